@@ -1,0 +1,64 @@
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+bool rk_write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count = write(fd, (const uint8_t *)data + done, size - done);
+
+		if (count >= 0)
+			done += (size_t)count;
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+bool rk_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count;
+
+		errno = 0;
+		count = pread(fd, (uint8_t *)data + done, size - done, (off_t)(offset + done));
+		if (count > 0)
+			done += (size_t)count;
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint8_t block[16384];
+	ssize_t count;
+	int rc = 0;
+
+	if (fd < 0)
+		return rk_fail(err, RK_EIO, "cannot open %s: %s", path, strerror(errno));
+	while (rc == 0 && (count = read(fd, block, sizeof block)) != 0) {
+		if (count > 0)
+			rk_buf_add(out, block, (size_t)count);
+		else if (errno != EINTR)
+			rc = rk_fail(err, RK_EIO, "cannot read %s: %s", path, strerror(errno));
+		if (out->failed)
+			rc = rk_no_memory(err);
+	}
+	close(fd);
+	return rc;
+}
+
+double rk_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

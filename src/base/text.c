@@ -1,0 +1,72 @@
+#include "base/text.h"
+
+#include "base/util.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+bool rk_parse_u64(const char *text, uint64_t *out)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)text[0]))
+		return false;
+	errno = 0;
+	*out = strtoull(text, &end, rk_starts_with(text, "0x") ? 16 : 10);
+	return errno == 0 && *end == '\0';
+}
+
+bool rk_parse_amount(const char *text, double *out)
+{
+	char *end;
+
+	*out = strtod(text, &end);
+	return end != text && *end == '\0' && isfinite(*out) && *out >= 0;
+}
+
+struct rk_label rk_size_label(uint64_t bytes)
+{
+	static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+	struct rk_label label;
+	uint64_t unit = RK_KIB;
+	size_t i = 0;
+
+	if (bytes < RK_KIB) {
+		snprintf(label.text, sizeof label.text, "%" PRIu64 " byte%s", bytes,
+			 rk_plural(bytes));
+		return label;
+	}
+	for (; bytes / unit >= RK_KIB; i++)
+		unit *= RK_KIB;
+	snprintf(label.text, sizeof label.text, "%.*f %s", bytes % unit ? 1 : 0,
+		 (double)bytes / (double)unit, units[i]);
+	return label;
+}
+
+bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end)
+{
+	char copy[64];
+	char *colon;
+
+	if (snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy)
+		return false;
+	*first = 0;
+	*end = UINT64_MAX;
+	colon = strchr(copy, ':');
+	if (!colon) {
+		if (!rk_parse_u64(copy, first))
+			return false;
+		*end = *first + 1;
+		return *first < *end;
+	}
+	*colon = '\0';
+	if (copy[0] && !rk_parse_u64(copy, first))
+		return false;
+	if (colon[1] && !rk_parse_u64(colon + 1, end))
+		return false;
+	return *first < *end;
+}

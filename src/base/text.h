@@ -1,0 +1,25 @@
+/* Numbers to and from text. */
+#ifndef RK_BASE_TEXT_H
+#define RK_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The whole of `text` as a decimal number, or as a hexadecimal one after "0x". */
+bool rk_parse_u64(const char *text, uint64_t *out);
+
+/* The whole of `text` as a finite number that is not negative. */
+bool rk_parse_amount(const char *text, double *out);
+
+/* Returned by value, so that it can stand in a printf argument list. */
+struct rk_label {
+	char text[48];
+};
+
+/* "512 bytes", "80 KiB", "1.5 GiB". */
+struct rk_label rk_size_label(uint64_t bytes);
+
+/* The range [first, end), from "N", "A:B", "A:" or ":B". An empty range is refused. */
+bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end);
+
+#endif

@@ -1,0 +1,72 @@
+#include "device/driver.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *err)
+{
+	const char *missing = NULL;
+
+	*driver = (struct rk_driver){dlopen(path, RTLD_NOW)};
+	if (!driver->library)
+		return rk_fail(err, RK_EDEVICE, "%s", dlerror());
+#define LOOK_UP(name) driver->name = dlsym(driver->library, #name);
+#define REQUIRE(name) missing = driver->name ? missing : #name;
+	RK_REQUIRED_CALLS(LOOK_UP)
+	RK_OPTIONAL_CALLS(LOOK_UP)
+	RK_REQUIRED_CALLS(REQUIRE)
+	return missing ? rk_fail(err, RK_EDEVICE, "the driver lacks %s; it is too old", missing)
+		       : 0;
+}
+
+static uint32_t attribute(const struct rk_driver *driver, CUdevice device, CUdevice_attribute which)
+{
+	int value = 0;
+
+	driver->cuDeviceGetAttribute(&value, which, device);
+	return value;
+}
+
+CUresult rk_driver_describe(struct rk_device_info *info, const struct rk_driver *driver,
+			    CUdevice device)
+{
+	size_t memory = 0;
+	int version = 0;
+	CUresult result;
+
+	*info = (struct rk_device_info){.emulated = driver->rekernCpuFinding};
+	if ((result = driver->cuDeviceGetName(info->card, sizeof info->card - 1, device)) ||
+	    (result = driver->cuDeviceTotalMem_v2(&memory, device)) ||
+	    (result = driver->cuDriverGetVersion(&version)))
+		return result;
+	snprintf(info->name, sizeof info->name, "cuda:%d", device);
+	info->arch = 10 * attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+		     attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+	info->sms = attribute(driver, device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+	info->shared_per_block =
+		attribute(driver, device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+	if (!info->shared_per_block)
+		info->shared_per_block =
+			attribute(driver, device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+	info->memory = memory;
+	info->driver_version = version;
+	return CUDA_SUCCESS;
+}
+
+struct rk_error rk_driver_error(const struct rk_driver *driver, CUresult code)
+{
+	const char *name = NULL;
+	const char *text = NULL;
+	struct rk_error error;
+
+	if (driver->cuGetErrorName(code, &name) || driver->cuGetErrorString(code, &text))
+		rk_error_set(&error, "CUDA error %d", code);
+	else
+		rk_error_set(&error, "%s (%s)", name, text);
+	return error;
+}
+
+struct rk_cpu_finding rk_driver_finding(const struct rk_driver *driver)
+{
+	return driver->rekernCpuFinding ? driver->rekernCpuFinding() : (struct rk_cpu_finding){""};
+}

@@ -1,0 +1,60 @@
+/*
+ * A code image is what a program hands to the driver: a fatbin, a bare cubin or PTX text. All three
+ * are read as a list of entries, each with the code for one architecture.
+ */
+#ifndef RK_IMAGE_IMAGE_H
+#define RK_IMAGE_IMAGE_H
+
+#include "base/buf.h"
+#include "base/vec.h"
+
+enum rk_code_kind {
+	RK_CODE_PTX,
+	RK_CODE_CUBIN,
+};
+
+enum rk_packing {
+	RK_PACKED_RAW,
+	RK_PACKED_LZ4,
+	RK_PACKED_ZSTD,
+};
+
+struct rk_image_entry {
+	enum rk_code_kind kind;
+	unsigned arch;	    /* 61 for sm_61 */
+	bool arch_specific; /* sm_90a: runs on that architecture alone */
+	enum rk_packing packing;
+	const uint8_t *stored;
+	size_t stored_size;
+	uint64_t size;
+};
+
+struct rk_image {
+	RK_VEC(struct rk_image_entry) entries;
+};
+
+/*
+ * The driver's load calls carry no length. Given their argument, this finds the image (behind the
+ * runtime's wrapper, if there is one) and its size. It trusts the memory, as the driver must.
+ */
+const uint8_t *rk_image_locate(const void *loaded, size_t *size);
+
+/* The entries point into `data`, which must outlive them. */
+int rk_image_parse(struct rk_image *image, const uint8_t *data, size_t size, struct rk_error *err);
+void rk_image_free(struct rk_image *image);
+
+/* Appends the entry's code to `out`, decompressed. */
+int rk_image_unpack(struct rk_buf *out, const struct rk_image_entry *entry, struct rk_error *err);
+
+/* The newest entry of this kind that a device of architecture `arch` can load, or NULL. */
+const struct rk_image_entry *rk_image_best(const struct rk_image *image, enum rk_code_kind kind,
+					   unsigned arch);
+/* What the driver picks: machine code if some fits, else PTX to compile. Or NULL. */
+const struct rk_image_entry *rk_image_choice(const struct rk_image *image, unsigned arch);
+/* The best PTX for `arch` or, when all is too new for it, the oldest. NULL with no PTX at all. */
+const struct rk_image_entry *rk_image_nearest_ptx(const struct rk_image *image, unsigned arch);
+
+/* Appends a list such as "sm_80, compute_80". */
+void rk_image_describe(struct rk_buf *out, const struct rk_image *image);
+
+#endif

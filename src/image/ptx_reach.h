@@ -1,0 +1,31 @@
+/* The part of a PTX module that one kernel can reach, and what is done with that part. */
+#ifndef RK_IMAGE_PTX_REACH_H
+#define RK_IMAGE_PTX_REACH_H
+
+#include "image/ptx.h"
+
+struct rk_ptx_reach {
+	RK_VEC(struct rk_ptx_function *) functions; /* the kernel is the first */
+	RK_VEC(struct rk_ptx_variable *) variables;
+	unsigned traits;
+	struct rk_map seen;
+};
+
+/* Follows names through bodies and initial values. It may find too much, never too little. */
+int rk_ptx_reach(struct rk_ptx_reach *reach, const struct rk_ptx *ptx, const char *kernel,
+		 struct rk_error *err);
+void rk_ptx_reach_free(struct rk_ptx_reach *reach);
+
+/* `globals` lists only those that the kernel can reach. */
+int rk_ptx_kernel(struct rk_kernel_info *info, const struct rk_ptx *ptx, const char *name,
+		  struct rk_error *err);
+
+/*
+ * Appends a module with just this kernel and what it needs, because one kernel that an older
+ * device cannot compile fails a whole module. The target and the ISA version are lowered to `arch`
+ * and to what a driver of `driver_version` (12040 for 12.4) reads. Instructions stay as they are.
+ */
+int rk_ptx_retarget(struct rk_buf *out, const struct rk_ptx *ptx, const char *kernel, unsigned arch,
+		    unsigned driver_version, struct rk_error *err);
+
+#endif

@@ -1,0 +1,169 @@
+#include "image/signature.h"
+
+#include "base/buf.h"
+#include "base/util.h"
+
+#include <fnmatch.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <stdlib.h>
+
+/* The demangler's own limit stops at 1,024 characters, which Thrust's kernels exceed. */
+#define MAX_SYMBOL_LENGTH 8192
+/* A short symbol can expand without end. */
+#define MAX_DEMANGLED_LENGTH RK_MIB
+
+struct sink {
+	struct rk_buf text;
+	jmp_buf too_long;
+};
+
+static void collect(const char *piece, size_t length, void *opaque)
+{
+	struct sink *sink = opaque;
+
+	if (sink->text.size > MAX_DEMANGLED_LENGTH)
+		longjmp(sink->too_long, 1);
+	rk_buf_add(&sink->text, piece, length);
+}
+
+/* The callback form allocates nothing, so jumping out of it is safe. */
+static bool demangle_into(struct sink *sink, const char *symbol)
+{
+	if (setjmp(sink->too_long))
+		return false;
+	return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+					  collect, sink);
+}
+
+char *rk_demangle(const char *symbol)
+{
+	struct sink sink = {0};
+
+	if (strlen(symbol) <= MAX_SYMBOL_LENGTH && demangle_into(&sink, symbol) && sink.text.size &&
+	    !sink.text.failed)
+		return (char *)sink.text.data;
+	rk_buf_free(&sink.text);
+	return strdup(symbol);
+}
+
+/* Where the bracket opens that closes just before `end`; `end` itself when there is none. */
+static const char *opening(const char *start, const char *end, char open, char close)
+{
+	int depth = 0;
+
+	if (end == start || end[-1] != close)
+		return end;
+	for (const char *p = end; p > start;) {
+		p--;
+		depth += (*p == close) - (*p == open);
+		if (depth == 0)
+			return p;
+	}
+	return end;
+}
+
+static const char *parameter_list(const char *demangled)
+{
+	return opening(demangled, demangled + strlen(demangled), '(', ')');
+}
+
+const char *rk_signature_name(const char *demangled, size_t *length)
+{
+	const char *end = opening(demangled, parameter_list(demangled), '<', '>');
+	const char *start = end;
+
+	while (start > demangled && start[-1] != ':' && start[-1] != ' ')
+		start--;
+	*length = end - start;
+	return start;
+}
+
+/* Copies parameter `index` without its qualifiers: "float const*" gives "float*". */
+static void copy_parameter(char *out, size_t size, const char *list, size_t index)
+{
+	static const char *const qualifiers[] = {" const", " volatile", " restrict"};
+	size_t length = 0;
+	int depth = 0;
+
+	for (const char *p = list; *p; p++) {
+		depth -= *p == ')' || *p == '>';
+		if (depth == 1 && *p == ',')
+			index--;
+		else if (depth >= 1 && index == 0 && length + 1 < size && (length || *p != ' '))
+			out[length++] = *p;
+		depth += *p == '(' || *p == '<';
+	}
+	out[length] = '\0';
+	for (size_t i = 0; i < RK_COUNT(qualifiers); i++) {
+		size_t cut = strlen(qualifiers[i]);
+
+		for (char *found; (found = strstr(out, qualifiers[i]));)
+			memmove(found, found + cut, strlen(found + cut) + 1);
+	}
+}
+
+/* Plain and unsigned char are absent: as often as not they are an arena of something else. */
+static const struct {
+	const char *name;
+	enum rk_dtype dtype;
+} element_types[] = {
+	{"float", RK_F32},
+	{"double", RK_F64},
+	{"__half", RK_F16},
+	{"c10::Half", RK_F16},
+	{"__nv_bfloat16", RK_BF16},
+	{"c10::BFloat16", RK_BF16},
+	{"bool", RK_U8},
+	{"signed char", RK_I8},
+	{"uchar", RK_U8},
+	{"short", RK_I16},
+	{"unsigned short", RK_U16},
+	{"ushort", RK_U16},
+	{"int", RK_I32},
+	{"unsigned int", RK_U32},
+	{"uint", RK_U32},
+	{"long", RK_I64},
+	{"long long", RK_I64},
+	{"longlong", RK_I64},
+	{"unsigned long", RK_U64},
+	{"unsigned long long", RK_U64},
+	{"ulong", RK_U64},
+	{"ulonglong", RK_U64},
+};
+
+enum rk_dtype rk_signature_pointee(const char *demangled, size_t index)
+{
+	char type[96];
+
+	copy_parameter(type, sizeof type, parameter_list(demangled), index);
+	for (size_t i = 0; i < RK_COUNT(element_types); i++) {
+		const char *rest = type + strlen(element_types[i].name);
+
+		if (!rk_starts_with(type, element_types[i].name))
+			continue;
+		/* float4 and __half2 are vectors of their element type. */
+		if (*rest >= '1' && *rest <= '4')
+			rest++;
+		if (rk_streq(rest, "*"))
+			return element_types[i].dtype;
+	}
+	return RK_DTYPE_UNKNOWN;
+}
+
+bool rk_name_matches(const char *glob, const char *symbol)
+{
+	char *demangled = rk_demangle(symbol);
+	bool matches = fnmatch(glob, symbol, 0) == 0;
+	size_t length;
+	char *name;
+
+	if (!demangled)
+		return matches;
+	matches |= fnmatch(glob, demangled, 0) == 0;
+	name = (char *)rk_signature_name(demangled, &length);
+	name[length] = '\0';
+	matches |= fnmatch(glob, name, 0) == 0;
+	free(demangled);
+	return matches;
+}
