@@ -1,0 +1,133 @@
+/* What the device says about itself. */
+#include "cpu/driver/driver.h"
+
+#include <stdio.h>
+
+#define KIB 1024
+
+unsigned rk_reserved_shared(void)
+{
+	return rk_cpu.spec.profile->arch >= 80 ? KIB : 0;
+}
+
+static CUresult check(CUdevice device, const void *out)
+{
+	if (!out)
+		return CUDA_ERROR_INVALID_VALUE;
+	return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+	ENTER(NEED_INIT);
+	if (!count)
+		return CUDA_ERROR_INVALID_VALUE;
+	*count = 1;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+	ENTER(NEED_INIT);
+	if (check(ordinal, device))
+		return check(ordinal, device);
+	*device = 0;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice device)
+{
+	ENTER(NEED_INIT);
+	if (check(device, length > 0 ? name : NULL))
+		return check(device, length > 0 ? name : NULL);
+	snprintf(name, length, "%s (emulated)", rk_cpu.spec.profile->card);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
+{
+	struct rk_hash hash;
+
+	ENTER(NEED_INIT);
+	if (check(device, uuid))
+		return check(device, uuid);
+	hash = rk_hash_text(rk_cpu.spec.profile->name);
+	memcpy(uuid->bytes, &hash, sizeof uuid->bytes);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
+{
+	ENTER(NEED_INIT);
+	if (check(device, bytes))
+		return check(device, bytes);
+	*bytes = rk_cpu.spec.profile->memory_gib * RK_GIB;
+	return CUDA_SUCCESS;
+}
+
+#define HAS(name) [CU_DEVICE_ATTRIBUTE_##name]
+
+/* What is not listed is 0: the device lacks that feature. */
+static unsigned attribute_value(CUdevice_attribute attribute)
+{
+	const struct rk_profile *card = rk_cpu.spec.profile;
+	const unsigned values[CU_DEVICE_ATTRIBUTE_MAX] = {
+		HAS(MAX_THREADS_PER_BLOCK) = RK_MAX_BLOCK_THREADS,
+		HAS(MAX_BLOCK_DIM_X) = RK_MAX_BLOCK_THREADS,
+		HAS(MAX_BLOCK_DIM_Y) = RK_MAX_BLOCK_THREADS,
+		HAS(MAX_BLOCK_DIM_Z) = RK_MAX_BLOCK_DEPTH,
+		HAS(MAX_GRID_DIM_X) = INT32_MAX,
+		HAS(MAX_GRID_DIM_Y) = RK_MAX_GRID_HEIGHT,
+		HAS(MAX_GRID_DIM_Z) = RK_MAX_GRID_HEIGHT,
+		HAS(MAX_SHARED_MEMORY_PER_BLOCK) = RK_DEFAULT_SHARED_BYTES,
+		HAS(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) = card->shared_per_block_kib * KIB,
+		HAS(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) = card->shared_per_sm_kib * KIB,
+		HAS(RESERVED_SHARED_MEMORY_PER_BLOCK) = rk_reserved_shared(),
+		HAS(TOTAL_CONSTANT_MEMORY) = RK_CONSTANT_BYTES,
+		HAS(WARP_SIZE) = RK_WARP_SIZE,
+		HAS(MAX_PITCH) = INT32_MAX,
+		HAS(MAX_REGISTERS_PER_BLOCK) = RK_REGISTERS_PER_SM,
+		HAS(MAX_REGISTERS_PER_MULTIPROCESSOR) = RK_REGISTERS_PER_SM,
+		HAS(MULTIPROCESSOR_COUNT) = rk_cpu.spec.switches.sms,
+		HAS(MAX_THREADS_PER_MULTIPROCESSOR) = card->threads_per_sm,
+		HAS(MAX_BLOCKS_PER_MULTIPROCESSOR) = card->blocks_per_sm,
+		HAS(COMPUTE_CAPABILITY_MAJOR) = card->arch / 10,
+		HAS(COMPUTE_CAPABILITY_MINOR) = card->arch % 10,
+		HAS(CLOCK_RATE) = card->clock_mhz * 1000,
+		HAS(MEMORY_CLOCK_RATE) = card->memory_clock_mhz * 1000,
+		HAS(GLOBAL_MEMORY_BUS_WIDTH) = card->memory_bus_bits,
+		HAS(L2_CACHE_SIZE) = card->l2_kib * KIB,
+		HAS(TEXTURE_ALIGNMENT) = 512,
+		HAS(TEXTURE_PITCH_ALIGNMENT) = 32,
+		HAS(ASYNC_ENGINE_COUNT) = 2,
+		HAS(GPU_OVERLAP) = true,
+		HAS(CAN_MAP_HOST_MEMORY) = true,
+		HAS(CONCURRENT_KERNELS) = true,
+		HAS(UNIFIED_ADDRESSING) = true,
+		HAS(STREAM_PRIORITIES_SUPPORTED) = true,
+		HAS(GLOBAL_L1_CACHE_SUPPORTED) = true,
+		HAS(LOCAL_L1_CACHE_SUPPORTED) = true,
+		HAS(MANAGED_MEMORY) = true,
+		HAS(CONCURRENT_MANAGED_ACCESS) = true,
+		HAS(COMPUTE_PREEMPTION_SUPPORTED) = true,
+		HAS(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) = true,
+		HAS(HOST_REGISTER_SUPPORTED) = true,
+		HAS(COOPERATIVE_LAUNCH) = true,
+		HAS(MEMORY_POOLS_SUPPORTED) = true,
+		HAS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) = rk_cpu.spec.switches.vmm,
+	};
+
+	/* A program built with a newer toolkit may ask about more. */
+	return attribute < CU_DEVICE_ATTRIBUTE_MAX ? values[attribute] : 0;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+	ENTER(NEED_INIT);
+	if (check(device, value))
+		return check(device, value);
+	if (attribute == 0 || attribute > UINT8_MAX)
+		return CUDA_ERROR_INVALID_VALUE;
+	*value = (int)attribute_value(attribute);
+	return CUDA_SUCCESS;
+}

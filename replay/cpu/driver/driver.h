@@ -1,0 +1,223 @@
+/*
+ * The CPU device's libcuda.so.1. It is strict on purpose: code that passes here should hold no
+ * mistake that NVIDIA's driver would punish. One lock guards all of its state.
+ */
+#ifndef RK_DRIVER_DRIVER_H
+#define RK_DRIVER_DRIVER_H
+
+#include "base/ranges.h"
+#include "base/util.h"
+#include "cpu/exec/exec.h"
+#include "device/cuda.h"
+
+#define DRIVER_VERSION 13000
+
+struct rk_cpu {
+	struct rk_device_spec spec;
+	bool initialized;
+	CUresult sticky_error;
+	struct rk_error finding;
+	bool finding_is_limit;
+	struct rk_buf output; /* from printf in kernels, until the host next waits */
+	uint64_t clock;
+};
+
+extern struct rk_cpu rk_cpu;
+
+/* Entering the driver */
+
+enum rk_need {
+	NEED_NOTHING,
+	NEED_INIT,
+	NEED_CONTEXT, /* a current one, with no sticky error */
+};
+
+/* Takes the lock, whatever it returns. */
+CUresult rk_enter(enum rk_need need);
+void rk_leave(const CUresult *unused);
+
+/* Starts a driver call: holds the lock until it returns, and returns now if `need` is not met. */
+#define ENTER(need)                                                           \
+	__attribute__((cleanup(rk_leave))) CUresult entered = rk_enter(need); \
+	if (entered)                                                          \
+	return entered
+
+/* Lets other threads take the lock. With `seconds`, also sleeps until rk_wake or the time is up. */
+void rk_pause(double seconds);
+void rk_wake(void);
+
+/* Keeps and prints the reason for an error, and returns `code`. */
+CUresult rk_explain(CUresult code, const char *format, ...) RK_PRINTF(2, 3);
+
+/* Objects. A handle is a number that is never used again, so a stale one is always noticed. */
+
+enum rk_kind {
+	KIND_CONTEXT,
+	KIND_STREAM,
+	KIND_EVENT,
+	KIND_MODULE,
+	KIND_FUNCTION,
+	KIND_LIBRARY,
+	KIND_KERNEL,
+	KIND_GRAPH,
+	KIND_GRAPH_EXEC,
+	KIND_MEMORY,
+	KIND_PHYSICAL,
+};
+
+/* The first member of everything that has a handle. */
+struct rk_object {
+	void *handle;
+	enum rk_kind kind;
+	struct rk_object *owner; /* it dies with its owner; may be NULL */
+	void (*release)(struct rk_object *object);
+	struct rk_object *children;
+	struct rk_object *next;
+	struct rk_object **link;
+};
+
+/* `size` zeroed bytes that start with the object. `release` frees what they hold, and may be NULL.
+ */
+void *rk_object_new(size_t size, enum rk_kind kind, struct rk_object *owner,
+		    void (*release)(struct rk_object *object));
+void *rk_object_find(const void *handle, enum rk_kind kind);
+void rk_object_destroy(struct rk_object *object);
+/* The whole of a cuXDestroy call, after the checks of ENTER. */
+CUresult rk_object_destroy_handle(const void *handle, enum rk_kind kind);
+
+/* context.c */
+
+/* NULL when there is none, or it was destroyed. */
+struct rk_object *rk_current_context(void);
+CUresult rk_context_status(void);
+
+/* memory.c */
+
+enum rk_memory_kind {
+	MEMORY_DEVICE,
+	MEMORY_GLOBAL, /* a module's variable */
+	MEMORY_MAPPED, /* through cuMemMap */
+	MEMORY_MANAGED,
+	MEMORY_PINNED,
+	MEMORY_REGISTERED,
+};
+
+struct rk_memory {
+	struct rk_object object;
+	enum rk_memory_kind kind;
+	struct rk_span span;
+	bool untouched; /* its garbage is not yet written */
+	bool accessible;
+	struct rk_physical *physical;
+};
+
+/* NULL when there is no room. `owner` may be NULL. */
+struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner);
+/* Memory that someone else provides. */
+struct rk_memory *rk_memory_adopt(enum rk_memory_kind kind, struct rk_span span,
+				  void (*release)(struct rk_object *object));
+void rk_memory_forget(struct rk_memory *memory);
+struct rk_memory *rk_memory_at(uint64_t address);
+bool rk_memory_overlaps(uint64_t address, uint64_t size);
+/* For reading and writing. Its size is 0 when nothing accessible is there. */
+struct rk_span rk_memory_span(uint64_t address);
+/* Host pages that count against the card's memory. NULL when that is used up. */
+uint8_t *rk_backing_new(uint64_t size);
+void rk_backing_free(uint8_t *host, uint64_t size);
+void rk_write_garbage(struct rk_span span);
+
+/* vmm.c */
+
+/* The end of the reservation that overlaps this range, or 0. */
+uint64_t rk_reserved_until(uint64_t address, uint64_t size);
+
+/* queue.c and stream.c */
+
+/* Something that a stream will do. Each kind embeds this first, and can be copied as bytes. */
+struct rk_work {
+	size_t size;
+	/* CUDA_ERROR_NOT_READY to be called again. Any other error is sticky. */
+	CUresult (*run)(struct rk_work *work);
+	void (*cancel)(struct rk_work *work);
+	uint64_t serial;
+	uint64_t after; /* the serial of work in another stream that must be done first */
+	uint64_t turns;
+	bool running;
+	struct rk_work *next;
+};
+
+struct rk_work_list {
+	struct rk_work *first;
+	struct rk_work *last;
+};
+
+struct rk_stream {
+	struct rk_object object;
+	unsigned flags;
+	int priority;
+	bool is_legacy;
+	struct rk_work_list queue;
+	bool capturing;
+	struct rk_work_list captured;
+};
+
+/* Set during a _ptsz or _ptds call, in which stream 0 is the thread's own. */
+extern _Thread_local bool rk_per_thread_default;
+
+/* NULL for a bad handle. */
+struct rk_stream *rk_stream_find(CUstream handle);
+void *rk_work_new(size_t size, CUresult (*run)(struct rk_work *work));
+void rk_work_append(struct rk_work_list *list, struct rk_work *work);
+void rk_work_free_all(struct rk_work_list *list);
+
+bool rk_queue_attach(struct rk_stream *stream);
+/* What the stream has still to do is done all the same. */
+void rk_queue_detach(struct rk_stream *stream);
+/* Takes `work`, which may be NULL after a failed rk_work_new. `serial` may be NULL. */
+CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial);
+CUresult rk_submit_and_wait(CUstream handle, struct rk_work *work);
+bool rk_is_pending(uint64_t serial);
+/* These run work until it is done, and return the sticky error. They let go of the lock. */
+CUresult rk_wait(uint64_t serial);
+CUresult rk_wait_all(void);
+/* One turn of work, so that a host that polls gets somewhere. */
+void rk_make_progress(void);
+bool rk_any_capturing(bool blocking_only);
+
+/* module.c and launch.c */
+
+struct rk_module {
+	struct rk_object object;
+	struct rk_ptx *ptx;
+	struct rk_buf cubin; /* what a GPU would have run, if the image had it */
+	unsigned binary_arch;
+	struct rk_map addresses;
+};
+
+struct rk_function {
+	struct rk_object object;
+	struct rk_module *module;
+	const struct rk_ptx_function *source;
+	struct rk_program *program;
+	struct rk_kernel_info info;
+	int max_dynamic_shared;
+	int carveout;
+};
+
+CUresult rk_module_load(struct rk_module **out, const void *image, struct rk_object *owner);
+CUresult rk_module_function(struct rk_function **out, struct rk_module *module, const char *name);
+CUresult rk_module_global(CUdeviceptr *address, size_t *size, const struct rk_module *module,
+			  const char *name);
+/* Takes a CUfunction or a CUkernel. */
+struct rk_function *rk_function_find(const void *handle);
+/* library.c: NULL when `handle` is no CUkernel. */
+struct rk_function *rk_kernel_function(const void *handle);
+
+/* function.c */
+
+unsigned rk_function_max_threads(const struct rk_function *function);
+unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
+			  size_t dynamic_shared);
+unsigned rk_reserved_shared(void);
+
+#endif

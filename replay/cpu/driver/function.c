@@ -1,0 +1,140 @@
+/* Attributes and occupancy of kernels. */
+#include "cpu/driver/driver.h"
+
+/* A warp gets registers in steps of 256, and a block gets warps in steps of 4. */
+#define REGISTER_STEP 256
+#define WARP_STEP 4
+#define SHARED_STEP 128
+
+struct rk_function *rk_function_find(const void *handle)
+{
+	struct rk_function *function = rk_object_find(handle, KIND_FUNCTION);
+
+	return function ? function : rk_kernel_function(handle);
+}
+
+static unsigned warps_by_registers(const struct rk_function *function)
+{
+	unsigned per_warp =
+		rk_round_up((uint64_t)function->info.registers * RK_WARP_SIZE, REGISTER_STEP);
+
+	return RK_REGISTERS_PER_SM / per_warp / WARP_STEP * WARP_STEP;
+}
+
+unsigned rk_function_max_threads(const struct rk_function *function)
+{
+	const struct rk_ptx_function *source = function->source;
+	const uint32_t *required = source->required_threads;
+	uint64_t threads =
+		RK_MIN(warps_by_registers(function) * RK_WARP_SIZE, RK_MAX_BLOCK_THREADS);
+
+	if (required[0])
+		return required[0] * RK_MAX(required[1], 1) * RK_MAX(required[2], 1);
+	return source->max_threads ? RK_MIN(source->max_threads, RK_MAX_BLOCK_THREADS) : threads;
+}
+
+unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
+			  size_t dynamic_shared)
+{
+	const struct rk_profile *card = rk_cpu.spec.profile;
+	unsigned warps = rk_divide_up(threads, RK_WARP_SIZE);
+	uint64_t shared = rk_round_up(rk_program_shared_bytes(function->program) + dynamic_shared +
+					      rk_reserved_shared(),
+				      SHARED_STEP);
+	unsigned blocks = card->blocks_per_sm;
+
+	if (threads > rk_function_max_threads(function) ||
+	    dynamic_shared > (size_t)function->max_dynamic_shared)
+		return 0;
+	blocks = RK_MIN(blocks, card->threads_per_sm / RK_WARP_SIZE / warps);
+	blocks = RK_MIN(blocks, warps_by_registers(function) / warps);
+	return shared ? RK_MIN(blocks, card->shared_per_sm_kib * RK_KIB / shared) : blocks;
+}
+
+#define HAS(name) [CU_FUNC_ATTRIBUTE_##name]
+
+static CUresult get_attribute(int *value, CUfunction_attribute attribute,
+			      const struct rk_function *function)
+{
+	if (!function)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (!value || attribute >= CU_FUNC_ATTRIBUTE_MAX)
+		return CUDA_ERROR_INVALID_VALUE;
+	*value = (int)(const int64_t[CU_FUNC_ATTRIBUTE_MAX]){
+		HAS(MAX_THREADS_PER_BLOCK) = rk_function_max_threads(function),
+		HAS(SHARED_SIZE_BYTES) = rk_program_shared_bytes(function->program),
+		HAS(LOCAL_SIZE_BYTES) = rk_program_local_bytes(function->program),
+		HAS(NUM_REGS) = function->info.registers,
+		HAS(PTX_VERSION) = function->module->ptx->target,
+		HAS(BINARY_VERSION) = function->module->binary_arch,
+		HAS(MAX_DYNAMIC_SHARED_SIZE_BYTES) = function->max_dynamic_shared,
+		HAS(PREFERRED_SHARED_MEMORY_CARVEOUT) = function->carveout,
+	}[attribute];
+	return CUDA_SUCCESS;
+}
+
+static CUresult set_attribute(struct rk_function *function, CUfunction_attribute attribute,
+			      int value)
+{
+	uint64_t limit = rk_cpu.spec.profile->shared_per_block_kib * RK_KIB;
+
+	if (!function)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0 &&
+	    rk_fits(rk_program_shared_bytes(function->program), value, limit))
+		function->max_dynamic_shared = value;
+	else if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value >= -1 &&
+		 value <= 100)
+		function->carveout = value;
+	else
+		return CUDA_ERROR_INVALID_VALUE;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction handle)
+{
+	ENTER(NEED_CONTEXT);
+	return get_attribute(value, attribute, rk_object_find(handle, KIND_FUNCTION));
+}
+
+CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value)
+{
+	ENTER(NEED_CONTEXT);
+	return set_attribute(rk_object_find(handle, KIND_FUNCTION), attribute, value);
+}
+
+CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel handle,
+			      CUdevice device)
+{
+	ENTER(NEED_INIT);
+	return device ? CUDA_ERROR_INVALID_DEVICE
+		      : get_attribute(value, attribute, rk_kernel_function(handle));
+}
+
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
+			      CUdevice device)
+{
+	ENTER(NEED_INIT);
+	return device ? CUDA_ERROR_INVALID_DEVICE
+		      : set_attribute(rk_kernel_function(handle), attribute, value);
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache config)
+{
+	ENTER(NEED_CONTEXT);
+	return rk_object_find(handle, KIND_FUNCTION) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction handle, int threads,
+						     size_t dynamic_shared)
+{
+	const struct rk_function *function;
+
+	ENTER(NEED_CONTEXT);
+	if (!(function = rk_function_find(handle)))
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (!blocks || threads <= 0)
+		return CUDA_ERROR_INVALID_VALUE;
+	*blocks = (int)rk_blocks_per_sm(function, threads, dynamic_shared);
+	return CUDA_SUCCESS;
+}

@@ -1,0 +1,252 @@
+/* Kernel launches: the checks that a driver makes, then work for a stream. */
+#include "cpu/driver/driver.h"
+
+#include "image/signature.h"
+
+#define SYNC_WORKSPACE_BYTES 64
+
+struct request {
+	CUfunction function;
+	uint32_t grid[3];
+	uint32_t block[3];
+	uint32_t shared;
+	CUstream stream;
+	void **params;
+	void **extra;
+	bool cooperative;
+};
+
+struct launch {
+	struct rk_work work;
+	struct request request;
+	struct rk_grid *grid;
+	struct rk_memory *workspace;
+	uint32_t param_bytes;
+	_Alignas(16) uint8_t params[];
+};
+
+static uint64_t volume(const uint32_t shape[3])
+{
+	return (uint64_t)shape[0] * shape[1] * shape[2];
+}
+
+static bool is_possible_shape(const struct request *r)
+{
+	return r->grid[0] <= INT32_MAX && r->grid[1] <= RK_MAX_GRID_HEIGHT &&
+	       r->grid[2] <= RK_MAX_GRID_HEIGHT && volume(r->grid) &&
+	       r->block[0] <= RK_MAX_BLOCK_THREADS && r->block[1] <= RK_MAX_BLOCK_THREADS &&
+	       r->block[2] <= RK_MAX_BLOCK_DEPTH && volume(r->block) &&
+	       volume(r->block) <= RK_MAX_BLOCK_THREADS;
+}
+
+static bool keeps_bounds(const struct request *r, const struct rk_ptx_function *source)
+{
+	for (int axis = 0; axis < 3 && source->required_threads[0]; axis++)
+		if (r->block[axis] != RK_MAX(source->required_threads[axis], 1))
+			return false;
+	return !source->max_threads || volume(r->block) <= source->max_threads;
+}
+
+static CUresult check(const struct request *r, const struct rk_function *function)
+{
+	if (!function)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (!is_possible_shape(r) || !keeps_bounds(r, function->source) ||
+	    r->shared > (uint32_t)function->max_dynamic_shared || (r->params && r->extra))
+		return CUDA_ERROR_INVALID_VALUE;
+	if (volume(r->block) > rk_function_max_threads(function))
+		return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+	if (r->cooperative &&
+	    volume(r->grid) > (uint64_t)rk_cpu.spec.switches.sms *
+				      rk_blocks_per_sm(function, volume(r->block), r->shared))
+		return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+	return CUDA_SUCCESS;
+}
+
+static bool copy_packed_params(struct launch *launch, void **extra)
+{
+	const void *packed = NULL;
+	const size_t *size = NULL;
+
+	for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+		if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+			packed = extra[1];
+		else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE)
+			size = extra[1];
+		else
+			return false;
+	}
+	if (!packed || !size || *size < launch->param_bytes)
+		return launch->param_bytes == 0;
+	memcpy(launch->params, packed, launch->param_bytes);
+	return true;
+}
+
+static bool copy_params(struct launch *launch, const struct rk_kernel_info *info)
+{
+	void **values = launch->request.params;
+
+	if (!values)
+		return copy_packed_params(launch, launch->request.extra);
+	RK_EACH(param, &info->params) {
+		if (!*values)
+			return false;
+		memcpy(launch->params + param->offset, *values++, param->size);
+	}
+	return true;
+}
+
+static bool start(struct launch *launch, const struct rk_function *function)
+{
+	const struct request *r = &launch->request;
+	struct rk_exec_launch exec = {
+		.program = function->program,
+		.device = &rk_cpu.spec,
+		.dynamic_shared = r->shared,
+		.params = launch->params,
+		.param_bytes = launch->param_bytes,
+		.first_clock = rk_cpu.clock,
+		.find_memory = rk_memory_span,
+		.output = &rk_cpu.output,
+	};
+
+	memcpy(exec.grid, r->grid, sizeof exec.grid);
+	memcpy(exec.block, r->block, sizeof exec.block);
+	if (r->cooperative) {
+		if (!(launch->workspace = rk_memory_new(MEMORY_GLOBAL, SYNC_WORKSPACE_BYTES, NULL)))
+			return false;
+		exec.sync_workspace = launch->workspace->span.start;
+	}
+	return (launch->grid = rk_grid_new(&exec));
+}
+
+static void cancel(struct rk_work *work)
+{
+	struct launch *launch = (struct launch *)work;
+
+	rk_grid_free(launch->grid);
+	rk_object_destroy((struct rk_object *)launch->workspace);
+}
+
+static CUresult report(const struct launch *launch, const struct rk_function *function,
+		       enum rk_grid_state state)
+{
+	static const CUresult codes[] = {
+		[RK_GRID_BAD_ADDRESS] = CUDA_ERROR_ILLEGAL_ADDRESS,
+		[RK_GRID_MISALIGNED] = CUDA_ERROR_MISALIGNED_ADDRESS,
+		[RK_GRID_BAD_CALL] = CUDA_ERROR_INVALID_PC,
+		[RK_GRID_TRAP] = CUDA_ERROR_LAUNCH_FAILED,
+		[RK_GRID_ASSERTION] = CUDA_ERROR_ASSERT,
+		[RK_GRID_DEADLOCK] = CUDA_ERROR_LAUNCH_TIMEOUT,
+		[RK_GRID_UNSUPPORTED] = CUDA_ERROR_NOT_SUPPORTED,
+	};
+	char *demangled = rk_demangle(function->source->name);
+	size_t length = 0;
+	const char *name = demangled ? rk_signature_name(demangled, &length) : "";
+
+	rk_explain(codes[state], "in %.*s, %s", (int)length, name, rk_grid_fault(launch->grid));
+	free(demangled);
+	return codes[state];
+}
+
+static CUresult run(struct rk_work *work)
+{
+	struct launch *launch = (struct launch *)work;
+	const struct rk_function *function = rk_function_find(launch->request.function);
+	enum rk_grid_state state;
+
+	if (!function)
+		return rk_explain(CUDA_ERROR_INVALID_PC, "a kernel was unloaded before it had run");
+	if (!launch->grid && !start(launch, function))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	state = rk_grid_run(launch->grid);
+	rk_cpu.clock = RK_MAX(rk_cpu.clock, rk_grid_clock(launch->grid));
+	if (state == RK_GRID_RUNNING)
+		return CUDA_ERROR_NOT_READY;
+	return state == RK_GRID_DONE ? CUDA_SUCCESS : report(launch, function, state);
+}
+
+static CUresult submit(struct request request)
+{
+	const struct rk_function *function;
+	struct launch *launch;
+	uint32_t param_bytes = 0;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	function = rk_function_find(request.function);
+	if ((result = check(&request, function)))
+		return result;
+	RK_EACH(param, &function->info.params)
+		param_bytes = param->offset + param->size;
+	if (!(launch = rk_work_new(sizeof *launch + param_bytes, run)))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	launch->work.cancel = cancel;
+	launch->request = request;
+	launch->param_bytes = param_bytes;
+	if (copy_params(launch, &function->info))
+		return rk_submit(request.stream, &launch->work, NULL);
+	free(launch);
+	return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+			unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+			CUstream stream, void **params, void **extra)
+{
+	return submit((struct request){function,
+				       {grid_x, grid_y, grid_z},
+				       {block_x, block_y, block_z},
+				       shared,
+				       stream,
+				       params,
+				       extra});
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+				   unsigned grid_z, unsigned block_x, unsigned block_y,
+				   unsigned block_z, unsigned shared, CUstream stream,
+				   void **params)
+{
+	return submit((struct request){function,
+				       {grid_x, grid_y, grid_z},
+				       {block_x, block_y, block_z},
+				       shared,
+				       stream,
+				       params,
+				       .cooperative = true});
+}
+
+static CUresult refuse_clusters(void)
+{
+	ENTER(NEED_CONTEXT);
+	if (rk_cpu.spec.profile->arch < 90)
+		return CUDA_ERROR_INVALID_VALUE;
+	return rk_explain(CUDA_ERROR_NOT_SUPPORTED, "the CPU device lacks clusters of blocks");
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **params,
+			  void **extra)
+{
+	struct request request;
+
+	if (!config)
+		return CUDA_ERROR_INVALID_VALUE;
+	request = (struct request){function,
+				   {config->gridDimX, config->gridDimY, config->gridDimZ},
+				   {config->blockDimX, config->blockDimY, config->blockDimZ},
+				   config->sharedMemBytes,
+				   config->hStream,
+				   params,
+				   extra};
+	for (unsigned i = 0; i < config->numAttrs; i++) {
+		const CUlaunchAttributeValue *value = &config->attrs[i].value;
+
+		if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+			request.cooperative = value->cooperative;
+		if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+		    value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
+			return refuse_clusters();
+	}
+	return submit(request);
+}

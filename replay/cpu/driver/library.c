@@ -1,0 +1,145 @@
+/* Libraries belong to no context. Each holds one module, which is loaded when first needed. */
+#include "cpu/driver/driver.h"
+
+#include "base/io.h"
+
+struct library {
+	struct rk_object object;
+	struct rk_buf image;
+	struct rk_module *module;
+};
+
+struct kernel {
+	struct rk_object object;
+	struct rk_function *function;
+};
+
+static void release(struct rk_object *object)
+{
+	rk_buf_free(&((struct library *)object)->image);
+}
+
+CUresult cuLibraryLoadData(CUlibrary *handle, const void *code, CUjit_option *jit_options,
+			   void **jit_values, unsigned jit_count, CUlibraryOption *options,
+			   void **values, unsigned count)
+{
+	struct library *library;
+	const uint8_t *data;
+	size_t size;
+
+	ENTER(NEED_INIT);
+	if (!handle || !code)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(library = rk_object_new(sizeof *library, KIND_LIBRARY, NULL, release)))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	data = rk_image_locate(code, &size);
+	rk_buf_add(&library->image, data, size);
+	if (library->image.failed) {
+		rk_object_destroy(&library->object);
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	}
+	*handle = library->object.handle;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_option *jit_options,
+			       void **jit_values, unsigned jit_count, CUlibraryOption *options,
+			       void **values, unsigned count)
+{
+	struct rk_buf file = {0};
+	CUresult result = CUDA_ERROR_FILE_NOT_FOUND;
+
+	if (path && rk_read_file(&file, path, NULL) == 0)
+		result =
+			cuLibraryLoadData(handle, rk_buf_text(&file), NULL, NULL, 0, NULL, NULL, 0);
+	rk_buf_free(&file);
+	return result;
+}
+
+CUresult cuLibraryUnload(CUlibrary handle)
+{
+	ENTER(NEED_INIT);
+	rk_wait_all();
+	return rk_object_destroy_handle(handle, KIND_LIBRARY);
+}
+
+static CUresult module_of(struct rk_module **module, CUlibrary handle)
+{
+	struct library *library = rk_object_find(handle, KIND_LIBRARY);
+	CUresult result = CUDA_SUCCESS;
+
+	if (!library)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (!library->module)
+		result = rk_module_load(&library->module, library->image.data, &library->object);
+	*module = library->module;
+	return result;
+}
+
+CUresult cuLibraryGetModule(CUmodule *out, CUlibrary handle)
+{
+	struct rk_module *module;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	if (!out)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(result = module_of(&module, handle)))
+		*out = module->object.handle;
+	return result;
+}
+
+CUresult cuLibraryGetKernel(CUkernel *out, CUlibrary handle, const char *name)
+{
+	struct rk_function *function;
+	struct rk_module *module;
+	struct kernel *kernel;
+	CUresult result;
+
+	ENTER(NEED_INIT);
+	if (!out || !name)
+		return CUDA_ERROR_INVALID_VALUE;
+	if ((result = module_of(&module, handle)) ||
+	    (result = rk_module_function(&function, module, name)))
+		return result;
+	kernel = (struct kernel *)function->object.children;
+	if (!kernel &&
+	    !(kernel = rk_object_new(sizeof *kernel, KIND_KERNEL, &function->object, NULL)))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	kernel->function = function;
+	*out = kernel->object.handle;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary handle, const char *name)
+{
+	struct rk_module *module;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	result = module_of(&module, handle);
+	return result ? result : rk_module_global(address, size, module, name);
+}
+
+CUresult cuLibraryGetManaged(CUdeviceptr *address, size_t *size, CUlibrary handle, const char *name)
+{
+	return cuLibraryGetGlobal(address, size, handle, name);
+}
+
+struct rk_function *rk_kernel_function(const void *handle)
+{
+	const struct kernel *kernel = rk_object_find(handle, KIND_KERNEL);
+
+	return kernel ? kernel->function : NULL;
+}
+
+CUresult cuKernelGetFunction(CUfunction *out, CUkernel handle)
+{
+	const struct rk_function *function;
+
+	ENTER(NEED_CONTEXT);
+	if (!out || !(function = rk_kernel_function(handle)))
+		return out ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*out = function->object.handle;
+	return CUDA_SUCCESS;
+}

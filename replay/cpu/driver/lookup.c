@@ -1,0 +1,103 @@
+/* How clients find the driver's functions. */
+#include "cpu/driver/driver.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+#define MAX_NAME 128
+
+/* Calls whose "_v2" came later than CUDA 3.2, which brought that of all the others. */
+static const struct {
+	const char *name;
+	int version;
+} second_versions[] = {
+	{"cuCtxDestroy", 4000},
+	{"cuCtxPopCurrent", 4000},
+	{"cuCtxPushCurrent", 4000},
+	{"cuEventDestroy", 4000},
+	{"cuStreamDestroy", 4000},
+	{"cuMemHostRegister", 6050},
+	{"cuStreamBeginCapture", 10010},
+	{"cuDevicePrimaryCtxRelease", 11000},
+	{"cuDevicePrimaryCtxReset", 11000},
+	{"cuDevicePrimaryCtxSetFlags", 11000},
+	{"cuDeviceGetUuid", 11040},
+	{"cuGetProcAddress", 12000},
+	{"cuEventElapsedTime", 12080},
+};
+
+static int second_version_of(const char *name)
+{
+	for (size_t i = 0; i < RK_COUNT(second_versions); i++)
+		if (rk_streq(second_versions[i].name, name))
+			return second_versions[i].version;
+	return 3020;
+}
+
+static void *exported(const char *name, const char *version, const char *twin)
+{
+	char full[MAX_NAME];
+	void *address = NULL;
+	Dl_info self;
+	void *library;
+
+	if (snprintf(full, sizeof full, "%s%s%s", name, version, twin) >= (int)sizeof full ||
+	    !dladdr((void *)exported, &self) ||
+	    !(library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD)))
+		return NULL;
+	address = dlsym(library, full);
+	dlclose(library);
+	return address;
+}
+
+static const char *version_suffix(const char *name, int version)
+{
+	if (rk_streq(name, "cuCtxCreate") && version >= 11040)
+		return version >= 12050 ? "_v4" : "_v3";
+	return version >= second_version_of(name) && exported(name, "_v2", "") ? "_v2" : "";
+}
+
+static void *find(const char *name, int version, bool per_thread)
+{
+	const char *suffix = version_suffix(name, version);
+	void *address = per_thread ? exported(name, suffix, "_ptsz") : NULL;
+
+	if (per_thread && !address)
+		address = exported(name, suffix, "_ptds");
+	return address ? address : exported(name, suffix, "");
+}
+
+CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
+			     CUdriverProcAddressQueryResult *status)
+{
+	bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+
+	if (!name || !address || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+		return CUDA_ERROR_INVALID_VALUE;
+	*address = rk_starts_with(name, "cu") ? find(name, version, per_thread) : NULL;
+	if (status)
+		*status = *address ? CU_GET_PROC_ADDRESS_SUCCESS
+				   : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress(const char *name, void **address, int version, cuuint64_t flags)
+{
+	CUresult result = cuGetProcAddress_v2(name, address, version, flags, NULL);
+
+	return result || *address ? result : CUDA_ERROR_NOT_FOUND;
+}
+
+/* Only NVIDIA's own runtime and libraries ask for these private tables. */
+CUresult cuGetExportTable(const void **table, const CUuuid *id)
+{
+	Dl_info caller = {0};
+
+	ENTER(NEED_NOTHING);
+	dladdr(__builtin_return_address(0), &caller);
+	return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
+			  "%s holds NVIDIA's CUDA runtime, which cannot run on the CPU device. "
+			  "Rebuild it with 'nvcc -cudart shared', or in CMake with "
+			  "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared",
+			  caller.dli_fname ? caller.dli_fname : "the program");
+}

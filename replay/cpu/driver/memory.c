@@ -1,0 +1,317 @@
+/*
+ * Allocations. Device addresses are numbers that map to nothing in the host, so a host that
+ * dereferences one crashes, as it does with a GPU. Managed and pinned memory has one address.
+ */
+#include "cpu/driver/driver.h"
+
+#include <sys/mman.h>
+
+#define GLOBALS_BASE ((uint64_t)0x1f << 40)
+#define HEAP_BASE ((uint64_t)0x20 << 40)
+#define ALIGNMENT 512
+/* Unused addresses after each allocation, so that an overrun does not land in the next. */
+#define GUARD_BYTES 4096
+/* Beyond this, fresh memory is zero, so that a huge allocation costs only what is used of it. */
+#define MAX_GARBAGE (256 * RK_MIB)
+
+static struct rk_ranges allocations;
+static uint64_t next_global = GLOBALS_BASE;
+static uint64_t next_in_heap = HEAP_BASE;
+static uint64_t used_bytes;
+
+static uint64_t total_bytes(void)
+{
+	return rk_cpu.spec.profile->memory_gib * RK_GIB;
+}
+
+uint8_t *rk_backing_new(uint64_t size)
+{
+	void *host;
+
+	if (size > total_bytes() - used_bytes)
+		return NULL;
+	host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+		    -1, 0);
+	if (host == MAP_FAILED)
+		return NULL;
+	used_bytes += size;
+	return host;
+}
+
+void rk_backing_free(uint8_t *host, uint64_t size)
+{
+	munmap(host, size);
+	used_bytes -= size;
+}
+
+void rk_write_garbage(struct rk_span span)
+{
+	if (rk_cpu.spec.switches.fill != 0)
+		rk_fill_fresh(span.host, RK_MIN(span.size, MAX_GARBAGE), span.start,
+			      &rk_cpu.spec.switches);
+}
+
+static uint64_t footprint(uint64_t size)
+{
+	return rk_round_up(size, ALIGNMENT) + GUARD_BYTES;
+}
+
+static uint64_t take_addresses(uint64_t *next, uint64_t size)
+{
+	for (uint64_t end; (end = rk_reserved_until(*next, footprint(size)));)
+		*next = footprint(end);
+	*next += footprint(size);
+	return *next - footprint(size);
+}
+
+void rk_memory_forget(struct rk_memory *memory)
+{
+	if (rk_memory_at(memory->span.start) == memory)
+		rk_ranges_remove(&allocations, memory->span.start);
+}
+
+/* Like NVIDIA's, this driver soon hands out a freed address again. */
+static void release(struct rk_object *object)
+{
+	struct rk_memory *memory = (struct rk_memory *)object;
+
+	rk_memory_forget(memory);
+	if (memory->span.start + footprint(memory->span.size) == next_in_heap)
+		next_in_heap = memory->span.start;
+	if (memory->kind != MEMORY_REGISTERED)
+		rk_backing_free(memory->span.host, memory->span.size);
+}
+
+static struct rk_memory *add(enum rk_memory_kind kind, struct rk_span span, struct rk_object *owner,
+			     void (*on_release)(struct rk_object *object))
+{
+	struct rk_memory *memory = rk_object_new(sizeof *memory, KIND_MEMORY, owner, NULL);
+
+	if (!memory ||
+	    !rk_ranges_add(&allocations, (struct rk_range){span.start, span.size, memory})) {
+		rk_object_destroy((struct rk_object *)memory);
+		return NULL;
+	}
+	memory->object.release = on_release;
+	memory->kind = kind;
+	memory->span = span;
+	memory->accessible = kind != MEMORY_MAPPED;
+	return memory;
+}
+
+struct rk_memory *rk_memory_adopt(enum rk_memory_kind kind, struct rk_span span,
+				  void (*on_release)(struct rk_object *object))
+{
+	return add(kind, span, NULL, on_release);
+}
+
+struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner)
+{
+	struct rk_span span = {.size = size, .host = rk_backing_new(size)};
+	struct rk_memory *memory;
+
+	if (!span.host)
+		return NULL;
+	if (kind == MEMORY_DEVICE || kind == MEMORY_GLOBAL)
+		span.start =
+			take_addresses(kind == MEMORY_DEVICE ? &next_in_heap : &next_global, size);
+	else
+		span.start = (uintptr_t)span.host;
+	if (!(memory = add(kind, span, owner, release))) {
+		rk_backing_free(span.host, size);
+		return NULL;
+	}
+	memory->untouched = kind == MEMORY_DEVICE;
+	return memory;
+}
+
+struct rk_memory *rk_memory_at(uint64_t address)
+{
+	return rk_ranges_owner(&allocations, address);
+}
+
+bool rk_memory_overlaps(uint64_t address, uint64_t size)
+{
+	return rk_ranges_overlap(&allocations, address, size);
+}
+
+struct rk_span rk_memory_span(uint64_t address)
+{
+	struct rk_memory *memory = rk_memory_at(address);
+
+	if (!memory || !memory->accessible)
+		return (struct rk_span){0};
+	if (memory->untouched)
+		rk_write_garbage(memory->span);
+	memory->untouched = false;
+	return memory->span;
+}
+
+static CUresult allocate(CUdeviceptr *address, size_t size, enum rk_memory_kind kind)
+{
+	struct rk_memory *memory;
+
+	ENTER(NEED_CONTEXT);
+	if (!address || !size)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(memory = rk_memory_new(kind, size, rk_current_context())))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	/* The host can read these at once. Their garbage must not depend on where they lie. */
+	if (kind != MEMORY_DEVICE)
+		rk_write_garbage((struct rk_span){0, size, memory->span.host});
+	*address = memory->span.start;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
+{
+	return allocate(address, size, MEMORY_DEVICE);
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
+			    unsigned element_size)
+{
+	size_t size;
+
+	if (!pitch || (element_size != 4 && element_size != 8 && element_size != 16) ||
+	    __builtin_mul_overflow(rk_round_up(width, ALIGNMENT), height, &size))
+		return CUDA_ERROR_INVALID_VALUE;
+	*pitch = rk_round_up(width, ALIGNMENT);
+	return allocate(address, size, MEMORY_DEVICE);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
+{
+	if (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST)
+		return CUDA_ERROR_INVALID_VALUE;
+	return allocate(address, size, MEMORY_MANAGED);
+}
+
+CUresult cuMemHostAlloc(void **host, size_t size, unsigned flags)
+{
+	CUdeviceptr address = 0;
+	CUresult result = host ? allocate(&address, size, MEMORY_PINNED) : CUDA_ERROR_INVALID_VALUE;
+
+	if (result == CUDA_SUCCESS)
+		*host = (void *)(uintptr_t)address;
+	return result;
+}
+
+CUresult cuMemAllocHost_v2(void **host, size_t size)
+{
+	return cuMemHostAlloc(host, size, 0);
+}
+
+static CUresult check_stream(CUstream handle)
+{
+	struct rk_stream *stream;
+
+	ENTER(NEED_CONTEXT);
+	if (!(stream = rk_stream_find(handle)))
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (stream->capturing)
+		return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
+				  "the CPU device cannot capture allocations into a graph");
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
+{
+	CUresult result = check_stream(stream);
+
+	return result ? result : allocate(address, size, MEMORY_DEVICE);
+}
+
+/* `kinds` is a bit set. NULL unless such an allocation starts exactly there. */
+static struct rk_memory *starting_at(uint64_t address, unsigned kinds)
+{
+	struct rk_memory *memory = rk_memory_at(address);
+
+	if (!memory || memory->span.start != address || !(kinds >> memory->kind & 1))
+		return NULL;
+	return memory->object.owner->kind == KIND_CONTEXT ? memory : NULL;
+}
+
+static CUresult free_memory(uint64_t address, unsigned kinds, CUresult when_absent)
+{
+	ENTER(NEED_CONTEXT);
+	if (!starting_at(address, kinds))
+		return when_absent;
+	if (rk_wait_all())
+		return rk_cpu.sticky_error;
+	rk_object_destroy((struct rk_object *)starting_at(address, kinds));
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address)
+{
+	return free_memory(address, 1 << MEMORY_DEVICE | 1 << MEMORY_MANAGED,
+			   address ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
+}
+
+CUresult cuMemFreeHost(void *host)
+{
+	return free_memory((uintptr_t)host, 1 << MEMORY_PINNED,
+			   host ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
+}
+
+struct late_free {
+	struct rk_work work;
+	void *handle;
+};
+
+static CUresult run_free(struct rk_work *work)
+{
+	rk_object_destroy_handle(((struct late_free *)work)->handle, KIND_MEMORY);
+	return CUDA_SUCCESS;
+}
+
+static CUresult submit_free(CUdeviceptr address, CUstream stream)
+{
+	struct rk_memory *memory;
+	struct late_free *late;
+
+	ENTER(NEED_CONTEXT);
+	if (!(memory = starting_at(address, 1 << MEMORY_DEVICE)))
+		return CUDA_ERROR_INVALID_VALUE;
+	if ((late = rk_work_new(sizeof *late, run_free)))
+		late->handle = memory->object.handle;
+	return rk_submit(stream, (struct rk_work *)late, NULL);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+	CUresult result = check_stream(stream);
+
+	return result ? result : submit_free(address, stream);
+}
+
+CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)
+{
+	struct rk_span span = {(uintptr_t)host, size, host};
+
+	ENTER(NEED_CONTEXT);
+	if (!host || !size)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (rk_memory_overlaps(span.start, size))
+		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+	return add(MEMORY_REGISTERED, span, rk_current_context(), release)
+		       ? CUDA_SUCCESS
+		       : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemHostUnregister(void *host)
+{
+	return free_memory((uintptr_t)host, 1 << MEMORY_REGISTERED,
+			   CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+}
+
+CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total)
+{
+	ENTER(NEED_CONTEXT);
+	if (free_bytes)
+		*free_bytes = total_bytes() - used_bytes;
+	if (total)
+		*total = total_bytes();
+	return CUDA_SUCCESS;
+}

@@ -1,0 +1,93 @@
+/* Questions about an address. */
+#include "cpu/driver/driver.h"
+
+static bool is_on_host(const struct rk_memory *memory)
+{
+	return memory->kind == MEMORY_PINNED || memory->kind == MEMORY_REGISTERED;
+}
+
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *host, unsigned flags)
+{
+	struct rk_memory *memory;
+
+	ENTER(NEED_CONTEXT);
+	memory = rk_memory_at((uintptr_t)host);
+	if (!address || flags || !memory || !is_on_host(memory))
+		return CUDA_ERROR_INVALID_VALUE;
+	*address = (uintptr_t)host;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr address)
+{
+	struct rk_memory *memory;
+
+	ENTER(NEED_CONTEXT);
+	if (!(memory = rk_memory_at(address)))
+		return CUDA_ERROR_NOT_FOUND;
+	if (base)
+		*base = memory->span.start;
+	if (size)
+		*size = memory->span.size;
+	return CUDA_SUCCESS;
+}
+
+/* For an address that is in no allocation, every value is zero. */
+static CUresult get_attribute(void *out, CUpointer_attribute attribute, CUdeviceptr address)
+{
+	const struct rk_memory *memory = rk_memory_at(address);
+	bool managed = memory && memory->kind == MEMORY_MANAGED;
+	bool on_host = memory && is_on_host(memory);
+	size_t size = sizeof(uint64_t);
+	uint64_t value = 0;
+
+	switch (attribute) {
+	case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+		value = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+		size = sizeof(unsigned);
+		break;
+	case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+		value = managed;
+		size = sizeof(unsigned);
+		break;
+	case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+		size = sizeof(int);
+		break;
+	case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+		value = address;
+		break;
+	case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+		value = on_host || managed ? address : 0;
+		break;
+	case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+		value = memory ? memory->span.start : 0;
+		break;
+	case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+		value = memory ? memory->span.size : 0;
+		break;
+	default:
+		return CUDA_ERROR_INVALID_VALUE;
+	}
+	if (!out)
+		return CUDA_ERROR_INVALID_VALUE;
+	memcpy(out, memory ? &value : &(uint64_t){0}, size);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdeviceptr address)
+{
+	ENTER(NEED_INIT);
+	return rk_memory_at(address) ? get_attribute(out, attribute, address)
+				     : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **out,
+				CUdeviceptr address)
+{
+	CUresult result = attributes && out ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+
+	ENTER(NEED_INIT);
+	for (unsigned i = 0; i < count && result == CUDA_SUCCESS; i++)
+		result = get_attribute(out[i], attributes[i], address);
+	return result;
+}

@@ -1,0 +1,291 @@
+/*
+ * Runs what streams hold. Work starts when the host waits for it, and then runs in the waiting
+ * thread. So a program that forgets to wait sees stale data every time, not once in a while. A
+ * background thread takes over when the host neither waits nor submits.
+ */
+#include "cpu/driver/driver.h"
+
+#include <fenv.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+
+#define IDLE_SECONDS 0.02
+/* A GPU's queues are finite too. Beyond this, submitting waits. */
+#define MAX_PENDING 1024
+
+static RK_VEC(struct rk_stream *) streams;
+static uint64_t last_serial;
+static uint64_t turns;
+static uint64_t pending;
+static bool has_thread;
+
+void *rk_work_new(size_t size, CUresult (*run)(struct rk_work *work))
+{
+	struct rk_work *work = calloc(1, size);
+
+	if (work)
+		*work = (struct rk_work){size, run};
+	return work;
+}
+
+void rk_work_append(struct rk_work_list *list, struct rk_work *work)
+{
+	work->next = NULL;
+	*(list->first ? &list->last->next : &list->first) = work;
+	list->last = work;
+}
+
+static void free_first(struct rk_work_list *list)
+{
+	struct rk_work *work = list->first;
+
+	list->first = work->next;
+	if (work->cancel)
+		work->cancel(work);
+	free(work);
+}
+
+void rk_work_free_all(struct rk_work_list *list)
+{
+	while (list->first)
+		free_first(list);
+}
+
+bool rk_queue_attach(struct rk_stream *stream)
+{
+	return rk_vec_push(&streams, stream);
+}
+
+/* A destroyed stream lives on here as a copy with no handle, until it is empty. */
+void rk_queue_detach(struct rk_stream *stream)
+{
+	struct rk_stream *orphan = stream->queue.first ? malloc(sizeof *orphan) : NULL;
+
+	if (orphan)
+		*orphan = (struct rk_stream){.flags = stream->flags, .queue = stream->queue};
+	for (size_t i = 0; i < streams.count; i++) {
+		if (streams.items[i] != stream)
+			continue;
+		if (orphan)
+			streams.items[i] = orphan;
+		else
+			rk_vec_remove(&streams, i);
+	}
+}
+
+bool rk_is_pending(uint64_t serial)
+{
+	RK_EACH(stream, &streams)
+		for (struct rk_work *work = (*stream)->queue.first; work && work->serial <= serial;
+		     work = work->next)
+			if (work->serial == serial)
+				return true;
+	return false;
+}
+
+static bool is_blocking(const struct rk_stream *stream)
+{
+	return !(stream->flags & CU_STREAM_NON_BLOCKING);
+}
+
+bool rk_any_capturing(bool blocking_only)
+{
+	RK_EACH(stream, &streams)
+		if ((*stream)->capturing && (!blocking_only || is_blocking(*stream)))
+			return true;
+	return false;
+}
+
+/* The legacy stream and each blocking stream wait for each other's earlier work. */
+static bool is_ready(const struct rk_stream *stream)
+{
+	const struct rk_work *work = stream->queue.first;
+
+	if (!work || work->running || (work->after && rk_is_pending(work->after)))
+		return false;
+	RK_EACH(other, &streams) {
+		const struct rk_work *earlier = (*other)->queue.first;
+
+		if (earlier && earlier->serial < work->serial && is_blocking(stream) &&
+		    is_blocking(*other) && (stream->is_legacy || (*other)->is_legacy))
+			return false;
+	}
+	return true;
+}
+
+/* Lower goes first. Work that has had fewer turns always does, so that none starves. */
+static uint64_t rank(const struct rk_work *work)
+{
+	const struct rk_switches *switches = &rk_cpu.spec.switches;
+	uint32_t place = switches->order == RK_ORDER_DESCENDING ? ~work->serial : work->serial;
+
+	if (switches->order == RK_ORDER_SHUFFLED)
+		place = rk_mix(switches->seed, work->serial);
+	return work->turns << 32 | place;
+}
+
+static struct rk_work *choose(void)
+{
+	struct rk_work *best = NULL;
+
+	RK_EACH(stream, &streams)
+		if (is_ready(*stream) && (!best || rank((*stream)->queue.first) < rank(best)))
+			best = (*stream)->queue.first;
+	return best;
+}
+
+static void finish(const struct rk_work *work)
+{
+	for (size_t i = 0; i < streams.count; i++) {
+		struct rk_stream *stream = streams.items[i];
+
+		if (stream->queue.first != work)
+			continue;
+		free_first(&stream->queue);
+		if (!stream->object.handle && !stream->queue.first) {
+			rk_vec_remove(&streams, i);
+			free(stream);
+		}
+		break;
+	}
+	pending--;
+	rk_wake();
+}
+
+/* False when nothing can run now. After a sticky error, work is dropped. */
+static bool take_turn(void)
+{
+	struct rk_work *work = choose();
+	CUresult result = rk_cpu.sticky_error;
+	fenv_t host_environment;
+
+	if (!work)
+		return false;
+	turns++;
+	work->turns++;
+	if (!result) {
+		/* A host built with -ffast-math flushes subnormals, and kernels must not. */
+		fegetenv(&host_environment);
+		fesetenv(FE_DFL_ENV);
+		work->running = true;
+		result = work->run(work);
+		work->running = false;
+		fesetenv(&host_environment);
+	}
+	if (result == CUDA_ERROR_NOT_READY)
+		return true;
+	if (result)
+		rk_cpu.sticky_error = result;
+	finish(work);
+	return true;
+}
+
+static void work_or_sleep(void)
+{
+	rk_pause(take_turn() ? 0 : IDLE_SECONDS);
+}
+
+void rk_make_progress(void)
+{
+	take_turn();
+}
+
+static void *work_in_background(void *unused)
+{
+	rk_enter(NEED_NOTHING);
+	for (;;) {
+		uint64_t activity = last_serial + turns;
+
+		rk_pause(pending ? IDLE_SECONDS : 50 * IDLE_SECONDS);
+		while (activity == last_serial + turns && take_turn()) {
+			activity = last_serial + turns;
+			rk_pause(0);
+		}
+	}
+	return NULL;
+}
+
+/* The program's signal handlers must not run in our thread. */
+static void start_thread(void)
+{
+	sigset_t all;
+	sigset_t before;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	has_thread = pthread_create(&thread, NULL, work_in_background, NULL) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (has_thread)
+		pthread_detach(thread);
+}
+
+static CUresult check_stream(const struct rk_stream *stream)
+{
+	if (!stream)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (stream->is_legacy && rk_any_capturing(true))
+		return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+	return CUDA_SUCCESS;
+}
+
+CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial)
+{
+	struct rk_stream *stream = rk_stream_find(handle);
+	CUresult result = work ? check_stream(stream) : CUDA_ERROR_OUT_OF_MEMORY;
+
+	if (result) {
+		free(work);
+		return result;
+	}
+	work->serial = stream->capturing ? 0 : ++last_serial;
+	if (serial)
+		*serial = work->serial;
+	rk_work_append(stream->capturing ? &stream->captured : &stream->queue, work);
+	if (!stream->capturing && pending++ == 0)
+		rk_wake();
+	if (!has_thread)
+		start_thread();
+	while (pending > MAX_PENDING)
+		work_or_sleep();
+	return CUDA_SUCCESS;
+}
+
+static CUresult after_waiting(void)
+{
+	if (rk_cpu.output.size && !getenv(RK_CPU_QUIET_VARIABLE))
+		fwrite(rk_cpu.output.data, 1, rk_cpu.output.size, stdout);
+	rk_buf_clear(&rk_cpu.output);
+	return rk_cpu.sticky_error;
+}
+
+CUresult rk_wait(uint64_t serial)
+{
+	while (rk_is_pending(serial))
+		work_or_sleep();
+	return after_waiting();
+}
+
+CUresult rk_submit_and_wait(CUstream handle, struct rk_work *work)
+{
+	uint64_t serial = 0;
+	CUresult result = rk_submit(handle, work, &serial);
+
+	return result ? result : rk_wait(serial);
+}
+
+static bool any_pending_up_to(uint64_t serial)
+{
+	RK_EACH(stream, &streams)
+		if ((*stream)->queue.first && (*stream)->queue.first->serial <= serial)
+			return true;
+	return false;
+}
+
+CUresult rk_wait_all(void)
+{
+	for (uint64_t serial = last_serial; any_pending_up_to(serial);)
+		work_or_sleep();
+	return after_waiting();
+}

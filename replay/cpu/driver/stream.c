@@ -1,0 +1,175 @@
+/* Streams, and host functions that run in them. */
+#include "cpu/driver/driver.h"
+
+_Thread_local bool rk_per_thread_default;
+
+static CUstream legacy_stream;
+static _Thread_local CUstream thread_stream;
+
+static void release(struct rk_object *object)
+{
+	struct rk_stream *stream = (struct rk_stream *)object;
+
+	rk_work_free_all(&stream->captured);
+	rk_queue_detach(stream);
+}
+
+static struct rk_stream *new_stream(struct rk_object *owner)
+{
+	struct rk_stream *stream = rk_object_new(sizeof *stream, KIND_STREAM, owner, release);
+
+	if (stream && rk_queue_attach(stream))
+		return stream;
+	rk_object_destroy((struct rk_object *)stream);
+	return NULL;
+}
+
+/* A default stream is made when it is first used, and again after its context was reset. */
+static struct rk_stream *default_stream(CUstream *handle)
+{
+	struct rk_stream *stream = rk_object_find(*handle, KIND_STREAM);
+
+	if (!stream && (stream = new_stream(rk_current_context()))) {
+		stream->is_legacy = handle == &legacy_stream;
+		*handle = stream->object.handle;
+	}
+	return stream;
+}
+
+struct rk_stream *rk_stream_find(CUstream handle)
+{
+	if (handle == CU_STREAM_PER_THREAD || (!handle && rk_per_thread_default))
+		return default_stream(&thread_stream);
+	if (handle == CU_STREAM_LEGACY || !handle)
+		return default_stream(&legacy_stream);
+	return rk_object_find(handle, KIND_STREAM);
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority)
+{
+	struct rk_stream *stream;
+
+	ENTER(NEED_CONTEXT);
+	if (!handle || flags & ~CU_STREAM_NON_BLOCKING)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(stream = new_stream(rk_current_context())))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	stream->flags = flags;
+	stream->priority = priority;
+	*handle = stream->object.handle;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *handle, unsigned flags)
+{
+	return cuStreamCreateWithPriority(handle, flags, 0);
+}
+
+CUresult cuStreamDestroy_v2(CUstream handle)
+{
+	ENTER(NEED_CONTEXT);
+	return rk_object_destroy_handle(handle, KIND_STREAM);
+}
+
+static CUresult get_settings(CUstream handle, const void *out, unsigned *flags, int *priority)
+{
+	struct rk_stream *stream;
+
+	ENTER(NEED_CONTEXT);
+	if (!out)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(stream = rk_stream_find(handle)))
+		return CUDA_ERROR_INVALID_HANDLE;
+	*flags = stream->flags;
+	*priority = stream->priority;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned *flags)
+{
+	return get_settings(handle, flags, flags, &(int){0});
+}
+
+CUresult cuStreamGetPriority(CUstream handle, int *priority)
+{
+	return get_settings(handle, priority, &(unsigned){0}, priority);
+}
+
+static CUresult check_waitable(const struct rk_stream *stream)
+{
+	if (!stream)
+		return CUDA_ERROR_INVALID_HANDLE;
+	return stream->capturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
+static CUresult run_nothing(struct rk_work *work)
+{
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream handle)
+{
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	if ((result = check_waitable(rk_stream_find(handle))))
+		return result;
+	return rk_submit_and_wait(handle, rk_work_new(sizeof(struct rk_work), run_nothing));
+}
+
+CUresult cuStreamQuery(CUstream handle)
+{
+	struct rk_stream *stream;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	stream = rk_stream_find(handle);
+	if ((result = check_waitable(stream)) || !stream->queue.first)
+		return result;
+	rk_make_progress();
+	return CUDA_ERROR_NOT_READY;
+}
+
+struct host_call {
+	struct rk_work work;
+	CUhostFn function;
+	CUstreamCallback callback;
+	CUstream stream;
+	void *data;
+};
+
+static CUresult run_host_call(struct rk_work *work)
+{
+	const struct host_call *call = (struct host_call *)work;
+
+	rk_leave(NULL);
+	if (call->function)
+		call->function(call->data);
+	else
+		call->callback(call->stream, CUDA_SUCCESS, call->data);
+	rk_enter(NEED_NOTHING);
+	return CUDA_SUCCESS;
+}
+
+static CUresult submit_host_call(CUstream stream, CUhostFn function, CUstreamCallback callback,
+				 void *data)
+{
+	struct host_call *call;
+
+	ENTER(NEED_CONTEXT);
+	if (!function && !callback)
+		return CUDA_ERROR_INVALID_VALUE;
+	if ((call = rk_work_new(sizeof *call, run_host_call)))
+		*call = (struct host_call){call->work, function, callback, stream, data};
+	return rk_submit(stream, (struct rk_work *)call, NULL);
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
+{
+	return submit_host_call(stream, function, NULL, data);
+}
+
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data, unsigned flags)
+{
+	return flags ? CUDA_ERROR_INVALID_VALUE : submit_host_call(stream, NULL, callback, data);
+}

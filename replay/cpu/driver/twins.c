@@ -1,0 +1,41 @@
+/* The entry points of programs built with --default-stream per-thread. */
+#include "cpu/driver/driver.h"
+
+#include "device/stream_calls.h"
+
+#define TWIN(name, suffix, params, args)       \
+	CUresult name##_##suffix params        \
+	{                                      \
+		CUresult result;               \
+                                               \
+		rk_per_thread_default = true;  \
+		result = name args;            \
+		rk_per_thread_default = false; \
+		return result;                 \
+	}
+
+RK_COPY_CALLS(TWIN)
+RK_COPY_2D_CALLS(TWIN)
+RK_MEMSET_CALLS(TWIN)
+RK_MEMSET_2D_CALLS(TWIN)
+RK_LAUNCH_CALLS(TWIN)
+
+/* clang-format off */
+TWIN(cuMemAllocAsync, ptsz, (CUdeviceptr *address, size_t size, CUstream stream),
+     (address, size, stream))
+TWIN(cuMemFreeAsync, ptsz, (CUdeviceptr address, CUstream stream), (address, stream))
+TWIN(cuStreamBeginCapture_v2, ptsz, (CUstream stream, CUstreamCaptureMode mode), (stream, mode))
+TWIN(cuStreamEndCapture, ptsz, (CUstream stream, CUgraph *graph), (stream, graph))
+TWIN(cuGraphLaunch, ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
+TWIN(cuStreamGetFlags, ptsz, (CUstream stream, unsigned *flags), (stream, flags))
+TWIN(cuStreamGetPriority, ptsz, (CUstream stream, int *priority), (stream, priority))
+TWIN(cuStreamSynchronize, ptsz, (CUstream stream), (stream))
+TWIN(cuStreamQuery, ptsz, (CUstream stream), (stream))
+TWIN(cuStreamIsCapturing, ptsz, (CUstream stream, CUstreamCaptureStatus *status), (stream, status))
+TWIN(cuStreamWaitEvent, ptsz, (CUstream stream, CUevent event, unsigned flags),
+     (stream, event, flags))
+TWIN(cuStreamAddCallback, ptsz, (CUstream stream, CUstreamCallback call, void *data, unsigned flags),
+     (stream, call, data, flags))
+TWIN(cuLaunchHostFunc, ptsz, (CUstream stream, CUhostFn call, void *data), (stream, call, data))
+TWIN(cuEventRecord, ptsz, (CUevent event, CUstream stream), (event, stream))
+/* clang-format on */

@@ -1,0 +1,222 @@
+/* Virtual memory management: reserve addresses, create memory, map one onto the other. */
+#include "cpu/driver/driver.h"
+
+#define USUAL_PAGE (2 * RK_MIB)
+#define FIRST_RESERVATION ((uint64_t)0x30 << 40)
+#define LOWEST_HINT ((uint64_t)1 << 32)
+#define ADDRESS_LIMIT ((uint64_t)1 << 47)
+#define RESERVATION_ALIGNMENT 4096
+
+struct rk_physical {
+	struct rk_object object;
+	uint8_t *host;
+	uint64_t size;
+	unsigned mappings;
+	bool released;
+};
+
+static struct rk_ranges reservations;
+static uint64_t next_reservation = FIRST_RESERVATION;
+
+static uint64_t page(void)
+{
+	return rk_cpu.spec.switches.page ? rk_cpu.spec.switches.page : USUAL_PAGE;
+}
+
+static CUresult check_range(uint64_t address, uint64_t size)
+{
+	if (!rk_cpu.spec.switches.vmm)
+		return CUDA_ERROR_NOT_SUPPORTED;
+	if (!size || address % page() || size % page() || !rk_fits(address, size, ADDRESS_LIMIT))
+		return CUDA_ERROR_INVALID_VALUE;
+	return CUDA_SUCCESS;
+}
+
+uint64_t rk_reserved_until(uint64_t address, uint64_t size)
+{
+	const struct rk_range *range = rk_ranges_overlap(&reservations, address, size);
+
+	return range ? range->start + range->size : 0;
+}
+
+static bool is_free(uint64_t address, uint64_t size)
+{
+	return !rk_reserved_until(address, size) && !rk_memory_overlaps(address, size);
+}
+
+static bool describes_our_memory(const CUmemAllocationProp *prop)
+{
+	return prop && prop->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+	       prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE && prop->location.id == 0;
+}
+
+CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
+				       CUmemAllocationGranularity_flags option)
+{
+	ENTER(NEED_INIT);
+	if (!granularity || !describes_our_memory(prop))
+		return CUDA_ERROR_INVALID_VALUE;
+	*granularity = page();
+	return check_range(0, page());
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint,
+			     unsigned long long flags)
+{
+	uint64_t unit = RK_MAX(RK_MAX(alignment, page()), RESERVATION_ALIGNMENT);
+
+	ENTER(NEED_INIT);
+	if (check_range(hint, size))
+		return check_range(hint, size);
+	if (!address || flags || alignment & (alignment - 1))
+		return CUDA_ERROR_INVALID_VALUE;
+	if (hint < LOWEST_HINT || !rk_cpu.spec.switches.address_hints || !is_free(hint, size)) {
+		do {
+			hint = rk_round_up(next_reservation, unit);
+			next_reservation = hint + size + unit;
+		} while (!is_free(hint, size));
+	}
+	if (!rk_fits(hint, size, ADDRESS_LIMIT) ||
+	    !rk_ranges_add(&reservations, (struct rk_range){hint, size, &reservations}))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	*address = hint;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
+{
+	const struct rk_range *range;
+
+	ENTER(NEED_INIT);
+	range = rk_ranges_overlap(&reservations, address, 1);
+	if (!range || range->start != address || range->size != size ||
+	    rk_memory_overlaps(address, size))
+		return CUDA_ERROR_INVALID_VALUE;
+	rk_ranges_remove(&reservations, address);
+	return CUDA_SUCCESS;
+}
+
+static void release_physical(struct rk_object *object)
+{
+	struct rk_physical *physical = (struct rk_physical *)object;
+
+	if (physical->host)
+		rk_backing_free(physical->host, physical->size);
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+		     const CUmemAllocationProp *prop, unsigned long long flags)
+{
+	struct rk_physical *physical;
+
+	ENTER(NEED_INIT);
+	if (check_range(0, size))
+		return check_range(0, size);
+	if (!handle || flags || !describes_our_memory(prop))
+		return CUDA_ERROR_INVALID_VALUE;
+	physical = rk_object_new(sizeof *physical, KIND_PHYSICAL, NULL, release_physical);
+	if (!physical || !(physical->host = rk_backing_new(size))) {
+		rk_object_destroy((struct rk_object *)physical);
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	}
+	physical->size = size;
+	rk_write_garbage((struct rk_span){0, size, physical->host});
+	*handle = (uintptr_t)physical->object.handle;
+	return CUDA_SUCCESS;
+}
+
+static struct rk_physical *find_physical(CUmemGenericAllocationHandle handle)
+{
+	struct rk_physical *physical = rk_object_find((void *)(uintptr_t)handle, KIND_PHYSICAL);
+
+	return physical && !physical->released ? physical : NULL;
+}
+
+static void collect(struct rk_physical *physical)
+{
+	if (physical->released && !physical->mappings)
+		rk_object_destroy(&physical->object);
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+	struct rk_physical *physical;
+
+	ENTER(NEED_INIT);
+	if (!(physical = find_physical(handle)))
+		return CUDA_ERROR_INVALID_VALUE;
+	physical->released = true;
+	collect(physical);
+	return CUDA_SUCCESS;
+}
+
+static void release_mapping(struct rk_object *object)
+{
+	struct rk_memory *memory = (struct rk_memory *)object;
+
+	rk_memory_forget(memory);
+	memory->physical->mappings--;
+	collect(memory->physical);
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
+		  CUmemGenericAllocationHandle handle, unsigned long long flags)
+{
+	struct rk_physical *physical;
+	struct rk_memory *memory;
+
+	ENTER(NEED_INIT);
+	if (check_range(address, size))
+		return check_range(address, size);
+	physical = find_physical(handle);
+	if (!physical || offset || flags || size > physical->size ||
+	    rk_reserved_until(address, 1) < address + size || rk_memory_overlaps(address, size))
+		return CUDA_ERROR_INVALID_VALUE;
+	memory = rk_memory_adopt(MEMORY_MAPPED, (struct rk_span){address, size, physical->host},
+				 release_mapping);
+	if (!memory)
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	memory->physical = physical;
+	physical->mappings++;
+	return CUDA_SUCCESS;
+}
+
+static bool is_whole_mappings(uint64_t address, uint64_t size)
+{
+	uint64_t end = address + size;
+
+	while (address < end) {
+		const struct rk_memory *memory = rk_memory_at(address);
+
+		if (!memory || memory->kind != MEMORY_MAPPED || memory->span.start != address)
+			return false;
+		address += memory->span.size;
+	}
+	return size && address == end;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
+			size_t count)
+{
+	ENTER(NEED_INIT);
+	if (!access || count != 1 || access->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
+	    access->location.id != 0 || !is_whole_mappings(address, size))
+		return CUDA_ERROR_INVALID_VALUE;
+	for (uint64_t at = address; at < address + size; at += rk_memory_at(at)->span.size)
+		rk_memory_at(at)->accessible = access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t size)
+{
+	ENTER(NEED_INIT);
+	if (!is_whole_mappings(address, size))
+		return CUDA_ERROR_INVALID_VALUE;
+	for (uint64_t end = address + size; address < end;) {
+		struct rk_memory *memory = rk_memory_at(address);
+
+		address += memory->span.size;
+		rk_object_destroy(&memory->object);
+	}
+	return CUDA_SUCCESS;
+}

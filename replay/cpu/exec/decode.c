@@ -1,0 +1,277 @@
+/* Turns one instruction into an op, as its form describes. */
+#include "cpu/exec/decode.h"
+
+#include <ctype.h>
+
+/* What an opcode decides by itself. Matching is slow, and a kernel has few distinct opcodes. */
+struct matched {
+	const struct rk_form *form;
+	struct rk_op op;
+	unsigned min_arch;
+};
+
+static void run_each_lane(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	FOR_LANES(lane, mask) {
+		uint64_t in[MAX_SOURCES];
+
+		for (unsigned i = 0; i < op->source_count; i++)
+			in[i] = rk_source(warp, op, i, lane);
+		rk_set(warp, op->results[0], lane, rk_extend(rk_compute(op, in), op->result_type));
+	}
+}
+
+void rk_emit(struct rk_decoder *d, struct rk_op op)
+{
+	rk_run_fn *fast = op.run == rk_run_unsupported ? NULL : rk_fast_version(&op);
+
+	if (fast)
+		op.run = fast;
+	else if (!op.run)
+		op.run = run_each_lane;
+	if (!rk_vec_push(&d->program->ops, op))
+		rk_decoder_no_memory(d);
+}
+
+static const struct matched *match(struct rk_decoder *d, const char *opcode)
+{
+	struct rk_hash key = rk_hash_text(opcode);
+	struct matched *m = rk_map_get_pointer(&d->opcodes, key);
+
+	if (m)
+		return m;
+	m = rk_arena_alloc(&d->scratch, 1, sizeof *m);
+	if (!m || !rk_map_put_pointer(&d->opcodes, key, m) ||
+	    !(m->op.opcode = rk_arena_copy(&d->program->arena, opcode, strlen(opcode)))) {
+		rk_decoder_no_memory(d);
+		return NULL;
+	}
+	if (!(m->form = rk_form_match(&m->op, opcode)))
+		return m;
+	m->min_arch = rk_form_min_arch(m->form, &m->op);
+	m->op.run = m->form->run;
+	m->op.scalar = m->form->scalar;
+	m->op.gather = m->form->gather;
+	m->op.seed = d->switches->seed;
+	if (d->switches->random_rounding && rk_ptx_type_is_float(m->op.type))
+		m->op.modifiers |= MOD_RANDOM_ROUNDING;
+	return m;
+}
+
+static enum rk_ptx_type twice_as_wide(enum rk_ptx_type type)
+{
+	return type ? type + 1 : RK_PTX_U64;
+}
+
+static enum rk_ptx_type type_for(const struct rk_op *op, char letter)
+{
+	switch (tolower(letter)) {
+	case 't':
+		return op->type;
+	case 's':
+		return op->second;
+	case 'w':
+		return twice_as_wide(op->type);
+	case 'p':
+		return RK_PTX_PRED;
+	case 'a':
+		return RK_PTX_U64;
+	default:
+		return RK_PTX_U32;
+	}
+}
+
+static bool add_results(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_parts parts,
+			char letter)
+{
+	op->result_type = type_for(op, letter);
+	RK_EACH(part, &parts) {
+		if (op->result_count == MAX_RESULTS || part->is_address ||
+		    (part->kind != RK_OPERAND_REGISTER && part->kind != RK_OPERAND_NONE))
+			return false;
+		op->results[op->result_count++] = rk_decode_register(d, part);
+	}
+	return true;
+}
+
+static bool add_targets(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_parts labels)
+{
+	RK_EACH(label, &labels)
+		if (label->kind != RK_OPERAND_LABEL)
+			return false;
+	if (op->run == rk_run_branch) {
+		op->target = labels.items[0].target;
+		return true;
+	}
+	if (!(op->targets =
+		      rk_arena_alloc(&d->program->arena, labels.count, sizeof *op->targets))) {
+		rk_decoder_no_memory(d);
+		return false;
+	}
+	RK_EACH(label, &labels)
+		op->targets[op->target++] = label->target;
+	return true;
+}
+
+/* A stored register may be wider than the type, but not narrower. */
+static bool is_too_narrow(const struct rk_op *op, rk_ref ref, enum rk_ptx_type type)
+{
+	return rk_starts_with(op->opcode, "st.") &&
+	       rk_row_bytes(ref) * 8 < LANES * rk_ptx_type_bits(type);
+}
+
+static bool add_sources(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_parts parts,
+			char letter)
+{
+	enum rk_ptx_type type = type_for(op, letter);
+
+	if (tolower(letter) == 'l')
+		return add_targets(d, op, parts);
+	RK_EACH(part, &parts) {
+		int64_t *offset = op->source_count ? &op->source_offset : &op->offset;
+		rk_ref ref;
+
+		if (op->source_count == MAX_SOURCES || part->is_address != (letter == 'a') || !type)
+			return false;
+		if (part->negated && rk_ptx_type_is_float(type))
+			op->modifiers |= op->source_count ? MOD_NEGATE_ADDEND : MOD_NEGATE_PRODUCT;
+		ref = letter == 'a' ? rk_decode_address(d, op, part, offset)
+				    : rk_decode_value(d, part, type);
+		if (letter == 'a' ? ref & REF_PRED : is_too_narrow(op, ref, type))
+			return false;
+		op->source_types[op->source_count] = type;
+		op->sources[op->source_count++] = ref;
+	}
+	return true;
+}
+
+static bool add_operands(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn,
+			 const char *letters)
+{
+	bool is_source = false;
+	bool optional = false;
+	size_t used = 0;
+
+	for (; *letters; letters++) {
+		struct rk_ptx_parts parts;
+
+		is_source |= *letters == '=';
+		optional |= *letters == '?';
+		if (!isalpha(*letters))
+			continue;
+		if (used == insn->operand_count)
+			return optional;
+		parts = rk_ptx_parts_of(&insn->operands[used++]);
+		if (parts.count == 0 || (parts.count > 1 && islower(*letters)) ||
+		    !(is_source ? add_sources : add_results)(d, op, parts, *letters))
+			return false;
+	}
+	return used == insn->operand_count;
+}
+
+static enum rk_ptx_type half_of(enum rk_ptx_type type)
+{
+	return type == RK_PTX_F16X2 || type == RK_PTX_BF16X2 ? type - 1 : type;
+}
+
+/* Scalar functions see one half at a time. */
+static void unpack_types(struct rk_op *op)
+{
+	if (half_of(op->type) == op->type && half_of(op->second) == op->second)
+		return;
+	op->modifiers |= MOD_PACKED;
+	op->type = half_of(op->type);
+	op->second = half_of(op->second);
+}
+
+static struct rk_slot slot_of(struct rk_decoder *d, const struct rk_ptx_operand *operand)
+{
+	uint64_t offset = 0;
+
+	if (operand->kind == RK_OPERAND_VARIABLE && operand->variable->space == RK_PTX_PARAM)
+		RK_EACH(variable, &d->body->variables)
+			if (*variable == operand->variable)
+				offset = rk_map_get(&d->offsets, rk_variable_key(*variable));
+	if (offset)
+		return (struct rk_slot){offset - 1, operand->variable->size};
+	rk_lack(d, "calls that pass values other than in .param variables");
+	return (struct rk_slot){0};
+}
+
+static void choose_callee(struct rk_decoder *d, struct rk_op *op, struct rk_call_site *site,
+			  const struct rk_ptx_operand *callee)
+{
+	op->run = rk_run_call;
+	if (callee->kind != RK_OPERAND_FUNCTION) {
+		op->sources[op->source_count++] = rk_decode_value(d, callee, RK_PTX_U64);
+		return;
+	}
+	for (size_t i = 1; i < d->reach.functions.count; i++)
+		if (d->reach.functions.items[i] == callee->function && callee->function->body.size)
+			site->callee = &d->program->routines[i];
+	if (!site->callee &&
+	    !(op->run = rk_external_named(callee->function->name, site->arg_count)))
+		rk_lack(d, "the device function '%s'", callee->function->name);
+}
+
+/* call (result), function, (arguments), prototype; all but the function may be left out. */
+static void decode_call(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn)
+{
+	const struct rk_ptx_operand *operands = insn->operands;
+	size_t callee = insn->operand_count > 1 && operands[0].kind == RK_OPERAND_LIST;
+	struct rk_ptx_parts args = {0};
+	struct rk_call_site *site;
+
+	if (callee + 1 < insn->operand_count && operands[callee + 1].kind == RK_OPERAND_LIST)
+		args = rk_ptx_parts_of(&operands[callee + 1]);
+	site = rk_arena_alloc(&d->program->arena, 1,
+			      sizeof *site + args.count * sizeof site->args[0]);
+	if (!site) {
+		rk_decoder_no_memory(d);
+		return;
+	}
+	op->call = site;
+	site->caller = d->routine;
+	if (callee && operands[0].count)
+		site->result = slot_of(d, &operands[0].items[0]);
+	RK_EACH(arg, &args)
+		site->args[site->arg_count++] = slot_of(d, arg);
+	choose_callee(d, op, site, &operands[callee]);
+}
+
+static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn,
+			const struct matched *m)
+{
+	if (m->min_arch > d->ptx->target && d->rc == 0)
+		d->rc = rk_fail(d->err, RK_EINVALID,
+				"PTX line %u: '%s' needs sm_%u, and the target is sm_%u",
+				insn->line, insn->opcode, m->min_arch, d->ptx->target);
+	if (insn->malformed || !add_operands(d, op, insn, m->form->operands))
+		rk_lack(d, "the instruction '%s' with these operands", insn->opcode);
+	unpack_types(op);
+	if (d->routine == d->program->routines && rk_ptx_insn_is(insn, "ret"))
+		op->run = rk_run_exit;
+}
+
+void rk_decode(struct rk_decoder *d, const struct rk_ptx_insn *insn)
+{
+	const struct matched *m = match(d, insn->opcode);
+	struct rk_op op;
+
+	if (!m)
+		return;
+	d->lacking = NULL;
+	op = m->op;
+	if (rk_ptx_insn_is(insn, "call") && insn->operand_count)
+		decode_call(d, &op, insn);
+	else if (m->form)
+		decode_form(d, &op, insn, m);
+	else
+		rk_lack(d, "the instruction '%s'", insn->opcode);
+	if (d->lacking)
+		op = (struct rk_op){rk_run_unsupported, .opcode = op.opcode, .lacking = d->lacking};
+	if (insn->guard.kind != RK_OPERAND_NONE)
+		op.guard = rk_decode_value(d, &insn->guard, RK_PTX_PRED);
+	op.line = insn->line;
+	rk_emit(d, op);
+}

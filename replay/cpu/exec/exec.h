@@ -1,0 +1,80 @@
+/* The PTX executor, as the driver sees it: decode a kernel once, then run grids of it. */
+#ifndef RK_EXEC_EXEC_H
+#define RK_EXEC_EXEC_H
+
+#include "device/spec.h"
+#include "image/ptx.h"
+
+struct rk_program;
+struct rk_grid;
+
+/* The key of a module variable in a map of device addresses. */
+static inline struct rk_hash rk_variable_key(const struct rk_ptx_variable *variable)
+{
+	return rk_key(0, (uintptr_t)variable);
+}
+
+/*
+ * `addresses` places the module's global and constant variables. RK_EINVALID means that a real
+ * driver would refuse the PTX too. An instruction that only we lack fails when it is reached.
+ */
+int rk_program_build(struct rk_program **out, struct rk_ptx *ptx, const char *kernel,
+		     const struct rk_map *addresses, const struct rk_switches *switches,
+		     struct rk_error *err);
+void rk_program_free(struct rk_program *program);
+
+uint32_t rk_program_shared_bytes(const struct rk_program *program);
+uint32_t rk_program_local_bytes(const struct rk_program *program);
+
+/* What a pointer to this device function holds. It is the same in every module and process. */
+uint64_t rk_function_address(const char *name);
+
+/* Device addresses [start, start + size), and the host memory behind them. */
+struct rk_span {
+	uint64_t start;
+	uint64_t size;
+	uint8_t *host;
+};
+
+struct rk_exec_launch {
+	const struct rk_program *program;
+	const struct rk_device_spec *device;
+	uint32_t grid[3];
+	uint32_t block[3];
+	uint32_t dynamic_shared;
+	uint8_t *params;
+	uint32_t param_bytes;
+	uint64_t sync_workspace; /* zeroed device memory for a cooperative launch, else 0 */
+	uint64_t first_clock;
+	/* The allocation that holds `address`; its size is 0 when there is none. */
+	struct rk_span (*find_memory)(uint64_t address);
+	struct rk_buf *output; /* takes what the kernel prints */
+};
+
+enum rk_grid_state {
+	RK_GRID_RUNNING,
+	RK_GRID_DONE,
+	RK_GRID_BAD_ADDRESS,
+	RK_GRID_MISALIGNED,
+	RK_GRID_BAD_CALL,
+	RK_GRID_TRAP,
+	RK_GRID_ASSERTION,
+	RK_GRID_DEADLOCK,
+	RK_GRID_UNSUPPORTED, /* a limit of the executor, not a fault of the kernel */
+};
+
+/* What `launch` points to must outlive the grid. NULL when out of memory. */
+struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch);
+/* Runs for a short, repeatable amount of work. Memory may be freed between two calls. */
+enum rk_grid_state rk_grid_run(struct rk_grid *grid);
+/* What went wrong, with the thread and the PTX line. */
+const char *rk_grid_fault(const struct rk_grid *grid);
+/* The device's clock, which counts instructions. */
+uint64_t rk_grid_clock(const struct rk_grid *grid);
+void rk_grid_free(struct rk_grid *grid);
+
+/* Writes what fresh memory holds at `address` under these switches. */
+void rk_fill_fresh(uint8_t *bytes, size_t size, uint64_t address,
+		   const struct rk_switches *switches);
+
+#endif

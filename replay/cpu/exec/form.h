@@ -1,0 +1,77 @@
+/* The instruction set as tables. Each ops_*.c file has one, next to the functions that it names. */
+#ifndef RK_EXEC_FORM_H
+#define RK_EXEC_FORM_H
+
+#include "cpu/exec/machine.h"
+
+#define TYPE(name) (1U << RK_PTX_##name)
+#define NO_TYPE TYPE(NO_TYPE)
+#define SIGNED (TYPE(S16) | TYPE(S32) | TYPE(S64))
+#define UNSIGNED (TYPE(U16) | TYPE(U32) | TYPE(U64))
+#define INTEGERS (SIGNED | UNSIGNED)
+#define INTEGERS_32 (TYPE(S32) | TYPE(U32))
+#define INTEGERS_64 (TYPE(S64) | TYPE(U64))
+#define BITS (TYPE(B16) | TYPE(B32) | TYPE(B64))
+#define WORDS (TYPE(B32) | TYPE(B64))
+#define BYTES (TYPE(B8) | TYPE(U8) | TYPE(S8))
+#define FLOATS (TYPE(F32) | TYPE(F64))
+#define HALVES (TYPE(F16) | TYPE(F16X2))
+#define BFLOATS (TYPE(BF16) | TYPE(BF16X2))
+#define ALL_FLOATS (FLOATS | HALVES | BFLOATS)
+
+#define ROUNDINGS "rn rz rm rp "
+#define SPACES "global const shared shared::cta local param param::entry param::func "
+#define SCOPES "cta cluster gpu sys "
+
+/*
+ * An opcode matches when it has the first word of `name`, all its other words, one of `types` as
+ * its first type, and no word besides but those in `optional`. The first match counts.
+ *
+ * `operands` has a letter for each result, then "=", then a letter for each source:
+ *   t  the first type     s  the second type     w  twice as wide as the first type
+ *   u  u32                p  a predicate         a  an address                l  a label
+ * A capital letter also takes a list, such as {a, b} or d|p. Operands after "?" may be left out.
+ */
+struct rk_form {
+	const char *name;
+	const char *optional;
+	uint32_t types;
+	const char *operands;
+	rk_scalar_fn *scalar;
+	rk_run_fn *run; /* NULL to call `scalar` for each lane */
+	rk_gather_fn *gather;
+	unsigned min_arch;
+};
+
+/* Each ends with an empty row. */
+extern const struct rk_form rk_atomic_forms[], rk_barrier_forms[], rk_bit_forms[],
+	rk_compare_forms[], rk_control_forms[], rk_convert_forms[], rk_float_forms[],
+	rk_integer_forms[], rk_memory_forms[], rk_move_forms[], rk_warp_forms[];
+
+/* Fills in what the opcode alone decides. NULL when there is no such instruction. */
+const struct rk_form *rk_form_match(struct rk_op *op, const char *opcode);
+/* The oldest architecture whose compiler accepts the instruction. */
+unsigned rk_form_min_arch(const struct rk_form *form, const struct rk_op *op);
+/* Whether `word`, of this length, is in a list that is separated by `separator`. */
+bool rk_word_in(const char *list, char separator, const char *word, size_t length);
+
+/* Calls the op's scalar function, once for each half of a packed type. */
+uint64_t rk_compute(const struct rk_op *op, const uint64_t *in);
+
+/* fast.c: a version that works on whole rows, or NULL. It gives the same bits. */
+rk_run_fn *rk_fast_version(const struct rk_op *op);
+
+/* ops_control.c: instructions that the decoder builds itself. */
+rk_run_fn rk_run_branch, rk_run_branch_table, rk_run_call, rk_run_exit, rk_run_unsupported;
+
+static inline unsigned rk_bits_of(const struct rk_op *op)
+{
+	return rk_ptx_type_bits(op->type);
+}
+
+static inline bool rk_is_signed(const struct rk_op *op)
+{
+	return rk_ptx_type_is_signed(op->type);
+}
+
+#endif

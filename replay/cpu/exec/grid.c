@@ -1,0 +1,224 @@
+/*
+ * Runs a grid's blocks, one at a time where that is enough. When a block waits for another, the
+ * lowest one that has not started joins it, as it would on a GPU.
+ *
+ * With atomics=rounds, blocks start in batches. All warps of a batch run up to their next atomic,
+ * and then the atomics run in ascending order. So `order` moves everything but the atomics.
+ */
+#include "cpu/exec/machine.h"
+
+#define MAX_BLOCKS UINT32_MAX
+#define INSTRUCTIONS_PER_RUN 100000
+#define WARPS_PER_BATCH 4096
+/* A block that is busy for so many passes may be waiting in a way that we do not recognize. */
+#define PATIENT_PASSES 256
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+	while (b) {
+		uint64_t rest = a % b;
+
+		a = b;
+		b = rest;
+	}
+	return a;
+}
+
+struct rk_permutation rk_permutation(const struct rk_switches *switches, uint64_t count,
+				     uint64_t salt)
+{
+	struct rk_permutation order = {count, 0, 1};
+	uint64_t random;
+
+	if (switches->order == RK_ORDER_DESCENDING)
+		return (struct rk_permutation){count, count - 1, count - 1};
+	if (switches->order == RK_ORDER_ASCENDING || count < 2)
+		return order;
+	random = rk_mix(switches->seed, salt);
+	order.first = (random >> 32) % count;
+	order.stride = (uint32_t)random % count;
+	while (common_divisor(order.stride, count) != 1)
+		order.stride++;
+	return order;
+}
+
+void rk_fill_fresh(uint8_t *bytes, size_t size, uint64_t address,
+		   const struct rk_switches *switches)
+{
+	uint64_t word = 0;
+	size_t at = 0;
+
+	if (switches->fill != RK_FILL_GARBAGE) {
+		memset(bytes, switches->fill, size);
+		return;
+	}
+	for (; at + sizeof word <= size; at += sizeof word) {
+		word = rk_mix(switches->seed, address + at);
+		memcpy(bytes + at, &word, sizeof word);
+	}
+	word = rk_mix(switches->seed, address + at);
+	memcpy(bytes + at, &word, size - at);
+}
+
+struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
+{
+	const struct rk_program *program = launch->program;
+	uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+	struct rk_grid *grid = calloc(1, sizeof *grid);
+
+	if (!grid)
+		return NULL;
+	grid->launch = *launch;
+	grid->program = program;
+	grid->switches = &launch->device->switches;
+	grid->lockstep = launch->device->profile->arch < 70;
+	grid->block_threads = launch->block[0] * launch->block[1] * launch->block[2];
+	grid->shared_bytes = launch->dynamic_shared
+				     ? program->dynamic_shared_offset + launch->dynamic_shared
+				     : program->shared_bytes;
+	grid->clock = launch->first_clock;
+	grid->order = rk_permutation(grid->switches, RK_MIN(blocks, MAX_BLOCKS), blocks);
+	if (blocks > MAX_BLOCKS || !(grid->started = calloc(blocks / 8 + 1, 1))) {
+		grid->state = RK_GRID_UNSUPPORTED;
+		rk_error_set(&grid->fault, "the CPU device cannot run a grid of so many blocks");
+	}
+	return grid;
+}
+
+static bool has_started(const struct rk_grid *grid, uint64_t number)
+{
+	return grid->started[number / 8] >> number % 8 & 1;
+}
+
+static bool admit(struct rk_grid *grid, uint64_t number)
+{
+	struct rk_block *block = grid->spare ? grid->spare : rk_block_new(grid);
+
+	grid->spare = NULL;
+	if (!block || !rk_vec_push(&grid->resident, block)) {
+		rk_block_free(block);
+		grid->state = RK_GRID_UNSUPPORTED;
+		rk_error_set(&grid->fault, "the CPU device has run out of host memory");
+		return false;
+	}
+	grid->started[number / 8] |= 1 << number % 8;
+	rk_block_start(block, number);
+	return true;
+}
+
+static bool admit_next(struct rk_grid *grid)
+{
+	for (; grid->next_in_order < grid->order.count; grid->next_in_order++) {
+		uint64_t number = rk_permuted(grid->order, grid->next_in_order);
+
+		if (!has_started(grid, number))
+			return admit(grid, number);
+	}
+	return false;
+}
+
+static bool admit_lowest(struct rk_grid *grid)
+{
+	uint64_t room = (uint64_t)grid->switches->sms * grid->launch.device->profile->blocks_per_sm;
+
+	if (grid->resident.count >= room)
+		return false;
+	for (; grid->lowest_unstarted < grid->order.count; grid->lowest_unstarted++)
+		if (!has_started(grid, grid->lowest_unstarted))
+			return admit(grid, grid->lowest_unstarted);
+	return false;
+}
+
+static void admit_batch(struct rk_grid *grid)
+{
+	uint64_t warps = rk_divide_up(grid->block_threads, LANES);
+
+	while (grid->resident.count * warps < WARPS_PER_BATCH && admit_lowest(grid))
+		continue;
+}
+
+static void retire(struct rk_grid *grid, struct rk_block **slot)
+{
+	rk_block_free(grid->spare);
+	grid->spare = *slot;
+	*slot = NULL;
+}
+
+/* Gives each resident block a turn. Returns whether any still gets on by itself. */
+static bool run_resident(struct rk_grid *grid)
+{
+	struct rk_permutation order = rk_permutation(grid->switches, grid->resident.count, 0);
+	size_t kept = 0;
+	bool busy = false;
+
+	for (size_t i = 0; i < order.count; i++) {
+		struct rk_block **slot = &grid->resident.items[rk_permuted(order, i)];
+		enum rk_block_state state = rk_block_run(*slot);
+
+		busy |= state == BLOCK_BUSY && (*slot)->passes % PATIENT_PASSES != 0;
+		if (state == BLOCK_DONE)
+			retire(grid, slot);
+	}
+	RK_EACH(block, &grid->resident)
+		if (*block)
+			grid->resident.items[kept++] = *block;
+	grid->resident.count = kept;
+	return busy;
+}
+
+static bool run_atomics(struct rk_grid *grid)
+{
+	bool ran = false;
+
+	RK_EACH(block, &grid->resident)
+		ran |= rk_block_run_atomics(*block);
+	return ran;
+}
+
+static void take_turn(struct rk_grid *grid)
+{
+	if (!grid->resident.count && grid->switches->atomics_in_rounds)
+		admit_batch(grid);
+	if (!grid->resident.count && !admit_next(grid)) {
+		if (grid->state == RK_GRID_RUNNING)
+			grid->state = RK_GRID_DONE;
+		return;
+	}
+	if (run_resident(grid) || !grid->resident.count || run_atomics(grid))
+		return;
+	/* Doubling keeps a grid-wide barrier from costing a pass for every block. */
+	for (size_t wanted = grid->resident.count; wanted && admit_lowest(grid); wanted--)
+		continue;
+}
+
+enum rk_grid_state rk_grid_run(struct rk_grid *grid)
+{
+	uint64_t end = grid->clock + INSTRUCTIONS_PER_RUN;
+
+	memset(grid->spans, 0, sizeof grid->spans);
+	while (grid->state == RK_GRID_RUNNING && grid->clock < end)
+		take_turn(grid);
+	return grid->state;
+}
+
+const char *rk_grid_fault(const struct rk_grid *grid)
+{
+	return grid->fault.message;
+}
+
+uint64_t rk_grid_clock(const struct rk_grid *grid)
+{
+	return grid->clock;
+}
+
+void rk_grid_free(struct rk_grid *grid)
+{
+	if (!grid)
+		return;
+	RK_EACH(block, &grid->resident)
+		rk_block_free(*block);
+	rk_block_free(grid->spare);
+	rk_vec_free(&grid->resident);
+	free(grid->started);
+	free(grid);
+}

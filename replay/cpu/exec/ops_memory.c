@@ -1,0 +1,136 @@
+/* Loads, stores and copies. Memory is coherent at once, so fences and cache hints do nothing. */
+#include "cpu/exec/form.h"
+
+/* `size` is a constant in every caller, which turns each copy into one machine instruction. */
+INLINE void load_rows(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+		      uint8_t *const *hosts, size_t size)
+{
+	for (size_t i = 0; i < op->result_count; i++) {
+		rk_ref ref = op->results[i];
+		uint8_t *row = rk_row(warp, ref);
+
+		if (rk_row_bytes(ref) != size * LANES)
+			FOR_LANES(lane, mask)
+				rk_set(warp, ref, lane,
+				       rk_extend(rk_load(hosts[lane] + i * size, size), op->type));
+		else if (mask == ALL_LANES)
+			FOR_ALL_LANES(lane)
+				memcpy(row + lane * size, hosts[lane] + i * size, size);
+		else
+			FOR_LANES(lane, mask)
+				memcpy(row + lane * size, hosts[lane] + i * size, size);
+	}
+}
+
+INLINE void store_rows(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+		       uint8_t *const *hosts, size_t size)
+{
+	for (size_t i = 0; i + 1 < op->source_count; i++) {
+		const uint8_t *row = rk_row(warp, op->sources[i + 1]);
+		size_t stride = rk_row_bytes(op->sources[i + 1]) / LANES;
+
+		FOR_LANES(lane, mask)
+			memcpy(hosts[lane] + i * size, row + lane * stride, size);
+	}
+}
+
+static void run_load(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	unsigned size = rk_bits_of(op) / 8;
+	uint8_t *hosts[LANES];
+
+	if (!rk_translate_all(hosts, warp, op, mask, size * op->result_count, "reads"))
+		return;
+	if (op->modifiers & MOD_POLLS)
+		FOR_LANES(lane, mask)
+			rk_warp_polled(warp, rk_get(warp, op->sources[0], lane),
+				       rk_load(hosts[lane], size));
+	if (size == 4)
+		load_rows(warp, op, mask, hosts, 4);
+	else if (size == 8)
+		load_rows(warp, op, mask, hosts, 8);
+	else if (size == 2)
+		load_rows(warp, op, mask, hosts, 2);
+	else
+		load_rows(warp, op, mask, hosts, 1);
+}
+
+static void run_store(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	unsigned size = rk_bits_of(op) / 8;
+	uint8_t *hosts[LANES];
+
+	if (!rk_translate_all(hosts, warp, op, mask, size * (op->source_count - 1), "writes"))
+		return;
+	if (size == 4)
+		store_rows(warp, op, mask, hosts, 4);
+	else if (size == 8)
+		store_rows(warp, op, mask, hosts, 8);
+	else if (size == 2)
+		store_rows(warp, op, mask, hosts, 2);
+	else
+		store_rows(warp, op, mask, hosts, 1);
+}
+
+/* cp.async [to], [from], size {, bytes to read | whether to read none}. The rest is zeroed. */
+static bool copy_to_shared(struct rk_warp *warp, const struct rk_op *op, unsigned lane)
+{
+	unsigned size =
+		rk_get(warp, op->sources[2], lane) >= 16 ? 16 : rk_source(warp, op, 2, lane);
+	uint64_t from = rk_get(warp, op->sources[1], lane) + op->source_offset;
+	uint64_t wanted = op->source_count > 3 ? rk_get(warp, op->sources[3], lane) : size;
+	uint8_t *to = rk_translate(warp, op, lane, RK_PTX_SHARED,
+				   rk_get(warp, op->sources[0], lane) + op->offset, RK_MAX(size, 1),
+				   "writes");
+
+	if (!to)
+		return false;
+	if (op->sources[3] & REF_PRED)
+		wanted = wanted ? 0 : size;
+	memset(to, 0, size);
+	for (unsigned i = 0; i < RK_MIN(wanted, size); i++) {
+		const uint8_t *byte =
+			rk_translate(warp, op, lane, RK_PTX_GLOBAL, from + i, 1, "reads");
+
+		if (!byte)
+			return false;
+		to[i] = *byte;
+	}
+	return true;
+}
+
+static void run_copy(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	FOR_LANES(lane, mask)
+		if (!copy_to_shared(warp, op, lane))
+			return;
+}
+
+static void run_nothing(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+}
+
+#define CACHE_HINTS                                                                       \
+	"ca cg cs lu cv wb wt nc L1::evict_normal L1::evict_unchanged L1::evict_first "   \
+	"L1::evict_last L1::no_allocate L2::evict_normal L2::evict_first L2::evict_last " \
+	"L2::64B L2::128B L2::256B "
+#define ACCESS SPACES SCOPES CACHE_HINTS "v2 v4 weak volatile relaxed acquire release mmio"
+#define STORED (BYTES | BITS | INTEGERS | FLOATS)
+
+const struct rk_form rk_memory_forms[] = {
+	{"ld", ACCESS, STORED, "T=a", NULL, run_load},
+	{"ldu", ACCESS, STORED, "T=a", NULL, run_load},
+	{"st", ACCESS, STORED, "=aT", NULL, run_store},
+	{"cp.async.commit_group", "", NO_TYPE, "=", NULL, run_nothing, .min_arch = 80},
+	{"cp.async.wait_group", "", NO_TYPE, "=u", NULL, run_nothing, .min_arch = 80},
+	{"cp.async.wait_all", "", NO_TYPE, "=", NULL, run_nothing, .min_arch = 80},
+	{"cp.async.global", SPACES CACHE_HINTS, NO_TYPE, "=aau?u", NULL, run_copy, .min_arch = 80},
+	{"membar", "cta gl sys", NO_TYPE, "=", NULL, run_nothing},
+	{"fence", SCOPES "sc acq_rel acquire release", NO_TYPE, "=", NULL, run_nothing,
+	 .min_arch = 70},
+	{"prefetch", SPACES CACHE_HINTS "L1 L2", NO_TYPE, "=a", NULL, run_nothing},
+	{"prefetchu", "L1", NO_TYPE, "=a", NULL, run_nothing},
+	{"griddepcontrol", "launch_dependents wait", NO_TYPE, "=", NULL, run_nothing,
+	 .min_arch = 90},
+	{0},
+};

@@ -1,0 +1,180 @@
+/* A decoded kernel: its instructions, and those of all that it calls, in one array. */
+#ifndef RK_EXEC_PROGRAM_H
+#define RK_EXEC_PROGRAM_H
+
+#include "base/minifloat.h"
+#include "base/util.h"
+#include "cpu/exec/exec.h"
+
+#define LANES RK_WARP_SIZE
+#define ALL_LANES UINT32_MAX
+
+/* One bit for each lane of a warp. */
+typedef uint32_t rk_mask;
+
+/*
+ * Names an operand. A row holds one value for each lane: 32 bits each, or 64 in a wide row, or one
+ * in a predicate. The low bits are the row's byte offset in the warp's registers, or in the
+ * program's constants. 0 is no operand.
+ */
+typedef uint32_t rk_ref;
+
+enum {
+	REF_OFFSET = (1 << 26) - 1,
+	REF_VIRTUAL = 1 << 26, /* while decoding: the offset is the register's number */
+	REF_NEGATED = 1 << 27,
+	REF_PRED = 1 << 28,
+	REF_WIDE = 1 << 29,
+	REF_CONST = 1 << 30,
+};
+
+/* Generic addresses of the spaces that are not global memory. No host pointer looks like these. */
+#define WINDOW_SIZE ((uint64_t)1 << 32)
+#define SHARED_WINDOW ((uint64_t)0xf1 << 48)
+#define LOCAL_WINDOW ((uint64_t)0xf2 << 48)
+#define PARAM_WINDOW ((uint64_t)0xf3 << 48)
+#define FUNCTION_WINDOW ((uint64_t)0xf4 << 48)
+
+enum rk_modifier {
+	MOD_FTZ = 1 << 0,
+	MOD_SAT = 1 << 1,
+	MOD_RELU = 1 << 2,
+	MOD_NAN = 1 << 3,
+	MOD_FINITE = 1 << 4,
+	MOD_WRAP = 1 << 5,
+	MOD_SHIFT_AMOUNT = 1 << 6,
+	MOD_HIGH = 1 << 7,
+	MOD_CARRY_OUT = 1 << 8,
+	MOD_TO_INTEGER = 1 << 9,
+	MOD_POLLS = 1 << 10, /* a load that may wait for another thread's store */
+	MOD_AND = 1 << 11,
+	MOD_OR = 1 << 12,
+	MOD_XOR = 1 << 13,
+	MOD_PACKED = 1 << 14, /* two halves in each value; the op's types are those of one half */
+	MOD_NEGATE_PRODUCT = 1 << 15,
+	MOD_NEGATE_ADDEND = 1 << 16,
+	MOD_RANDOM_ROUNDING = 1 << 17,
+};
+
+/* A comparison is the set of outcomes for which it is true. */
+enum rk_outcome {
+	IS_LESS = 1,
+	IS_EQUAL = 2,
+	IS_GREATER = 4,
+	IS_UNORDERED = 8,
+};
+
+#define MAX_RESULTS 4
+#define MAX_SOURCES 6
+
+struct rk_warp;
+struct rk_op;
+
+/* Runs an instruction for the lanes in `mask`, which is never empty. */
+typedef void rk_run_fn(struct rk_warp *warp, const struct rk_op *op, rk_mask mask);
+/* Computes one lane's result. Signed inputs come sign-extended; floats come as their bits. */
+typedef uint64_t rk_scalar_fn(const struct rk_op *op, const uint64_t *in);
+/* Gives the lanes in `mask` their results, once all lanes of `group` have met. */
+typedef void rk_gather_fn(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+			  rk_mask group);
+
+struct rk_op {
+	rk_run_fn *run;
+	rk_ref guard;
+	rk_ref results[MAX_RESULTS];
+	rk_ref sources[MAX_SOURCES]; /* an address is its base here, and `offset` */
+	uint32_t target;
+	int64_t offset;
+	uint32_t modifiers;
+
+	uint8_t result_count;
+	uint8_t source_count;
+	uint8_t type;	/* enum rk_ptx_type: the first in the opcode */
+	uint8_t second; /* the second, as in cvt.f32.s32 */
+	uint8_t result_type;
+	uint8_t source_types[MAX_SOURCES];
+	uint8_t space;	  /* enum rk_ptx_space */
+	uint8_t rounding; /* enum rk_rounding */
+	uint8_t outcomes;
+
+	rk_scalar_fn *scalar;
+	rk_gather_fn *gather;
+	uint64_t seed;
+	union {
+		const struct rk_call_site *call;
+		uint32_t *targets;     /* `target` of them */
+		const char *lacking;   /* why an unsupported instruction cannot run */
+		int64_t source_offset; /* of a copy's second address */
+	};
+	const char *opcode;
+	unsigned line;
+};
+
+/* A part of a frame in local memory. */
+struct rk_slot {
+	uint32_t offset;
+	uint32_t size;
+};
+
+/* A frame starts with the index of the op that called, and ends with any saved registers. */
+#define FRAME_HEADER 8
+
+struct rk_routine {
+	const char *name;
+	uint64_t address;
+	uint32_t entry;
+	uint32_t frame_bytes;
+	uint32_t saved_offset;
+	RK_VEC(struct rk_slot) params;
+	struct rk_slot result;
+	RK_VEC(rk_ref) rows; /* all that its registers use */
+};
+
+struct rk_call_site {
+	const struct rk_routine *caller;
+	const struct rk_routine *callee; /* NULL for an external function, or through a pointer */
+	struct rk_slot result;
+	size_t arg_count;
+	struct rk_slot args[];
+};
+
+/* A special register, which is set when a block starts. */
+struct rk_special_row {
+	const struct rk_special *special;
+	rk_ref ref;
+};
+
+struct rk_program {
+	RK_VEC(struct rk_op) ops;
+	struct rk_routine *routines; /* the kernel is the first */
+	size_t routine_count;
+	RK_VEC(struct rk_special_row) specials;
+	struct rk_buf constants;
+	rk_ref frame; /* each lane's frame pointer */
+	rk_ref carry;
+	uint32_t register_bytes;
+	uint32_t shared_bytes;
+	uint32_t dynamic_shared_offset;
+	uint32_t local_bytes;
+	bool reentrant; /* a function may be entered again before it returns, so calls save
+			   registers */
+	struct rk_arena arena;
+};
+
+static inline uint32_t rk_row_bytes(rk_ref ref)
+{
+	if (ref & REF_PRED)
+		return sizeof(rk_mask);
+	return LANES * (ref & REF_WIDE ? sizeof(uint64_t) : sizeof(uint32_t));
+}
+
+/* Adds a row to every warp's registers. `kind` is REF_PRED, REF_WIDE or 0. */
+static inline rk_ref rk_new_row(struct rk_program *program, rk_ref kind)
+{
+	uint32_t offset = rk_round_up(program->register_bytes, RK_MIN(rk_row_bytes(kind), 64));
+
+	program->register_bytes = offset + rk_row_bytes(kind);
+	return kind | (offset & REF_OFFSET);
+}
+
+#endif

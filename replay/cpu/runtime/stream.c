@@ -1,0 +1,165 @@
+/* Streams, events and captured graphs. */
+#include "cpu/runtime/runtime.h"
+
+#include <cuda_runtime_api.h>
+#include <stdlib.h>
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority)
+{
+	return IN_CONTEXT(cuStreamCreateWithPriority(stream, flags, priority));
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags)
+{
+	return cudaStreamCreateWithPriority(stream, flags, 0);
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t *stream)
+{
+	return cudaStreamCreateWithPriority(stream, 0, 0);
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream)
+{
+	return IN_CONTEXT(cuStreamDestroy(stream));
+}
+
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned *flags)
+{
+	return IN_CONTEXT(cuStreamGetFlags(stream, flags));
+}
+
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority)
+{
+	return IN_CONTEXT(cuStreamGetPriority(stream, priority));
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+	return IN_CONTEXT(cuStreamSynchronize(stream));
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream)
+{
+	return IN_CONTEXT(cuStreamQuery(stream));
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)
+{
+	return IN_CONTEXT(cuStreamWaitEvent(stream, event, flags));
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data)
+{
+	return IN_CONTEXT(cuLaunchHostFunc(stream, function, data));
+}
+
+struct callback {
+	cudaStreamCallback_t function;
+	cudaStream_t stream;
+	void *data;
+};
+
+static void call_back(void *data)
+{
+	struct callback *callback = data;
+
+	callback->function(callback->stream, cudaSuccess, callback->data);
+	free(callback);
+}
+
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data,
+				  unsigned flags)
+{
+	enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+	cudaError_t error = cudaStreamIsCapturing(stream, &capture);
+	struct callback *callback;
+
+	if (error || capture)
+		return rk_result(error ? error : cudaErrorStreamCaptureUnsupported);
+	if (!function || flags)
+		return rk_result(cudaErrorInvalidValue);
+	if (!(callback = malloc(sizeof *callback)))
+		return rk_result(cudaErrorMemoryAllocation);
+	*callback = (struct callback){function, stream, data};
+	if ((error = cudaLaunchHostFunc(stream, call_back, callback)))
+		free(callback);
+	return error;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
+{
+	return IN_CONTEXT(cuEventCreate(event, flags));
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t *event)
+{
+	return cudaEventCreateWithFlags(event, 0);
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event)
+{
+	return IN_CONTEXT(cuEventDestroy(event));
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
+{
+	return IN_CONTEXT(cuEventRecord(event, stream));
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event)
+{
+	return IN_CONTEXT(cuEventQuery(event));
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event)
+{
+	return IN_CONTEXT(cuEventSynchronize(event));
+}
+
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+{
+	return IN_CONTEXT(cuEventElapsedTime(milliseconds, start, end));
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
+{
+	return IN_CONTEXT(cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode));
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
+{
+	return IN_CONTEXT(cuStreamEndCapture(stream, graph));
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status)
+{
+	return IN_CONTEXT(cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status));
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *instance, cudaGraph_t graph,
+				 unsigned long long flags)
+{
+	return IN_CONTEXT(cuGraphInstantiateWithFlags(instance, graph, flags));
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *instance, cudaGraph_t graph,
+					  unsigned long long flags)
+{
+	return cudaGraphInstantiate(instance, graph, flags);
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t stream)
+{
+	return IN_CONTEXT(cuGraphLaunch(instance, stream));
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph)
+{
+	return IN_CONTEXT(cuGraphDestroy(graph));
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance)
+{
+	return IN_CONTEXT(cuGraphExecDestroy(instance));
+}
