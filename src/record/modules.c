@@ -1,0 +1,260 @@
+/* The program's code. An image is copied when it is loaded, and stored when a step first uses it.
+ */
+#include "record/recorder.h"
+
+#include "base/io.h"
+#include "image/cubin.h"
+#include "image/ptx_reach.h"
+#include "image/signature.h"
+
+enum {
+	MODULES,
+	FUNCTIONS
+};
+
+static struct rk_map handles;
+
+struct rk_module *rk_module_of(const void *handle)
+{
+	return rk_map_get_pointer(&handles, rk_key(MODULES, (uintptr_t)handle));
+}
+
+struct rk_function *rk_function_of(const void *handle)
+{
+	return rk_map_get_pointer(&handles, rk_key(FUNCTIONS, (uintptr_t)handle));
+}
+
+static void bind(struct rk_module *module, int family, void *handle, const void *target)
+{
+	struct rk_hash key = rk_key(family, (uintptr_t)handle);
+
+	if (rk_map_get_pointer(&handles, key) != target &&
+	    (!rk_vec_push(&module->aliases, handle) || !rk_map_put_pointer(&handles, key, target)))
+		rk_give_up("out of memory");
+}
+
+void rk_add_module(void *handle, const void *image, bool is_library)
+{
+	struct rk_module *module = calloc(1, sizeof *module);
+	size_t size;
+	const uint8_t *data = rk_image_locate(image, &size);
+
+	if (!module) {
+		rk_give_up("out of memory");
+		return;
+	}
+	module->handle = handle;
+	module->is_library = is_library;
+	rk_buf_add(&module->bytes, data, size);
+	bind(module, MODULES, handle, module);
+} /* NOLINT(clang-analyzer-unix.Malloc): the map owns it */
+
+void rk_add_module_file(void *handle, const char *path, bool is_library)
+{
+	struct rk_buf file = {0};
+
+	if (rk_read_file(&file, path, NULL) == 0)
+		rk_add_module(handle, rk_buf_text(&file), is_library);
+	rk_buf_free(&file);
+}
+
+static void forget_choice(struct rk_module *module)
+{
+	RK_EACH(function, &module->functions) {
+		rk_kernel_info_free(&(*function)->info);
+		(*function)->kernel.id = 0;
+	}
+	rk_ptx_free(module->ptx);
+	module->ptx = NULL;
+	module->arch = 0;
+	rk_buf_free(&module->cubin);
+}
+
+void rk_remove_module(void *handle)
+{
+	struct rk_module *module = rk_module_of(handle);
+
+	if (!module)
+		return;
+	RK_EACH(alias, &module->aliases) {
+		const struct rk_function *function = rk_function_of(*alias);
+
+		if (function && function->module == module)
+			rk_map_remove(&handles, rk_key(FUNCTIONS, (uintptr_t)*alias));
+		if (rk_module_of(*alias) == module)
+			rk_map_remove(&handles, rk_key(MODULES, (uintptr_t)*alias));
+	}
+	rk_remove_variables(module);
+	forget_choice(module);
+	RK_EACH(function, &module->functions) {
+		free((*function)->symbol);
+		free(*function);
+	}
+	rk_vec_free(&module->functions);
+	rk_vec_free(&module->aliases);
+	rk_buf_free(&module->bytes);
+	free(module);
+}
+
+static struct rk_function *function_named(struct rk_module *module, const char *symbol)
+{
+	const char *only = rk_recorder.session->only;
+	struct rk_function *function;
+
+	RK_EACH(known, &module->functions)
+		if (rk_streq((*known)->symbol, symbol))
+			return *known;
+	function = calloc(1, sizeof *function);
+	if (!function || !(function->symbol = strdup(symbol)) ||
+	    !rk_vec_push(&module->functions, function)) {
+		free(function ? function->symbol : NULL);
+		free(function);
+		return NULL;
+	}
+	function->module = module;
+	function->only_matches = !only[0] || rk_name_matches(only, symbol);
+	return function;
+}
+
+void rk_add_function(void *handle, void *module_handle, const char *symbol)
+{
+	struct rk_module *module = rk_module_of(module_handle);
+	struct rk_function *function = module ? function_named(module, symbol) : NULL;
+
+	if (function)
+		bind(module, FUNCTIONS, handle, function);
+	else
+		rk_map_remove(&handles, rk_key(FUNCTIONS, (uintptr_t)handle));
+}
+
+void rk_add_alias(void *alias, void *handle)
+{
+	struct rk_function *function = rk_function_of(handle);
+	struct rk_module *module = rk_module_of(handle);
+
+	if (function)
+		bind(function->module, FUNCTIONS, alias, function);
+	else if (module)
+		bind(module, MODULES, alias, module);
+}
+
+/* Unpacks the entries that the driver will have picked. PTX that we cannot parse is done without.
+ */
+static int choose_code(struct rk_module *module, unsigned arch, struct rk_error *err)
+{
+	const struct rk_image_entry *choice;
+	const struct rk_image_entry *ptx;
+	struct rk_image image;
+	int rc;
+
+	if (module->arch == arch)
+		return 0;
+	forget_choice(module);
+	if (module->bytes.failed)
+		return rk_no_memory(err);
+	if ((rc = rk_image_parse(&image, module->bytes.data, module->bytes.size, err)) < 0)
+		return rc;
+	choice = rk_image_choice(&image, arch);
+	ptx = rk_image_nearest_ptx(&image, choice ? choice->arch : arch);
+	rc = rk_fail(err, RK_EUNSUPPORTED, "its image has neither a cubin nor PTX for this device");
+	if (ptx)
+		rc = rk_ptx_from_entry(&module->ptx, ptx, err);
+	if (choice && choice->kind == RK_CODE_CUBIN)
+		rc = rk_image_unpack(&module->cubin, choice, err);
+	rk_image_free(&image);
+	module->arch = rc == 0 ? arch : 0;
+	return rc;
+}
+
+/* The cubin knows where each parameter lies; the PTX knows what the kernel reaches and does. */
+static int read_layout(struct rk_function *function, struct rk_error *err)
+{
+	const struct rk_module *module = function->module;
+	struct rk_kernel_info *info = &function->info;
+	struct rk_kernel_info machine;
+	int rc = module->ptx ? rk_ptx_kernel(info, module->ptx, function->symbol, err)
+			     : RK_ENOTFOUND;
+
+	function->has_ptx = rc == 0;
+	if (!module->cubin.size || rk_cubin_kernel(&machine, module->cubin.data, module->cubin.size,
+						   function->symbol, err) < 0)
+		return rc;
+	if (function->has_ptx) {
+		rk_vec_free(&info->params);
+		info->params = machine.params;
+		rk_vec_free(&machine.globals);
+	} else {
+		*info = machine;
+	}
+	return 0;
+}
+
+static uint32_t attribute(CUfunction function, CUfunction_attribute which)
+{
+	int value = 0;
+
+	rk_recorder.driver.cuFuncGetAttribute(&value, which, function);
+	return value;
+}
+
+static CUmodule current_module(const struct rk_module *module)
+{
+	CUmodule handle = module->handle;
+
+	if (module->is_library && rk_recorder.driver.cuLibraryGetModule(&handle, module->handle))
+		return NULL;
+	return handle;
+}
+
+static void write_kernel(struct rk_function *function)
+{
+	struct rk_module *module = function->module;
+	CUfunction handle = NULL;
+
+	/* The program's own handle may be a CUkernel, which cuFuncGetAttribute need not take. */
+	rk_recorder.driver.cuModuleGetFunction(&handle, current_module(module), function->symbol);
+	if (!module->stored.size)
+		module->stored =
+			rk_write_blob(rk_recorder.writer, module->bytes.data, module->bytes.size);
+	function->kernel = (struct rk_kernel){
+		.id = ++rk_recorder.session->next_id,
+		.symbol = function->symbol,
+		.image = module->stored,
+		.ptx_arch = attribute(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION),
+		.binary_arch = attribute(handle, CU_FUNC_ATTRIBUTE_BINARY_VERSION),
+		.max_threads = attribute(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+		.static_shared = attribute(handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+		.registers = attribute(handle, CU_FUNC_ATTRIBUTE_NUM_REGS),
+	};
+	rk_write_kernel(rk_recorder.writer, &function->kernel);
+}
+
+int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err)
+{
+	struct rk_device_info info;
+	int rc;
+
+	if (function->kernel.id && function->device == device)
+		return 0;
+	if (rk_driver_describe(&info, &rk_recorder.driver, device))
+		return rk_fail(err, RK_EDEVICE, "the driver does not describe its device");
+	rk_kernel_info_free(&function->info);
+	function->kernel.id = 0;
+	if ((rc = choose_code(function->module, info.arch, err)) < 0 ||
+	    (rc = read_layout(function, err)) < 0)
+		return rc;
+	function->device = device;
+	write_kernel(function);
+	return 0;
+}
+
+struct rk_allocation *rk_module_variable(struct rk_module *module, const char *symbol)
+{
+	CUdeviceptr address;
+	size_t size;
+
+	if (rk_recorder.driver.cuModuleGetGlobal_v2(&address, &size, current_module(module),
+						    symbol))
+		return NULL;
+	return rk_add_allocation(RK_BUFFER_DEVICE, address, size, module, symbol);
+}

@@ -1,0 +1,207 @@
+/* The recorder's start, its lock, and its hold on the trace. */
+#include "record/recorder.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct rk_recorder rk_recorder;
+_Thread_local bool rk_in_twin;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool recording;
+static bool writing;
+static _Thread_local bool in_hook;
+static _Thread_local int saved_errno;
+
+static struct rk_session *map_session(void)
+{
+	const char *path = getenv(RK_SESSION_VARIABLE);
+	int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+	void *page;
+
+	if (fd < 0)
+		return NULL;
+	page = mmap(NULL, sizeof(struct rk_session), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+	return page == MAP_FAILED ? NULL : page;
+}
+
+/* A child cannot use its parent's driver state, and must not keep the trace locked. */
+static void after_fork(void)
+{
+	if (!rk_recorder.session->initialized)
+		return;
+	recording = recording && !rk_recorder.writer;
+	pthread_mutex_init(&lock, NULL);
+	rk_writer_free(rk_recorder.writer);
+	rk_recorder.writer = NULL;
+}
+
+static void start(void)
+{
+	int before = errno;
+	struct rk_error err;
+	int rc = rk_driver_open(&rk_recorder.driver, RK_REAL_DRIVER, &err);
+
+	if ((rk_recorder.session = map_session())) {
+		recording = true;
+		pthread_atfork(NULL, NULL, after_fork);
+		if (rc < 0)
+			rk_give_up(err.message);
+	}
+	errno = before;
+}
+
+void *rk_real(const char *name)
+{
+	pthread_once(&once, start);
+	return rk_recorder.driver.library ? dlsym(rk_recorder.driver.library, name) : NULL;
+}
+
+bool rk_hook_begin(void)
+{
+	if (!recording || in_hook || rk_recorder.session->stop)
+		return false;
+	saved_errno = errno;
+	pthread_mutex_lock(&lock);
+	in_hook = true;
+	return true;
+}
+
+void rk_hook_end(void)
+{
+	struct rk_error err;
+
+	if (writing) {
+		if (rk_writer_status(rk_recorder.writer, &err) < 0)
+			rk_give_up(err.message);
+		rk_recorder.session->bytes = rk_writer_size(rk_recorder.writer);
+		rk_recorder.session->busy = false;
+	}
+	writing = false;
+	in_hook = false;
+	pthread_mutex_unlock(&lock);
+	errno = saved_errno;
+}
+
+void rk_give_up(const char *reason)
+{
+	if (!rk_recorder.session->failure.message[0])
+		rk_error_set(&rk_recorder.session->failure, "%s", reason);
+	recording = false;
+}
+
+/* Processes that run one after another share the trace. Of two at once, the first has it. */
+static bool open_trace(void)
+{
+	struct rk_session *session = rk_recorder.session;
+	struct rk_error err;
+	int rc = rk_writer_resume(&rk_recorder.writer, session->trace_path, false, &err);
+
+	if (rc == 0)
+		session->writer = getpid();
+	else if (rc != RK_EBUSY && !session->stop)
+		rk_give_up(err.message);
+	return rc == 0;
+}
+
+bool rk_claim_trace(void)
+{
+	struct rk_session *session = rk_recorder.session;
+
+	if (writing || !recording || (!rk_recorder.writer && !open_trace()))
+		return writing;
+	session->busy = true;
+	writing = !session->stop;
+	session->busy = writing;
+	return writing;
+}
+
+bool rk_step_is_wanted(uint64_t step)
+{
+	const struct rk_session *session = rk_recorder.session;
+
+	return step >= session->first_step && step < session->end_step &&
+	       session->steps < session->max_steps;
+}
+
+static uint32_t thread_number(void)
+{
+	static _Thread_local uint32_t number;
+	static uint32_t threads;
+
+	if (!number)
+		number = ++threads;
+	return number - 1;
+}
+
+/* The legacy stream is 0, and the others count up as they are first used. */
+static uint32_t stream_number(CUstream stream)
+{
+	static struct rk_map numbers;
+	bool per_thread = stream == CU_STREAM_PER_THREAD || (!stream && rk_in_twin);
+	struct rk_hash key = rk_key(per_thread, per_thread ? thread_number() : (uintptr_t)stream);
+
+	if (!per_thread && (!stream || stream == CU_STREAM_LEGACY))
+		return 0;
+	if (!rk_map_get(&numbers, key))
+		rk_map_put(&numbers, key, numbers.count + 1);
+	return rk_map_get(&numbers, key);
+}
+
+static CUdevice write_current_device(void)
+{
+	static uint64_t written;
+	const char *given_name = rk_recorder.session->device.text;
+	struct rk_device_info info;
+	CUdevice device = 0;
+
+	if (rk_recorder.driver.cuCtxGetDevice(&device) || written >> device % 64 & 1 ||
+	    rk_driver_describe(&info, &rk_recorder.driver, device))
+		return device;
+	if (given_name[0])
+		snprintf(info.name, sizeof info.name, "%s", given_name);
+	rk_write_device(rk_recorder.writer, device, &info);
+	written |= (uint64_t)1 << device % 64;
+	return device;
+}
+
+struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream stream)
+{
+	return (struct rk_event){
+		.kind = kind,
+		.name = name,
+		.step = rk_recorder.session->next_step,
+		.thread = thread_number(),
+		.stream = stream_number(stream),
+		.device = write_current_device(),
+	};
+}
+
+void rk_count_gap(const char *reason)
+{
+	if (rk_recorder.session->gaps++ == 0)
+		rk_error_set(&rk_recorder.session->first_gap, "%s", reason);
+}
+
+void rk_write_gap(enum rk_event_kind kind, const char *name, CUstream stream, const char *reason)
+{
+	struct rk_event event;
+
+	if (!rk_step_is_wanted(rk_recorder.session->next_step))
+		return;
+	if (!rk_claim_trace()) {
+		rk_recorder.session->missed++;
+		return;
+	}
+	event = rk_new_event(kind, name, stream);
+	event.gap = reason;
+	rk_write_event(rk_recorder.writer, &event);
+	rk_count_gap(reason);
+}

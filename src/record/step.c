@@ -1,0 +1,293 @@
+/* Records one launch: its parameters, and its buffers before and after. */
+#include "record/recorder.h"
+
+#include "base/io.h"
+#include "image/signature.h"
+
+#include <inttypes.h>
+
+#define POINTER_SIZE sizeof(uint64_t)
+
+static struct rk_map textures;
+static bool device_has_failed;
+
+void rk_note_texture(uint64_t handle)
+{
+	rk_map_put(&textures, rk_key(0, handle), 1);
+}
+
+static const uint8_t *packed_params(void **extra, size_t *size)
+{
+	const uint8_t *packed = NULL;
+
+	for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+		if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+			packed = extra[1];
+		else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE)
+			*size = *(size_t *)extra[1];
+	}
+	return packed;
+}
+
+/* Each is kept by itself, because their offsets can differ between architectures. */
+static int read_params(struct rk_launch *launch, const struct rk_launch_call *call,
+		       const struct rk_kernel_info *info, struct rk_error *err)
+{
+	size_t packed_size = 0;
+	const uint8_t *packed = packed_params(call->extra, &packed_size);
+
+	for (size_t i = 0; i < info->params.count; i++) {
+		struct rk_param_layout layout = info->params.items[i];
+		struct rk_bytes param = {call->params ? call->params[i] : NULL, layout.size};
+
+		if (!call->params && packed && rk_fits(layout.offset, layout.size, packed_size))
+			param.data = packed + layout.offset;
+		if (!param.data)
+			return rk_fail(err, RK_EINVALID, "the launch gives too few parameters");
+		if (!rk_vec_push(&launch->params, param))
+			return rk_no_memory(err);
+	}
+	return 0;
+}
+
+/* NULL when out of memory. */
+static struct rk_buffer *add_buffer(struct rk_event *event, const struct rk_allocation *allocation)
+{
+	struct rk_buffer buffer = {allocation->id, allocation->kind, allocation->address,
+				   allocation->size};
+
+	RK_EACH(known, &event->buffers)
+		if (known->allocation == allocation->id)
+			return known;
+	buffer.symbol =
+		rk_arena_copy(&event->arena, allocation->symbol, strlen(allocation->symbol));
+	if (!buffer.symbol || !rk_vec_push(&event->buffers, buffer))
+		return NULL;
+	return &event->buffers.items[event->buffers.count - 1];
+}
+
+static bool add_view(struct rk_event *event, uint64_t pointer, uint32_t param,
+		     uint32_t param_offset)
+{
+	const struct rk_allocation *allocation = rk_discover_allocation(pointer);
+	const struct rk_buffer *buffer = allocation ? add_buffer(event, allocation) : NULL;
+
+	if (!buffer)
+		return !allocation;
+	return rk_vec_push(&event->views,
+			   (struct rk_view){
+				   .buffer = buffer - event->buffers.items,
+				   .offset = pointer - buffer->address,
+				   .length = buffer->address + buffer->size - pointer,
+				   .param = param,
+				   .param_offset = param_offset,
+			   });
+}
+
+static int find_buffers(struct rk_event *event, struct rk_function *function, struct rk_error *err)
+{
+	RK_EACH(param, &event->launch.params) {
+		for (size_t at = 0; at + POINTER_SIZE <= param->size; at += POINTER_SIZE) {
+			uint64_t word = rk_load(param->data + at, POINTER_SIZE);
+
+			if (!function->has_ptx && rk_map_get(&textures, rk_key(0, word)))
+				return rk_fail(err, RK_EUNSUPPORTED,
+					       "it seems to take a texture, and textures are not "
+					       "captured");
+			if (!add_view(event, word, param - event->launch.params.items, at))
+				return rk_no_memory(err);
+		}
+	}
+	RK_EACH(symbol, &function->info.globals) {
+		const struct rk_allocation *variable =
+			rk_module_variable(function->module, *symbol);
+		struct rk_buffer *buffer = variable ? add_buffer(event, variable) : NULL;
+
+		if (buffer)
+			buffer->kind = RK_BUFFER_GLOBAL;
+		else if (variable)
+			return rk_no_memory(err);
+	}
+	return 0;
+}
+
+/* The list of buffers grows as the pointers in them are followed. */
+static int snapshot_inputs(struct rk_event *event, struct rk_error *err)
+{
+	struct rk_pointers pointers = {0};
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < event->buffers.count; i++) {
+		pointers.list.count = 0;
+		rc = rk_snapshot(&event->buffers.items[i].before, &pointers,
+				 &event->buffers.items[i], err);
+		RK_EACH(pointer, &pointers.list) {
+			const struct rk_allocation *target = rk_allocation_at(*pointer);
+
+			event->buffers.items[i].holds_pointers |= target != NULL;
+			if (target && !add_buffer(event, target))
+				rc = rk_no_memory(err);
+		}
+	}
+	rk_vec_free(&pointers.list);
+	return rc;
+}
+
+static const char *obstacle_in(unsigned traits)
+{
+	if (traits & RK_USES_TEXTURES)
+		return "it uses a texture, a surface or a tensor map, and those are not captured";
+	if (traits & RK_USES_HEAP)
+		return "it calls malloc or free on the device, whose heap is not captured";
+	if (traits & RK_USES_DEVICE_LAUNCH)
+		return "it launches other kernels from the device, and those are not captured";
+	return NULL;
+}
+
+static const char *obstacle_before(const struct rk_function *function)
+{
+	if (!function)
+		return "rekern did not see its code being loaded, as with a CUDA 11 runtime";
+	if (rk_recorder.captures)
+		return "another stream was capturing a graph, which forbids reading memory";
+	/* Waiting for one would deadlock with its peers. */
+	if (strstr(function->symbol, "ncclDevKernel") || strstr(function->symbol, "ncclKernel"))
+		return "it is an NCCL kernel, which depends on other GPUs";
+	return NULL;
+}
+
+static int capture_inputs(struct rk_event *event, const struct rk_launch_call *call,
+			  struct rk_function *function, struct rk_error *err)
+{
+	const struct rk_driver *driver = &rk_recorder.driver;
+	const char *obstacle = obstacle_before(function);
+	CUresult result;
+	int rc;
+
+	if (obstacle || !function)
+		return rk_fail(err, RK_EUNSUPPORTED, "%s", obstacle);
+	if ((result = driver->cuCtxSynchronize()))
+		return rk_fail(err, RK_EDEVICE, "the device had already failed with %s",
+			       rk_driver_error(driver, result).message);
+	if ((rc = rk_prepare_function(function, (CUdevice)event->device, err)) < 0)
+		return rk_fail(err, rc, "its code could not be read: %s", err->message);
+	if ((obstacle = obstacle_in(function->info.traits)))
+		return rk_fail(err, RK_EUNSUPPORTED, "%s", obstacle);
+	if ((rc = read_params(&event->launch, call, &function->info, err)) < 0 ||
+	    (rc = find_buffers(event, function, err)) < 0 || (rc = snapshot_inputs(event, err)) < 0)
+		return rc;
+	event->launch.kernel = function->kernel.id;
+	event->launch.shared_opt_in = function->shared_opt_in;
+	return 0;
+}
+
+/* Such a launch only adds a node to a graph. It runs, and is a gap, when the graph is launched. */
+static bool goes_into_graph(CUstream stream)
+{
+	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+
+	if (!stream && rk_in_twin)
+		stream = CU_STREAM_PER_THREAD;
+	return rk_recorder.captures &&
+	       rk_recorder.driver.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS && status;
+}
+
+void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
+{
+	struct rk_session *session = rk_recorder.session;
+	struct rk_function *function = rk_function_of(call.function);
+	struct rk_error err;
+
+	*step = (struct rk_step){0};
+	if (device_has_failed || goes_into_graph(call.stream))
+		return;
+	if (!rk_step_is_wanted(session->next_step) || (function && !function->only_matches)) {
+		session->next_step++;
+		return;
+	}
+	if (!rk_claim_trace()) {
+		session->missed += !session->stop;
+		return;
+	}
+	step->event = rk_new_event(RK_EVENT_KERNEL, function ? function->symbol : "", call.stream);
+	step->event.launch = call.shape;
+	session->next_step++;
+	step->captured = capture_inputs(&step->event, &call, function, &err) == 0;
+	if (!step->captured) {
+		step->event.gap = err.message;
+		step->event.buffers.count = step->event.views.count = 0;
+		rk_count_gap(err.message);
+	}
+	rk_write_event(rk_recorder.writer, &step->event);
+	step->event.gap = NULL;
+	session->begun = true;
+	step->start = rk_now();
+}
+
+static void note_failure(const struct rk_event *event, const char *how)
+{
+	char *demangled = rk_demangle(event->name);
+	size_t length = 0;
+	const char *name = demangled ? rk_signature_name(demangled, &length) : "";
+
+	if (rk_recorder.session->failed_steps++ == 0)
+		rk_error_set(&rk_recorder.session->first_failed_step, "step %" PRIu64 ", %.*s: %s",
+			     event->step, (int)length, name, how);
+	free(demangled);
+}
+
+static void explain_failure(struct rk_event *event, struct rk_error *note)
+{
+	struct rk_ending *ending = &event->ending;
+	CUresult code = ending->launch_error ? ending->launch_error : ending->run_error;
+	struct rk_cpu_finding finding = rk_driver_finding(&rk_recorder.driver);
+
+	*note = rk_driver_error(&rk_recorder.driver, code);
+	if (ending->run_error && finding.text[0])
+		rk_error_set(note, "%s: %s", note->message, finding.text);
+	ending->note = note->message;
+	if (finding.is_limit && code == CUDA_ERROR_NOT_SUPPORTED)
+		ending->gap = finding.text;
+	else
+		note_failure(event, note->message);
+	device_has_failed |= ending->run_error != 0;
+}
+
+static int snapshot_outputs(struct rk_event *event, struct rk_error *err)
+{
+	int rc = 0;
+
+	RK_EACH(buffer, &event->buffers)
+		if (rc == 0)
+			rc = rk_snapshot(&buffer->after, NULL, buffer, err);
+	return rc;
+}
+
+static void finish(struct rk_step *step, CUresult launch_result)
+{
+	struct rk_ending *ending = &step->event.ending;
+	struct rk_error text;
+
+	ending->launch_error = launch_result;
+	ending->run_error = launch_result ? CUDA_SUCCESS : rk_recorder.driver.cuCtxSynchronize();
+	ending->nanoseconds = (uint64_t)((rk_now() - step->start) * 1e9);
+	RK_EACH(buffer, &step->event.buffers)
+		buffer->after = buffer->before;
+	if (ending->launch_error || ending->run_error)
+		explain_failure(&step->event, &text);
+	else if (snapshot_outputs(&step->event, &text) < 0)
+		ending->gap = text.message;
+	rk_write_ending(rk_recorder.writer, &step->event);
+	if (ending->gap)
+		rk_count_gap(ending->gap);
+	else if (rk_writer_status(rk_recorder.writer, NULL) == 0)
+		rk_recorder.session->steps++;
+	*ending = (struct rk_ending){0};
+}
+
+void rk_step_end(struct rk_step *step, CUresult launch_result)
+{
+	if (step->captured)
+		finish(step, launch_result);
+	rk_event_free(&step->event);
+}

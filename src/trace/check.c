@@ -1,0 +1,114 @@
+/* Checks a whole trace. */
+#include "trace/index.h"
+
+#include <inttypes.h>
+
+static int check_record(struct rk_trace *trace, const struct rk_record *record,
+			struct rk_error *err)
+{
+	uint64_t indexed = record->offset;
+	int rc;
+
+	if ((rc = rk_container_payload(&trace->payload, &trace->file, record, err)) < 0)
+		return rc;
+	if (record->type == RK_RECORD_CHUNK &&
+	    !rk_hash_equal(record->key, rk_hash_bytes(trace->payload.data, trace->payload.size)))
+		return rk_damaged(&trace->file, err,
+				  "the chunk at byte %" PRIu64 " does not match its name",
+				  record->offset);
+	if ((record->key.low || record->key.high) &&
+	    (rc = rk_index_find(&indexed, trace, record->key, err)) < 0)
+		return rc;
+	if (indexed != record->offset)
+		return rk_damaged(&trace->file, err, "its index lacks the record at byte %" PRIu64,
+				  record->offset);
+	return 0;
+}
+
+int rk_trace_check_records(struct rk_trace *trace, struct rk_error *err)
+{
+	uint64_t offset = RK_FILE_HEADER_SIZE;
+	uint64_t events = 0;
+
+	while (offset < trace->file.size) {
+		struct rk_record record;
+		int rc = rk_container_header(&record, &trace->file, offset, err);
+
+		if (rc == RK_ENOTFOUND && !trace->summary.complete)
+			break;
+		if (rc == RK_ENOTFOUND)
+			return rk_damaged(&trace->file, err, "there is no record at byte %" PRIu64,
+					  offset);
+		if (rc < 0 || (rc = check_record(trace, &record, err)) < 0)
+			return rc;
+		events += record.type == RK_RECORD_EVENT;
+		offset = rk_record_end(&record);
+	}
+	if (events != trace->summary.events)
+		return rk_damaged(&trace->file, err, "its footer miscounts its events");
+	return 0;
+}
+
+struct checker {
+	struct rk_trace *trace;
+	struct rk_map whole; /* the roots that were checked */
+	struct rk_error *err;
+};
+
+static int check_blob(struct checker *c, struct rk_blob blob)
+{
+	struct rk_hash *names;
+	uint64_t offset;
+	int rc;
+
+	if (!blob.size || rk_map_get(&c->whole, blob.root) == blob.size)
+		return 0;
+	rc = rk_trace_chunk_names(&names, c->trace, blob, c->err);
+	for (uint64_t i = 0; rc == 0 && i < rk_chunk_count(blob.size); i++)
+		if ((rc = rk_index_find(&offset, c->trace, names[i], c->err)) == 0 && !offset)
+			rc = rk_damaged(&c->trace->file, c->err, "a chunk of data is missing");
+	free(names);
+	if (rc == 0 && !rk_map_put(&c->whole, blob.root, blob.size))
+		return rk_no_memory(c->err);
+	return rc;
+}
+
+static int check_step(struct checker *c, const struct rk_event *event)
+{
+	const struct rk_device_info *device;
+	const struct rk_kernel *kernel;
+	int rc;
+
+	if ((rc = rk_trace_device(&device, c->trace, event->device, c->err)) < 0 ||
+	    (rc = rk_trace_kernel(&kernel, c->trace, event->launch.kernel, c->err)) < 0 ||
+	    (rc = check_blob(c, kernel->image)) < 0)
+		return rc;
+	RK_EACH(buffer, &event->buffers) {
+		if ((rc = check_blob(c, (struct rk_blob){buffer->before, buffer->size})) < 0)
+			return rc;
+		if (event->ending.finished &&
+		    (rc = check_blob(c, (struct rk_blob){buffer->after, buffer->size})) < 0)
+			return rc;
+	}
+	return 0;
+}
+
+int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err)
+{
+	struct checker c = {trace, .err = err};
+	int rc = 0;
+
+	for (uint64_t id = 0; rc == 0 && id < trace->summary.events; id++) {
+		struct rk_event event;
+
+		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
+			break;
+		if (rk_event_is_step(&event) && !rk_has_text(event.gap))
+			rc = check_step(&c, &event);
+		else
+			rc = check_blob(&c, event.data);
+		rk_event_free(&event);
+	}
+	rk_map_free(&c.whole);
+	return rc;
+}

@@ -1,0 +1,316 @@
+/*
+ * Fields are only ever added, at the end of a record or of a list's item. A reader skips those that
+ * it does not know, and takes those that are missing as zero.
+ */
+#include "trace/codec.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+static bool is_missing(const struct rk_codec *c)
+{
+	return !c->out && (c->failed || rk_cursor_left(&c->in) == 0);
+}
+
+/* Seven bits a byte, the lowest first. The top bit says that more follow. */
+static uint64_t code_number(struct rk_codec *c, uint64_t value)
+{
+	uint64_t rest = value;
+
+	if (c->out) {
+		for (; rest >= 0x80; rest >>= 7)
+			rk_buf_number(c->out, rest | 0x80, 1);
+		rk_buf_number(c->out, rest, 1);
+		return value;
+	}
+	if (is_missing(c))
+		return 0;
+	value = 0;
+	for (unsigned shift = 0; shift < 64; shift += 7) {
+		uint64_t byte = rk_take_number(&c->in, 1);
+
+		value |= (byte & 0x7f) << shift;
+		c->failed |= c->in.failed;
+		if (byte < 0x80)
+			return value;
+	}
+	c->failed = true;
+	return 0;
+}
+
+#define NUMBER(c, field)                                 \
+	do {                                             \
+		uint64_t number = code_number(c, field); \
+		if (!(c)->out)                           \
+			(field) = number;                \
+		(c)->failed |= (field) != number;        \
+	} while (0)
+
+static void code_hash(struct rk_codec *c, struct rk_hash *hash)
+{
+	if (c->out) {
+		rk_buf_add(c->out, hash, sizeof *hash);
+	} else if (!is_missing(c)) {
+		hash->low = rk_take_number(&c->in, 8);
+		hash->high = rk_take_number(&c->in, 8);
+		c->failed |= c->in.failed;
+	}
+}
+
+/* What is read points into the record. */
+static struct rk_bytes code_sized(struct rk_codec *c, struct rk_bytes bytes)
+{
+	bytes.size = code_number(c, bytes.size);
+	if (c->out) {
+		if (bytes.size)
+			rk_buf_add(c->out, bytes.data, bytes.size);
+		return bytes;
+	}
+	bytes.data = rk_take(&c->in, bytes.size);
+	c->failed |= c->in.failed;
+	return c->failed ? (struct rk_bytes){(const uint8_t *)"", 0} : bytes;
+}
+
+static void code_bytes(struct rk_codec *c, struct rk_bytes *bytes)
+{
+	struct rk_bytes coded = code_sized(c, *bytes);
+
+	if (c->out)
+		return;
+	bytes->data = rk_arena_copy(c->arena, coded.data, coded.size);
+	bytes->size = bytes->data ? coded.size : 0;
+	c->failed |= !bytes->data;
+}
+
+/* Keeps the bytes as they are. */
+static void code_raw_text(struct rk_codec *c, const char **text)
+{
+	struct rk_bytes bytes = {(const uint8_t *)*text, *text ? strlen(*text) : 0};
+
+	code_bytes(c, &bytes);
+	if (!c->out)
+		*text = bytes.data ? (const char *)bytes.data : "";
+}
+
+/* Traces come from strangers, and this text ends up on terminals, so control codes are dropped. */
+static void code_text(struct rk_codec *c, const char **text)
+{
+	code_raw_text(c, text);
+	for (char *at = (char *)*text; !c->out && *at; at++)
+		if (iscntrl((unsigned char)*at))
+			*at = '?';
+}
+
+static void code_fixed_text(struct rk_codec *c, char *text, size_t capacity)
+{
+	const char *coded = text;
+
+	code_text(c, &coded);
+	if (!c->out)
+		snprintf(text, capacity, "%s", coded);
+}
+
+typedef void item_fn(struct rk_codec *c, void *item);
+
+/* An item has its length in front, so that it can grow. */
+static void code_item(struct rk_codec *c, item_fn *code, void *item)
+{
+	struct rk_buf bytes = {0};
+	struct rk_codec inner = {c->out ? &bytes : NULL, .arena = c->arena};
+
+	if (c->out) {
+		code(&inner, item);
+		code_sized(c, (struct rk_bytes){bytes.data, bytes.size});
+	} else {
+		struct rk_bytes part = code_sized(c, (struct rk_bytes){0});
+
+		inner.in = rk_cursor_on(part.data, part.size);
+		code(&inner, item);
+	}
+	c->failed |= inner.failed || bytes.failed;
+	rk_buf_free(&bytes);
+}
+
+/* Every item takes at least a byte, which bounds what a damaged count can make us allocate. */
+static void *code_list(struct rk_codec *c, void *items, size_t *count, size_t size, item_fn *code)
+{
+	uint64_t coded = code_number(c, *count);
+
+	if (!c->out) {
+		items = coded && coded <= rk_cursor_left(&c->in) ? calloc(coded, size) : NULL;
+		c->failed |= coded && !items;
+		*count = items ? coded : 0;
+	}
+	for (size_t i = 0; i < *count; i++)
+		code_item(c, code, (uint8_t *)items + i * size);
+	return items;
+}
+
+#define LIST(c, vec, code)                                                                     \
+	do {                                                                                   \
+		void *items =                                                                  \
+			code_list(c, (vec)->items, &(vec)->count, sizeof *(vec)->items, code); \
+		if (!(c)->out) {                                                               \
+			(vec)->items = items;                                                  \
+			(vec)->capacity = (vec)->count;                                        \
+		}                                                                              \
+	} while (0)
+
+static void code_blob(struct rk_codec *c, struct rk_blob *blob)
+{
+	NUMBER(c, blob->size);
+	if (blob->size)
+		code_hash(c, &blob->root);
+	c->failed |= blob->size > RK_MAX_BUFFER_SIZE;
+}
+
+static void code_shape(struct rk_codec *c, uint32_t shape[3])
+{
+	for (int axis = 0; axis < 3; axis++)
+		NUMBER(c, shape[axis]);
+}
+
+static void code_fact(struct rk_codec *c, void *item)
+{
+	struct rk_fact *fact = item;
+
+	code_text(c, &fact->name);
+	code_raw_text(c, &fact->value);
+}
+
+void rk_code_facts(struct rk_codec *c, struct rk_facts *facts)
+{
+	LIST(c, &facts->list, code_fact);
+}
+
+void rk_code_device(struct rk_codec *c, struct rk_device_info *device)
+{
+	code_fixed_text(c, device->name, sizeof device->name);
+	code_fixed_text(c, device->card, sizeof device->card);
+	NUMBER(c, device->emulated);
+	NUMBER(c, device->arch);
+	NUMBER(c, device->sms);
+	NUMBER(c, device->driver_version);
+	NUMBER(c, device->shared_per_block);
+	NUMBER(c, device->memory);
+}
+
+void rk_code_kernel(struct rk_codec *c, struct rk_kernel *kernel)
+{
+	code_text(c, &kernel->symbol);
+	code_blob(c, &kernel->image);
+	NUMBER(c, kernel->ptx_arch);
+	NUMBER(c, kernel->binary_arch);
+	NUMBER(c, kernel->max_threads);
+	NUMBER(c, kernel->static_shared);
+	NUMBER(c, kernel->registers);
+}
+
+static void code_param(struct rk_codec *c, void *item)
+{
+	code_bytes(c, item);
+}
+
+static void code_launch(struct rk_codec *c, void *item)
+{
+	struct rk_launch *launch = item;
+
+	NUMBER(c, launch->kernel);
+	code_shape(c, launch->grid);
+	code_shape(c, launch->block);
+	NUMBER(c, launch->shared);
+	NUMBER(c, launch->cooperative);
+	NUMBER(c, launch->shared_opt_in);
+	code_shape(c, launch->cluster);
+	LIST(c, &launch->params, code_param);
+}
+
+static void code_buffer(struct rk_codec *c, void *item)
+{
+	struct rk_buffer *buffer = item;
+
+	NUMBER(c, buffer->allocation);
+	NUMBER(c, buffer->kind);
+	NUMBER(c, buffer->address);
+	NUMBER(c, buffer->size);
+	code_text(c, &buffer->symbol);
+	NUMBER(c, buffer->holds_pointers);
+	code_hash(c, &buffer->before);
+	c->failed |= !buffer->size || buffer->size > RK_MAX_BUFFER_SIZE ||
+		     !rk_fits(buffer->address, buffer->size, INT64_MAX);
+}
+
+static void code_view(struct rk_codec *c, void *item)
+{
+	struct rk_view *view = item;
+
+	NUMBER(c, view->buffer);
+	NUMBER(c, view->offset);
+	NUMBER(c, view->length);
+	NUMBER(c, view->dtype);
+	NUMBER(c, view->role);
+	NUMBER(c, view->param);
+	NUMBER(c, view->param_offset);
+	if (!c->out && view->dtype >= RK_DTYPE_COUNT)
+		view->dtype = RK_DTYPE_UNKNOWN;
+}
+
+void rk_code_event(struct rk_codec *c, struct rk_event *event)
+{
+	NUMBER(c, event->kind);
+	NUMBER(c, event->step);
+	NUMBER(c, event->parent);
+	NUMBER(c, event->thread);
+	NUMBER(c, event->stream);
+	NUMBER(c, event->device);
+	code_text(c, &event->name);
+	code_text(c, &event->gap);
+	code_item(c, code_launch, &event->launch);
+	code_blob(c, &event->data);
+	NUMBER(c, event->fill);
+	LIST(c, &event->buffers, code_buffer);
+	LIST(c, &event->views, code_view);
+	RK_EACH(view, &event->views)
+		c->failed |= view->buffer >= event->buffers.count ||
+			     !rk_fits(view->offset, view->length,
+				      event->buffers.items[view->buffer].size);
+}
+
+void rk_code_ending(struct rk_codec *c, struct rk_event *event)
+{
+	struct rk_ending *ending = &event->ending;
+
+	NUMBER(c, ending->launch_error);
+	NUMBER(c, ending->run_error);
+	NUMBER(c, ending->nanoseconds);
+	code_text(c, &ending->note);
+	code_text(c, &ending->gap);
+	c->failed |= code_number(c, event->buffers.count) != event->buffers.count;
+	RK_EACH(buffer, &event->buffers)
+		code_hash(c, &buffer->after);
+}
+
+static void code_page(struct rk_codec *c, void *item)
+{
+	struct rk_index_page *page = item;
+
+	code_hash(c, &page->first_key);
+	NUMBER(c, page->offset);
+}
+
+void rk_code_footer(struct rk_codec *c, struct rk_footer *footer)
+{
+	NUMBER(c, footer->stop.reason);
+	NUMBER(c, footer->stop.status);
+	NUMBER(c, footer->events);
+	NUMBER(c, footer->required_types);
+	LIST(c, &footer->pages, code_page);
+}
+
+void rk_event_free(struct rk_event *event)
+{
+	rk_vec_free(&event->launch.params);
+	rk_vec_free(&event->buffers);
+	rk_vec_free(&event->views);
+	rk_arena_free(&event->arena);
+}

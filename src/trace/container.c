@@ -1,0 +1,350 @@
+#include "trace/container.h"
+
+#include "base/cursor.h"
+#include "base/io.h"
+#include "trace/event.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+/* As in PNG, the last bytes show whether a transfer has changed line ends. */
+#define MAGIC "\x89rekern\r\n\x1a\n"
+#define MAGIC_SIZE 12
+#define MAGIC_NAME_SIZE 7
+#define RECORD_MARKER 0x63724b52 /* "RKrc" */
+#define HASH_XXH3_128 1
+#define MIN_COMPRESSED_SIZE 256
+#define SAMPLE_SIZE 4096
+#define ZSTD_LEVEL 1
+
+static uint32_t checksum(uint32_t start, const void *data, size_t size)
+{
+	return size ? crc32(start, data, size) : start;
+}
+
+int rk_damaged(const struct rk_container *file, struct rk_error *err, const char *format, ...)
+{
+	char cause[RK_MESSAGE_SIZE / 2];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(cause, sizeof cause, format, args);
+	va_end(args);
+	rk_error_set(err, "%s is damaged: %s. Copy it again from its source, or record anew",
+		     file->path, cause);
+	return RK_EDAMAGED;
+}
+
+static int cannot(const char *verb, const struct rk_container *file, struct rk_error *err)
+{
+	return rk_fail(err, RK_EIO, "cannot %s %s: %s", verb, file->path,
+		       errno ? strerror(errno) : "it has become shorter");
+}
+
+static int open_file(struct rk_container *file, const char *path, int flags, struct rk_error *err)
+{
+	struct stat status;
+
+	*file = (struct rk_container){.fd = -1, .path = strdup(path)};
+	if (!file->path)
+		return rk_no_memory(err);
+	file->fd = open(path, flags | O_CLOEXEC | O_NONBLOCK, 0666);
+	if (file->fd < 0 || fstat(file->fd, &status) < 0)
+		return cannot(flags & O_CREAT ? "create" : "open", file, err);
+	if (!S_ISREG(status.st_mode))
+		return rk_fail(err, RK_EINVALID, "%s is %s, and a trace must be a plain file", path,
+			       S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
+	file->size = status.st_size;
+	return 0;
+}
+
+static int write_header(struct rk_container *file, struct rk_error *err)
+{
+	struct rk_buf header = {0};
+	int rc = 0;
+
+	if (getrandom(&file->id, sizeof file->id, 0) != sizeof file->id)
+		file->id = rk_key(getpid(), (uint64_t)(rk_now() * 1e9));
+	file->version = RK_FORMAT_VERSION;
+	rk_buf_add(&header, MAGIC, MAGIC_SIZE);
+	rk_buf_number(&header, RK_FORMAT_VERSION, 4);
+	rk_buf_number(&header, RK_FORMAT_VERSION, 4); /* the oldest reader that can read it */
+	rk_buf_number(&header, HASH_XXH3_128, 4);
+	rk_buf_number(&header, RK_CHUNK_SIZE, 4);
+	rk_buf_add(&header, &file->id, sizeof file->id);
+	rk_buf_number(&header, checksum(0, header.data, header.size), 4);
+	if (header.failed)
+		rc = rk_no_memory(err);
+	else if (!rk_write_all(file->fd, header.data, header.size))
+		rc = cannot("write", file, err);
+	file->size = header.size;
+	rk_buf_free(&header);
+	return rc;
+}
+
+int rk_container_create(struct rk_container *file, const char *path, struct rk_error *err)
+{
+	int rc;
+
+	if ((rc = open_file(file, path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND, err)) < 0 ||
+	    (rc = write_header(file, err)) < 0)
+		rk_container_close(file);
+	return rc;
+}
+
+static int check_magic(const struct rk_container *file, const uint8_t *bytes, size_t size,
+		       struct rk_error *err)
+{
+	if (size == 0)
+		return rk_fail(err, RK_EINVALID, "%s is empty. 'rekern record' makes a trace",
+			       file->path);
+	if (memcmp(bytes, MAGIC, RK_MIN(size, MAGIC_NAME_SIZE)) != 0)
+		return rk_fail(err, RK_EINVALID,
+			       "%s is not a rekern trace. Unpack it if it is compressed, or make a "
+			       "trace with 'rekern record'",
+			       file->path);
+	if (memcmp(bytes, MAGIC, RK_MIN(size, MAGIC_SIZE)) != 0)
+		return rk_damaged(file, err,
+				  "its first bytes were changed, as by a text-mode transfer");
+	if (size < RK_FILE_HEADER_SIZE)
+		return rk_damaged(file, err, "it is cut short within its header");
+	return 0;
+}
+
+static int read_header(struct rk_container *file, struct rk_error *err)
+{
+	uint8_t bytes[RK_FILE_HEADER_SIZE];
+	struct rk_cursor c = rk_cursor_on(bytes, RK_MIN(file->size, sizeof bytes));
+	uint32_t oldest_reader;
+	int rc;
+
+	if (!rk_read_at(file->fd, bytes, c.size, 0))
+		return cannot("read", file, err);
+	if ((rc = check_magic(file, bytes, c.size, err)) < 0)
+		return rc;
+	if (rk_number_at(&c, sizeof bytes - 4, 4) != checksum(0, bytes, sizeof bytes - 4))
+		return rk_damaged(file, err, "its header fails its checksum");
+	file->version = rk_number_at(&c, MAGIC_SIZE, 4);
+	oldest_reader = rk_take_number(&c, 4);
+	if (oldest_reader > RK_FORMAT_VERSION || rk_take_number(&c, 4) != HASH_XXH3_128 ||
+	    rk_take_number(&c, 4) != RK_CHUNK_SIZE)
+		return rk_fail(
+			err, RK_EUNSUPPORTED,
+			"%s has format version %u, and this rekern reads up to %d. Use a newer "
+			"rekern",
+			file->path, file->version, RK_FORMAT_VERSION);
+	file->id.low = rk_take_number(&c, 8);
+	file->id.high = rk_take_number(&c, 8);
+	return 0;
+}
+
+int rk_container_open(struct rk_container *file, const char *path, bool writable,
+		      struct rk_error *err)
+{
+	int rc;
+
+	if ((rc = open_file(file, path, writable ? O_RDWR | O_APPEND : O_RDONLY, err)) < 0 ||
+	    (rc = read_header(file, err)) < 0)
+		rk_container_close(file);
+	return rc;
+}
+
+void rk_container_close(struct rk_container *file)
+{
+	if (file->path && file->fd >= 0)
+		close(file->fd);
+	free(file->path);
+	*file = (struct rk_container){.fd = -1};
+}
+
+/* With the trace's id and the offset mixed in, stale or embedded bytes do not pass as a record. */
+static uint32_t header_checksum(const struct rk_container *file, uint64_t offset,
+				const uint8_t *header)
+{
+	uint64_t place[] = {file->id.low, file->id.high, offset};
+
+	return checksum(checksum(0, place, sizeof place), header, RK_RECORD_HEADER_SIZE - 4);
+}
+
+static bool shrinks(size_t packed, size_t size)
+{
+	return !ZSTD_isError(packed) && packed < size - size / 8;
+}
+
+/* Most floats barely compress, and a sample shows that cheaply. Returns the size stored. */
+static size_t pack(uint8_t *out, const uint8_t *data, size_t size)
+{
+	size_t sample = RK_MIN(size, SAMPLE_SIZE);
+	size_t packed = size;
+
+	if (size >= MIN_COMPRESSED_SIZE)
+		packed = ZSTD_compress(out, size, data + (size - sample) / 2, sample, ZSTD_LEVEL);
+	if (size > sample && shrinks(packed, sample))
+		packed = ZSTD_compress(out, size, data, size, ZSTD_LEVEL);
+	else if (size > sample)
+		packed = size;
+	if (shrinks(packed, size))
+		return packed;
+	if (size)
+		memcpy(out, data, size);
+	return size;
+}
+
+static void put(uint8_t **at, uint64_t value, size_t size)
+{
+	memcpy(*at, &value, size);
+	*at += size;
+}
+
+static void encode_header(uint8_t *header, const struct rk_container *file,
+			  const struct rk_record *record)
+{
+	uint8_t *at = header;
+
+	put(&at, RECORD_MARKER, 4);
+	put(&at, record->type, 2);
+	put(&at, record->flags, 2);
+	put(&at, record->stored_size, 4);
+	put(&at, record->size, 4);
+	put(&at, record->key.low, 8);
+	put(&at, record->key.high, 8);
+	put(&at, record->checksum, 4);
+	put(&at, header_checksum(file, record->offset, header), 4);
+}
+
+int rk_container_append(struct rk_container *file, struct rk_record *record, const void *data,
+			size_t size, struct rk_error *err)
+{
+	uint8_t *bytes;
+	int rc = 0;
+
+	if (size > RK_MAX_RECORD_SIZE)
+		return rk_fail(err, RK_EUNSUPPORTED, "a record of %zu bytes is too large", size);
+	if (!(bytes = malloc(RK_RECORD_HEADER_SIZE + size)))
+		return rk_no_memory(err);
+	record->offset = file->size;
+	record->size = size;
+	record->stored_size = pack(bytes + RK_RECORD_HEADER_SIZE, data, size);
+	record->flags |= record->stored_size < size ? RK_RECORD_ZSTD : 0;
+	record->checksum = checksum(0, bytes + RK_RECORD_HEADER_SIZE, record->stored_size);
+	encode_header(bytes, file, record);
+	if (rk_write_all(file->fd, bytes, RK_RECORD_HEADER_SIZE + record->stored_size))
+		file->size = rk_record_end(record);
+	else
+		rc = cannot("write", file, err);
+	free(bytes);
+	return rc;
+}
+
+static int ends_early(const struct rk_container *file, struct rk_error *err)
+{
+	return rk_fail(err, RK_ENOTFOUND, "%s is cut short", file->path);
+}
+
+int rk_container_header(struct rk_record *record, const struct rk_container *file, uint64_t offset,
+			struct rk_error *err)
+{
+	static const uint8_t unwritten[RK_RECORD_HEADER_SIZE];
+	uint8_t bytes[RK_RECORD_HEADER_SIZE];
+	struct rk_cursor c = rk_cursor_on(bytes, sizeof bytes);
+	uint32_t marker;
+
+	if (!rk_fits(offset, sizeof bytes, file->size))
+		return ends_early(file, err);
+	if (!rk_read_at(file->fd, bytes, sizeof bytes, offset))
+		return cannot("read", file, err);
+	/* A power cut can leave a file longer than what was written to it. */
+	if (memcmp(bytes, unwritten, sizeof bytes) == 0)
+		return ends_early(file, err);
+	marker = rk_take_number(&c, 4);
+	record->offset = offset;
+	record->type = rk_take_number(&c, 2);
+	record->flags = rk_take_number(&c, 2);
+	record->stored_size = rk_take_number(&c, 4);
+	record->size = rk_take_number(&c, 4);
+	record->key.low = rk_take_number(&c, 8);
+	record->key.high = rk_take_number(&c, 8);
+	record->checksum = rk_take_number(&c, 4);
+	if (marker != RECORD_MARKER ||
+	    rk_take_number(&c, 4) != header_checksum(file, offset, bytes) ||
+	    record->size > RK_MAX_RECORD_SIZE || record->stored_size > record->size)
+		return rk_damaged(file, err, "the record at byte %" PRIu64 " has a bad header",
+				  offset);
+	return rk_record_end(record) > file->size ? ends_early(file, err) : 0;
+}
+
+static int unpack(uint8_t *out, const uint8_t *stored, const struct rk_container *file,
+		  const struct rk_record *record, struct rk_error *err)
+{
+	size_t size = record->stored_size;
+
+	if (checksum(0, stored, record->stored_size) != record->checksum)
+		return rk_damaged(file, err, "the record at byte %" PRIu64 " fails its checksum",
+				  record->offset);
+	if (record->flags & RK_RECORD_ZSTD)
+		size = ZSTD_decompress(out, record->size, stored, record->stored_size);
+	if (size != record->size)
+		return rk_damaged(file, err, "the record at byte %" PRIu64 " does not unpack",
+				  record->offset);
+	return 0;
+}
+
+int rk_container_payload(struct rk_buf *out, const struct rk_container *file,
+			 const struct rk_record *record, struct rk_error *err)
+{
+	size_t packed = record->flags & RK_RECORD_ZSTD ? record->stored_size : 0;
+	uint8_t *data;
+	uint8_t *stored;
+
+	rk_buf_clear(out);
+	if (!(data = rk_buf_extend(out, record->size + packed)))
+		return rk_no_memory(err);
+	stored = packed ? data + record->size : data;
+	out->size = record->size;
+	if (!rk_read_at(file->fd, stored, record->stored_size,
+			record->offset + RK_RECORD_HEADER_SIZE))
+		return cannot("read", file, err);
+	return unpack(data, stored, file, record, err);
+}
+
+static int note_record(struct rk_scan *scan, const struct rk_container *file,
+		       const struct rk_record *record, struct rk_error *err)
+{
+	bool has_key = record->key.low || record->key.high;
+
+	if (record->flags & RK_RECORD_REQUIRED && record->type >= RK_RECORD_TYPE_END)
+		return rk_fail(
+			err, RK_EUNSUPPORTED,
+			"%s holds a record of type %u, which this rekern does not know. Use a "
+			"newer rekern",
+			file->path, record->type);
+	if (has_key && !rk_map_put(&scan->offsets, record->key, record->offset))
+		return rk_no_memory(err);
+	scan->events += record->type == RK_RECORD_EVENT;
+	scan->sealed = record->type == RK_RECORD_TAIL;
+	scan->end = rk_record_end(record);
+	return 0;
+}
+
+int rk_container_scan(struct rk_scan *scan, const struct rk_container *file, struct rk_error *err)
+{
+	struct rk_record record;
+	int rc = 0;
+
+	*scan = (struct rk_scan){.end = RK_FILE_HEADER_SIZE};
+	while (!scan->sealed && rc == 0)
+		if ((rc = rk_container_header(&record, file, scan->end, err)) == 0)
+			rc = note_record(scan, file, &record, err);
+	if (scan->sealed && scan->end < file->size)
+		return rk_damaged(file, err, "%" PRIu64 " bytes follow its end",
+				  file->size - scan->end);
+	return rc == RK_ENOTFOUND ? 0 : rc;
+}

@@ -1,0 +1,89 @@
+/* The file as a header and a run of checked records. The reader and the writer share this. */
+#ifndef RK_TRACE_CONTAINER_H
+#define RK_TRACE_CONTAINER_H
+
+#include "base/buf.h"
+#include "base/map.h"
+
+#define RK_FORMAT_VERSION 1
+#define RK_FILE_HEADER_SIZE 48
+#define RK_RECORD_HEADER_SIZE 40
+#define RK_MAX_RECORD_SIZE (256 << 20)
+#define RK_TREE_FAN_OUT 64
+#define RK_INDEX_ENTRY_SIZE 24
+#define RK_TAIL_SIZE (RK_RECORD_HEADER_SIZE + 8)
+
+/* Also the high half of the key of every record but a chunk, whose key is its hash. */
+enum rk_record_type {
+	RK_RECORD_FACTS = 1,
+	RK_RECORD_DEVICE = 2,
+	RK_RECORD_KERNEL = 3,
+	RK_RECORD_CHUNK = 4,
+	RK_RECORD_EVENT = 5,
+	RK_RECORD_ENDING = 6,
+	RK_RECORD_INDEX = 7,
+	RK_RECORD_FOOTER = 8,
+	RK_RECORD_TAIL = 9,
+	RK_RECORD_TYPE_END
+};
+
+enum rk_record_flag {
+	RK_RECORD_REQUIRED = 1, /* a reader that does not know the type must refuse the trace */
+	RK_RECORD_ZSTD = 2,
+};
+
+struct rk_container {
+	int fd;
+	char *path;
+	struct rk_hash id;
+	uint32_t version;
+	uint64_t size;
+};
+
+struct rk_record {
+	uint64_t offset;
+	uint16_t type;
+	uint16_t flags;
+	uint32_t stored_size;
+	uint32_t size;
+	struct rk_hash key;
+	uint32_t checksum;
+};
+
+static inline uint64_t rk_record_end(const struct rk_record *record)
+{
+	return record->offset + RK_RECORD_HEADER_SIZE + record->stored_size;
+}
+
+/* Replaces any file at `path`. */
+int rk_container_create(struct rk_container *file, const char *path, struct rk_error *err);
+int rk_container_open(struct rk_container *file, const char *path, bool writable,
+		      struct rk_error *err);
+void rk_container_close(struct rk_container *file);
+
+/* Takes type, flags and key from `record`, and fills in the rest. It compresses where that pays. */
+int rk_container_append(struct rk_container *file, struct rk_record *record, const void *data,
+			size_t size, struct rk_error *err);
+
+/* RK_ENOTFOUND when the file ends before the record does. */
+int rk_container_header(struct rk_record *record, const struct rk_container *file, uint64_t offset,
+			struct rk_error *err);
+/* Replaces what `out` holds. */
+int rk_container_payload(struct rk_buf *out, const struct rk_container *file,
+			 const struct rk_record *record, struct rk_error *err);
+
+struct rk_scan {
+	struct rk_map offsets; /* by key */
+	uint64_t events;
+	uint64_t end; /* of the last whole record */
+	bool sealed;
+};
+
+/* Walks all record headers. The caller frees `scan->offsets`, even after an error. */
+int rk_container_scan(struct rk_scan *scan, const struct rk_container *file, struct rk_error *err);
+
+/* Fails with RK_EDAMAGED, and a message that names the file, the cause and the next step. */
+int rk_damaged(const struct rk_container *file, struct rk_error *err, const char *format, ...)
+	RK_PRINTF(3, 4);
+
+#endif

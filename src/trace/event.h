@@ -1,0 +1,166 @@
+/* What a trace says. doc/trace-format.md gives the bytes. All numbers here go to disk. */
+#ifndef RK_TRACE_EVENT_H
+#define RK_TRACE_EVENT_H
+
+#include "base/arena.h"
+#include "base/dtype.h"
+#include "base/hash.h"
+#include "base/util.h"
+#include "base/vec.h"
+#include "device/info.h"
+
+#define RK_CHUNK_SIZE (64 * RK_KIB)
+/* No card has this much, so a larger buffer means a damaged trace. */
+#define RK_MAX_BUFFER_SIZE (1024 * RK_GIB)
+
+static inline uint64_t rk_chunk_count(uint64_t size)
+{
+	return rk_divide_up(size, RK_CHUNK_SIZE);
+}
+
+static inline size_t rk_chunk_size(uint64_t size, uint64_t index)
+{
+	return RK_MIN(size - index * RK_CHUNK_SIZE, RK_CHUNK_SIZE);
+}
+
+/* Bytes in the chunk store. */
+struct rk_blob {
+	struct rk_hash root;
+	uint64_t size;
+};
+
+struct rk_bytes {
+	const uint8_t *data;
+	size_t size;
+};
+
+/* One kernel of one code image, and how it was compiled for the device that ran it. */
+struct rk_kernel {
+	uint64_t id;
+	const char *symbol;
+	struct rk_blob image;
+	uint32_t ptx_arch;
+	uint32_t binary_arch;
+	uint32_t max_threads;
+	uint32_t static_shared;
+	uint32_t registers;
+};
+
+enum rk_buffer_kind {
+	RK_BUFFER_DEVICE = 0,
+	RK_BUFFER_MANAGED = 1,
+	RK_BUFFER_HOST = 2,
+	RK_BUFFER_GLOBAL = 3, /* a variable that the kernel reaches by its name */
+};
+
+/* A whole allocation, as it was around one event. Only steps have its contents. */
+struct rk_buffer {
+	uint64_t allocation; /* never used again within a trace, though its address may be */
+	uint32_t kind;
+	uint64_t address;
+	uint64_t size;
+	const char *symbol; /* of a module's variable; else empty */
+	bool holds_pointers;
+	struct rk_hash before;
+	struct rk_hash after;
+};
+
+enum rk_view_role {
+	RK_VIEW_PARAMETER = 0,
+	RK_VIEW_DESTINATION = 1,
+	RK_VIEW_SOURCE = 2,
+};
+
+/* A part of a buffer that an event refers to. */
+struct rk_view {
+	uint32_t buffer;
+	uint64_t offset;
+	uint64_t length;
+	uint32_t dtype; /* RK_DTYPE_UNKNOWN leaves it to be inferred from the code */
+	uint32_t role;
+	uint32_t param;
+	uint32_t param_offset; /* of the pointer, within a struct */
+};
+
+enum rk_event_kind {
+	RK_EVENT_KERNEL = 1,
+	RK_EVENT_COPY = 3,
+	RK_EVENT_MEMSET = 4,
+	RK_EVENT_GRAPH = 5,
+	RK_EVENT_GAP = 7,
+};
+
+struct rk_launch {
+	uint64_t kernel; /* 0 in a gap */
+	uint32_t grid[3];
+	uint32_t block[3];
+	uint32_t shared;
+	bool cooperative;
+	uint32_t shared_opt_in; /* the dynamic shared memory that the program asked for; or 0 */
+	uint32_t cluster[3];	/* zeros when none was given */
+	RK_VEC(struct rk_bytes) params;
+};
+
+/* How a step ended. The errors are CUresult values. */
+struct rk_ending {
+	bool finished; /* false when the trace has no end record for it */
+	uint32_t launch_error;
+	uint32_t run_error;
+	uint64_t nanoseconds; /* as the host saw it */
+	const char *note;     /* the driver's words on an error */
+	const char *gap;      /* why there are no outputs */
+};
+
+struct rk_event {
+	uint64_t id;
+	uint32_t kind;
+	uint64_t step;	 /* its number, or that of the next step if it is none */
+	uint64_t parent; /* an event's id plus one, or 0 */
+	uint32_t thread;
+	uint32_t stream;
+	uint32_t device;
+	const char *name; /* the kernel's symbol, or the driver call */
+	const char *gap;  /* why it was not captured; else empty */
+	struct rk_launch launch;
+	struct rk_blob data; /* what an upload took from the host */
+	uint64_t fill;	     /* the value of a memset */
+	RK_VEC(struct rk_buffer) buffers;
+	RK_VEC(struct rk_view) views;
+	struct rk_ending ending;
+	struct rk_arena arena; /* holds the text and bytes of an event that was read */
+};
+
+static inline bool rk_event_is_step(const struct rk_event *event)
+{
+	return event->kind == RK_EVENT_KERNEL;
+}
+
+static inline bool rk_has_text(const char *text)
+{
+	return text && text[0];
+}
+
+void rk_event_free(struct rk_event *event);
+
+/* A name and its value: "program", "argument", "rekern" and the like. A name may repeat. */
+struct rk_fact {
+	const char *name;
+	const char *value;
+};
+
+struct rk_facts {
+	RK_VEC(struct rk_fact) list;
+};
+
+enum rk_stop_reason {
+	RK_STOP_EXITED = 0,
+	RK_STOP_SIGNALED = 1,
+	RK_STOP_ASKED = 2, /* by Ctrl-C or --stop-after */
+};
+
+struct rk_stop {
+	uint32_t reason;
+	uint32_t status; /* the exit status, or the signal */
+};
+
+#endif

@@ -1,0 +1,56 @@
+/* Reads a trace, whole or cut short. Nothing in the file is trusted. */
+#ifndef RK_TRACE_READER_H
+#define RK_TRACE_READER_H
+
+#include "base/buf.h"
+#include "trace/event.h"
+
+struct rk_trace;
+
+struct rk_trace_summary {
+	const char *path;
+	uint32_t version;
+	uint64_t bytes;
+	uint64_t events;
+	bool complete; /* else it is cut short, and `stop` is unknown */
+	struct rk_stop stop;
+	struct rk_facts facts;
+};
+
+int rk_trace_open(struct rk_trace **out, const char *path, struct rk_error *err);
+void rk_trace_free(struct rk_trace *trace);
+const struct rk_trace_summary *rk_trace_summary(const struct rk_trace *trace);
+/* The first value of this name, or NULL. */
+const char *rk_trace_fact(const struct rk_trace *trace, const char *name);
+
+/* With its ending, if it has one. On success the caller frees it. */
+int rk_trace_event(struct rk_event *event, struct rk_trace *trace, uint64_t id,
+		   struct rk_error *err);
+/* The id of the first event at or after this step; the number of events when there is none. */
+int rk_trace_seek(uint64_t *id, struct rk_trace *trace, uint64_t step, struct rk_error *err);
+/* RK_ENOTFOUND when the trace has no such step. */
+int rk_trace_step(struct rk_event *event, struct rk_trace *trace, uint64_t step,
+		  struct rk_error *err);
+
+/* The trace owns what these two give. */
+int rk_trace_kernel(const struct rk_kernel **kernel, struct rk_trace *trace, uint64_t id,
+		    struct rk_error *err);
+int rk_trace_device(const struct rk_device_info **device, struct rk_trace *trace, uint32_t number,
+		    struct rk_error *err);
+
+/* `*data` is valid until the next read from the trace. */
+int rk_trace_chunk(const uint8_t **data, struct rk_trace *trace, struct rk_hash hash, size_t size,
+		   struct rk_error *err);
+/* The names of a blob's chunks, in a new array. */
+int rk_trace_chunk_names(struct rk_hash **names, struct rk_trace *trace, struct rk_blob blob,
+			 struct rk_error *err);
+/* Appends the whole blob to `out`. */
+int rk_trace_blob(struct rk_buf *out, struct rk_trace *trace, struct rk_blob blob,
+		  struct rk_error *err);
+
+/* Checks every record's checksum, each chunk's name, and that the index agrees with the records. */
+int rk_trace_check_records(struct rk_trace *trace, struct rk_error *err);
+/* Checks that every event can be read, and that all the data it names is there. */
+int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err);
+
+#endif

@@ -1,0 +1,276 @@
+#include "trace/writer.h"
+
+#include "trace/codec.h"
+#include "trace/container.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define INDEX_PAGE_ENTRIES 4096
+
+struct rk_writer {
+	struct rk_container file;
+	struct rk_map offsets;
+	uint64_t events;
+	struct rk_buf payload;
+	int rc;
+	struct rk_error failure;
+};
+
+static void fail_for_memory(struct rk_writer *writer)
+{
+	if (writer->rc == 0)
+		writer->rc = rk_no_memory(&writer->failure);
+}
+
+/* Returns the record's offset. */
+static uint64_t append(struct rk_writer *writer, enum rk_record_type type, struct rk_hash key,
+		       const void *data, size_t size)
+{
+	struct rk_record record = {.type = type, .flags = RK_RECORD_REQUIRED, .key = key};
+
+	if (writer->rc == 0)
+		writer->rc =
+			rk_container_append(&writer->file, &record, data, size, &writer->failure);
+	if (writer->rc == 0 && (key.low || key.high) &&
+	    !rk_map_put(&writer->offsets, key, record.offset))
+		fail_for_memory(writer);
+	return record.offset;
+}
+
+static struct rk_codec start_payload(struct rk_writer *writer)
+{
+	rk_buf_clear(&writer->payload);
+	return (struct rk_codec){.out = &writer->payload};
+}
+
+static uint64_t append_payload(struct rk_writer *writer, const struct rk_codec *c,
+			       enum rk_record_type type, struct rk_hash key)
+{
+	if (writer->payload.failed)
+		fail_for_memory(writer);
+	if (c->failed && writer->rc == 0)
+		writer->rc =
+			rk_fail(&writer->failure, RK_EINVALID, "a record has impossible values");
+	return append(writer, type, key, writer->payload.data, writer->payload.size);
+}
+
+static int hand_over(struct rk_writer **out, struct rk_writer *writer, int rc)
+{
+	if (rc < 0)
+		rk_writer_free(writer);
+	else
+		*out = writer;
+	return rc;
+}
+
+int rk_writer_create(struct rk_writer **out, const char *path, const struct rk_facts *facts,
+		     struct rk_error *err)
+{
+	struct rk_writer *writer = calloc(1, sizeof *writer);
+	struct rk_codec c;
+	int rc;
+
+	if (!writer)
+		return rk_no_memory(err);
+	if ((rc = rk_container_create(&writer->file, path, err)) < 0)
+		return hand_over(out, writer, rc);
+	c = start_payload(writer);
+	rk_code_facts(&c, (struct rk_facts *)facts);
+	append_payload(writer, &c, RK_RECORD_FACTS, rk_key(RK_RECORD_FACTS, 0));
+	return hand_over(out, writer, rk_writer_status(writer, err));
+}
+
+/* A file system without locks is taken as free. */
+static int lock(struct rk_container *file, bool by_force, struct rk_error *err)
+{
+	struct stat status;
+
+	if (flock(file->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && !by_force)
+		return rk_fail(err, RK_EBUSY, "another process is writing %s", file->path);
+	if (fstat(file->fd, &status) == 0)
+		file->size = status.st_size;
+	return 0;
+}
+
+static int find_end(struct rk_writer *writer, struct rk_error *err)
+{
+	struct rk_container *file = &writer->file;
+	struct rk_scan scan;
+	int rc = rk_container_scan(&scan, file, err);
+
+	writer->offsets = scan.offsets;
+	writer->events = scan.events;
+	if (rc < 0)
+		return rc;
+	if (scan.sealed)
+		return rk_fail(err, RK_EINVALID, "%s is already complete", file->path);
+	if (scan.end < file->size && ftruncate(file->fd, (off_t)scan.end) < 0)
+		return rk_fail(err, RK_EIO, "cannot write %s: %s", file->path, strerror(errno));
+	file->size = scan.end;
+	return 0;
+}
+
+int rk_writer_resume(struct rk_writer **out, const char *path, bool by_force, struct rk_error *err)
+{
+	struct rk_writer *writer = calloc(1, sizeof *writer);
+	int rc;
+
+	if (!writer)
+		return rk_no_memory(err);
+	if ((rc = rk_container_open(&writer->file, path, true, err)) == 0 &&
+	    (rc = lock(&writer->file, by_force, err)) == 0)
+		rc = find_end(writer, err);
+	return hand_over(out, writer, rc);
+}
+
+void rk_writer_free(struct rk_writer *writer)
+{
+	if (!writer)
+		return;
+	rk_container_close(&writer->file);
+	rk_map_free(&writer->offsets);
+	rk_buf_free(&writer->payload);
+	free(writer);
+}
+
+int rk_writer_status(const struct rk_writer *writer, struct rk_error *err)
+{
+	return writer->rc < 0 ? rk_fail(err, writer->rc, "%s", writer->failure.message) : 0;
+}
+
+uint64_t rk_writer_size(const struct rk_writer *writer)
+{
+	return writer->file.size;
+}
+
+bool rk_writer_has_chunk(const struct rk_writer *writer, struct rk_hash hash)
+{
+	return rk_map_get(&writer->offsets, hash);
+}
+
+struct rk_hash rk_write_chunk(struct rk_writer *writer, const void *data, size_t size)
+{
+	struct rk_hash hash = rk_hash_bytes(data, size);
+
+	if (!rk_writer_has_chunk(writer, hash))
+		append(writer, RK_RECORD_CHUNK, hash, data, size);
+	return hash;
+}
+
+struct rk_hash rk_write_tree(struct rk_writer *writer, struct rk_hash *chunks, size_t count)
+{
+	for (; count > 1; count = rk_divide_up(count, RK_TREE_FAN_OUT))
+		for (size_t first = 0; first < count; first += RK_TREE_FAN_OUT)
+			chunks[first / RK_TREE_FAN_OUT] = rk_write_chunk(
+				writer, &chunks[first],
+				RK_MIN(count - first, RK_TREE_FAN_OUT) * sizeof *chunks);
+	return count ? chunks[0] : (struct rk_hash){0};
+}
+
+struct rk_blob rk_write_blob(struct rk_writer *writer, const void *data, size_t size)
+{
+	size_t count = rk_chunk_count(size);
+	struct rk_hash *chunks = calloc(count + 1, sizeof *chunks);
+	struct rk_blob blob = {.size = size};
+
+	if (!chunks) {
+		fail_for_memory(writer);
+		return blob;
+	}
+	for (size_t i = 0; i < count; i++)
+		chunks[i] = rk_write_chunk(writer, (const uint8_t *)data + i * RK_CHUNK_SIZE,
+					   rk_chunk_size(size, i));
+	blob.root = rk_write_tree(writer, chunks, count);
+	free(chunks);
+	return blob;
+}
+
+void rk_write_device(struct rk_writer *writer, uint32_t number, const struct rk_device_info *device)
+{
+	struct rk_codec c = start_payload(writer);
+
+	if (rk_map_get(&writer->offsets, rk_key(RK_RECORD_DEVICE, number)))
+		return;
+	rk_code_device(&c, (struct rk_device_info *)device);
+	append_payload(writer, &c, RK_RECORD_DEVICE, rk_key(RK_RECORD_DEVICE, number));
+}
+
+void rk_write_kernel(struct rk_writer *writer, const struct rk_kernel *kernel)
+{
+	struct rk_codec c = start_payload(writer);
+
+	if (rk_map_get(&writer->offsets, rk_key(RK_RECORD_KERNEL, kernel->id)))
+		return;
+	rk_code_kernel(&c, (struct rk_kernel *)kernel);
+	append_payload(writer, &c, RK_RECORD_KERNEL, rk_key(RK_RECORD_KERNEL, kernel->id));
+}
+
+void rk_write_event(struct rk_writer *writer, struct rk_event *event)
+{
+	struct rk_codec c = start_payload(writer);
+
+	event->id = writer->events++;
+	rk_code_event(&c, event);
+	append_payload(writer, &c, RK_RECORD_EVENT, rk_key(RK_RECORD_EVENT, event->id));
+}
+
+void rk_write_ending(struct rk_writer *writer, const struct rk_event *event)
+{
+	struct rk_codec c = start_payload(writer);
+
+	rk_code_ending(&c, (struct rk_event *)event);
+	append_payload(writer, &c, RK_RECORD_ENDING, rk_key(RK_RECORD_ENDING, event->id));
+}
+
+static int entry_order(const void *a, const void *b)
+{
+	return rk_key_order(((const struct rk_map_entry *)a)->key,
+			    ((const struct rk_map_entry *)b)->key);
+}
+
+_Static_assert(sizeof(struct rk_map_entry) == RK_INDEX_ENTRY_SIZE,
+	       "entries are written as they are");
+
+static void write_index(struct rk_writer *writer, struct rk_footer *footer)
+{
+	RK_VEC(struct rk_map_entry) entries = {0};
+
+	for (size_t i = 0; i < writer->offsets.capacity; i++)
+		if (writer->offsets.slots[i].value &&
+		    !rk_vec_push(&entries, writer->offsets.slots[i]))
+			fail_for_memory(writer);
+	rk_vec_sort(&entries, entry_order);
+	for (size_t first = 0; first < entries.count; first += INDEX_PAGE_ENTRIES) {
+		size_t count = RK_MIN(entries.count - first, INDEX_PAGE_ENTRIES);
+		struct rk_index_page page = {entries.items[first].key};
+
+		page.offset = append(writer, RK_RECORD_INDEX, rk_key(0, 0), &entries.items[first],
+				     count * RK_INDEX_ENTRY_SIZE);
+		if (!rk_vec_push(&footer->pages, page))
+			fail_for_memory(writer);
+	}
+	rk_vec_free(&entries);
+}
+
+int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,
+		   struct rk_error *err)
+{
+	struct rk_footer footer = {stop, writer->events, rk_low_bits(RK_RECORD_TYPE_END) - 1};
+	struct rk_codec c = start_payload(writer);
+	uint64_t offset;
+
+	write_index(writer, &footer);
+	rk_code_footer(&c, &footer);
+	offset = append_payload(writer, &c, RK_RECORD_FOOTER, rk_key(0, 0));
+	append(writer, RK_RECORD_TAIL, rk_key(0, 0), &offset, sizeof offset);
+	rk_vec_free(&footer.pages);
+	if (writer->rc < 0)
+		return rk_writer_status(writer, err);
+	if (fsync(writer->file.fd) < 0 || rename(writer->file.path, path) < 0)
+		return rk_fail(err, RK_EIO, "cannot finish %s: %s", path, strerror(errno));
+	return 0;
+}

@@ -1,0 +1,47 @@
+/*
+ * Appends to a trace. Each record goes to the file at once, so a killed process loses at most the
+ * one that it was writing. After the first failure nothing more is written.
+ */
+#ifndef RK_TRACE_WRITER_H
+#define RK_TRACE_WRITER_H
+
+#include "base/error.h"
+#include "trace/event.h"
+
+#define RK_PARTIAL_SUFFIX ".partial"
+
+struct rk_writer;
+
+int rk_writer_create(struct rk_writer **out, const char *path, const struct rk_facts *facts,
+		     struct rk_error *err);
+/*
+ * Goes on with an unsealed trace, after its last whole record. RK_EBUSY when another process has
+ * it open, unless `by_force` says that the other has stopped writing.
+ */
+int rk_writer_resume(struct rk_writer **out, const char *path, bool by_force, struct rk_error *err);
+void rk_writer_free(struct rk_writer *writer);
+
+/* The first failure of any call below. */
+int rk_writer_status(const struct rk_writer *writer, struct rk_error *err);
+uint64_t rk_writer_size(const struct rk_writer *writer);
+
+/* Each stores what the trace does not hold yet, and returns its name. */
+struct rk_hash rk_write_chunk(struct rk_writer *writer, const void *data, size_t size);
+/* Overwrites `chunks`. */
+struct rk_hash rk_write_tree(struct rk_writer *writer, struct rk_hash *chunks, size_t count);
+struct rk_blob rk_write_blob(struct rk_writer *writer, const void *data, size_t size);
+bool rk_writer_has_chunk(const struct rk_writer *writer, struct rk_hash hash);
+
+/* These two do nothing for a number or id that was written before. */
+void rk_write_device(struct rk_writer *writer, uint32_t number,
+		     const struct rk_device_info *device);
+void rk_write_kernel(struct rk_writer *writer, const struct rk_kernel *kernel);
+/* Sets the event's id. */
+void rk_write_event(struct rk_writer *writer, struct rk_event *event);
+void rk_write_ending(struct rk_writer *writer, const struct rk_event *event);
+
+/* Adds the index and the footer, flushes the file to disk and gives it its final name. */
+int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,
+		   struct rk_error *err);
+
+#endif
