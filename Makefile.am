@@ -1,0 +1,28 @@
+# The build tree is laid out like an installation (bin/, lib/rekern/), so it runs where it is.
+# Shared libraries are declared as programs, because their names are NVIDIA's and not libtool's.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -DPKGLIBDIR='"$(pkglibdir)"' \
+	-I$(srcdir)/src -I$(srcdir)/replay -I$(srcdir) -idirafter $(CUDA_INCLUDE) \
+	$(CODECS_CFLAGS) $(JANSSON_CFLAGS)
+# The executor reads rows of registers as several types, and must round exactly as written.
+AM_CFLAGS = -std=gnu11 -fPIC -fno-semantic-interposition \
+	-fno-strict-aliasing -ffp-contract=off -fno-math-errno -ftree-vectorize \
+	-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter $(SANITIZE)
+ARFLAGS = cr
+
+SYSTEM_LIBS = $(CODECS_LIBS) -liberty -lm -ldl -lpthread
+AS_LIBRARY = -shared -Wl,-Bsymbolic,-z,nodelete,-z,defs,--as-needed
+
+noinst_LIBRARIES =
+noinst_PROGRAMS =
+EXTRA_DIST = .clang-format .clang-tidy README.md dev
+CLEANFILES =
+
+include kernels/local.mk
+include src/local.mk
+include replay/local.mk
+include fixtures/local.mk
+
+.PHONY: lint-flags
+lint-flags:
+	$(info $(DEFS) $(AM_CPPFLAGS) $(tests_run_CPPFLAGS) -std=gnu11)

@@ -1,0 +1,152 @@
+/* Runs one step: load, place, restore, launch, report. */
+#include "engine/bench.h"
+
+#include "base/io.h"
+
+#define PARAM_ALIGNMENT 64
+
+/* With room to spare, so that a damaged trace cannot make the driver read past it. */
+static void **relocated_params(struct rk_arena *arena, const struct rk_launch *launch,
+			       const struct rk_placement *placement)
+{
+	void **pointers = rk_arena_alloc(arena, launch->params.count + 1, sizeof(void *));
+	size_t total = RK_MAX_PARAM_BYTES;
+	uint8_t *next;
+
+	RK_EACH(param, &launch->params)
+		total += rk_round_up(param->size, PARAM_ALIGNMENT);
+	if (!(next = rk_arena_alloc(arena, total, 1)) || !pointers)
+		return NULL;
+	for (size_t i = 0; i < launch->params.count; i++) {
+		struct rk_bytes param = launch->params.items[i];
+
+		pointers[i] = memcpy(next, param.data, param.size);
+		rk_relocate(placement, next, param.size);
+		next += rk_round_up(param.size, PARAM_ALIGNMENT);
+	}
+	return pointers;
+}
+
+/*
+ * Programs often ask for all that their card has, and would ask for less here. So when the recorded
+ * request is refused, one for just what this launch needs is tried.
+ */
+static void opt_in(struct rk_run *run, const struct rk_driver *driver, CUfunction function,
+		   const struct rk_event *event)
+{
+	CUfunction_attribute attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+	const struct rk_launch *launch = &event->launch;
+
+	if (launch->shared_opt_in &&
+	    driver->cuFuncSetAttribute(function, attribute, (int)launch->shared_opt_in) &&
+	    !event->ending.launch_error)
+		run->lowered_opt_in =
+			driver->cuFuncSetAttribute(function, attribute, (int)launch->shared) ==
+			CUDA_SUCCESS;
+}
+
+static CUresult launch_in_clusters(const struct rk_driver *driver, CUfunction function,
+				   const struct rk_launch *l, void **params)
+{
+	CUlaunchAttribute attributes[] = {
+		{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+		 .value.clusterDim = {l->cluster[0], l->cluster[1], l->cluster[2]}},
+		{CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = l->cooperative},
+	};
+	CUlaunchConfig config = {l->grid[0],  l->grid[1],	   l->grid[2], l->block[0],
+				 l->block[1], l->block[2],	   l->shared,  NULL,
+				 attributes,  RK_COUNT(attributes)};
+
+	return driver->cuLaunchKernelEx ? driver->cuLaunchKernelEx(&config, function, params, NULL)
+					: CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static CUresult launch(const struct rk_driver *driver, CUfunction function,
+		       const struct rk_launch *l, void **params)
+{
+	if ((uint64_t)l->cluster[0] * l->cluster[1] * l->cluster[2] > 1)
+		return launch_in_clusters(driver, function, l, params);
+	if (l->cooperative)
+		return driver->cuLaunchCooperativeKernel(function, l->grid[0], l->grid[1],
+							 l->grid[2], l->block[0], l->block[1],
+							 l->block[2], l->shared, NULL, params);
+	return driver->cuLaunchKernel(function, l->grid[0], l->grid[1], l->grid[2], l->block[0],
+				      l->block[1], l->block[2], l->shared, NULL, params, NULL);
+}
+
+static void explain(struct rk_run *run, const struct rk_bench *bench, const struct rk_event *event)
+{
+	struct rk_cpu_finding finding = rk_driver_finding(&bench->driver);
+	bool as_recorded = run->error == event->ending.launch_error;
+
+	run->text = rk_driver_error(&bench->driver, run->error);
+	if (finding.is_limit) {
+		run->state = RK_RUN_IMPOSSIBLE;
+		rk_error_set(&run->text, "%s; replay it on a GPU", finding.text);
+	} else if (run->error == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE && !as_recorded) {
+		run->state = RK_RUN_IMPOSSIBLE;
+		rk_error_set(
+			&run->text,
+			"its cooperative grid was sized for a larger card; record on this one");
+	} else if (run->error == CUDA_ERROR_OUT_OF_MEMORY && !as_recorded) {
+		run->state = RK_RUN_IMPOSSIBLE;
+		rk_error_set(&run->text, "the device has too little memory to launch it");
+	} else if (run->state == RK_RUN_REFUSED) {
+		rk_find_limit(&run->limit, bench, &event->launch, &run->kernel);
+	} else if (finding.text[0]) {
+		rk_error_set(&run->text, "%s: %s", run->text.message, finding.text);
+	}
+}
+
+static void execute(struct rk_run *run, struct rk_bench *bench, const struct rk_event *event,
+		    CUfunction function, void **params)
+{
+	double start;
+
+	opt_in(run, &bench->driver, function, event);
+	rk_driver_finding(&bench->driver);
+	rk_send(bench->socket, &(struct rk_message){RK_MESSAGE_LAUNCHING},
+		sizeof(struct rk_message));
+	rk_send(bench->socket, run, sizeof *run);
+	start = rk_now();
+	if ((run->error = launch(&bench->driver, function, &event->launch, params)))
+		run->state = RK_RUN_REFUSED;
+	else if ((run->error = bench->driver.cuCtxSynchronize()))
+		run->state = RK_RUN_FAULTED;
+	run->nanoseconds = (uint64_t)((rk_now() - start) * 1e9);
+	rk_send(bench->socket, &(struct rk_message){RK_MESSAGE_FINISHED},
+		sizeof(struct rk_message));
+	if (run->error)
+		explain(run, bench, event);
+}
+
+int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_event *event,
+		 enum rk_code_choice choice, struct rk_error *err)
+{
+	const struct rk_known_kernel *kernel;
+	struct rk_placement placement = {0};
+	struct rk_arena arena = {0};
+	struct rk_loaded loaded;
+	void **params;
+	int rc;
+
+	if ((rc = rk_catalog_kernel(&kernel, bench->catalog, event->launch.kernel, err)) < 0 ||
+	    (rc = rk_load_kernel(&loaded, run, bench, kernel, choice, err)) < 0 ||
+	    (rc = rk_place(&placement, bench, event, loaded.module, err)) < 0 ||
+	    (rc = rk_restore_inputs(bench, event, &placement, err)) < 0)
+		goto done;
+	if (!(params = relocated_params(&arena, &event->launch, &placement))) {
+		rc = rk_no_memory(err);
+		goto done;
+	}
+	run->relocated = placement.relocated;
+	execute(run, bench, event, loaded.function, params);
+	if (run->state == RK_RAN)
+		rc = rk_send_outputs(bench, event, &placement, err);
+	/* What is in the buffers is then unknown, so this process must not run another step. */
+	run->spoiled = rc < 0 || (run->error && bench->driver.cuCtxSynchronize());
+done:
+	rk_placement_free(&placement);
+	rk_arena_free(&arena);
+	return rc;
+}

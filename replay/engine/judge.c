@@ -1,0 +1,317 @@
+#include "engine/judge.h"
+
+#define BASE_SECONDS 60
+/* How many times its recorded duration a step may take besides. */
+#define SLOWER_CARD 100
+#define EMULATED_CARD 20000
+#define PATIENCE 16
+/* A kernel that has diverged before only adds to a count. */
+#define PATIENCE_AFTER_DIVERGENCE 3
+
+struct hearing {
+	struct rk_court *court;
+	const struct rk_event *event;
+	const struct rk_known_kernel *kernel;
+	const struct rk_device_info *reference;
+	struct rk_regions regions;
+	struct rk_error *err;
+};
+
+void rk_trial_free(struct rk_trial *trial)
+{
+	rk_outputs_free(&trial->outputs);
+	rk_comparison_free(&trial->comparison);
+}
+
+static double time_limit(const struct hearing *h, bool emulated)
+{
+	double factor = emulated && !h->reference->emulated ? EMULATED_CARD : SLOWER_CARD;
+
+	return BASE_SECONDS + factor * (double)h->event->ending.nanoseconds * 1e-9;
+}
+
+static void show_progress(const struct hearing *h, unsigned rerun)
+{
+	const struct rk_trace_summary *trace = rk_trace_summary(h->court->worker.catalog->trace);
+
+	if (h->court->options->progress)
+		h->court->options->progress((double)h->event->id / (double)trace->events,
+					    h->event->step, h->kernel->name, rerun);
+}
+
+/* Fresh memory is zero in every rerun, so that reading it shows no noise and is not excused. */
+static struct rk_device_spec referee_device(const struct rk_device_info *reference,
+					    enum rk_rerun kind, uint64_t seed)
+{
+	struct rk_device_spec spec =
+		rk_device_spec_cpu(rk_profile_like(reference->arch, reference->sms));
+	struct rk_switches *s = &spec.switches;
+
+	s->sms = RK_MIN(RK_MAX(reference->sms, 1), 1024);
+	s->fill = 0;
+	s->fmad = kind != RK_RERUN_UNFUSED;
+	s->random_rounding = kind == RK_RERUN_ROUNDING;
+	s->atomics_in_rounds = kind == RK_RERUN_FORWARD || kind == RK_RERUN_BACKWARD;
+	s->seed = kind == RK_RERUN_ROUNDING || kind == RK_RERUN_ORDER ? seed : 0;
+	if (kind == RK_RERUN_ORDER)
+		s->order = RK_ORDER_SHUFFLED;
+	if (kind == RK_RERUN_BACKWARD)
+		s->order = RK_ORDER_DESCENDING;
+	return spec;
+}
+
+static int rerun(struct rk_outputs *outputs, void *data, enum rk_rerun kind, uint64_t seed,
+		 struct rk_error *err)
+{
+	const struct hearing *h = data;
+	struct rk_worker worker = {h->court->worker.catalog};
+	struct rk_run run;
+	int rc;
+
+	show_progress(h, seed);
+	if (!h->kernel->ptx_entry)
+		return rk_fail(err, RK_EUNSUPPORTED, "the kernel has no PTX");
+	if ((rc = rk_target_cpu(&worker.target, referee_device(h->reference, kind, seed), err)) < 0)
+		return rc;
+	rc = rk_worker_run(&run, outputs, &worker, h->event, RK_CODE_AS_RECORDED,
+			   time_limit(h, true), err);
+	rk_worker_stop(&worker);
+	if (rc == 0 && run.state != RK_RAN)
+		return rk_fail(err, RK_EUNSUPPORTED, "%s", run.text.message);
+	return rc;
+}
+
+static int try_code(struct rk_trial *trial, struct hearing *h, enum rk_code_choice choice)
+{
+	struct rk_court *court = h->court;
+	bool known_bad = rk_map_get(&court->diverged_kernels, rk_key(0, h->kernel->record->id));
+	unsigned traits = h->kernel->ptx_entry ? h->kernel->traits : RK_USES_FLOATS;
+	struct rk_referee referee = {rerun, h, traits & (RK_USES_FLOATS | RK_USES_CLOCK),
+				     traits & RK_USES_ATOMICS,
+				     known_bad ? PATIENCE_AFTER_DIVERGENCE : PATIENCE};
+	struct rk_compared_step step = {court->worker.catalog->trace, h->event, &h->regions,
+					&court->options->tolerance, &referee};
+	double seconds = court->options->timeout;
+	int rc;
+
+	*trial = (struct rk_trial){0};
+	rc = rk_worker_run(&trial->run, &trial->outputs, &court->worker, h->event, choice,
+			   seconds > 0 ? seconds : time_limit(h, court->worker.device.emulated),
+			   h->err);
+	if (rc < 0 || trial->run.state != RK_RAN || h->event->ending.launch_error ||
+	    h->event->ending.run_error)
+		return rc;
+	return rk_compare(&trial->comparison, &step, &trial->outputs, h->err);
+}
+
+static enum rk_run_state recorded_state(const struct rk_ending *ending)
+{
+	if (ending->launch_error)
+		return RK_RUN_REFUSED;
+	return ending->run_error ? RK_RUN_FAULTED : RK_RAN;
+}
+
+static bool passed(const struct rk_trial *trial, const struct hearing *h)
+{
+	return trial->run.state == recorded_state(&h->event->ending) &&
+	       !rk_first_mismatch(&trial->comparison);
+}
+
+static void describe_values(struct rk_divergence *d, const struct rk_comparison *comparison)
+{
+	d->kind = RK_DIVERGENCE_VALUES;
+	d->difference = *rk_first_mismatch(comparison);
+	d->reruns = comparison->reruns;
+	RK_EACH(difference, &comparison->differences)
+		d->other_buffers += difference->mismatches > 0;
+	d->other_buffers--;
+	if (comparison->no_referee.message[0]) {
+		d->reruns = 0;
+		rk_error_set(&d->evidence,
+			     "the referee could not measure this step's noise (%s), so this may be "
+			     "rounding; --rtol and --atol set a tolerance",
+			     comparison->no_referee.message);
+	}
+}
+
+static struct rk_divergence describe(const struct rk_trial *trial, const struct hearing *h)
+{
+	const struct rk_ending *ending = &h->event->ending;
+	const struct rk_run *run = &trial->run;
+	struct rk_divergence d = {h->event->step, h->kernel->name, .launch = h->event->launch};
+	enum rk_run_state failure = run->state == RK_RAN ? recorded_state(ending) : run->state;
+
+	d.kind = failure == RK_RUN_REFUSED ? RK_DIVERGENCE_LAUNCH_FAILED : RK_DIVERGENCE_FAULT;
+	if (failure == RK_RAN)
+		describe_values(&d, &trial->comparison);
+	else if (run->state == RK_RAN)
+		rk_error_set(&d.error, "it runs here, and failed in the recording with %s",
+			     ending->note);
+	else
+		d.error = run->text;
+	if (run->limit.message[0]) {
+		d.cause = "launch-limit";
+		d.evidence = run->limit;
+	}
+	return d;
+}
+
+static void note(const struct hearing *h, const char *text)
+{
+	rk_remark(h->court->verdict, RK_REMARK_NOTE, h->event->step, h->kernel->name, "%s", text);
+}
+
+static void enter_notes(const struct rk_run *run, const struct hearing *h)
+{
+	struct rk_verdict *verdict = h->court->verdict;
+
+	verdict->relocated += run->relocated;
+	verdict->same_addresses += !run->relocated;
+	if (run->retargeted)
+		rk_remark(
+			verdict, RK_REMARK_NOTE, h->event->step, "",
+			"the recorded image has no code that loads on sm_%u, so its PTX for "
+			"compute_%u "
+			"was cut down to each kernel and retargeted. The program as recorded would "
+			"not run here",
+			verdict->device.arch, run->kernel.ptx_arch);
+	if (run->lowered_opt_in)
+		note(h, "the program opted in to more shared memory than this device has, so the "
+			"replay "
+			"asked only for what the launch uses");
+}
+
+static void mention_other_code(struct rk_divergence *d, const struct rk_kernel *here,
+			       const struct rk_kernel *recorded, bool is_branch)
+{
+	if (is_branch) {
+		d->cause = "arch-branch";
+		rk_error_set(
+			&d->evidence,
+			"the code for compute_%u passes on this device, and that for compute_%u "
+			"does not",
+			recorded->ptx_arch, here->ptx_arch);
+	} else if (!d->evidence.message[0]) {
+		rk_error_set(
+			&d->evidence,
+			"this device runs the image's code for compute_%u, and the recording ran "
+			"that for compute_%u",
+			here->ptx_arch, recorded->ptx_arch);
+	}
+}
+
+static void enter(const struct rk_trial *trial, const struct hearing *h, bool is_branch)
+{
+	struct rk_verdict *verdict = h->court->verdict;
+	struct rk_divergence divergence;
+
+	if (trial->run.state == RK_RUN_IMPOSSIBLE) {
+		rk_remark(verdict, RK_REMARK_GAP, h->event->step, h->kernel->name, "%s",
+			  trial->run.text.message);
+		return;
+	}
+	enter_notes(&trial->run, h);
+	if (passed(trial, h)) {
+		rk_verdict_pass(verdict, h->event->step, h->kernel->name, &trial->comparison);
+		if (trial->run.state != RK_RAN)
+			rk_remark(verdict, RK_REMARK_NOTE, h->event->step, h->kernel->name,
+				  "it fails here as it did in the recording: %s",
+				  trial->run.text.message);
+		return;
+	}
+	divergence = describe(trial, h);
+	if (trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch)
+		mention_other_code(&divergence, &trial->run.kernel, h->kernel->record, is_branch);
+	rk_verdict_diverge(verdict, &divergence);
+	rk_map_put(&h->court->diverged_kernels, rk_key(0, h->kernel->record->id), 1);
+}
+
+static bool is_tuned_otherwise(const struct rk_kernel *here, const struct rk_kernel *recorded)
+{
+	return here->max_threads != recorded->max_threads ||
+	       here->static_shared != recorded->static_shared;
+}
+
+/*
+ * The host chose this launch's shape to suit the code that it ran. Other code, with other bounds,
+ * fails on that shape through no fault of its own, so the recorded code decides.
+ */
+static int retry_as_recorded(struct rk_trial *trial, struct hearing *h)
+{
+	const struct rk_kernel *recorded = h->kernel->record;
+	struct rk_trial retry;
+	struct rk_error text;
+	int rc = try_code(&retry, h, RK_CODE_AS_RECORDED);
+	bool usable = retry.run.state != RK_RUN_IMPOSSIBLE &&
+		      retry.run.kernel.ptx_arch == recorded->ptx_arch;
+	bool tuned = is_tuned_otherwise(&trial->run.kernel, recorded);
+
+	if (rc == 0 && tuned && usable) {
+		rk_error_set(
+			&text,
+			"it is tuned for each architecture, and the recorded launch suits only "
+			"compute_%u. That code was judged, not this device's compute_%u",
+			recorded->ptx_arch, trial->run.kernel.ptx_arch);
+		note(h, text.message);
+		retry.run.retargeted = trial->run.retargeted;
+		rk_trial_free(trial);
+		*trial = retry;
+		enter(trial, h, false);
+		return 0;
+	}
+	if (tuned) {
+		trial->run.state = RK_RUN_IMPOSSIBLE;
+		rk_error_set(
+			&trial->run.text,
+			"it is tuned for each architecture, and the code for compute_%u, which the "
+			"recorded launch suits, does not run here; record on a card like this one",
+			recorded->ptx_arch);
+	}
+	if (rc == 0)
+		enter(trial, h, usable && passed(&retry, h));
+	rk_trial_free(&retry);
+	return rc;
+}
+
+static int judge(struct rk_trial *trial, struct hearing *h)
+{
+	bool both_emulated = h->reference->emulated && h->court->worker.device.emulated;
+	int rc;
+
+	show_progress(h, 0);
+	if ((rc = try_code(trial, h, RK_CODE_FOR_DEVICE)) < 0)
+		return rc;
+	if (passed(trial, h) || trial->run.state == RK_RUN_IMPOSSIBLE) {
+		enter(trial, h, false);
+		return 0;
+	}
+	if (h->kernel->traits & RK_USES_FUNCTION_POINTERS && !both_emulated &&
+	    trial->run.state != RK_RUN_REFUSED) {
+		trial->run.state = RK_RUN_IMPOSSIBLE;
+		rk_error_set(&trial->run.text, "it calls through function pointers, whose recorded "
+					       "values mean nothing in another process");
+	} else if (trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch) {
+		return retry_as_recorded(trial, h);
+	}
+	enter(trial, h, false);
+	return 0;
+}
+
+int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct rk_event *event,
+		  struct rk_error *err)
+{
+	struct rk_catalog *catalog = court->worker.catalog;
+	struct hearing h = {court, event, .err = err};
+	int rc;
+
+	*trial = (struct rk_trial){0};
+	if ((rc = rk_catalog_kernel(&h.kernel, catalog, event->launch.kernel, err)) < 0 ||
+	    (rc = rk_trace_device(&h.reference, catalog->trace, event->device, err)) < 0 ||
+	    (rc = rk_find_regions(&h.regions, event, h.kernel, err)) < 0)
+		return rc;
+	if (!court->verdict->reference.name[0])
+		court->verdict->reference = *h.reference;
+	rc = judge(trial, &h);
+	rk_vec_free(&h.regions.list);
+	return rc;
+}

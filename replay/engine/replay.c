@@ -1,0 +1,174 @@
+#include "engine/replay.h"
+
+#include "engine/save.h"
+#include "image/signature.h"
+
+#include <inttypes.h>
+
+struct replay {
+	struct rk_court court;
+	struct rk_catalog catalog;
+	struct rk_saver saver;
+	uint64_t in_range;
+	uint64_t next_step; /* after the last finished one in the trace */
+};
+
+static bool is_ignored(const struct rk_replay_options *options, const struct rk_event *event)
+{
+	RK_EACH(glob, &options->ignored)
+		if (rk_name_matches(*glob, event->name))
+			return true;
+	return false;
+}
+
+static enum rk_remark_kind recorded_gap(const struct replay *r)
+{
+	return r->court.options->allow_gaps ? RK_REMARK_ACCEPTED_GAP : RK_REMARK_GAP;
+}
+
+/* NULL when the event is whole. */
+static const char *gap_in(const struct rk_event *event)
+{
+	if (rk_has_text(event->gap))
+		return event->gap;
+	if (rk_has_text(event->ending.gap))
+		return event->ending.gap;
+	if (rk_event_is_step(event) && !event->ending.finished)
+		return "the recording ended while it ran, so it has no outputs to compare";
+	if (event->kind != RK_EVENT_KERNEL && event->kind != RK_EVENT_COPY &&
+	    event->kind != RK_EVENT_MEMSET)
+		return "it is of a kind that this rekern does not know; use a newer rekern";
+	return NULL;
+}
+
+static int enter_gap(struct replay *r, struct rk_event *event, const char *gap,
+		     struct rk_error *err)
+{
+	char *name = rk_demangle(event->name);
+
+	if (!name)
+		return rk_no_memory(err);
+	rk_remark(r->court.verdict, recorded_gap(r), event->step, name, "%s", gap);
+	free(name);
+	event->gap = gap;
+	return rk_save_event(&r->saver, event, NULL, err);
+}
+
+static int replay_step(struct replay *r, struct rk_event *event, struct rk_error *err)
+{
+	struct rk_trial trial;
+	int rc = rk_judge_step(&trial, &r->court, event, err);
+
+	if (rc == 0)
+		rc = rk_save_event(&r->saver, event, &trial, err);
+	rk_trial_free(&trial);
+	return rc;
+}
+
+/* The user who stops a recording does not want the step that was running. */
+static bool was_cut_off_by_user(const struct rk_trace_summary *trace, const struct rk_event *event)
+{
+	return trace->complete && trace->stop.reason == RK_STOP_ASKED &&
+	       event->id + 1 == trace->events && rk_event_is_step(event) &&
+	       !event->ending.finished && !rk_has_text(event->gap);
+}
+
+static int replay_event(struct replay *r, struct rk_event *event, struct rk_error *err)
+{
+	const struct rk_replay_options *options = r->court.options;
+	bool is_step = rk_event_is_step(event);
+	const char *gap = gap_in(event);
+
+	r->court.verdict->total += is_step;
+	if (is_step && event->ending.finished)
+		r->next_step = event->step + 1;
+	if (event->step < options->first_step || event->step >= options->end_step)
+		return 0;
+	r->in_range += is_step;
+	if (is_ignored(options, event) ||
+	    was_cut_off_by_user(rk_trace_summary(r->catalog.trace), event))
+		return 0;
+	if (gap)
+		return enter_gap(r, event, gap, err);
+	return is_step ? replay_step(r, event, err) : rk_save_event(&r->saver, event, NULL, err);
+}
+
+static int enter_cut(struct replay *r, struct rk_error *err)
+{
+	struct rk_event gap = {.kind = RK_EVENT_GAP, .step = r->next_step, .name = ""};
+
+	if (rk_trace_summary(r->catalog.trace)->complete ||
+	    r->court.options->end_step <= r->next_step)
+		return 0;
+	return enter_gap(r, &gap,
+			 "the trace is cut short here, by a killed recorder or an unfinished copy. "
+			 "Copy it again, or choose the whole steps with --steps",
+			 err);
+}
+
+static int check_selection(const struct replay *r, struct rk_error *err)
+{
+	const struct rk_trace_summary *trace = rk_trace_summary(r->catalog.trace);
+	const char *steps = rk_trace_fact(r->catalog.trace, "steps");
+	const char *only = rk_trace_fact(r->catalog.trace, "only");
+
+	if (steps || only)
+		rk_remark(r->court.verdict, RK_REMARK_NOTE, 0, "",
+			  "the recording holds only the steps that its --steps or --only chose");
+	if (r->in_range || !trace->complete || !r->court.verdict->total)
+		return 0;
+	return rk_fail(err, RK_EINVALID,
+		       "%s has no step in that range; its last is %" PRIu64
+		       ". 'rekern show' lists them",
+		       trace->path, r->next_step - (r->next_step > 0));
+}
+
+static int replay_all(struct replay *r, struct rk_error *err)
+{
+	const struct rk_replay_options *options = r->court.options;
+	struct rk_trace *trace = r->catalog.trace;
+	bool is_whole = options->first_step == 0 && options->end_step == UINT64_MAX;
+	int rc;
+
+	/* Outputs that match are never read, so damage to them would go unnoticed. */
+	if ((is_whole && (rc = rk_trace_check_records(trace, err)) < 0) ||
+	    (rc = rk_worker_start(&r->court.worker, err)) < 0)
+		return rc;
+	r->court.verdict->device = r->court.worker.device;
+	memcpy(r->court.verdict->device.name, rk_device_spec_name(&options->target.spec).text,
+	       sizeof(struct rk_device_name));
+	if (options->save_path)
+		rc = rk_saver_start(&r->saver, trace, options->save_path, &r->court.verdict->device,
+				    err);
+	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
+		struct rk_event event;
+
+		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
+			return rc;
+		rc = replay_event(r, &event, err);
+		rk_event_free(&event);
+	}
+	if (rc < 0 || (rc = enter_cut(r, err)) < 0 || (rc = check_selection(r, err)) < 0)
+		return rc;
+	return r->court.verdict->failed ? rk_no_memory(err) : rk_saver_finish(&r->saver, err);
+}
+
+int rk_replay(struct rk_verdict *verdict, struct rk_trace *trace,
+	      const struct rk_replay_options *options, struct rk_error *err)
+{
+	struct replay r = {{options, verdict, {&r.catalog, options->target}}, {trace}};
+	struct rk_device_spec *spec = &r.court.worker.target.spec;
+	int rc;
+
+	/* With pages of one byte, the CPU device checks the bounds of each buffer exactly. */
+	if (spec->is_cpu && !spec->switches.page)
+		spec->switches.page = 1;
+	*verdict =
+		(struct rk_verdict){rk_trace_summary(trace)->path, .tolerance = options->tolerance};
+	rc = replay_all(&r, err);
+	rk_worker_stop(&r.court.worker);
+	rk_writer_free(r.saver.writer);
+	rk_map_free(&r.court.diverged_kernels);
+	rk_catalog_free(&r.catalog);
+	return rc;
+}

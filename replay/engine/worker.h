@@ -1,0 +1,55 @@
+/*
+ * Runs recorded steps on a device. The driver lives in a child process, because a fault spoils a
+ * process for good and a hang can only be ended by killing it. A new child then takes over.
+ */
+#ifndef RK_ENGINE_WORKER_H
+#define RK_ENGINE_WORKER_H
+
+#include "base/child.h"
+#include "compare/catalog.h"
+#include "compare/outputs.h"
+#include "device/target.h"
+
+enum rk_code_choice {
+	RK_CODE_FOR_DEVICE, /* what the driver picks from the image; else retargeted PTX */
+	RK_CODE_AS_RECORDED,
+};
+
+enum rk_run_state {
+	RK_RAN,
+	RK_RUN_REFUSED, /* the launch call failed */
+	RK_RUN_FAULTED,
+	RK_RUN_HUNG,
+	RK_RUN_IMPOSSIBLE, /* a gap, which says nothing about the device */
+};
+
+struct rk_run {
+	enum rk_run_state state;
+	uint32_t error;	       /* a CUresult */
+	struct rk_error text;  /* what went wrong */
+	struct rk_error limit; /* the limit behind a refusal, if one was found */
+	uint64_t nanoseconds;
+	bool spoiled; /* the child cannot be used again */
+	bool relocated;
+	bool retargeted;
+	bool lowered_opt_in;
+	/* How the kernel was compiled here. After retargeting, ptx_arch is still the source's. */
+	struct rk_kernel kernel;
+};
+
+/* It starts as {catalog, target}. */
+struct rk_worker {
+	struct rk_catalog *catalog;
+	struct rk_target target;
+	struct rk_child child;
+	struct rk_device_info device; /* once it has started */
+};
+
+int rk_worker_start(struct rk_worker *worker, struct rk_error *err);
+/* Fails only when the trace or the device cannot be used at all. The caller frees `outputs`. */
+int rk_worker_run(struct rk_run *run, struct rk_outputs *outputs, struct rk_worker *worker,
+		  const struct rk_event *event, enum rk_code_choice choice, double seconds,
+		  struct rk_error *err);
+void rk_worker_stop(struct rk_worker *worker);
+
+#endif

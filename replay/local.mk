@@ -1,0 +1,117 @@
+noinst_LIBRARIES += libengine.a libexec.a
+
+libengine_a_SOURCES = \
+	replay/engine/bench.c \
+	replay/engine/bench.h \
+	replay/engine/code.c \
+	replay/engine/judge.c \
+	replay/engine/judge.h \
+	replay/engine/limits.c \
+	replay/engine/replay.c \
+	replay/engine/replay.h \
+	replay/engine/save.c \
+	replay/engine/save.h \
+	replay/engine/space.c \
+	replay/engine/transfer.c \
+	replay/engine/worker.c \
+	replay/engine/worker.h
+
+libexec_a_SOURCES = \
+	replay/cpu/exec/address.c \
+	replay/cpu/exec/block.c \
+	replay/cpu/exec/decode.c \
+	replay/cpu/exec/decode.h \
+	replay/cpu/exec/exec.h \
+	replay/cpu/exec/external.c \
+	replay/cpu/exec/fast.c \
+	replay/cpu/exec/form.c \
+	replay/cpu/exec/form.h \
+	replay/cpu/exec/fuse.c \
+	replay/cpu/exec/grid.c \
+	replay/cpu/exec/layout.c \
+	replay/cpu/exec/machine.h \
+	replay/cpu/exec/operand.c \
+	replay/cpu/exec/ops_atomic.c \
+	replay/cpu/exec/ops_barrier.c \
+	replay/cpu/exec/ops_bits.c \
+	replay/cpu/exec/ops_compare.c \
+	replay/cpu/exec/ops_control.c \
+	replay/cpu/exec/ops_convert.c \
+	replay/cpu/exec/ops_float.c \
+	replay/cpu/exec/ops_integer.c \
+	replay/cpu/exec/ops_memory.c \
+	replay/cpu/exec/ops_move.c \
+	replay/cpu/exec/ops_warp.c \
+	replay/cpu/exec/program.c \
+	replay/cpu/exec/program.h \
+	replay/cpu/exec/rounding.c \
+	replay/cpu/exec/rounding.h \
+	replay/cpu/exec/slots.c \
+	replay/cpu/exec/special.c \
+	replay/cpu/exec/warp.c
+
+cpudir = $(pkglibdir)/cpu
+cpu_PROGRAMS = \
+	lib/rekern/cpu/libcuda.so.1 \
+	lib/rekern/cpu/libcudart.so.12 \
+	lib/rekern/cpu/libcudart.so.13
+
+lib_rekern_cpu_libcuda_so_1_SOURCES = \
+	replay/cpu/driver/context.c \
+	replay/cpu/driver/copy.c \
+	replay/cpu/driver/device.c \
+	replay/cpu/driver/driver.c \
+	replay/cpu/driver/driver.h \
+	replay/cpu/driver/event.c \
+	replay/cpu/driver/function.c \
+	replay/cpu/driver/graph.c \
+	replay/cpu/driver/launch.c \
+	replay/cpu/driver/library.c \
+	replay/cpu/driver/lookup.c \
+	replay/cpu/driver/memory.c \
+	replay/cpu/driver/module.c \
+	replay/cpu/driver/object.c \
+	replay/cpu/driver/pointer.c \
+	replay/cpu/driver/queue.c \
+	replay/cpu/driver/stream.c \
+	replay/cpu/driver/twins.c \
+	replay/cpu/driver/vmm.c \
+	replay/cpu/errors.h
+lib_rekern_cpu_libcuda_so_1_LDADD = libexec.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
+lib_rekern_cpu_libcuda_so_1_LDFLAGS = $(AS_LIBRARY) \
+	-Wl,-soname,libcuda.so.1,--version-script,$(srcdir)/replay/cpu/driver/exports.map
+
+RUNTIME = \
+	replay/cpu/runtime/device.c \
+	replay/cpu/runtime/hints.c \
+	replay/cpu/runtime/launch.c \
+	replay/cpu/runtime/memory.c \
+	replay/cpu/runtime/properties.c \
+	replay/cpu/runtime/registry.c \
+	replay/cpu/runtime/runtime.c \
+	replay/cpu/runtime/runtime.h \
+	replay/cpu/runtime/stream.c \
+	replay/cpu/runtime/twins.c
+
+lib_rekern_cpu_libcudart_so_12_SOURCES = $(RUNTIME) replay/cpu/runtime/major_12.c
+nodist_lib_rekern_cpu_libcudart_so_12_SOURCES = replay/cpu/runtime/stand_ins.c
+lib_rekern_cpu_libcudart_so_12_LDADD = libbase.a $(SYSTEM_LIBS)
+lib_rekern_cpu_libcudart_so_12_LDFLAGS = $(AS_LIBRARY) \
+	-Wl,-soname,libcudart.so.12,--version-script,$(srcdir)/replay/cpu/runtime/exports-12.map
+
+lib_rekern_cpu_libcudart_so_13_SOURCES = $(RUNTIME) replay/cpu/runtime/major_13.c
+nodist_lib_rekern_cpu_libcudart_so_13_SOURCES = replay/cpu/runtime/stand_ins.c
+lib_rekern_cpu_libcudart_so_13_LDADD = libbase.a $(SYSTEM_LIBS)
+lib_rekern_cpu_libcudart_so_13_LDFLAGS = $(AS_LIBRARY) \
+	-Wl,-soname,libcudart.so.13,--version-script,$(srcdir)/replay/cpu/runtime/exports-13.map
+
+replay/cpu/runtime/stand_ins.c: replay/cpu/runtime/stand-ins.sh
+	@$(MKDIR_P) replay/cpu/runtime
+	$(AM_V_GEN)$< $(CUDA_INCLUDE)/cuda_runtime_api.h > $@.tmp && mv $@.tmp $@
+
+CLEANFILES += replay/cpu/runtime/stand_ins.c
+EXTRA_DIST += \
+	replay/cpu/driver/exports.map \
+	replay/cpu/runtime/exports-12.map \
+	replay/cpu/runtime/exports-13.map \
+	replay/cpu/runtime/stand-ins.sh

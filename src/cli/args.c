@@ -1,0 +1,184 @@
+/* Options and help, both from a verb's table. */
+#include "cli/cli.h"
+
+#include <getopt.h>
+
+#define MAX_OPTIONS 32
+#define FIRST_CODE 256
+
+static const struct rk_option help_option = {"help", NULL, "print this help", 'h'};
+
+/* The verb's options, then --help, then NULL. */
+static const struct rk_option *option_at(const struct rk_verb *verb, size_t index)
+{
+	size_t count = 0;
+
+	while (verb->options[count].name)
+		count++;
+	if (index == count)
+		return &help_option;
+	return index < count ? &verb->options[index] : NULL;
+}
+
+struct getopt_tables {
+	struct option longs[MAX_OPTIONS + 1];
+	char shorts[2 * MAX_OPTIONS + 3];
+};
+
+/* A command's own options must not be taken for ours, so "+" stops at its name. */
+static void build_tables(struct getopt_tables *t, const struct rk_verb *verb)
+{
+	char *shorts = stpcpy(t->shorts, verb->operands == RK_TAKES_COMMAND ? "+:" : ":");
+	const struct rk_option *option;
+
+	for (int i = 0; i < MAX_OPTIONS && (option = option_at(verb, i)); i++) {
+		t->longs[i] = (struct option){option->name, option->value != NULL, NULL,
+					      option->letter ? option->letter : FIRST_CODE + i};
+		if (option->letter)
+			*shorts++ = option->letter;
+		if (option->letter && option->value)
+			*shorts++ = ':';
+	}
+}
+
+static int misuse(const struct rk_verb *verb, struct rk_error *err)
+{
+	return rk_fail(err, RK_EINVALID, "%s. See 'rekern %s --help'", err->message, verb->name);
+}
+
+static int check_operands(const struct rk_args *args, struct rk_error *err)
+{
+	const struct rk_verb *verb = args->verb;
+	char **operands = args->operands;
+
+	if (verb->operands == RK_TAKES_COMMAND && !operands[0])
+		rk_error_set(err, "%s needs a command, as in 'rekern %s -- ./train'", verb->name,
+			     verb->name);
+	else if (verb->operands == RK_TAKES_TRACE && !operands[0])
+		rk_error_set(err, "%s needs a trace file", verb->name);
+	else if (verb->operands != RK_TAKES_COMMAND && operands[verb->operands == RK_TAKES_TRACE])
+		rk_error_set(err, "%s has no use for '%s'", verb->name,
+			     operands[verb->operands == RK_TAKES_TRACE]);
+	else
+		return 0;
+	return misuse(verb, err);
+}
+
+static int bad_option(const struct rk_verb *verb, int code, const char *word, struct rk_error *err)
+{
+	char letter[] = {'-', (char)optopt, '\0'};
+
+	if (code == ':')
+		rk_error_set(err, "%s needs a value", word);
+	else if (optopt && rk_starts_with(word, "--") && strchr(word, '='))
+		rk_error_set(err, "%.*s takes no value", (int)strcspn(word, "="), word);
+	else
+		rk_error_set(err, "%s has no option %s", verb->name, optopt ? letter : word);
+	return misuse(verb, err);
+}
+
+int rk_parse_args(struct rk_args *args, const struct rk_verb *verb, int argc, char **argv,
+		  struct rk_error *err)
+{
+	struct getopt_tables tables = {0};
+	int code;
+
+	*args = (struct rk_args){verb};
+	build_tables(&tables, verb);
+	while ((code = getopt_long(argc, argv, tables.shorts, tables.longs, NULL)) != -1) {
+		const struct option *option = tables.longs;
+
+		while (option->name && option->val != code)
+			option++;
+		if (!option->name)
+			return bad_option(verb, code, argv[optind - 1], err);
+		if (option->has_arg && !optarg[0])
+			return rk_fail(err, RK_EINVALID, "--%s needs a value, and got an empty one",
+				       option->name);
+		if (!rk_vec_push(&args->given,
+				 (struct rk_given){option->name, option->has_arg ? optarg : ""}))
+			return rk_no_memory(err);
+	}
+	args->operands = argv + optind;
+	return rk_arg(args, "help") ? 0 : check_operands(args, err);
+}
+
+void rk_print_help(const struct rk_verb *verb)
+{
+	static const char *const shapes[] = {
+		[RK_TAKES_NOTHING] = "[OPTION]...",
+		[RK_TAKES_TRACE] = "TRACE [OPTION]...",
+		[RK_TAKES_COMMAND] = "[OPTION]... -- COMMAND...",
+	};
+	const struct rk_option *option;
+
+	printf("Usage: rekern %s %s\n\n%s\n\n", verb->name, shapes[verb->operands],
+	       verb->description);
+	for (size_t i = 0; (option = option_at(verb, i)); i++) {
+		char letter[] = {'-', option->letter, ',', '\0'};
+		struct rk_label spelled;
+
+		snprintf(spelled.text, sizeof spelled.text, "%s %s", option->name,
+			 option->value ? option->value : "");
+		printf("  %-3s --%-16s %s\n", option->letter ? letter : "", spelled.text,
+		       option->help);
+	}
+}
+
+const char *rk_arg(const struct rk_args *args, const char *name)
+{
+	const char *value = NULL;
+
+	RK_EACH(given, &args->given)
+		if (rk_streq(given->name, name))
+			value = given->value;
+	return value;
+}
+
+int rk_arg_number(uint64_t *number, const struct rk_args *args, const char *name,
+		  struct rk_error *err)
+{
+	const char *text = rk_arg(args, name);
+
+	if (text && !rk_parse_u64(text, number))
+		return rk_fail(err, RK_EINVALID, "--%s takes a whole number, not '%s'", name, text);
+	return 0;
+}
+
+int rk_arg_amount(double *amount, const struct rk_args *args, const char *name,
+		  struct rk_error *err)
+{
+	const char *text = rk_arg(args, name);
+
+	if (text && !rk_parse_amount(text, amount))
+		return rk_fail(err, RK_EINVALID,
+			       "--%s takes a number that is not negative, not '%s'", name, text);
+	return 0;
+}
+
+int rk_arg_steps(uint64_t *first, uint64_t *end, const struct rk_args *args, struct rk_error *err)
+{
+	const char *text = rk_arg(args, "steps");
+
+	*first = 0;
+	*end = UINT64_MAX;
+	if (text && !rk_parse_range(text, first, end))
+		return rk_fail(
+			err, RK_EINVALID,
+			"--steps takes N, or A:B for the steps from A up to but without B, not "
+			"'%s'",
+			text);
+	return 0;
+}
+
+int rk_arg_device(struct rk_target *target, const struct rk_args *args, struct rk_error *err)
+{
+	int rc = rk_target_find(target, rk_arg(args, "device"), err);
+
+	if (rc == 0 && target->chosen_by_default && target->spec.is_cpu)
+		rk_say("there is no GPU, so the device is %s (emulated)",
+		       rk_device_spec_name(&target->spec).text);
+	else if (rc == 0 && target->chosen_by_default)
+		rk_say("the device is cuda:0");
+	return rc;
+}

@@ -1,0 +1,157 @@
+/* Writes one buffer in NumPy's .npy format, version 1.0. */
+#include "cli/cli.h"
+
+#include "cli/step.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define NPY_PREAMBLE "\x93NUMPY\x01\x00\x76\x00"
+#define NPY_PREAMBLE_SIZE 10
+#define NPY_HEADER_SIZE 0x76 /* as in the preamble, so that the data starts at byte 128 */
+
+struct sink {
+	FILE *file;
+	enum rk_dtype dtype;
+};
+
+/* NumPy has no bfloat16. It is the upper half of an f32, so it is written as that. */
+static void write_piece(void *data, const uint8_t *bytes, size_t size)
+{
+	const struct sink *sink = data;
+
+	if (sink->dtype != RK_BF16) {
+		fwrite(bytes, 1, size, sink->file);
+		return;
+	}
+	for (size_t at = 0; at < size; at += 2)
+		fwrite(&(uint32_t){rk_load(bytes + at, 2) << 16}, sizeof(uint32_t), 1, sink->file);
+}
+
+static void write_header(FILE *file, const struct rk_region *region)
+{
+	enum rk_dtype dtype = region->dtype == RK_BF16 ? RK_F32 : region->dtype;
+	char header[NPY_HEADER_SIZE];
+
+	snprintf(header, sizeof header,
+		 "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (%" PRIu64 ",), }",
+		 rk_dtype_size(dtype) > 1 ? '<' : '|', rk_dtype_name(dtype)[0],
+		 rk_dtype_size(dtype), region->count);
+	fwrite(NPY_PREAMBLE, 1, NPY_PREAMBLE_SIZE, file);
+	fprintf(file, "%-*s\n", NPY_HEADER_SIZE - 1, header);
+}
+
+static int write_file(const char *path, const struct rk_open_step *step,
+		      const struct rk_region *region, bool after, struct rk_error *err)
+{
+	struct sink sink = {fopen(path, "we"), region->dtype};
+	bool failed;
+	int rc;
+
+	if (!sink.file)
+		return rk_fail(err, RK_EIO, "cannot create %s: %s", path, strerror(errno));
+	write_header(sink.file, region);
+	rc = rk_read_region(step, region, after, write_piece, &sink, err);
+	failed = ferror(sink.file);
+	if ((fclose(sink.file) != 0 || failed) && rc == 0)
+		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
+	if (rc == 0)
+		rk_say("wrote %" PRIu64 " elements of %s to %s", region->count,
+		       rk_dtype_name(region->dtype), path);
+	return rc;
+}
+
+static int choose_region(struct rk_region *out, const struct rk_open_step *step, const char *name,
+			 struct rk_error *err)
+{
+	struct rk_buf names = {0};
+
+	RK_EACH(region, &step->regions.list) {
+		if (name && rk_streq(region->name, name)) {
+			*out = *region;
+			rk_buf_free(&names);
+			return 0;
+		}
+		rk_buf_printf(&names, "%s%s", names.size ? ", " : "", region->name);
+	}
+	rk_error_set(err, "--buffer takes one of the buffers of step %" PRIu64 ": %s",
+		     step->event.step, names.size ? rk_buf_text(&names) : "it has none");
+	rk_buf_free(&names);
+	return RK_EINVALID;
+}
+
+static int retype(struct rk_region *region, const char *name, struct rk_error *err)
+{
+	enum rk_dtype dtype = name ? rk_dtype_named(name) : region->dtype;
+
+	if (!dtype)
+		return rk_fail(
+			err, RK_EINVALID,
+			"--dtype takes f16, bf16, f32, f64, or i or u with 8, 16, 32 or 64, not "
+			"'%s'",
+			name);
+	if (region->offset % rk_dtype_size(dtype))
+		return rk_fail(err, RK_EINVALID, "%s is not aligned for %s; use --dtype u8",
+			       region->name, rk_dtype_name(dtype));
+	region->count = region->count * rk_dtype_size(region->dtype) / rk_dtype_size(dtype);
+	region->dtype = dtype;
+	return 0;
+}
+
+static int export(const struct rk_open_step *step, const struct rk_args *args, struct rk_error *err)
+{
+	const struct rk_ending *ending = &step->event.ending;
+	const char *path = rk_arg(args, "output");
+	bool after = !rk_arg(args, "before");
+	struct rk_region region;
+	int rc;
+
+	if ((rc = choose_region(&region, step, rk_arg(args, "buffer"), err)) < 0 ||
+	    (rc = retype(&region, rk_arg(args, "dtype"), err)) < 0)
+		return rc;
+	if (after && (!ending->finished || ending->run_error || rk_has_text(ending->gap)))
+		return rk_fail(err, RK_ENOTFOUND,
+			       "step %" PRIu64
+			       " did not finish, so it has no outputs. --before gives its "
+			       "inputs",
+			       step->event.step);
+	if (!path || rk_same_file(path, args->operands[0]))
+		return rk_fail(err, RK_EINVALID, "export needs a new file, as in -o values.npy");
+	return write_file(path, step, &region, after, err);
+}
+
+static int run(const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_open_step step = {0};
+	struct rk_trace *trace = NULL;
+	uint64_t number = 0;
+	int rc;
+
+	if ((rc = rk_open_trace(&trace, args->operands[0], err)) == 0 && !rk_arg(args, "step"))
+		rc = rk_fail(err, RK_EINVALID,
+			     "export needs --step N. 'rekern show' lists the steps");
+	if (rc == 0 && (rc = rk_arg_number(&number, args, "step", err)) == 0 &&
+	    (rc = rk_step_open(&step, trace, number, err)) == 0 &&
+	    (rc = export(&step, args, err)) == 0)
+		rc = rk_reading_status(trace);
+	rk_step_close(&step);
+	rk_trace_free(trace);
+	return rc;
+}
+
+const struct rk_verb rk_export_verb = {
+	"export",
+	"write one buffer of a step as a NumPy file",
+	"Writes a buffer of one step as a one-dimensional .npy array. To get another\n"
+	"device's values, export from the trace that 'rekern replay -o' saves.",
+	RK_TAKES_TRACE,
+	(const struct rk_option[]){
+		{"step", "N", "the step"},
+		{"buffer", "NAME", "as replay and 'show --step' name it, such as param2"},
+		{"output", "FILE", "the .npy file", 'o'},
+		{"before", NULL, "as it was before the step, instead of after"},
+		{"dtype", "TYPE", "instead of the inferred type: f32, bf16, i64, u8 and so on"},
+		{0},
+	},
+	run,
+};

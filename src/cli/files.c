@@ -1,0 +1,69 @@
+/* The checks that verbs make on the files that users name. */
+#include "cli/cli.h"
+
+#include "trace/container.h"
+#include "trace/writer.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int rk_open_trace(struct rk_trace **trace, const char *path, struct rk_error *err)
+{
+	int rc = rk_trace_open(trace, path, err);
+	struct rk_path partial;
+
+	if (rc == 0 || access(path, F_OK) == 0 || errno != ENOENT)
+		return rc;
+	snprintf(partial.text, sizeof partial.text, "%s" RK_PARTIAL_SUFFIX, path);
+	if (access(partial.text, F_OK) == 0)
+		return rk_fail(
+			err, rc,
+			"%s does not exist, because its recording has not finished. %s has the "
+			"steps so far, and every verb reads it",
+			path, partial.text);
+	return rk_fail(err, rc, "%s. Check the name, or make a trace with 'rekern record'",
+		       err->message);
+}
+
+int rk_reading_status(const struct rk_trace *trace)
+{
+	const struct rk_trace_summary *summary = rk_trace_summary(trace);
+
+	if (summary->complete)
+		return RK_EXIT_SAME;
+	rk_say("%s is cut short, by a killed recorder or an unfinished copy. What it holds is "
+	       "whole; "
+	       "for the rest, copy or record it again",
+	       summary->path);
+	return RK_EXIT_INCONCLUSIVE;
+}
+
+int rk_check_trace_output(const char *path, struct rk_error *err)
+{
+	struct rk_container old;
+	struct stat status;
+	int rc;
+
+	if (strlen(path) + sizeof RK_PARTIAL_SUFFIX > PATH_MAX)
+		return rk_fail(err, RK_EINVALID, "the name of the output file is too long");
+	if (stat(path, &status) < 0 || (S_ISREG(status.st_mode) && status.st_size == 0))
+		return 0;
+	if ((rc = rk_container_open(&old, path, false, NULL)) == 0)
+		rk_container_close(&old);
+	if (rc == RK_EINVALID || rc == RK_EIO)
+		return rk_fail(
+			err, RK_EINVALID,
+			"%s exists and is not a trace, so it is left alone. Give -o another name",
+			path);
+	return 0;
+}
+
+bool rk_same_file(const char *a, const char *b)
+{
+	struct stat first;
+	struct stat second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}

@@ -1,0 +1,267 @@
+/* Lists what a trace holds. */
+#include "cli/show.h"
+
+#include "image/signature.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define DEFAULT_ROWS 40
+
+struct listing {
+	struct rk_trace *trace;
+	json_t *events; /* NULL for text */
+	uint64_t first;
+	uint64_t end;
+	bool all;
+	uint64_t max_rows;
+	uint64_t rows;
+	uint64_t steps;
+	uint64_t transfers;
+	uint64_t troubles;
+};
+
+struct rk_line rk_trouble_in(const struct rk_event *event)
+{
+	const struct rk_ending *ending = &event->ending;
+	struct rk_line line = {""};
+
+	if (rk_has_text(event->gap) || rk_has_text(ending->gap))
+		snprintf(line.text, sizeof line.text, "gap: %s",
+			 rk_has_text(event->gap) ? event->gap : ending->gap);
+	else if (ending->launch_error || ending->run_error)
+		snprintf(line.text, sizeof line.text, "failed: %s", ending->note);
+	else if (rk_event_is_step(event) && !ending->finished)
+		snprintf(line.text, sizeof line.text, "the recording ended while it ran");
+	return line;
+}
+
+static const char *kind_name(uint32_t kind)
+{
+	static const char *const names[] = {
+		[RK_EVENT_KERNEL] = "kernel", [RK_EVENT_COPY] = "copy",
+		[RK_EVENT_MEMSET] = "memset", [RK_EVENT_GRAPH] = "graph",
+		[RK_EVENT_GAP] = "gap",
+	};
+
+	return kind < RK_COUNT(names) && names[kind] ? names[kind] : "unknown";
+}
+
+static bool is_transfer(const struct rk_event *event)
+{
+	return event->kind == RK_EVENT_COPY || event->kind == RK_EVENT_MEMSET;
+}
+
+static uint64_t bytes_moved(const struct rk_event *event)
+{
+	return event->views.count ? event->views.items[0].length : event->data.size;
+}
+
+static json_t *shape_json(const uint32_t shape[3])
+{
+	return json_pack("[III]", (json_int_t)shape[0], (json_int_t)shape[1], (json_int_t)shape[2]);
+}
+
+static json_t *event_json(const struct rk_event *event, const char *name, const char *trouble)
+{
+	json_t *json = json_pack("{ss sI so sI sI so}", "kind", kind_name(event->kind), "step",
+				 (json_int_t)event->step, "name", rk_json_text(name), "thread",
+				 (json_int_t)event->thread, "stream", (json_int_t)event->stream,
+				 "trouble", trouble[0] ? rk_json_text(trouble) : json_null());
+
+	if (rk_event_is_step(event))
+		json_object_update_new(json, json_pack("{so so sI}", "grid",
+						       shape_json(event->launch.grid), "block",
+						       shape_json(event->launch.block), "shared",
+						       (json_int_t)event->launch.shared));
+	else if (is_transfer(event))
+		json_object_set_new(json, "bytes", json_integer((json_int_t)bytes_moved(event)));
+	return json;
+}
+
+static void print_event(const struct rk_event *event, const char *name, const char *trouble)
+{
+	if (rk_event_is_step(event))
+		printf("%6" PRIu64 "  %-32s %s\n", event->step, rk_short_name(name).text,
+		       rk_launch_line(&event->launch).text);
+	else if (is_transfer(event))
+		printf("%6s  %-32s %s\n", "", name, rk_size_label(bytes_moved(event)).text);
+	else if (name[0])
+		printf("%6s  %s\n", "", name);
+	if (trouble[0])
+		printf("%6s    %s\n", "", trouble);
+}
+
+/* Past the row limit, the first troubles are still shown. */
+static int list_event(struct listing *l, const struct rk_event *event, struct rk_error *err)
+{
+	struct rk_line trouble = rk_trouble_in(event);
+	char *name;
+
+	l->steps += rk_event_is_step(event);
+	l->transfers += is_transfer(event);
+	l->troubles += trouble.text[0] != '\0';
+	if (event->step < l->first || event->step >= l->end || (is_transfer(event) && !l->all) ||
+	    (l->rows++ >= l->max_rows && (!trouble.text[0] || l->troubles > l->max_rows)))
+		return 0;
+	if (!(name = rk_demangle(event->name)))
+		return rk_no_memory(err);
+	if (l->events)
+		json_array_append_new(l->events, event_json(event, name, trouble.text));
+	else
+		print_event(event, name, trouble.text);
+	free(name);
+	return 0;
+}
+
+static void print_safely(const char *text)
+{
+	for (; *text; text++)
+		putchar(iscntrl((unsigned char)*text) ? '?' : *text);
+}
+
+static void print_fact(const struct rk_trace *trace, const char *name, const char *label)
+{
+	if (!rk_trace_fact(trace, name))
+		return;
+	printf("%-9s", label);
+	RK_EACH(fact, &rk_trace_summary(trace)->facts.list) {
+		if (rk_streq(fact->name, name)) {
+			putchar(' ');
+			print_safely(fact->value);
+		}
+	}
+	putchar('\n');
+}
+
+static struct rk_label ending_label(const struct rk_trace_summary *summary)
+{
+	struct rk_label label = {"cut short"};
+
+	if (summary->complete && summary->stop.reason == RK_STOP_ASKED)
+		snprintf(label.text, sizeof label.text, "stopped by the user");
+	else if (summary->complete)
+		snprintf(label.text, sizeof label.text, "%s %u",
+			 summary->stop.reason == RK_STOP_SIGNALED ? "killed by signal"
+								  : "exit status",
+			 summary->stop.status);
+	return label;
+}
+
+static void print_head(const struct rk_trace *trace, const struct rk_device_info *device)
+{
+	const struct rk_trace_summary *summary = rk_trace_summary(trace);
+
+	printf("Trace     %s (%s, format %u)\n", summary->path, rk_size_label(summary->bytes).text,
+	       summary->version);
+	print_fact(trace, "replay-of", "Replay of");
+	print_fact(trace, "command", "Command");
+	print_fact(trace, "date", "Recorded");
+	print_fact(trace, "steps", "--steps");
+	print_fact(trace, "only", "--only");
+	if (device->name[0])
+		printf("Device    %s\n", rk_device_line(device).text);
+	printf("End       %s\n\n%6s  %-32s %s\n", ending_label(summary).text, "STEP", "KERNEL",
+	       "LAUNCH");
+}
+
+static void print_foot(const struct listing *l)
+{
+	if (l->rows > l->max_rows)
+		printf("%6s  ... --steps A:B lists others, and --all everything\n", "");
+	printf("\n%" PRIu64 " step%s, %" PRIu64 " copies and memsets, %" PRIu64
+	       " gaps or failures\n",
+	       l->steps, rk_plural(l->steps), l->transfers, l->troubles);
+}
+
+static void fill_head(json_t *json, const struct listing *l, const struct rk_device_info *device)
+{
+	const struct rk_trace_summary *summary = rk_trace_summary(l->trace);
+	json_t *command = json_array();
+
+	RK_EACH(fact, &summary->facts.list)
+		if (rk_streq(fact->name, "command"))
+			json_array_append_new(command, rk_json_text(fact->value));
+	json_object_update_new(json, json_pack("{sI sb ss so so sI sO}", "format",
+					       (json_int_t)summary->version, "complete",
+					       summary->complete, "end", ending_label(summary).text,
+					       "command", command, "device", rk_json_device(device),
+					       "steps", (json_int_t)l->steps, "events", l->events));
+}
+
+/* That of the first event. A trace with none has no device. */
+static struct rk_device_info first_device(struct rk_trace *trace)
+{
+	const struct rk_device_info *device = NULL;
+	struct rk_event event;
+
+	if (rk_trace_summary(trace)->events && rk_trace_event(&event, trace, 0, NULL) == 0) {
+		rk_trace_device(&device, trace, event.device, NULL);
+		rk_event_free(&event);
+	}
+	return device ? *device : (struct rk_device_info){0};
+}
+
+static int show_all(json_t *json, struct rk_trace *trace, const struct rk_args *args,
+		    struct rk_error *err)
+{
+	struct listing l = {trace, .all = json || rk_arg(args, "all")};
+	struct rk_device_info device = first_device(trace);
+	int rc = rk_arg_steps(&l.first, &l.end, args, err);
+
+	l.max_rows = l.all || rk_arg(args, "steps") ? UINT64_MAX : DEFAULT_ROWS;
+	if (json && !(l.events = json_array()))
+		return rk_no_memory(err);
+	if (rc == 0 && !json)
+		print_head(trace, &device);
+	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
+		struct rk_event event;
+
+		if ((rc = rk_trace_event(&event, trace, id, err)) == 0) {
+			rc = list_event(&l, &event, err);
+			rk_event_free(&event);
+		}
+	}
+	if (json)
+		fill_head(json, &l, &device);
+	else if (rc == 0)
+		print_foot(&l);
+	json_decref(l.events);
+	return rc;
+}
+
+static int run(const struct rk_args *args, struct rk_error *err)
+{
+	json_t *json = rk_arg(args, "json") ? json_pack("{si}", "schema", RK_JSON_SCHEMA) : NULL;
+	struct rk_trace *trace = NULL;
+	uint64_t step = 0;
+	int rc;
+
+	if ((rc = rk_arg_number(&step, args, "step", err)) == 0 &&
+	    (rc = rk_open_trace(&trace, args->operands[0], err)) == 0)
+		rc = rk_arg(args, "step") ? rk_show_step(json, trace, step, err)
+					  : show_all(json, trace, args, err);
+	if (rc == 0 && json)
+		rc = rk_json_print(stdout, json_incref(json), err);
+	if (rc == 0)
+		rc = rk_reading_status(trace);
+	json_decref(json);
+	rk_trace_free(trace);
+	return rc;
+}
+
+const struct rk_verb rk_show_verb = {
+	"show",
+	"list the steps of a trace, or the buffers of one step",
+	"Lists the steps and gaps of TRACE. With --step, shows one step's parameters,\n"
+	"and its buffers with their types and ranges.",
+	RK_TAKES_TRACE,
+	(const struct rk_option[]){
+		{"step", "N", "show this step in full"},
+		{"steps", "A:B", "list the steps from A up to but without B"},
+		{"all", NULL, "list every step, and the copies and memsets between them"},
+		RK_JSON_OPTION,
+		{0},
+	},
+	run,
+};

@@ -1,0 +1,155 @@
+#include "cli/stage.h"
+
+#include "base/buf.h"
+#include "base/util.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define DRIVER "libcuda.so.1"
+#define DRIVER_ALIAS "libcuda.so"
+#define RUNTIME_12 "libcudart.so.12"
+#define RUNTIME_13 "libcudart.so.13"
+#define SESSION "session"
+
+static struct rk_path path_in(const struct rk_stage *stage, const char *name)
+{
+	struct rk_path path;
+
+	snprintf(path.text, sizeof path.text, "%s/%s", stage->folder, name);
+	return path;
+}
+
+static int make_folder(struct rk_stage *stage, struct rk_error *err)
+{
+	const char *parent = getenv("TMPDIR");
+
+	/* The loader splits its lists at spaces and colons. */
+	if (!parent || parent[0] != '/' || strpbrk(parent, " :;$") || strlen(parent) > PATH_MAX / 4)
+		parent = "/tmp";
+	snprintf(stage->folder, sizeof stage->folder, "%s/rekern-XXXXXX", parent);
+	if (mkdtemp(stage->folder))
+		return 0;
+	stage->folder[0] = '\0';
+	return rk_fail(err, RK_EIO,
+		       "cannot make a folder in %s: %s. Set TMPDIR to one that is writable", parent,
+		       strerror(errno));
+}
+
+static int set_list(const char *variable, const char *first, const char *second,
+		    struct rk_error *err)
+{
+	bool both = first && first[0] && second && second[0];
+	struct rk_buf list = {0};
+	int rc = 0;
+
+	rk_buf_printf(&list, "%s%s%s", first ? first : "", both ? ":" : "", second ? second : "");
+	if (list.failed || setenv(variable, rk_buf_text(&list), true) < 0)
+		rc = rk_no_memory(err);
+	rk_buf_free(&list);
+	return rc;
+}
+
+static int link_to(const struct rk_stage *stage, const char *name, const char *file,
+		   struct rk_error *err)
+{
+	if (symlink(file, path_in(stage, name).text) < 0)
+		return rk_fail(err, RK_EIO, "cannot make a link in %s: %s", stage->folder,
+			       strerror(errno));
+	return 0;
+}
+
+/* After the user's own preloads, since a sanitizer's runtime must come first. */
+static int preload(const struct rk_stage *stage, const char *name, const char *own_name,
+		   struct rk_error *err)
+{
+	struct rk_path library;
+	int rc;
+
+	if ((rc = rk_own_library(&library, own_name, err)) < 0 ||
+	    (rc = link_to(stage, name, library.text, err)) < 0)
+		return rc;
+	return set_list("LD_PRELOAD", getenv("LD_PRELOAD"), path_in(stage, name).text, err);
+}
+
+static int share_session(struct rk_stage *stage, struct rk_error *err)
+{
+	struct rk_path path = path_in(stage, SESSION);
+	int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	int error = fd < 0 ? errno : posix_fallocate(fd, 0, sizeof *stage->session);
+	void *page = MAP_FAILED;
+
+	if (!error && (page = mmap(NULL, sizeof *stage->session, PROT_READ | PROT_WRITE, MAP_SHARED,
+				   fd, 0)) == MAP_FAILED)
+		error = errno;
+	if (fd >= 0)
+		close(fd);
+	if (error)
+		return rk_fail(err, RK_EIO, "cannot write %s: %s", path.text, strerror(error));
+	stage->session = page;
+	return set_list(RK_SESSION_VARIABLE, path.text, NULL, err);
+}
+
+/* Hides the other GPUs, counting within those that the user has left visible. */
+static int choose_gpu(unsigned ordinal, struct rk_error *err)
+{
+	const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+	char chosen[128];
+
+	snprintf(chosen, sizeof chosen, "%u", ordinal);
+	for (unsigned i = 0; visible && i < ordinal; i++)
+		visible += strcspn(visible, ",") + (strchr(visible, ',') != NULL);
+	if (visible)
+		snprintf(chosen, sizeof chosen, "%.*s", (int)strcspn(visible, ","), visible);
+	return set_list("CUDA_VISIBLE_DEVICES", chosen, NULL, err);
+}
+
+static int choose_device(const struct rk_stage *stage, const struct rk_target *target,
+			 struct rk_error *err)
+{
+	int rc;
+
+	if (!target->spec.is_cpu)
+		return target->chosen_by_default ? 0 : choose_gpu(target->spec.ordinal, err);
+	if ((rc = preload(stage, RUNTIME_12, "cpu/" RUNTIME_12, err)) < 0 ||
+	    (rc = preload(stage, RUNTIME_13, "cpu/" RUNTIME_13, err)) < 0)
+		return rc;
+	return set_list(RK_CPU_DEVICE_VARIABLE, rk_device_spec_name(&target->spec).text, NULL, err);
+}
+
+int rk_stage_open(struct rk_stage *stage, const struct rk_target *target, bool recording,
+		  struct rk_error *err)
+{
+	int rc;
+
+	*stage = (struct rk_stage){""};
+	if (!recording && !target->spec.is_cpu)
+		return choose_device(stage, target, err);
+	if ((rc = make_folder(stage, err)) < 0 ||
+	    (rc = preload(stage, DRIVER, recording ? "record/" DRIVER : "cpu/" DRIVER, err)) < 0 ||
+	    (rc = link_to(stage, DRIVER_ALIAS, DRIVER, err)) < 0 ||
+	    (rc = set_list("LD_LIBRARY_PATH", stage->folder, getenv("LD_LIBRARY_PATH"), err)) < 0 ||
+	    (rc = choose_device(stage, target, err)) < 0 || !recording)
+		return rc;
+	if ((rc = link_to(stage, RK_REAL_DRIVER, target->driver.text, err)) < 0)
+		return rc;
+	return share_session(stage, err);
+}
+
+void rk_stage_close(struct rk_stage *stage)
+{
+	static const char *const names[] = {DRIVER,	DRIVER_ALIAS,	RUNTIME_12,
+					    RUNTIME_13, RK_REAL_DRIVER, SESSION};
+
+	if (stage->session)
+		munmap(stage->session, sizeof *stage->session);
+	if (!stage->folder[0])
+		return;
+	for (size_t i = 0; i < RK_COUNT(names); i++)
+		unlink(path_in(stage, names[i]).text);
+	rmdir(stage->folder);
+}

@@ -1,0 +1,60 @@
+/* The elements that failed the quick rule, while the referee is heard. */
+#ifndef RK_COMPARE_DISPUTE_H
+#define RK_COMPARE_DISPUTE_H
+
+#include "compare/compare.h"
+
+struct rk_suspect {
+	struct rk_element element;
+	uint64_t plain; /* its bits in the referee's plain run */
+	uint64_t forward;
+	double noise; /* the furthest that a rerun came from `plain` */
+	bool varies;  /* in its bits, or for a float between finite, infinite and NaN */
+	bool racy;
+};
+
+/* One region's part. A "bag" is a sum of hashes, which no reordering of the elements changes. */
+struct rk_dispute {
+	const struct rk_region *region;
+	RK_VEC(struct rk_suspect) suspects;
+	uint64_t unheard; /* more suspects than are kept; they share the fate of the rest */
+	uint64_t actual_bag;
+	uint64_t plain_bag;
+	bool order_varies;
+	bool values_vary;
+	bool has_race;
+};
+
+struct rk_disputes {
+	RK_VEC(struct rk_dispute) list;
+};
+
+enum rk_ruling {
+	RK_MISMATCH,
+	RK_WITHIN_NOISE,
+	RK_UNSTABLE,
+};
+
+/* elements.c */
+
+typedef void rk_element_fn(void *data, struct rk_element element);
+/* Visits, in ascending order, the elements of a region whose bits differ from the recording. */
+int rk_each_difference(const struct rk_compared_step *step, const struct rk_region *region,
+		       const struct rk_outputs *outputs, rk_element_fn *visit, void *data,
+		       struct rk_error *err);
+/* Adds an element's change to the uint64_t at `bag`. */
+rk_element_fn rk_add_to_bag;
+/* How far apart two elements are. Infinite when either is not finite, unless they are alike. */
+double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b);
+
+/* referee.c */
+
+/* A referee that fails leaves its reason in `comparison`, and what it has shown until then. */
+int rk_hear_referee(struct rk_disputes *disputes, struct rk_comparison *comparison,
+		    const struct rk_compared_step *step, struct rk_error *err);
+enum rk_ruling rk_rule(const struct rk_dispute *dispute, const struct rk_suspect *suspect,
+		       const struct rk_tolerance *tolerance);
+/* Whether every rerun had the same values, in more than one order. */
+bool rk_is_a_bag(const struct rk_dispute *dispute);
+
+#endif

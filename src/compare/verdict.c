@@ -1,0 +1,98 @@
+#include "compare/verdict.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *rk_verdict_text(struct rk_verdict *verdict, const char *text)
+{
+	struct rk_hash key = rk_hash_text(text);
+	const char *kept = rk_map_get_pointer(&verdict->index, key);
+
+	if (kept)
+		return kept;
+	kept = rk_arena_copy(&verdict->arena, text, strlen(text));
+	verdict->failed |= !kept || !rk_map_put_pointer(&verdict->index, key, kept);
+	return kept ? kept : "";
+}
+
+void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t step,
+	       const char *name, const char *format, ...)
+{
+	struct rk_remark remark = {kind, step, 1, rk_verdict_text(verdict, name)};
+	char text[RK_MESSAGE_SIZE];
+	struct rk_hash key;
+	uint64_t place;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof text, format, args);
+	va_end(args);
+	remark.text = rk_verdict_text(verdict, text);
+	key = rk_key((uintptr_t)remark.name, rk_mix(kind, (uintptr_t)remark.text));
+	if ((place = rk_map_get(&verdict->index, key)))
+		verdict->remarks.items[place - 1].count++;
+	else if (!rk_vec_push(&verdict->remarks, remark) ||
+		 !rk_map_put(&verdict->index, key, verdict->remarks.count))
+		verdict->failed = true;
+}
+
+void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *divergence)
+{
+	const char *region = divergence->difference.region.name;
+
+	verdict->compared++;
+	if (verdict->diverged++ == 0) {
+		verdict->first = *divergence;
+		verdict->first.name = rk_verdict_text(verdict, divergence->name);
+		memset(&verdict->first.launch.params, 0, sizeof divergence->launch.params);
+	}
+	if (divergence->kind == RK_DIVERGENCE_VALUES)
+		rk_remark(verdict, RK_REMARK_DIVERGED, divergence->step, divergence->name,
+			  "values differ in %s", region);
+	else
+		rk_remark(verdict, RK_REMARK_DIVERGED, divergence->step, divergence->name, "%s",
+			  divergence->error.message);
+}
+
+void rk_verdict_pass(struct rk_verdict *verdict, uint64_t step, const char *name,
+		     const struct rk_comparison *comparison)
+{
+	bool unstable = false;
+
+	verdict->compared++;
+	verdict->inexact += comparison->differences.count > 0;
+	RK_EACH(difference, &comparison->differences) {
+		if (!difference->unstable)
+			continue;
+		unstable = true;
+		rk_remark(
+			verdict, RK_REMARK_UNSTABLE, step, name, "%s %s", difference->region.name,
+			difference->reordered
+				? "has the same values in another order, which atomics decide"
+				: "has elements that vary as much between reruns of the reference");
+	}
+	if (unstable &&
+	    !rk_vec_push(&verdict->unstable,
+			 (struct rk_unstable_step){step, rk_verdict_text(verdict, name)}))
+		verdict->failed = true;
+}
+
+enum rk_conclusion rk_conclude(const struct rk_verdict *verdict)
+{
+	if (verdict->diverged)
+		return RK_DIVERGED;
+	RK_EACH(remark, &verdict->remarks)
+		if (remark->kind == RK_REMARK_GAP)
+			return RK_INCONCLUSIVE;
+	if (!verdict->compared)
+		return RK_INCONCLUSIVE;
+	return verdict->inexact ? RK_WITHIN_TOLERANCE : RK_IDENTICAL;
+}
+
+void rk_verdict_free(struct rk_verdict *verdict)
+{
+	rk_vec_free(&verdict->remarks);
+	rk_vec_free(&verdict->unstable);
+	rk_arena_free(&verdict->arena);
+	rk_map_free(&verdict->index);
+}

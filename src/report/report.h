@@ -1,0 +1,40 @@
+/* One verdict, for people or for programs. */
+#ifndef RK_REPORT_REPORT_H
+#define RK_REPORT_REPORT_H
+
+#include "compare/verdict.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+#define RK_JSON_SCHEMA 1
+
+void rk_report_text(FILE *out, const struct rk_verdict *verdict);
+/* NULL when out of memory. */
+json_t *rk_report_json(const struct rk_verdict *verdict);
+
+/* names.c: the words that both forms, and other verbs, use. */
+
+const char *rk_conclusion_name(enum rk_conclusion conclusion);
+const char *rk_divergence_kind_name(enum rk_divergence_kind kind);
+
+struct rk_line {
+	char text[512];
+};
+
+/* A function's own name, without namespaces, template arguments or parameters. */
+struct rk_line rk_short_name(const char *demangled);
+/* "cpu:a100 (A100, sm_80, emulated)" */
+struct rk_line rk_device_line(const struct rk_device_info *device);
+/* "grid 4x2, block 256, 16 KiB of dynamic shared memory" */
+struct rk_line rk_launch_line(const struct rk_launch *launch);
+
+/* json.c */
+
+/* Bytes that are not UTF-8 become question marks. */
+json_t *rk_json_text(const char *text);
+json_t *rk_json_device(const struct rk_device_info *device);
+/* Prints and frees `json`, which may be NULL after a lack of memory. */
+int rk_json_print(FILE *out, json_t *json, struct rk_error *err);
+
+#endif

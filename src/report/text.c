@@ -1,0 +1,145 @@
+/* The verdict for a terminal. It ends with the conclusion. */
+#include "report/report.h"
+
+#include <inttypes.h>
+
+#define MAX_REMARKS 8
+#define MAX_SIGNATURE 400
+
+static void print_element(FILE *out, const char *label, enum rk_dtype dtype,
+			  struct rk_element element)
+{
+	fprintf(out, "  %-9s [%" PRIu64 "] expected %s, got %s\n", label, element.index,
+		rk_dtype_label(dtype, element.expected).text,
+		rk_dtype_label(dtype, element.actual).text);
+}
+
+static void print_values(FILE *out, const struct rk_divergence *d)
+{
+	const struct rk_difference *difference = &d->difference;
+	const struct rk_region *region = &difference->region;
+
+	fprintf(out, "  buffer    %s: %s (%s)\n", region->name, rk_dtype_name(region->dtype),
+		rk_typed_by_text(region->typed_by));
+	fprintf(out, "  differ    %" PRIu64 " of %" PRIu64 " elements", difference->mismatches,
+		region->count);
+	if (d->other_buffers)
+		fprintf(out, ", and %zu more buffer%s", d->other_buffers,
+			rk_plural(d->other_buffers));
+	fprintf(out, "%s\n",
+		difference->other_values ? "; their order may vary, but these are other values"
+					 : "");
+	print_element(out, "first", region->dtype, difference->first);
+	print_element(out, "worst", region->dtype, difference->worst);
+	if (d->reruns)
+		fprintf(out,
+			"  noise     %u reruns of the reference's code on the CPU device do not "
+			"explain it\n",
+			d->reruns);
+}
+
+static void print_divergence(FILE *out, const struct rk_divergence *d)
+{
+	static const char *const headlines[] = {
+		[RK_DIVERGENCE_VALUES] = "gives other values",
+		[RK_DIVERGENCE_LAUNCH_FAILED] = "launches on only one of the two devices",
+		[RK_DIVERGENCE_FAULT] = "finishes on only one of the two devices",
+	};
+
+	fprintf(out, "\nFirst divergence: step %" PRIu64 ", %s, %s\n", d->step,
+		rk_short_name(d->name).text, headlines[d->kind]);
+	fprintf(out, "  kernel    %.*s%s\n", MAX_SIGNATURE, d->name,
+		strlen(d->name) > MAX_SIGNATURE ? "..." : "");
+	fprintf(out, "  launch    %s\n", rk_launch_line(&d->launch).text);
+	if (d->kind == RK_DIVERGENCE_VALUES)
+		print_values(out, d);
+	else
+		fprintf(out, "  error     %s\n", d->error.message);
+	if (d->cause)
+		fprintf(out, "  cause     %s: %s\n", d->cause, d->evidence.message);
+	else if (d->evidence.message[0])
+		fprintf(out, "  caution   %s\n", d->evidence.message);
+}
+
+static void print_remark(FILE *out, const struct rk_remark *remark)
+{
+	fprintf(out, "  ");
+	if (remark->name[0] || remark->kind != RK_REMARK_NOTE) {
+		fprintf(out, "step %" PRIu64, remark->step);
+		if (remark->count > 1)
+			fprintf(out, " and %" PRIu64 " more", remark->count - 1);
+		fprintf(out, "%s%s: ", remark->name[0] ? ", " : "",
+			rk_short_name(remark->name).text);
+	}
+	fprintf(out, "%s\n", remark->text);
+}
+
+static void print_remarks(FILE *out, const struct rk_verdict *verdict, enum rk_remark_kind kind,
+			  const char *heading)
+{
+	size_t count = 0;
+
+	RK_EACH(remark, &verdict->remarks) {
+		if (remark->kind != kind)
+			continue;
+		if (count++ == 0)
+			fprintf(out, "\n%s:\n", heading);
+		if (count <= MAX_REMARKS)
+			print_remark(out, remark);
+	}
+	if (count > MAX_REMARKS)
+		fprintf(out, "  and %zu more, which --json lists\n", count - MAX_REMARKS);
+}
+
+static void print_tolerance(FILE *out, const struct rk_tolerance *tolerance)
+{
+	if (tolerance->exact)
+		fprintf(out, "Tolerance: none, bit for bit\n");
+	else if (tolerance->is_explicit)
+		fprintf(out, "Tolerance: rtol %g and atol %g, or %" PRIu64 " ulps\n",
+			tolerance->rtol, tolerance->atol, tolerance->ulps);
+}
+
+static void print_setting(FILE *out, const struct rk_verdict *verdict)
+{
+	if (verdict->reference.name[0])
+		fprintf(out, "Recorded on %s\n", rk_device_line(&verdict->reference).text);
+	fprintf(out, "Replayed on %s\n", rk_device_line(&verdict->device).text);
+	if (verdict->compared)
+		fprintf(out, "Each step ran the recorded code on its recorded inputs, %s\n",
+			!verdict->relocated	   ? "at the recorded addresses"
+			: !verdict->same_addresses ? "relocated to new addresses"
+						   : "some relocated to new addresses");
+	print_tolerance(out, &verdict->tolerance);
+}
+
+static void print_conclusion(FILE *out, const struct rk_verdict *verdict)
+{
+	fprintf(out, "\n%s: %" PRIu64 " of %" PRIu64 " step%s compared",
+		rk_conclusion_name(rk_conclude(verdict)), verdict->compared, verdict->total,
+		rk_plural(verdict->total));
+	if (verdict->diverged)
+		fprintf(out, ", %" PRIu64 " diverged", verdict->diverged);
+	if (verdict->inexact)
+		fprintf(out, ", %" PRIu64 " differed within tolerance", verdict->inexact);
+	if (verdict->unstable.count)
+		fprintf(out, " (%zu unstable)", verdict->unstable.count);
+	if (rk_conclude(verdict) == RK_INCONCLUSIVE && verdict->compared)
+		fprintf(out, ", and none diverged, but there are gaps");
+	fprintf(out, "\n");
+}
+
+void rk_report_text(FILE *out, const struct rk_verdict *verdict)
+{
+	print_setting(out, verdict);
+	if (verdict->diverged)
+		print_divergence(out, &verdict->first);
+	if (verdict->diverged > 1)
+		print_remarks(out, verdict, RK_REMARK_DIVERGED, "All that diverged");
+	print_remarks(out, verdict, RK_REMARK_UNSTABLE, "Unstable, which is no divergence");
+	print_remarks(out, verdict, RK_REMARK_GAP, "Gaps");
+	print_remarks(out, verdict, RK_REMARK_ACCEPTED_GAP,
+		      "Gaps in the recording, which you allowed");
+	print_remarks(out, verdict, RK_REMARK_NOTE, "Notes");
+	print_conclusion(out, verdict);
+}
