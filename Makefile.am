@@ -15,14 +15,17 @@ AS_LIBRARY = -shared -Wl,-Bsymbolic,-z,nodelete,-z,defs,--as-needed
 
 noinst_LIBRARIES =
 noinst_PROGRAMS =
-EXTRA_DIST = .clang-format .clang-tidy README.md dev
+EXTRA_DIST = .clang-format .clang-tidy README.md dev doc
 CLEANFILES =
 
 include kernels/local.mk
 include src/local.mk
 include replay/local.mk
 include fixtures/local.mk
+include tests/local.mk
+
+dist_man_MANS = doc/rekern.1
 
 .PHONY: lint-flags
 lint-flags:
-	$(info $(DEFS) $(AM_CPPFLAGS) $(tests_run_CPPFLAGS) -std=gnu11)
+	$(info $(DEFS) $(tests_run_CPPFLAGS) -std=gnu11)

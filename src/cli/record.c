@@ -94,8 +94,8 @@ static int name_output(struct recording *r, struct rk_error *err)
 			 basename(r->args->operands[0]));
 	if ((rc = rk_check_trace_output(r->output.text, err)) < 0)
 		return rc;
-	strcpy(stpcpy(r->partial.text, r->output.text),
-	       RK_PARTIAL_SUFFIX); /* NOLINT: checked above */
+	memcpy(stpcpy(r->partial.text, r->output.text), RK_PARTIAL_SUFFIX,
+	       sizeof RK_PARTIAL_SUFFIX);
 	if (is_being_written(r->partial.text))
 		return rk_fail(err, RK_EBUSY,
 			       "another recording is writing %s. Give -o another name",
@@ -258,9 +258,10 @@ static void summarize(const struct recording *r)
 	const struct rk_session *session = r->session;
 	const char *device = session->device.text[0] ? session->device.text : "the GPU";
 
-	rk_say("recorded %" PRIu64 " step%s on %s%s into %s (%s)", (uint64_t)session->steps,
-	       rk_plural(session->steps), device, r->target.spec.is_cpu ? " (emulated)" : "",
-	       r->output.text, rk_size_label(session->bytes).text);
+	rk_say("recorded %" PRIu64 " step%s on %s%s into %s (%s; read %s from the device)",
+	       (uint64_t)session->steps, rk_plural(session->steps), device,
+	       r->target.spec.is_cpu ? " (emulated)" : "", r->output.text,
+	       rk_size_label(session->bytes).text, rk_size_label(session->copied_bytes).text);
 	if (session->failed_steps)
 		rk_say("%" PRIu64 " of them failed. The first is %s",
 		       (uint64_t)session->failed_steps, session->first_failed_step.message);

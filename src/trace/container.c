@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -220,6 +221,18 @@ static void encode_header(uint8_t *header, const struct rk_container *file,
 	put(&at, header_checksum(file, record->offset, header), 4);
 }
 
+/* A write past `ulimit -f` would raise a signal, and kill the program that is being recorded. */
+static bool append_bytes(const struct rk_container *file, const void *bytes, size_t size)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && !rk_fits(file->size, size, limit.rlim_cur)) {
+		errno = EFBIG;
+		return false;
+	}
+	return rk_write_all(file->fd, bytes, size);
+}
+
 int rk_container_append(struct rk_container *file, struct rk_record *record, const void *data,
 			size_t size, struct rk_error *err)
 {
@@ -236,7 +249,7 @@ int rk_container_append(struct rk_container *file, struct rk_record *record, con
 	record->flags |= record->stored_size < size ? RK_RECORD_ZSTD : 0;
 	record->checksum = checksum(0, bytes + RK_RECORD_HEADER_SIZE, record->stored_size);
 	encode_header(bytes, file, record);
-	if (rk_write_all(file->fd, bytes, RK_RECORD_HEADER_SIZE + record->stored_size))
+	if (append_bytes(file, bytes, RK_RECORD_HEADER_SIZE + record->stored_size))
 		file->size = rk_record_end(record);
 	else
 		rc = cannot("write", file, err);

@@ -8,6 +8,8 @@
 
 #define GLOBALS_BASE ((uint64_t)0x1f << 40)
 #define HEAP_BASE ((uint64_t)0x20 << 40)
+/* For a driver that does not grant addresses, which must then not give them by chance. */
+#define OTHER_HEAP_BASE ((uint64_t)0x28 << 40)
 #define ALIGNMENT 512
 /* Unused addresses after each allocation, so that an overrun does not land in the next. */
 #define GUARD_BYTES 4096
@@ -16,7 +18,7 @@
 
 static struct rk_ranges allocations;
 static uint64_t next_global = GLOBALS_BASE;
-static uint64_t next_in_heap = HEAP_BASE;
+static uint64_t next_in_heap;
 static uint64_t used_bytes;
 
 static uint64_t total_bytes(void)
@@ -58,6 +60,10 @@ static uint64_t footprint(uint64_t size)
 
 static uint64_t take_addresses(uint64_t *next, uint64_t size)
 {
+	const struct rk_switches *switches = &rk_cpu.spec.switches;
+
+	if (!*next)
+		*next = switches->vmm && switches->address_hints ? HEAP_BASE : OTHER_HEAP_BASE;
 	for (uint64_t end; (end = rk_reserved_until(*next, footprint(size)));)
 		*next = footprint(end);
 	*next += footprint(size);

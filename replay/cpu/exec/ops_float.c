@@ -161,28 +161,31 @@ static uint64_t maximum(const struct rk_op *op, const uint64_t *in)
 	return extreme(op, in, false);
 }
 
-/* Approximations. With seed 0 they round correctly; other seeds stay within the manual's bounds. */
-
-static double scattered(const struct rk_op *op, double exact, double max_error)
+/*
+ * Approximations. With seed 0 they round correctly. Other seeds move them by up to `max_error`,
+ * which is half of the manual's bound and leaves room for the rounding. Random rounding is for
+ * measuring noise, so it always moves them, by the whole bound.
+ */
+static uint64_t scattered(const struct rk_op *op, double exact, double max_error, double largest)
 {
 	double share = (double)(int64_t)rk_mix(op->seed, rk_f64_bits(fabs(exact))) * 0x1p-63;
+	enum rk_rounding rounding = RK_ROUND_NEAREST;
+	double value;
 
 	/* Hardware gets ex2(0), rcp(2) and their like right, and programs rely on that. */
 	if (op->seed == 0 || !isfinite(exact) || fabs(exact) > FLT_MAX || (float)exact == exact)
-		return exact;
-	return exact + share * copysign(max_error, exact);
+		return rk_float_out(op, exact, rounding);
+	if (op->modifiers & MOD_RANDOM_ROUNDING) {
+		share = copysign(2, share);
+		rounding = share * exact < 0 ? RK_ROUND_DOWN : RK_ROUND_UP;
+	}
+	value = exact + share * copysign(max_error, exact);
+	return rk_float_out(op, fmin(fmax(value, -largest), largest), rounding);
 }
 
 static uint64_t approximate(const struct rk_op *op, double exact, double relative_error)
 {
-	return rk_float_out(op, scattered(op, exact, exact * relative_error), RK_ROUND_NEAREST);
-}
-
-static uint64_t approximate_unit(const struct rk_op *op, double exact, double max_error)
-{
-	double value = scattered(op, exact, max_error);
-
-	return rk_float_out(op, fabs(value) > 1 ? copysign(1, value) : value, RK_ROUND_NEAREST);
+	return scattered(op, exact, exact * relative_error, INFINITY);
 }
 
 static uint64_t full_divide(const struct rk_op *op, const uint64_t *in)
@@ -226,8 +229,7 @@ static uint64_t fast_logarithm(const struct rk_op *op, const uint64_t *in)
 {
 	double exact = log2(input(op, in, 0));
 
-	return rk_float_out(op, scattered(op, exact, fmax(fabs(exact), 1) * 0x1p-23),
-			    RK_ROUND_NEAREST);
+	return scattered(op, exact, fmax(fabs(exact), 1) * 0x1p-23, INFINITY);
 }
 
 static double wave_error(double angle)
@@ -237,19 +239,19 @@ static double wave_error(double angle)
 
 static uint64_t fast_sine(const struct rk_op *op, const uint64_t *in)
 {
-	return approximate_unit(op, sin(input(op, in, 0)), wave_error(input(op, in, 0)));
+	return scattered(op, sin(input(op, in, 0)), wave_error(input(op, in, 0)), 1);
 }
 
 static uint64_t fast_cosine(const struct rk_op *op, const uint64_t *in)
 {
-	return approximate_unit(op, cos(input(op, in, 0)), wave_error(input(op, in, 0)));
+	return scattered(op, cos(input(op, in, 0)), wave_error(input(op, in, 0)), 1);
 }
 
 static uint64_t fast_tanh(const struct rk_op *op, const uint64_t *in)
 {
 	double exact = tanh(input(op, in, 0));
 
-	return approximate_unit(op, exact, exact * 0x1p-12);
+	return scattered(op, exact, exact * 0x1p-12, 1);
 }
 
 /* The first guesses for f64 read and write the upper 32 bits only, and flush subnormals. */

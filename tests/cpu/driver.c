@@ -1,0 +1,262 @@
+/* The CPU driver's strictness. The expected codes are those that cuda.h documents. */
+#include "tests/support/cpu.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+static struct rk_driver driver;
+
+#define CALL(name) ((__typeof__(name) *)dlsym(driver.library, #name))
+#define EXPECT(code, call) ck_assert_int_eq(call, CUDA_ERROR_##code)
+#define OK(call) ck_assert_int_eq(call, CUDA_SUCCESS)
+
+static const char store_ptx[] = ".version 7.0\n.target sm_60\n"
+				".entry store(.param .u64 to) .maxntid 64 {"
+				".reg .b64 A; ld.param.u64 A, [to]; st.global.u32 [A], 7; }";
+
+static CUfunction load_store(void)
+{
+	CUfunction function;
+	CUmodule module;
+
+	OK(driver.cuModuleLoadData(&module, store_ptx));
+	OK(driver.cuModuleGetFunction(&function, module, "store"));
+	return function;
+}
+
+static CUresult launch(CUfunction function, unsigned threads, unsigned shared, CUdeviceptr to)
+{
+	return driver.cuLaunchKernel(function, 1, 1, 1, threads, 1, 1, shared, NULL,
+				     (void *[]){&to}, NULL);
+}
+
+START_TEST(calls_need_init_and_a_context)
+{
+	CUdeviceptr address;
+
+	ck_assert_int_eq(rk_driver_open(&driver, BUILD_FOLDER "/lib/rekern/cpu/libcuda.so.1", NULL),
+			 0);
+	EXPECT(NOT_INITIALIZED, driver.cuMemAlloc_v2(&address, 4));
+	EXPECT(INVALID_VALUE, driver.cuInit(1));
+	OK(driver.cuInit(0));
+	EXPECT(INVALID_CONTEXT, driver.cuMemAlloc_v2(&address, 4));
+	EXPECT(INVALID_DEVICE, driver.cuDeviceGet(&(CUdevice){0}, 1));
+}
+END_TEST
+
+START_TEST(memory_is_checked_and_not_the_hosts)
+{
+	uint64_t host[2] = {0};
+	CUdeviceptr address;
+
+	driver = start_driver("cpu:t4");
+	EXPECT(INVALID_VALUE, driver.cuMemAlloc_v2(&address, 0));
+	EXPECT(OUT_OF_MEMORY, driver.cuMemAlloc_v2(&address, 17 * RK_GIB));
+	OK(driver.cuMemAlloc_v2(&address, sizeof host));
+	ck_assert_int_lt(msync((void *)address, 1, MS_ASYNC), 0);
+	OK(rk_download(&driver, host, address, sizeof host));
+	ck_assert(host[0] && host[1] && host[0] != host[1]);
+	EXPECT(INVALID_VALUE, driver.cuMemcpyHtoD_v2(address + 1, host, sizeof host));
+	EXPECT(INVALID_VALUE, CALL(cuMemsetD32_v2)(address + 2, 0, 1));
+	EXPECT(INVALID_VALUE, driver.cuMemFree_v2(address + 8));
+	OK(driver.cuMemFree_v2(address));
+	EXPECT(INVALID_VALUE, driver.cuMemFree_v2(address));
+	EXPECT(INVALID_VALUE, driver.cuMemcpyHtoD_v2(address, host, 1));
+}
+END_TEST
+
+START_TEST(stale_handles_are_refused)
+{
+	CUfunction function;
+	CUstream stream;
+	CUmodule module;
+
+	driver = start_driver("cpu");
+	OK(driver.cuModuleLoadData(&module, store_ptx));
+	EXPECT(NOT_FOUND, driver.cuModuleGetFunction(&function, module, "load"));
+	OK(driver.cuModuleGetFunction(&function, module, "store"));
+	OK(driver.cuModuleUnload(module));
+	load_store();
+	EXPECT(INVALID_HANDLE, launch(function, 1, 0, 0));
+	OK(CALL(cuStreamCreate)(&stream, 0));
+	OK(CALL(cuDevicePrimaryCtxReset_v2)(0));
+	EXPECT(INVALID_HANDLE, CALL(cuStreamSynchronize)(stream));
+}
+END_TEST
+
+START_TEST(bad_code_is_refused)
+{
+	CUfunction function;
+	CUmodule module;
+
+	driver = start_driver("cpu:titan-x");
+	EXPECT(INVALID_IMAGE, driver.cuModuleLoadData(&module, "hello"));
+	EXPECT(NO_BINARY_FOR_GPU,
+	       driver.cuModuleLoadData(&module, ".version 7.0\n.target sm_70\n"));
+	EXPECT(INVALID_PTX,
+	       driver.cuModuleLoadData(&module, ".version 7.0\n.target sm_60\n.entry ("));
+	OK(driver.cuModuleLoadData(&module,
+				   ".version 7.0\n.target sm_60\n.entry k {nanosleep.u32 1;}"));
+	EXPECT(INVALID_PTX, driver.cuModuleGetFunction(&function, module, "k"));
+}
+END_TEST
+
+/* From the table of compute capabilities in the CUDA programming guide. */
+static const struct {
+	const char *device;
+	int kib;
+} shared_limits[] = {
+	{"cpu:titan-x", 48}, {"cpu:v100", 96},	  {"cpu:t4", 64},    {"cpu:a100", 163},
+	{"cpu:rtx3080", 99}, {"cpu:rtx4090", 99}, {"cpu:h100", 227},
+};
+
+START_TEST(launches_keep_to_the_limits)
+{
+	CUfunction_attribute opt_in = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+	int most = shared_limits[_i].kib * 1024;
+	CUfunction function;
+	CUdeviceptr to;
+
+	driver = start_driver(shared_limits[_i].device);
+	function = load_store();
+	OK(driver.cuMemAlloc_v2(&to, 4));
+	EXPECT(INVALID_VALUE, launch(function, 0, 0, to));
+	EXPECT(INVALID_VALUE, launch(function, 65, 0, to));
+	EXPECT(INVALID_VALUE, launch(function, 64, 48 * 1024 + 1, to));
+	EXPECT(INVALID_VALUE, driver.cuFuncSetAttribute(function, opt_in, most + 1));
+	OK(driver.cuFuncSetAttribute(function, opt_in, most));
+	OK(launch(function, 64, most, to));
+	EXPECT(COOPERATIVE_LAUNCH_TOO_LARGE,
+	       driver.cuLaunchCooperativeKernel(function, 5000, 1, 1, 1, 1, 1, 0, NULL,
+						(void *[]){&to}));
+	OK(driver.cuCtxSynchronize());
+}
+END_TEST
+
+START_TEST(a_fault_comes_late_and_stays)
+{
+	CUdeviceptr address;
+
+	driver = start_driver("cpu");
+	OK(launch(load_store(), 1, 0, 64));
+	EXPECT(ILLEGAL_ADDRESS, driver.cuCtxSynchronize());
+	EXPECT(ILLEGAL_ADDRESS, driver.cuMemAlloc_v2(&address, 4));
+	assert_has(rk_driver_finding(&driver).text, "in store, thread (0,0,0)");
+}
+END_TEST
+
+static atomic_bool gate_open;
+static atomic_bool gate_reached;
+
+static void wait_at_gate(void *unused)
+{
+	gate_reached = true;
+	while (!gate_open)
+		sched_yield();
+}
+
+/* One stream is held up. What waits for it stays undone, and what need not wait gets done. */
+START_TEST(streams_wait_only_where_they_must)
+{
+	CUstream held;
+	CUstream apart;
+	CUstream tied;
+	CUevent event;
+	uint8_t *bytes;
+
+	driver = start_driver("cpu:fill=zero");
+	OK(CALL(cuMemHostAlloc)((void **)&bytes, 3, 0));
+	OK(CALL(cuStreamCreate)(&held, 0));
+	OK(CALL(cuStreamCreate)(&apart, CU_STREAM_NON_BLOCKING));
+	OK(CALL(cuStreamCreate)(&tied, CU_STREAM_NON_BLOCKING));
+	OK(CALL(cuEventCreate)(&event, 0));
+	OK(CALL(cuLaunchHostFunc)(held, wait_at_gate, NULL));
+	while (!gate_reached)
+		sched_yield();
+	OK(CALL(cuEventRecord)(event, held));
+	OK(CALL(cuStreamWaitEvent)(tied, event, 0));
+	OK(CALL(cuMemsetD8Async)((uintptr_t)&bytes[0], 1, 1, NULL));
+	OK(CALL(cuMemsetD8Async)((uintptr_t)&bytes[1], 1, 1, tied));
+	OK(CALL(cuMemsetD8Async)((uintptr_t)&bytes[2], 1, 1, apart));
+	OK(CALL(cuStreamSynchronize)(apart));
+	EXPECT(NOT_READY, CALL(cuEventQuery)(event));
+	ck_assert_mem_eq(bytes, "\0\0\1", 3);
+	gate_open = true;
+	OK(driver.cuCtxSynchronize());
+	ck_assert_mem_eq(bytes, "\1\1\1", 3);
+}
+END_TEST
+
+START_TEST(virtual_memory_keeps_to_its_rules)
+{
+	CUmemAllocationProp prop = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+				    .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+	CUmemAccessDesc access = {prop.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+	CUmemGenericAllocationHandle memory;
+	CUdeviceptr hint = (uint64_t)0x7f << 40;
+	CUdeviceptr first;
+	CUdeviceptr second;
+	size_t page = 2 * RK_MIB;
+
+	driver = start_driver("cpu");
+	EXPECT(INVALID_VALUE, driver.cuMemAddressReserve(&first, page + 1, 0, 0, 0));
+	OK(driver.cuMemAddressReserve(&first, page, 0, hint, 0));
+	OK(driver.cuMemAddressReserve(&second, page, 0, hint, 0));
+	ck_assert(first == hint && second != hint);
+	OK(driver.cuMemCreate(&memory, page, &prop, 0));
+	EXPECT(INVALID_VALUE, driver.cuMemMap(first + page, page, 0, memory, 0));
+	OK(driver.cuMemMap(first, page, 0, memory, 0));
+	OK(driver.cuMemRelease(memory));
+	EXPECT(INVALID_VALUE, driver.cuMemcpyHtoD_v2(first, "x", 1));
+	OK(driver.cuMemSetAccess(first, page, &access, 1));
+	OK(driver.cuMemcpyHtoD_v2(first, "x", 1));
+	EXPECT(INVALID_VALUE, driver.cuMemAddressFree(first, page));
+	OK(driver.cuMemUnmap(first, page));
+	OK(driver.cuMemAddressFree(first, page));
+}
+END_TEST
+
+/* As NVIDIA's drivers answer. */
+static const struct {
+	const char *name;
+	int version;
+	int flags;
+	const char *export;
+} lookups[] = {
+	{"cuMemAlloc", 3020, 0, "cuMemAlloc_v2"},
+	{"cuMemAlloc", 3020, 2, "cuMemAlloc_v2"},
+	{"cuMemcpyHtoD", 7000, 2, "cuMemcpyHtoD_v2_ptds"},
+	{"cuLaunchKernel", 4000, 0, "cuLaunchKernel"},
+	{"cuLaunchKernel", 7000, 2, "cuLaunchKernel_ptsz"},
+	{"cuGetProcAddress", 11030, 0, "cuGetProcAddress"},
+	{"cuGetProcAddress", 12000, 0, "cuGetProcAddress_v2"},
+	{"cuNoSuchCall", 12000, 0, "cuNoSuchCall"},
+};
+
+START_TEST(lookups_give_the_exports)
+{
+	void *address = &driver;
+
+	driver = start_driver("cpu");
+	OK(CALL(cuGetProcAddress_v2)(lookups[_i].name, &address, lookups[_i].version,
+				     lookups[_i].flags, NULL));
+	ck_assert_ptr_eq(address, dlsym(driver.library, lookups[_i].export));
+}
+END_TEST
+
+void add_driver(SRunner *runner)
+{
+	TCase *tests = new_suite(runner, "driver");
+
+	tcase_add_test(tests, calls_need_init_and_a_context);
+	tcase_add_test(tests, memory_is_checked_and_not_the_hosts);
+	tcase_add_test(tests, stale_handles_are_refused);
+	tcase_add_test(tests, bad_code_is_refused);
+	ADD_ROWS(tests, launches_keep_to_the_limits, shared_limits);
+	tcase_add_test(tests, a_fault_comes_late_and_stays);
+	tcase_add_test(tests, streams_wait_only_where_they_must);
+	tcase_add_test(tests, virtual_memory_keeps_to_its_rules);
+	ADD_ROWS(tests, lookups_give_the_exports, lookups);
+}

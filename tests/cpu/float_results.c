@@ -1,0 +1,249 @@
+/* Float results against MPFR, and the switches that move them. */
+#include "tests/support/cpu.h"
+
+#include "base/dtype.h"
+#include "base/minifloat.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <mpfr.h>
+#include <stdio.h>
+
+#define ROWS 1000
+
+static const struct format {
+	enum rk_dtype dtype;
+	int precision;
+	int max_exponent;
+} formats[] = {
+	[RK_F16] = {RK_F16, 11, 16},
+	[RK_BF16] = {RK_BF16, 8, 128},
+	[RK_F32] = {RK_F32, 24, 128},
+	[RK_F64] = {RK_F64, 53, 1024},
+};
+
+static const struct operation {
+	const char *name;
+	const char *rest;
+	enum rk_dtype to;
+	enum rk_dtype from;
+	bool nearest_only;
+} operations[] = {
+	{"add", "f32 r, a, b", RK_F32, RK_F32},
+	{"sub", "f32 r, a, b", RK_F32, RK_F32},
+	{"mul", "f32 r, a, b", RK_F32, RK_F32},
+	{"div", "f32 r, a, b", RK_F32, RK_F32},
+	{"fma", "f32 r, a, b, c", RK_F32, RK_F32},
+	{"sqrt", "f32 r, a", RK_F32, RK_F32},
+	{"add", "f64 R, A, B", RK_F64, RK_F64},
+	{"mul", "f64 R, A, B", RK_F64, RK_F64},
+	{"div", "f64 R, A, B", RK_F64, RK_F64},
+	{"fma", "f64 R, A, B, C", RK_F64, RK_F64},
+	{"sqrt", "f64 R, A", RK_F64, RK_F64},
+	{"add", "f16 hr, ha, hb", RK_F16, RK_F16, true},
+	{"mul", "f16 hr, ha, hb", RK_F16, RK_F16, true},
+	{"fma", "f16 hr, ha, hb, hc", RK_F16, RK_F16, true},
+	{"fma", "bf16 hr, ha, hb, hc", RK_BF16, RK_BF16, true},
+	{"cvt", "f32.f64 r, A", RK_F32, RK_F64},
+	{"cvt", "f16.f32 hr, a", RK_F16, RK_F32},
+	{"cvt", "f16.f64 hr, A", RK_F16, RK_F64},
+	{"cvt", "bf16.f32 hr, a", RK_BF16, RK_F32},
+	{"cvt", "f32.s64 r, A", RK_F32, RK_I64},
+	{"cvt", "f64.s64 R, A", RK_F64, RK_I64},
+};
+
+/* Any bits, or bits near 1, so that operands also meet and cancel. */
+static uint64_t random_bits(enum rk_dtype dtype, uint64_t row, uint64_t operand)
+{
+	unsigned width = 8 * rk_dtype_size(dtype);
+	uint64_t bits = rk_mix(operand, row) & rk_low_bits(width);
+	unsigned kept;
+
+	if (row % 2 || !rk_dtype_is_float(dtype))
+		return bits;
+	kept = RK_MIN(formats[dtype].precision + row % 7, width - 2);
+	return (bits & (rk_low_bits(kept) | (uint64_t)1 << (width - 1))) |
+	       (rk_low_bits(width - 2) & ~rk_low_bits(kept));
+}
+
+static int compute(mpfr_t out, const char *name, mpfr_t in[3], mpfr_rnd_t mode)
+{
+	if (rk_streq(name, "add"))
+		return mpfr_add(out, in[0], in[1], mode);
+	if (rk_streq(name, "sub"))
+		return mpfr_sub(out, in[0], in[1], mode);
+	if (rk_streq(name, "mul"))
+		return mpfr_mul(out, in[0], in[1], mode);
+	if (rk_streq(name, "div"))
+		return mpfr_div(out, in[0], in[1], mode);
+	if (rk_streq(name, "fma"))
+		return mpfr_fma(out, in[0], in[1], in[2], mode);
+	return rk_streq(name, "sqrt") ? mpfr_sqrt(out, in[0], mode) : mpfr_set(out, in[0], mode);
+}
+
+static double oracle(const struct operation *op, const uint64_t *row, mpfr_rnd_t mode)
+{
+	struct format format = formats[op->to];
+	mpfr_t in[3];
+	mpfr_t out;
+	double value;
+	int inexact;
+
+	mpfr_set_emin(-100000);
+	mpfr_set_emax(100000);
+	mpfr_init2(out, format.precision);
+	for (int i = 0; i < 3; i++) {
+		mpfr_init2(in[i], 64);
+		if (op->from == RK_I64)
+			mpfr_set_si(in[i], (long)row[i], MPFR_RNDN);
+		else
+			mpfr_set_d(in[i], rk_dtype_value(op->from, row[i]), MPFR_RNDN);
+	}
+	inexact = compute(out, op->name, in, mode);
+	mpfr_set_emin(4 - format.max_exponent - format.precision);
+	mpfr_set_emax(format.max_exponent);
+	mpfr_subnormalize(out, mpfr_check_range(out, inexact, mode), mode);
+	value = mpfr_get_d(out, MPFR_RNDN);
+	mpfr_clears(out, in[0], in[1], in[2], NULL);
+	return value;
+}
+
+static bool same_value(double a, double b)
+{
+	return rk_f64_bits(a) == rk_f64_bits(b) || (isnan(a) && isnan(b));
+}
+
+static uint64_t rows[ROWS][OPERANDS];
+static uint64_t results[ROWS];
+
+static void run_operation(const struct operation *op, const char *rounding, const char *device)
+{
+	char code[64];
+
+	for (size_t i = 0; i < ROWS; i++)
+		for (size_t j = 0; j < OPERANDS; j++)
+			rows[i][j] = random_bits(op->from, i, j);
+	snprintf(code, sizeof code, "%s.%s.%s", op->name, rounding, op->rest);
+	run_rows(results, device, code, rows, ROWS);
+}
+
+START_TEST(results_are_correctly_rounded)
+{
+	static const char *const names[] = {"rn", "rz", "rp", "rm"};
+	static const mpfr_rnd_t modes[] = {MPFR_RNDN, MPFR_RNDZ, MPFR_RNDU, MPFR_RNDD};
+	const struct operation *op = &operations[_i];
+
+	for (int mode = 0; mode < (op->nearest_only ? 1 : 4); mode++) {
+		run_operation(op, names[mode], "cpu");
+		for (size_t i = 0; i < ROWS; i++)
+			ck_assert_msg(same_value(rk_dtype_value(op->to, results[i]),
+						 oracle(op, rows[i], modes[mode])),
+				      "%s.%s.%s of %" PRIx64 " %" PRIx64 " %" PRIx64
+				      " gives %" PRIx64,
+				      op->name, names[mode], op->rest, rows[i][0], rows[i][1],
+				      rows[i][2], results[i]);
+	}
+}
+END_TEST
+
+START_TEST(random_rounding_picks_a_neighbour)
+{
+	const struct operation *op = &operations[_i];
+	unsigned moved = 0;
+
+	run_operation(op, "rn", "cpu:seed=5,rounding=random");
+	for (size_t i = 0; i < ROWS; i++) {
+		double got = rk_dtype_value(op->to, results[i]);
+
+		ck_assert(same_value(got, oracle(op, rows[i], MPFR_RNDD)) ||
+			  same_value(got, oracle(op, rows[i], MPFR_RNDU)));
+		moved += !same_value(got, oracle(op, rows[i], MPFR_RNDN));
+	}
+	ck_assert(op->from == RK_I64 ? moved == 0 : moved > ROWS / 20);
+}
+END_TEST
+
+static double reciprocal(double x)
+{
+	return 1 / x;
+}
+
+static double inverse_root(double x)
+{
+	return 1 / sqrt(x);
+}
+
+/* The manual's bounds. One ulp is at most 2^-23 of the value. */
+static const struct {
+	const char *code;
+	double (*exact)(double);
+	double relative;
+	double absolute;
+} approximations[] = {
+	{"rcp.approx.f32 r, a", reciprocal, 0x1p-23},	  {"sqrt.approx.f32 r, a", sqrt, 0x1p-23},
+	{"rsqrt.approx.f32 r, a", inverse_root, 1.28e-7}, {"ex2.approx.f32 r, a", exp2, 0x1p-22},
+	{"lg2.approx.f32 r, a", log2, 0, 0x1p-22},	  {"sin.approx.f32 r, a", sin, 0, 6.7e-7},
+	{"cos.approx.f32 r, a", cos, 0, 6.7e-7},	  {"tanh.approx.f32 r, a", tanh, 0x1p-11},
+};
+
+START_TEST(seeds_move_approximations_within_bounds)
+{
+	unsigned moved = 0;
+
+	for (size_t i = 0; i < ROWS; i++)
+		rows[i][0] = rk_f32_bits(0.5F + 1.5F * (float)i / ROWS);
+	run_rows(results, "cpu:seed=9", approximations[_i].code, rows, ROWS);
+	for (size_t i = 0; i < ROWS; i++) {
+		double exact = approximations[_i].exact(rk_f32_value(rows[i][0]));
+		float got = rk_f32_value(results[i]);
+
+		ck_assert(fabs(got - exact) <=
+			  approximations[_i].absolute + approximations[_i].relative * fabs(exact));
+		moved += got != (float)exact;
+	}
+	ck_assert_uint_gt(moved, ROWS / 20);
+
+	/* Hardware may be off anywhere, so the referee has to see noise everywhere. */
+	run_rows(results, "cpu:seed=9,rounding=random", approximations[_i].code, rows, ROWS);
+	for (size_t i = 0; i < ROWS; i++) {
+		double exact = approximations[_i].exact(rk_f32_value(rows[i][0]));
+
+		ck_assert(rk_f32_value(results[i]) != (float)exact || (float)exact == exact ||
+			  (float)exact == 1);
+	}
+}
+END_TEST
+
+/* (1 + 2^-12)^2 is 1 + 2^-11 + 2^-24, and only a fused product keeps the last term. */
+static const struct {
+	const char *device;
+	const char *code;
+	float expected;
+} fusions[] = {
+	{"cpu", ".reg .f32 t; mul.f32 t, a, a; sub.f32 r, t, b", 0x1p-24F},
+	{"cpu", ".reg .f32 t; mul.f32 t, a, a; sub.f32 r, b, t", -0x1p-24F},
+	{"cpu", ".reg .f32 t, u; mul.f32 t, a, a; mul.f32 u, a, a; sub.f32 r, t, u", 0x1p-24F},
+	{"cpu:fmad=off", ".reg .f32 t; mul.f32 t, a, a; sub.f32 r, t, b", 0},
+	{"cpu", ".reg .f32 t; mul.rn.f32 t, a, a; sub.f32 r, t, b", 0},
+	{"cpu", ".reg .f32 t; mul.f32 t, a, a; sub.f32 r, t, b; st.f32 [base], t", 0},
+	{"cpu", ".reg .f32 t; mul.f32 t, a, a; mov.f32 a, 0f00000000; sub.f32 r, t, b", 0},
+};
+
+START_TEST(products_fuse_where_ptxas_fuses_them)
+{
+	uint64_t row[1][OPERANDS] = {{rk_f32_bits(1 + 0x1p-12F), rk_f32_bits(1 + 0x1p-11F)}};
+
+	run_rows(results, fusions[_i].device, fusions[_i].code, row, 1);
+	ck_assert(rk_f32_value(results[0]) == fusions[_i].expected);
+}
+END_TEST
+
+void add_float_results(SRunner *runner)
+{
+	TCase *tests = new_suite(runner, "float_results");
+
+	ADD_ROWS(tests, results_are_correctly_rounded, operations);
+	ADD_ROWS(tests, random_rounding_picks_a_neighbour, operations);
+	ADD_ROWS(tests, seeds_move_approximations_within_bounds, approximations);
+	ADD_ROWS(tests, products_fuse_where_ptxas_fuses_them, fusions);
+}

@@ -1,0 +1,47 @@
+#include "tests/support/support.h"
+
+#include "device/spec.h"
+
+static const struct {
+	const char *given;
+	const char *shortest; /* NULL when it is refused */
+	const char *message;
+} names[] = {
+	{"cpu", "cpu:a100"},
+	{"CPU:RTX3080", "cpu:rtx3080"},
+	{"cpu:seed=3", "cpu:a100,seed=3"},
+	{"cpu,fmad=off", "cpu:a100,fmad=off"},
+	{"cpu:t4,fill=nan,fmad=on,seed=2", "cpu:t4,seed=2,fill=255"},
+	{"cpu:t4,seed=2,order=ascending", "cpu:t4,seed=2,order=ascending"},
+	{"cuda", "cuda:0"},
+	{"cuda:3", "cuda:3"},
+	{"gpu", NULL, "give cuda:N, cpu or cpu:PROFILE"},
+	{"cuda:-1", NULL, "is not a device"},
+	{"cpu:titanx", NULL, "titan-x"},
+	{"cpu:a100,fmad=no", NULL, "on or off"},
+	{"cpu:a100,speed=3", NULL, "no switch 'speed'"},
+	{"cpu:a100,fill=256", NULL, "or a byte"},
+};
+
+START_TEST(names_parse)
+{
+	struct rk_device_spec spec;
+	struct rk_device_name name;
+	struct rk_error err;
+	int rc = rk_device_spec_parse(&spec, names[_i].given, &err);
+
+	if (!names[_i].shortest) {
+		ck_assert_int_lt(rc, 0);
+		assert_has(err.message, names[_i].message);
+		return;
+	}
+	assert_ok(rc, err);
+	name = rk_device_spec_name(&spec);
+	ck_assert_str_eq(name.text, names[_i].shortest);
+}
+END_TEST
+
+void add_device_names(SRunner *runner)
+{
+	ADD_ROWS(new_suite(runner, "device_names"), names_parse, names);
+}

@@ -1,0 +1,40 @@
+# One program runs every suite. `make check` builds the fixtures for it too.
+
+if HAVE_TEST_LIBRARIES
+check_PROGRAMS = tests/run
+
+check-local: tests/run fixtures
+	tests/run
+else
+check-local:
+	@echo 'The tests need Check and MPFR; install them, and configure again.' >&2; false
+endif
+
+tests_run_SOURCES = \
+	tests/base/containers.c \
+	tests/base/numbers.c \
+	tests/cpu/driver.c \
+	tests/cpu/execution.c \
+	tests/cpu/float_results.c \
+	tests/cpu/instructions.c \
+	tests/device/fingerprints.c \
+	tests/device/names.c \
+	tests/end_to_end/comparing.c \
+	tests/end_to_end/project.c \
+	tests/end_to_end/recording.c \
+	tests/end_to_end/replaying.c \
+	tests/end_to_end/running.c \
+	tests/end_to_end/verbs.c \
+	tests/image/images.c \
+	tests/run.c \
+	tests/support/cpu.c \
+	tests/support/cpu.h \
+	tests/support/support.c \
+	tests/support/support.h \
+	tests/trace/traces.c
+tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) -DNVCC='"$(NVCC)"' \
+	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
+	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
+tests_run_LDADD = libexec.a $(LOWER_LAYERS) $(CHECK_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+
+EXTRA_DIST += tests/support/bin/rekern

@@ -1,0 +1,50 @@
+/* What the tests share. Each test runs in a process and an empty folder of its own. */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include "base/buf.h"
+#include "base/util.h"
+
+#include <check.h>
+#include <jansson.h>
+
+/* A suite with one case, to which the caller adds its tests. */
+TCase *new_suite(SRunner *runner, const char *name);
+#define ADD_ROWS(tests, test, rows) tcase_add_loop_test(tests, test, 0, (int)RK_COUNT(rows))
+
+/* Ends the test, and counts it as skipped. */
+void skip(const char *reason);
+
+#define assert_ok(call, err) ck_assert_msg((call) == 0, "%s", (err).message)
+#define assert_has(text, part) \
+	ck_assert_msg(strstr(text, part), "\"%s\" is not in: %.1500s", part, text)
+
+/* The path of a built fixture. Valid until the next call. */
+const char *fixture(const char *name);
+struct rk_buf read_whole(const char *path);
+void write_whole(const char *path, const void *data, size_t size);
+
+/* All of it is valid until the next command. */
+struct result {
+	int status;
+	const char *out;
+	const char *err;
+	json_t *json; /* of `out`, if that is JSON */
+};
+
+/*
+ * Runs a shell command, with rekern and the fixtures on the PATH, and $FIXTURES, $SOURCE, $BUILD
+ * and $NVCC set. It must exit with `status`.
+ */
+struct result sh(int status, const char *format, ...) RK_PRINTF(2, 3);
+/* Records a command on cpu:a100 into t.rekern. */
+struct result record(const char *command);
+/* Replays t.rekern with --json and these options. */
+struct result replay(int status, const char *options);
+
+/* Follows a path such as "causes.0.cause". It must exist. */
+json_t *at(struct result result, const char *path);
+const char *text_at(struct result result, const char *path);
+long long number_at(struct result result, const char *path);
+
+#endif
