@@ -160,3 +160,37 @@ VECTORIZED bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp,
 	}
 	return true;
 }
+
+INLINE bool has_stride(const void *row, bool is_wide, uint32_t stride)
+{
+	const uint64_t *wide = row;
+	const uint32_t *narrow = row;
+	uint64_t wide_off = 0;
+	uint32_t narrow_off = 0;
+
+	if (is_wide)
+		FOR_ALL_LANES(lane)
+			wide_off |= wide[lane] - wide[0] - lane * stride;
+	else
+		FOR_ALL_LANES(lane)
+			narrow_off |= narrow[lane] - narrow[0] - lane * stride;
+	return !wide_off && !narrow_off;
+}
+
+VECTORIZED uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, const struct rk_op *op,
+				     unsigned size)
+{
+	rk_ref ref = op->sources[0];
+	uint64_t first = rk_get(warp, ref, 0);
+	uint64_t address = ((first + op->offset) & address_bits(op->space)) + rk_window(op->space);
+	struct rk_span span;
+
+	*stride = rk_get(warp, ref, 1) == first ? 0 : size;
+	if (!(ref & REF_CONST) && !has_stride(rk_row(warp, ref), ref & REF_WIDE, *stride))
+		return NULL;
+	span = span_at(warp, 0, address);
+	if (span.start == LOCAL_WINDOW || address & (size - 1) ||
+	    !rk_fits(address - span.start, (LANES - 1) * *stride + size, span.size))
+		return NULL;
+	return span.host + (address - span.start);
+}

@@ -13,9 +13,44 @@ static void *new_memory(size_t size)
 	return memory ? memset(memory, 0, padded) : NULL;
 }
 
+static void set_specials(uint8_t *registers, const struct rk_warp *warp, bool per_block)
+{
+	RK_EACH(row, &warp->grid->program->specials) {
+		const struct rk_special *special = row->special;
+		uint32_t *values = (uint32_t *)(registers + (row->ref & REF_OFFSET));
+		uint32_t first;
+
+		if (special->per_block != per_block)
+			continue;
+		first = special->value(warp, 0, special->which);
+		FOR_ALL_LANES(lane)
+			values[lane] =
+				per_block ? first : special->value(warp, lane, special->which);
+	}
+}
+
+static bool equip_warp(struct rk_block *block, unsigned index)
+{
+	const struct rk_program *program = block->grid->program;
+	struct rk_warp *warp = &block->warps[index];
+
+	*warp = (struct rk_warp){
+		.registers = new_memory(program->register_bytes),
+		.fresh_registers = new_memory(program->register_bytes),
+		.constants = program->constants.data,
+		.local = calloc(LANES, program->local_bytes),
+		.grid = block->grid,
+		.block = block,
+		.index = index,
+	};
+	if (!warp->registers || !warp->fresh_registers || !warp->local)
+		return false;
+	set_specials(warp->fresh_registers, warp, false);
+	return true;
+}
+
 struct rk_block *rk_block_new(struct rk_grid *grid)
 {
-	const struct rk_program *program = grid->program;
 	unsigned count = rk_divide_up(grid->block_threads, LANES);
 	struct rk_block *block = calloc(1, sizeof *block + count * sizeof block->warps[0]);
 	bool complete;
@@ -25,11 +60,8 @@ struct rk_block *rk_block_new(struct rk_grid *grid)
 	block->grid = grid;
 	block->warp_count = count;
 	complete = (block->shared = new_memory(grid->shared_bytes));
-	for (unsigned i = 0; complete && i < count; i++) {
-		block->warps[i].registers = new_memory(program->register_bytes);
-		block->warps[i].local = calloc(LANES, program->local_bytes);
-		complete = block->warps[i].registers && block->warps[i].local;
-	}
+	for (unsigned i = 0; complete && i < count; i++)
+		complete = equip_warp(block, i);
 	if (complete)
 		return block;
 	rk_block_free(block);
@@ -42,6 +74,7 @@ void rk_block_free(struct rk_block *block)
 		return;
 	for (unsigned i = 0; i < block->warp_count; i++) {
 		free(block->warps[i].registers);
+		free(block->warps[i].fresh_registers);
 		free(block->warps[i].local);
 	}
 	free(block->shared);
@@ -60,42 +93,23 @@ void rk_thread_id(const struct rk_warp *warp, unsigned lane, uint32_t id[3])
 	split(warp->index * LANES + lane, warp->grid->launch.block, id);
 }
 
-static void set_specials(struct rk_warp *warp)
+/* A warp that has ended waits for nothing, so most of its state is as it should be. */
+static void start_warp(struct rk_warp *warp)
 {
-	RK_EACH(row, &warp->grid->program->specials) {
-		const struct rk_special *special = row->special;
-		uint32_t *values = rk_row(warp, row->ref);
+	const struct rk_grid *grid = warp->grid;
+	const struct rk_routine *kernel = &grid->program->routines[0];
 
-		values[0] = special->value(warp, 0, special->which);
-		for (unsigned lane = 1; lane < LANES; lane++)
-			values[lane] = special->varies ? special->value(warp, lane, special->which)
-						       : values[0];
-	}
-}
-
-static void start_warp(struct rk_block *block, unsigned index)
-{
-	struct rk_grid *grid = block->grid;
-	const struct rk_program *program = grid->program;
-	const struct rk_routine *kernel = &program->routines[0];
-	struct rk_warp *warp = &block->warps[index];
-
-	*warp = (struct rk_warp){
-		.registers = memset(warp->registers, 0, program->register_bytes),
-		.constants = program->constants.data,
-		.local = warp->local,
-		.live = rk_low_bits(RK_MIN(grid->block_threads - index * LANES, LANES)),
-		.grid = grid,
-		.block = block,
-		.index = index,
-	};
+	memcpy(warp->registers, warp->fresh_registers, grid->program->register_bytes);
+	set_specials(warp->registers, warp, true);
+	warp->live = rk_low_bits(RK_MIN(grid->block_threads - warp->index * LANES, LANES));
+	warp->pause = PAUSE_NONE;
+	warp->polled = warp->last_polled = 0;
 	FOR_ALL_LANES(lane)
 		warp->lane_pcs[lane] = kernel->entry;
 	if (kernel->saved_offset > FRAME_HEADER)
 		FOR_ALL_LANES(lane)
 			rk_fill_fresh(rk_frame(warp, lane, 0), kernel->saved_offset, LOCAL_WINDOW,
 				      grid->switches);
-	set_specials(warp);
 }
 
 void rk_block_start(struct rk_block *block, uint64_t number)
@@ -108,9 +122,9 @@ void rk_block_start(struct rk_block *block, uint64_t number)
 	if (block->barriers_in_use)
 		memset(block->barriers, 0, sizeof block->barriers);
 	block->barriers_in_use = 0;
-	rk_fill_fresh(block->shared, grid->shared_bytes, SHARED_WINDOW, grid->switches);
+	memcpy(block->shared, grid->fresh_shared, grid->shared_bytes);
 	for (unsigned i = 0; i < block->warp_count; i++)
-		start_warp(block, i);
+		start_warp(&block->warps[i]);
 }
 
 /* Gives each warp a turn. Returns a bit for each enum rk_pause of a warp that is still alive. */

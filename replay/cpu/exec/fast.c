@@ -95,6 +95,7 @@ ROWS(wide_u32, u64, u32, u32, u32, (u64)a * b)
 ROWS(widen_s32, s64, s32, u32, u32, a)
 ROWS(widen_u32, u64, u32, u32, u32, a)
 ROWS(narrow_64, u32, u64, u32, u32, a)
+SAME(narrow_16, u32, a & UINT16_MAX)
 ROWS(s32_to_f32, float, s32, u32, u32, (float)a)
 ROWS(u32_to_f32, float, u32, u32, u32, (float)a)
 F32(add_f32, a + b)
@@ -179,18 +180,19 @@ PREDICATES(differing_pred, a ^ b)
 PREDICATES(invert_pred, ~a)
 /* clang-format on */
 
-/* `rows` has a letter for the result and each source: narrow, wide or predicate. */
+/* `rows` has a letter for the result and each source: narrow, wide or predicate. Whatever
+ * reads a 16-bit register ignores the upper half of its row. */
 static const struct version {
 	const char *opcodes;
 	const char *rows;
 	rk_run_fn *run;
 } versions[] = {
-	{"mov.b32 mov.u32 mov.s32 mov.f32", "nn", move_32},
+	{"mov.b32 mov.u32 mov.s32 mov.f32 mov.b16 mov.u16", "nn", move_32},
 	{"mov.b64 mov.u64 mov.s64 mov.f64", "ww", move_64},
 	{"cvta.to.global.u64 cvta.global.u64", "ww", move_64},
-	{"add.s32 add.u32", "nnn", add_32},
+	{"add.s32 add.u32 add.s16", "nnn", add_32},
 	{"add.s64 add.u64", "www", add_64},
-	{"sub.s32 sub.u32", "nnn", subtract_32},
+	{"sub.s32 sub.u32 sub.s16", "nnn", subtract_32},
 	{"sub.s64 sub.u64", "www", subtract_64},
 	{"mul.lo.s32 mul.lo.u32", "nnn", multiply_32},
 	{"mul.lo.s64 mul.lo.u64", "www", multiply_64},
@@ -198,11 +200,11 @@ static const struct version {
 	{"mad.lo.s64 mad.lo.u64", "wwww", multiply_add_64},
 	{"neg.s32", "nn", negate_32},
 	{"neg.s64", "ww", negate_64},
-	{"and.b32", "nnn", both_32},
+	{"and.b32 and.b16", "nnn", both_32},
 	{"and.b64", "www", both_64},
-	{"or.b32", "nnn", either_32},
+	{"or.b32 or.b16", "nnn", either_32},
 	{"or.b64", "www", either_64},
-	{"xor.b32", "nnn", differing_32},
+	{"xor.b32 xor.b16", "nnn", differing_32},
 	{"xor.b64", "www", differing_64},
 	{"not.b32", "nn", invert_32},
 	{"not.b64", "ww", invert_64},
@@ -224,6 +226,7 @@ static const struct version {
 	{"cvt.s64.s32", "wn", widen_s32},
 	{"cvt.u64.u32", "wn", widen_u32},
 	{"cvt.u32.u64", "nw", narrow_64},
+	{"cvt.u32.u16 cvt.u16.u32", "nn", narrow_16},
 	{"cvt.rn.f32.s32", "nn", s32_to_f32},
 	{"cvt.rn.f32.u32", "nn", u32_to_f32},
 	{"add.f32 add.rn.f32", "nnn", add_f32},
@@ -239,7 +242,7 @@ static const struct version {
 	{"sub.f64 sub.rn.f64", "www", subtract_f64},
 	{"mul.f64 mul.rn.f64", "www", multiply_f64},
 	{"fma.rn.f64", "wwww", fused_f64},
-	{"selp.b32 selp.u32 selp.s32 selp.f32", "nnnp", select_32},
+	{"selp.b32 selp.u32 selp.s32 selp.f32 selp.b16 selp.u16", "nnnp", select_32},
 	{"selp.b64 selp.u64 selp.s64 selp.f64", "wwwp", select_64},
 	{"mov.pred", "pp", move_pred},
 	{"and.pred", "ppp", both_pred},

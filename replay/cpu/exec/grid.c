@@ -78,7 +78,14 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 				     : program->shared_bytes;
 	grid->clock = launch->first_clock;
 	grid->order = rk_permutation(grid->switches, RK_MIN(blocks, MAX_BLOCKS), blocks);
-	if (blocks > MAX_BLOCKS || !(grid->started = calloc(blocks / 8 + 1, 1))) {
+	grid->started = calloc(grid->order.count / 8 + 1, 1);
+	grid->fresh_shared = malloc(grid->shared_bytes + 1);
+	if (!grid->started || !grid->fresh_shared) {
+		rk_grid_free(grid);
+		return NULL;
+	}
+	rk_fill_fresh(grid->fresh_shared, grid->shared_bytes, SHARED_WINDOW, grid->switches);
+	if (blocks > MAX_BLOCKS) {
 		grid->state = RK_GRID_UNSUPPORTED;
 		rk_error_set(&grid->fault, "the CPU device cannot run a grid of so many blocks");
 	}
@@ -220,5 +227,6 @@ void rk_grid_free(struct rk_grid *grid)
 	rk_block_free(grid->spare);
 	rk_vec_free(&grid->resident);
 	free(grid->started);
+	free(grid->fresh_shared);
 	free(grid);
 }

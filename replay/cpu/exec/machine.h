@@ -54,6 +54,7 @@ struct rk_warp {
 	struct rk_block *block;
 	unsigned index;
 	uint8_t *local;
+	uint8_t *fresh_registers; /* zeros, and the special registers that all blocks share */
 	uint32_t lane_pcs[LANES]; /* of the lanes that are not active */
 	const struct rk_op *waits_at[LANES];
 	uint64_t offered[LANES];
@@ -94,6 +95,7 @@ struct rk_grid {
 	bool lockstep; /* before Volta, a warp's lanes cannot wait for each other */
 	uint32_t block_threads;
 	uint32_t shared_bytes;
+	uint8_t *fresh_shared;
 	uint64_t clock;
 	struct rk_span spans[CACHED_SPANS];
 	unsigned next_span;
@@ -181,11 +183,15 @@ INLINE uint64_t rk_source(const struct rk_warp *warp, const struct rk_op *op, un
 void rk_warp_run(struct rk_warp *warp);
 /* Sends some of the active lanes to another instruction. */
 void rk_warp_jump(struct rk_warp *warp, rk_mask lanes, uint32_t target);
-/* Notes what a lane saw in memory that it may be waiting on. */
-void rk_warp_polled(struct rk_warp *warp, uint64_t address, uint64_t value);
 /* Stops the grid. Only the first fault is kept. */
 void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum rk_grid_state state,
 	      const char *format, ...) RK_PRINTF(5, 6);
+
+/* Notes what a lane saw in memory that it may be waiting on. A chance match only costs a turn. */
+INLINE void rk_warp_polled(struct rk_warp *warp, uint64_t address, uint64_t value)
+{
+	warp->polled += (value << 32 | value >> 32) + address + warp->pc;
+}
 
 /* Ends the run of the active lanes after this instruction. */
 static inline void rk_warp_interrupt(struct rk_warp *warp)
@@ -224,6 +230,12 @@ uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lan
 /* The same for the op's first operand, in all lanes of `mask`. False after a fault. */
 bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct rk_op *op,
 		      rk_mask mask, unsigned size, const char *verb);
+/*
+ * For a whole warp whose addresses are all the same, or follow each other: the first lane's host
+ * memory, with `*stride` set to 0 or `size`. Else NULL, and never a fault.
+ */
+uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, const struct rk_op *op,
+			  unsigned size);
 /* Where the space starts among generic addresses. */
 uint64_t rk_window(enum rk_ptx_space space);
 enum rk_ptx_space rk_space_of(uint64_t generic_address);
@@ -243,7 +255,7 @@ struct rk_special {
 	const char *name;
 	uint32_t (*value)(const struct rk_warp *warp, unsigned lane, unsigned which);
 	unsigned which;
-	bool varies; /* between the lanes of a warp */
+	bool per_block; /* and then the same in all of its threads */
 };
 
 const struct rk_special *rk_special_named(const char *name);

@@ -34,17 +34,49 @@ INLINE void store_rows(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 	}
 }
 
-static void run_load(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+/* Most accesses move one whole row, from or to addresses that follow each other. */
+INLINE bool load_run(struct rk_warp *warp, const struct rk_op *op, size_t size)
+{
+	uint8_t *row = rk_row(warp, op->results[0]);
+	unsigned stride;
+	const uint8_t *host = rk_translate_run(&stride, warp, op, size);
+	uint64_t first;
+
+	if (!host)
+		return false;
+	first = rk_load(host, size);
+	if (stride)
+		memcpy(row, host, size * LANES);
+	else
+		FOR_ALL_LANES(lane)
+			memcpy(row + lane * size, &first, size);
+	if (op->modifiers & MOD_POLLS)
+		rk_warp_polled(warp, (uintptr_t)host, first);
+	return true;
+}
+
+INLINE bool store_run(struct rk_warp *warp, const struct rk_op *op, size_t size)
+{
+	unsigned stride;
+	uint8_t *host = rk_translate_run(&stride, warp, op, size);
+
+	return host && stride && memcpy(host, rk_row(warp, op->sources[1]), size * LANES);
+}
+
+VECTORIZED static void run_load(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	unsigned size = rk_bits_of(op) / 8;
 	uint8_t *hosts[LANES];
 
+	if (mask == ALL_LANES && op->result_count == 1 &&
+	    rk_row_bytes(op->results[0]) == size * LANES &&
+	    (size == 4 ? load_run(warp, op, 4) : load_run(warp, op, 8)))
+		return;
 	if (!rk_translate_all(hosts, warp, op, mask, size * op->result_count, "reads"))
 		return;
 	if (op->modifiers & MOD_POLLS)
 		FOR_LANES(lane, mask)
-			rk_warp_polled(warp, rk_get(warp, op->sources[0], lane),
-				       rk_load(hosts[lane], size));
+			rk_warp_polled(warp, (uintptr_t)hosts[lane], hosts[lane][0]);
 	if (size == 4)
 		load_rows(warp, op, mask, hosts, 4);
 	else if (size == 8)
@@ -55,11 +87,15 @@ static void run_load(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 		load_rows(warp, op, mask, hosts, 1);
 }
 
-static void run_store(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+VECTORIZED static void run_store(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	unsigned size = rk_bits_of(op) / 8;
 	uint8_t *hosts[LANES];
 
+	if (mask == ALL_LANES && op->source_count == 2 &&
+	    rk_row_bytes(op->sources[1]) == size * LANES &&
+	    (size == 4 ? store_run(warp, op, 4) : store_run(warp, op, 8)))
+		return;
 	if (!rk_translate_all(hosts, warp, op, mask, size * (op->source_count - 1), "writes"))
 		return;
 	if (size == 4)

@@ -81,11 +81,6 @@ void rk_warp_run(struct rk_warp *warp)
 		warp->pause = PAUSE_SPINNING;
 }
 
-void rk_warp_polled(struct rk_warp *warp, uint64_t address, uint64_t value)
-{
-	warp->polled += rk_mix(address + warp->pc, value);
-}
-
 static bool is_spinning(struct rk_warp *warp)
 {
 	if (!warp->polled)
