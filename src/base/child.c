@@ -68,10 +68,13 @@ bool rk_send(int socket, const void *data, size_t size)
 static bool becomes_readable(int socket, double seconds)
 {
 	struct pollfd wanted = {socket, POLLIN};
+	double deadline = rk_now() + seconds;
 
-	for (double deadline = rk_now() + seconds; seconds > 0; seconds = deadline - rk_now())
+	while (seconds > 0) {
 		if (poll(&wanted, 1, (int)(RK_MIN(seconds, 60) * 1000) + 1) > 0)
 			return true;
+		seconds = deadline - rk_now();
+	}
 	return false;
 }
 

@@ -64,6 +64,15 @@ void *rk_real(const char *name)
 	return rk_recorder.driver.library ? dlsym(rk_recorder.driver.library, name) : NULL;
 }
 
+void *rk_real_cached(void *_Atomic *cache, const char *name)
+{
+	void *function = atomic_load(cache);
+
+	if (!function)
+		atomic_store(cache, function = rk_real(name));
+	return function;
+}
+
 bool rk_hook_begin(void)
 {
 	if (!recording || in_hook || rk_recorder.session->stop)

@@ -29,6 +29,7 @@ extern struct rk_recorder rk_recorder;
 
 /* The real driver's function, or NULL. */
 void *rk_real(const char *name);
+void *rk_real_cached(void *_Atomic *cache, const char *name);
 /* Takes the lock. False, and no lock, when nothing is being recorded. */
 bool rk_hook_begin(void);
 void rk_hook_end(void);
@@ -53,23 +54,23 @@ struct rk_hook {
 extern _Thread_local bool rk_in_twin;
 
 /* Defines the export `symbol`. While recording, it runs `action`, which sets `result`. */
-#define RK_HOOK_AS(symbol, is_twin, params, args, action)                              \
-	CUresult symbol params                                                         \
-	{                                                                              \
-		static void *_Atomic found;                                            \
-		__typeof__(symbol) *real = found ? found : (found = rk_real(#symbol)); \
-		CUresult result;                                                       \
-                                                                                       \
-		if (!real)                                                             \
-			return CUDA_ERROR_NOT_SUPPORTED;                               \
-		if (!rk_hook_begin())                                                  \
-			return real args;                                              \
-		rk_in_twin = is_twin;                                                  \
-		action;                                                                \
-		rk_hook_end();                                                         \
-		return result;                                                         \
-	}                                                                              \
-	static const struct rk_hook hook_##symbol                                      \
+#define RK_HOOK_AS(symbol, is_twin, params, args, action)                   \
+	CUresult symbol params                                              \
+	{                                                                   \
+		static void *_Atomic found;                                 \
+		__typeof__(symbol) *real = rk_real_cached(&found, #symbol); \
+		CUresult result;                                            \
+                                                                            \
+		if (!real)                                                  \
+			return CUDA_ERROR_NOT_SUPPORTED;                    \
+		if (!rk_hook_begin())                                       \
+			return real args;                                   \
+		rk_in_twin = is_twin;                                       \
+		action;                                                     \
+		rk_hook_end();                                              \
+		return result;                                              \
+	}                                                                   \
+	static const struct rk_hook hook_##symbol                           \
 		__attribute__((used, section("rk_hooks"))) = {#symbol, (void *)(symbol)};
 
 /* A hook that makes the call, and then runs `statement` if that succeeded. */

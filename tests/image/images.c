@@ -19,12 +19,13 @@ static int read_kernel(struct rk_kernel_info *info, const struct rk_image_entry 
 {
 	struct rk_buf code = {0};
 	struct rk_ptx *ptx = NULL;
-	int rc;
+	bool is_ptx = entry->kind == RK_CODE_PTX;
+	int rc =
+		is_ptx ? rk_ptx_from_entry(&ptx, entry, NULL) : rk_image_unpack(&code, entry, NULL);
 
-	if (entry->kind == RK_CODE_PTX && (rc = rk_ptx_from_entry(&ptx, entry, NULL)) == 0)
-		rc = rk_ptx_kernel(info, ptx, "scale", NULL);
-	else if ((rc = rk_image_unpack(&code, entry, NULL)) == 0)
-		rc = rk_cubin_kernel(info, code.data, code.size, "scale", NULL);
+	if (rc == 0)
+		rc = is_ptx ? rk_ptx_kernel(info, ptx, "scale", NULL)
+			    : rk_cubin_kernel(info, code.data, code.size, "scale", NULL);
 	rk_ptx_free(ptx);
 	rk_buf_free(&code);
 	return rc;
@@ -50,7 +51,7 @@ START_TEST(every_entry_gives_the_layout)
 
 		ck_assert_int_eq(read_kernel(&info, entry), 0);
 		ck_assert_uint_eq(info.params.count, RK_COUNT(layout));
-		ck_assert_mem_eq(info.params.items, layout, sizeof layout);
+		ck_assert(memcmp(info.params.items, layout, sizeof layout) == 0);
 		ck_assert_uint_eq(info.globals.count, 1);
 		if (rk_streq(images[_i].file, "module-lz4.fatbin"))
 			ck_assert_int_eq(entry->packing, RK_PACKED_LZ4);

@@ -124,13 +124,14 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_ob
 
 CUresult cuModuleLoadData(CUmodule *handle, const void *image)
 {
-	struct rk_module *module;
+	struct rk_module *module = NULL;
 	CUresult result;
 
 	ENTER(NEED_CONTEXT);
 	if (!handle || !image)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!(result = rk_module_load(&module, image, rk_current_context())))
+	result = rk_module_load(&module, image, rk_current_context());
+	if (module)
 		*handle = module->object.handle;
 	return result;
 }

@@ -60,17 +60,18 @@ bool rk_queue_attach(struct rk_stream *stream)
 /* A destroyed stream lives on here as a copy with no handle, until it is empty. */
 void rk_queue_detach(struct rk_stream *stream)
 {
-	struct rk_stream *orphan = stream->queue.first ? malloc(sizeof *orphan) : NULL;
+	struct rk_stream *orphan;
+	size_t at = 0;
 
-	if (orphan)
+	while (at < streams.count && streams.items[at] != stream)
+		at++;
+	if (at == streams.count)
+		return;
+	if (stream->queue.first && (orphan = malloc(sizeof *orphan))) {
 		*orphan = (struct rk_stream){.flags = stream->flags, .queue = stream->queue};
-	for (size_t i = 0; i < streams.count; i++) {
-		if (streams.items[i] != stream)
-			continue;
-		if (orphan)
-			streams.items[i] = orphan;
-		else
-			rk_vec_remove(&streams, i);
+		streams.items[at] = orphan;
+	} else {
+		rk_vec_remove(&streams, at);
 	}
 }
 

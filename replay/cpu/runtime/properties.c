@@ -52,13 +52,17 @@
 #define SIZE_IN_12 1032
 #define SIZE_IN_13 1008
 
-#define CHECK_OFFSET(field, attribute, in_12, in_13)                       \
-	_Static_assert(offsetof(struct cudaDeviceProp, field) ==           \
-			       (CUDA_VERSION < 13000 ? (in_12) : (in_13)), \
+#define CHECK_OFFSET(field, offset)                                        \
+	_Static_assert(offsetof(struct cudaDeviceProp, field) == (offset), \
 		       #field " is where the toolkit's header has it");
-FIELDS(CHECK_OFFSET)
+#define CHECK_IN_12(field, attribute, in_12, in_13) CHECK_OFFSET(field, in_12)
+#define CHECK_IN_13(field, attribute, in_12, in_13) CHECK_OFFSET(field, in_13)
+
 #if CUDA_VERSION < 13000
-DROPPED_FIELDS(CHECK_OFFSET)
+FIELDS(CHECK_IN_12)
+DROPPED_FIELDS(CHECK_IN_12)
+#else
+FIELDS(CHECK_IN_13)
 #endif
 
 #define AS_ROW(field, attribute, in_12, in_13) {CU_DEVICE_ATTRIBUTE_##attribute, {in_12, in_13}},

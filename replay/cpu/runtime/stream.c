@@ -84,7 +84,7 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t func
 	*callback = (struct callback){function, stream, data};
 	if ((error = cudaLaunchHostFunc(stream, call_back, callback)))
 		free(callback);
-	return error;
+	return error; /* NOLINT(clang-analyzer-unix.Malloc): call_back frees it */
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
