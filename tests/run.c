@@ -1,44 +1,50 @@
-/* Runs all suites, or the one that the argument names, and ends with a line of counts. */
+/* Runs all suites, one on each core, or the one that the argument names. It ends with a line of
+ * counts. */
 #include "tests/support/support.h"
 
 #include <ftw.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* It only ends a test that hangs. */
 #define TIMEOUT_SECONDS 300
 
-#define SUITES(X)        \
-	X(containers)    \
-	X(numbers)       \
-	X(images)        \
-	X(device_names)  \
-	X(fingerprints)  \
-	X(traces)        \
-	X(instructions)  \
-	X(float_results) \
-	X(execution)     \
-	X(driver)        \
-	X(running)       \
-	X(recording)     \
-	X(replaying)     \
-	X(comparing)     \
-	X(verbs)         \
-	X(project)
+/* The slowest come first. */
+/* clang-format off */
+#define SUITES(X) \
+	X(comparing) X(replaying) X(verbs) X(recording) X(traces) X(running) X(project) X(execution) \
+	X(images) X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) \
+	X(numbers) X(containers)
+/* clang-format on */
 
 #define DECLARE(name) void add_##name(SRunner *runner);
+#define AS_ROW(name) {#name, add_##name},
 SUITES(DECLARE)
 
+static const struct {
+	const char *name;
+	void (*add)(SRunner *runner);
+} suites[] = {SUITES(AS_ROW)};
+
 static char scratch[] = "/tmp/rekern-tests-XXXXXX";
-static int *skipped;
+
+/* Shared by all processes. */
+static struct {
+	atomic_size_t next_suite;
+	atomic_int run;
+	atomic_int failed;
+	atomic_int skipped;
+} * tally;
 
 void skip(const char *reason)
 {
 	printf("skipped %s: %s\n", tcase_name(), reason);
 	fflush(stdout);
-	++*skipped;
+	tally->skipped++;
 	_exit(0);
 }
 
@@ -85,24 +91,44 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 	return remove(path);
 }
 
+static void take_suites(const char *only)
+{
+	for (size_t i; (i = tally->next_suite++) < RK_COUNT(suites);) {
+		SRunner *runner;
+
+		if (only && !rk_streq(only, suites[i].name))
+			continue;
+		runner = srunner_create(NULL);
+		suites[i].add(runner);
+		srunner_run_all(runner, CK_SILENT);
+		printf("%s: ", suites[i].name);
+		srunner_print(runner, CK_NORMAL);
+		fflush(stdout);
+		tally->run += srunner_ntests_run(runner);
+		tally->failed += srunner_ntests_failed(runner);
+		srunner_free(runner);
+	}
+}
+
 int main(int argc, char **argv)
 {
-	SRunner *runner = srunner_create(NULL);
-	int failed;
-	int run;
+	int status;
 
-	skipped = mmap(NULL, sizeof *skipped, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		       -1, 0);
-	if (skipped == MAP_FAILED || !mkdtemp(scratch))
+	tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
+	if (tally == MAP_FAILED || !mkdtemp(scratch))
 		return 1;
 	set_environment();
-#define ADD(name) add_##name(runner);
-	SUITES(ADD)
-	srunner_run(runner, argc > 1 ? argv[1] : NULL, NULL, CK_ENV);
-	run = srunner_ntests_run(runner);
-	failed = srunner_ntests_failed(runner);
-	srunner_free(runner);
+	for (long core = sysconf(_SC_NPROCESSORS_ONLN); core > 0; core--) {
+		if (fork() == 0) {
+			take_suites(argc > 1 ? argv[1] : NULL);
+			_exit(0);
+		}
+	}
+	while (wait(&status) > 0)
+		tally->failed += status != 0;
 	nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-	printf("%d passed, %d failed, %d skipped\n", run - failed - *skipped, failed, *skipped);
-	return failed || !run;
+	printf("%d passed, %d failed, %d skipped\n", tally->run - tally->failed - tally->skipped,
+	       tally->failed, tally->skipped);
+	return tally->failed || !tally->run;
 }

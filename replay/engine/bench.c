@@ -57,6 +57,9 @@ static CUresult launch_in_clusters(const struct rk_driver *driver, CUfunction fu
 				 l->block[1], l->block[2],	   l->shared,  NULL,
 				 attributes,  RK_COUNT(attributes)};
 
+	/* A cluster of more than 8 blocks needs this, and a smaller one does not mind. */
+	driver->cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+				   1);
 	return driver->cuLaunchKernelEx ? driver->cuLaunchKernelEx(&config, function, params, NULL)
 					: CUDA_ERROR_NOT_SUPPORTED;
 }

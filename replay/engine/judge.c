@@ -14,6 +14,7 @@ struct hearing {
 	const struct rk_known_kernel *kernel;
 	const struct rk_device_info *reference;
 	struct rk_regions regions;
+	bool rerun_faulted; /* the referee's last */
 	struct rk_error *err;
 };
 
@@ -63,7 +64,7 @@ static struct rk_device_spec referee_device(const struct rk_device_info *referen
 static int rerun(struct rk_outputs *outputs, void *data, enum rk_rerun kind, uint64_t seed,
 		 struct rk_error *err)
 {
-	const struct hearing *h = data;
+	struct hearing *h = data;
 	struct rk_worker worker = {h->court->worker.catalog};
 	struct rk_run run;
 	int rc;
@@ -76,6 +77,7 @@ static int rerun(struct rk_outputs *outputs, void *data, enum rk_rerun kind, uin
 	rc = rk_worker_run(&run, outputs, &worker, h->event, RK_CODE_AS_RECORDED,
 			   time_limit(h, true), err);
 	rk_worker_stop(&worker);
+	h->rerun_faulted = rc == 0 && run.state == RK_RUN_FAULTED;
 	if (rc == 0 && run.state != RK_RAN)
 		return rk_fail(err, RK_EUNSUPPORTED, "%s", run.text.message);
 	return rc;
@@ -86,8 +88,11 @@ static int try_code(struct rk_trial *trial, struct hearing *h, enum rk_code_choi
 	struct rk_court *court = h->court;
 	bool known_bad = rk_map_get(&court->diverged_kernels, rk_key(0, h->kernel->record->id));
 	unsigned traits = h->kernel->ptx_entry ? h->kernel->traits : RK_USES_FLOATS;
-	struct rk_referee referee = {rerun, h, traits & (RK_USES_FLOATS | RK_USES_CLOCK),
+	struct rk_referee referee = {rerun,
+				     h,
+				     traits & (RK_USES_FLOATS | RK_USES_CLOCK),
 				     traits & RK_USES_ATOMICS,
+				     traits & RK_USES_CLOCK,
 				     known_bad ? PATIENCE_AFTER_DIVERGENCE : PATIENCE};
 	struct rk_compared_step step = {court->worker.catalog->trace, h->event, &h->regions,
 					&court->options->tolerance, &referee};
@@ -152,6 +157,15 @@ static struct rk_divergence describe(const struct rk_trial *trial, const struct 
 	if (run->limit.message[0]) {
 		d.cause = "launch-limit";
 		d.evidence = run->limit;
+	} else if (run->state == RK_RUN_FAULTED && h->rerun_faulted) {
+		rk_error_set(&d.evidence,
+			     "the reference's code faults on the CPU device too. It may "
+			     "overrun on every card, or use a pointer that the recorder did not "
+			     "recognize");
+	} else if (run->relocated && run->state != RK_RUN_REFUSED && !d.evidence.message[0]) {
+		rk_error_set(&d.evidence,
+			     "its buffers were relocated, which goes wrong for a pointer that is "
+			     "packed or tagged, and for data that looks like one");
 	}
 	return d;
 }
@@ -184,7 +198,7 @@ static void enter_notes(const struct rk_run *run, const struct hearing *h)
 static void mention_other_code(struct rk_divergence *d, const struct rk_kernel *here,
 			       const struct rk_kernel *recorded, bool is_branch)
 {
-	if (is_branch) {
+	if (is_branch && !d->cause) {
 		d->cause = "arch-branch";
 		rk_error_set(
 			&d->evidence,
@@ -226,10 +240,15 @@ static void enter(const struct rk_trial *trial, const struct hearing *h, bool is
 	rk_map_put(&h->court->diverged_kernels, rk_key(0, h->kernel->record->id), 1);
 }
 
+/* A driver gives one thread limit, which is the launch bound or what the registers allow. */
 static bool is_tuned_otherwise(const struct rk_kernel *here, const struct rk_kernel *recorded)
 {
-	return here->max_threads != recorded->max_threads ||
-	       here->static_shared != recorded->static_shared;
+	const struct rk_kernel *tighter =
+		here->max_threads < recorded->max_threads ? here : recorded;
+
+	return here->static_shared != recorded->static_shared ||
+	       (here->max_threads != recorded->max_threads &&
+		tighter->max_threads < rk_warps_by_registers(tighter->registers) * RK_WARP_SIZE);
 }
 
 /*
@@ -273,6 +292,18 @@ static int retry_as_recorded(struct rk_trial *trial, struct hearing *h)
 	return rc;
 }
 
+/* The CPU device checks every access. So what ran there and faults alone lacks some buffer. */
+static bool lacks_a_buffer(const struct rk_trial *trial, struct hearing *h)
+{
+	struct rk_outputs outputs = {0};
+
+	if (trial->run.state != RK_RUN_FAULTED || recorded_state(&h->event->ending) != RK_RAN)
+		return false;
+	rerun(&outputs, h, RK_RERUN_PLAIN, 0, NULL);
+	rk_outputs_free(&outputs);
+	return h->rerun_faulted && h->reference->emulated;
+}
+
 static int judge(struct rk_trial *trial, struct hearing *h)
 {
 	bool both_emulated = h->reference->emulated && h->court->worker.device.emulated;
@@ -290,6 +321,12 @@ static int judge(struct rk_trial *trial, struct hearing *h)
 		trial->run.state = RK_RUN_IMPOSSIBLE;
 		rk_error_set(&trial->run.text, "it calls through function pointers, whose recorded "
 					       "values mean nothing in another process");
+	} else if (lacks_a_buffer(trial, h)) {
+		trial->run.state = RK_RUN_IMPOSSIBLE;
+		rk_error_set(
+			&trial->run.text,
+			"it reaches memory that was not captured, through a pointer "
+			"that is packed, tagged or outside its allocation; --ignore leaves it out");
 	} else if (trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch) {
 		return retry_as_recorded(trial, h);
 	}

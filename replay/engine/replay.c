@@ -85,9 +85,15 @@ static int replay_event(struct replay *r, struct rk_event *event, struct rk_erro
 	if (event->step < options->first_step || event->step >= options->end_step)
 		return 0;
 	r->in_range += is_step;
-	if (is_ignored(options, event) ||
-	    was_cut_off_by_user(rk_trace_summary(r->catalog.trace), event))
+	if (is_ignored(options, event))
 		return 0;
+	if (was_cut_off_by_user(rk_trace_summary(r->catalog.trace), event)) {
+		rk_remark(r->court.verdict, RK_REMARK_NOTE, event->step, "",
+			  "step %" PRIu64
+			  " was still running when the recording was stopped, and is left out",
+			  event->step);
+		return 0;
+	}
 	if (gap)
 		return enter_gap(r, event, gap, err);
 	return is_step ? replay_step(r, event, err) : rk_save_event(&r->saver, event, NULL, err);

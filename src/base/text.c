@@ -11,21 +11,28 @@
 
 bool rk_parse_u64(const char *text, uint64_t *out)
 {
+	uint64_t value;
 	char *end;
 
 	if (!isdigit((unsigned char)text[0]))
 		return false;
 	errno = 0;
-	*out = strtoull(text, &end, rk_starts_with(text, "0x") ? 16 : 10);
-	return errno == 0 && *end == '\0';
+	value = strtoull(text, &end, rk_starts_with(text, "0x") ? 16 : 10);
+	if (errno || *end)
+		return false;
+	*out = value;
+	return true;
 }
 
 bool rk_parse_amount(const char *text, double *out)
 {
 	char *end;
+	double value = strtod(text, &end);
 
-	*out = strtod(text, &end);
-	return end != text && *end == '\0' && isfinite(*out) && *out >= 0;
+	if (end == text || *end || !isfinite(value) || value < 0)
+		return false;
+	*out = value;
+	return true;
 }
 
 struct rk_label rk_size_label(uint64_t bytes)

@@ -1,4 +1,4 @@
-/* Numbers to and from text. */
+/* Numbers to and from text. A number that does not parse leaves its result alone. */
 #ifndef RK_BASE_TEXT_H
 #define RK_BASE_TEXT_H
 

@@ -236,10 +236,10 @@ static const char *why_no_steps(const struct recording *r)
 
 	if (session->failure.message[0])
 		return session->failure.message;
-	if (session->next_step)
+	if (session->next_step && (session->only[0] || session->next_step <= session->first_step))
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";
 	if (r->stopped || r->program.interrupted)
-		return "the program was stopped before its first launch";
+		return "the program was stopped before its first step";
 	if (!session->initialized)
 		return "the program never started the CUDA driver. If it does use CUDA, it may "
 		       "clear "

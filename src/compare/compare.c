@@ -3,19 +3,11 @@
 #include <float.h>
 #include <math.h>
 
-#define MAX_SUSPECTS (4 * RK_MIB)
 #define EXPONENTS (DBL_MAX_EXP - DBL_MIN_EXP + 1)
-
-/* How many of its own units in the last place a float may be off without a second look. */
-static double quick_ulps(enum rk_dtype dtype)
-{
-	return rk_dtype_size(dtype) > 2 ? 512 : 4;
-}
 
 struct survey {
 	enum rk_dtype dtype;
 	uint64_t differing;
-	uint64_t bag;
 	uint64_t sized; /* those that are normal floats */
 	uint64_t by_exponent[EXPONENTS];
 };
@@ -23,7 +15,6 @@ struct survey {
 struct sieve {
 	const struct rk_tolerance *tolerance;
 	struct rk_dispute *dispute;
-	double scale;
 	bool failed;
 };
 
@@ -33,15 +24,13 @@ static void survey_element(void *data, struct rk_element element)
 	double value = rk_dtype_value(survey->dtype, element.expected);
 
 	survey->differing++;
-	rk_add_to_bag(&survey->bag, element);
 	if (isnormal(value)) {
 		survey->by_exponent[ilogb(value) + 1 - DBL_MIN_EXP]++;
 		survey->sized++;
 	}
 }
 
-/* The lower quartile of the magnitudes. A value near zero may be off by as much as one of that
- * size. */
+/* The lower quartile of the magnitudes. */
 static double typical_size(const struct survey *survey)
 {
 	uint64_t below = 0;
@@ -69,15 +58,10 @@ static bool passes_quickly(const struct sieve *sieve, struct rk_element element)
 
 	if (tolerance->exact || !rk_dtype_is_float(dtype) || isinf(distance))
 		return false;
-	if (distance == 0)
-		return true;
-	if (tolerance->is_explicit)
-		return distance <= tolerance->atol + tolerance->rtol * size ||
-		       ulps_apart(dtype, element) <= tolerance->ulps;
-	/* Subnormals may be flushed, except in f16, where they are of everyday size. */
-	if (dtype != RK_F16 && distance < rk_dtype_smallest_normal(dtype))
-		return true;
-	return distance <= quick_ulps(dtype) * rk_dtype_epsilon(dtype) * (size + sieve->scale);
+	if (!tolerance->is_explicit)
+		return rk_is_close(sieve->dispute, element.expected, element.actual);
+	return distance == 0 || distance <= tolerance->atol + tolerance->rtol * size ||
+	       ulps_apart(dtype, element) <= tolerance->ulps;
 }
 
 static void sieve_element(void *data, struct rk_element element)
@@ -86,7 +70,7 @@ static void sieve_element(void *data, struct rk_element element)
 
 	if (passes_quickly(sieve, element))
 		return;
-	if (sieve->dispute->suspects.count == MAX_SUSPECTS)
+	if (sieve->dispute->suspects.count == RK_MAX_SUSPECTS)
 		sieve->dispute->unheard++;
 	else
 		sieve->failed |=
@@ -103,23 +87,26 @@ static int open_dispute(struct rk_disputes *disputes, const struct rk_compared_s
 
 	if (rc < 0 || !survey.differing)
 		return rc;
-	if (!rk_vec_push(&disputes->list, (struct rk_dispute){region, .actual_bag = survey.bag}))
+	if (!rk_vec_push(&disputes->list, (struct rk_dispute){region, typical_size(&survey)}))
 		return rk_no_memory(err);
 	sieve.dispute = &disputes->list.items[disputes->list.count - 1];
-	sieve.scale = typical_size(&survey);
 	rc = rk_each_difference(step, region, actual, sieve_element, &sieve, err);
+	if (rc == 0 && sieve.dispute->suspects.count && step->referee &&
+	    step->referee->varies_order)
+		rc = rk_has_same_values(&sieve.dispute->has_same_values, step, sieve.dispute,
+					actual, err);
 	return sieve.failed ? rk_no_memory(err) : rc;
 }
 
 static struct rk_difference settle(const struct rk_dispute *dispute,
-				   const struct rk_tolerance *tolerance)
+				   const struct rk_compared_step *step)
 {
 	struct rk_difference difference = {*dispute->region};
 	double furthest = -1;
 
 	RK_EACH(suspect, &dispute->suspects) {
 		struct rk_element element = suspect->element;
-		enum rk_ruling ruling = rk_rule(dispute, suspect, tolerance);
+		enum rk_ruling ruling = rk_rule(dispute, suspect, step);
 		double distance =
 			rk_distance(dispute->region->dtype, element.expected, element.actual);
 
@@ -152,7 +139,7 @@ int rk_compare(struct rk_comparison *out, const struct rk_compared_step *step,
 	if (rc == 0 && !step->tolerance->exact)
 		rc = rk_hear_referee(&disputes, out, step, err);
 	RK_EACH(dispute, &disputes.list) {
-		if (rc == 0 && !rk_vec_push(&out->differences, settle(dispute, step->tolerance)))
+		if (rc == 0 && !rk_vec_push(&out->differences, settle(dispute, step)))
 			rc = rk_no_memory(err);
 		rk_vec_free(&dispute->suspects);
 	}

@@ -35,6 +35,7 @@ struct rk_referee {
 	void *data;
 	bool varies_rounding;
 	bool varies_order;
+	bool reads_clock;
 	unsigned patience; /* reruns in a row that may explain nothing new */
 };
 

@@ -13,14 +13,20 @@ struct rk_suspect {
 	bool racy;
 };
 
-/* One region's part. A "bag" is a sum of hashes, which no reordering of the elements changes. */
+#define RK_MAX_SUSPECTS (4 * RK_MIB)
+
+/* One region's part. */
 struct rk_dispute {
 	const struct rk_region *region;
+	double scale; /* a float near zero may be off by as much as one of this size */
 	RK_VEC(struct rk_suspect) suspects;
-	uint64_t unheard; /* more suspects than are kept; they share the fate of the rest */
-	uint64_t actual_bag;
-	uint64_t plain_bag;
+	uint64_t unheard;     /* more suspects than are kept; they share the fate of the rest */
+	bool has_same_values; /* as the recording, in some order */
+
+	/* What the reruns have shown */
 	bool order_varies;
+	uint64_t lowest_moved; /* ranks of the values that a new order moved */
+	uint64_t highest_moved;
 	bool values_vary;
 	bool has_race;
 };
@@ -42,8 +48,12 @@ typedef void rk_element_fn(void *data, struct rk_element element);
 int rk_each_difference(const struct rk_compared_step *step, const struct rk_region *region,
 		       const struct rk_outputs *outputs, rk_element_fn *visit, void *data,
 		       struct rk_error *err);
-/* Adds an element's change to the uint64_t at `bag`. */
-rk_element_fn rk_add_to_bag;
+/* Whether the region holds the recorded values in some order, as far as the quick rule can tell. */
+int rk_has_same_values(bool *same, const struct rk_compared_step *step,
+		       const struct rk_dispute *dispute, const struct rk_outputs *outputs,
+		       struct rk_error *err);
+/* The automatic quick rule. Integers are close only when they are equal. */
+bool rk_is_close(const struct rk_dispute *dispute, uint64_t expected, uint64_t actual);
 /* How far apart two elements are. Infinite when either is not finite, unless they are alike. */
 double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b);
 
@@ -53,7 +63,7 @@ double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b);
 int rk_hear_referee(struct rk_disputes *disputes, struct rk_comparison *comparison,
 		    const struct rk_compared_step *step, struct rk_error *err);
 enum rk_ruling rk_rule(const struct rk_dispute *dispute, const struct rk_suspect *suspect,
-		       const struct rk_tolerance *tolerance);
+		       const struct rk_compared_step *step);
 /* Whether every rerun had the same values, in more than one order. */
 bool rk_is_a_bag(const struct rk_dispute *dispute);
 

@@ -1,7 +1,11 @@
-/* Walks the elements in which a run differs from the recording. */
+/* Finds and measures the elements in which a run differs from the recording. */
 #include "compare/dispute.h"
 
 #include <math.h>
+
+/* How many of its own units in the last place a float may be off without a second look. */
+#define QUICK_ULPS 512
+#define QUICK_ULPS_OF_HALVES 4
 
 static void visit_chunk(const struct rk_region *region, uint64_t chunk, const uint8_t *expected,
 			const uint8_t *actual, rk_element_fn *visit, void *data)
@@ -55,11 +59,6 @@ int rk_each_difference(const struct rk_compared_step *step, const struct rk_regi
 	return rc;
 }
 
-void rk_add_to_bag(void *bag, struct rk_element element)
-{
-	*(uint64_t *)bag += rk_mix(0, element.actual) - rk_mix(0, element.expected);
-}
-
 double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b)
 {
 	double x = rk_dtype_value(dtype, a);
@@ -68,4 +67,66 @@ double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b)
 	if (x == y || (isnan(x) && isnan(y)))
 		return 0;
 	return isfinite(x) && isfinite(y) ? fabs(x - y) : INFINITY;
+}
+
+bool rk_is_close(const struct rk_dispute *dispute, uint64_t expected, uint64_t actual)
+{
+	enum rk_dtype dtype = dispute->region->dtype;
+	double ulps = rk_dtype_size(dtype) > 2 ? QUICK_ULPS : QUICK_ULPS_OF_HALVES;
+	double distance = rk_distance(dtype, expected, actual);
+
+	if (!rk_dtype_is_float(dtype) || isinf(distance))
+		return expected == actual;
+	/* Subnormals may be flushed, except in f16, where they are of everyday size. */
+	if (distance == 0 || (dtype != RK_F16 && distance < rk_dtype_smallest_normal(dtype)))
+		return true;
+	return distance <= ulps * rk_dtype_epsilon(dtype) *
+				   (fabs(rk_dtype_value(dtype, expected)) + dispute->scale);
+}
+
+struct ranked {
+	uint64_t rank;
+	uint64_t bits;
+};
+
+/* Elements that are equal in both runs cancel, so only those that differ are sorted. */
+struct bags {
+	enum rk_dtype dtype;
+	RK_VEC(struct ranked) expected;
+	RK_VEC(struct ranked) actual;
+	bool overflowed;
+};
+
+static void add_to_bags(void *data, struct rk_element element)
+{
+	struct bags *bags = data;
+	struct ranked expected = {rk_dtype_rank(bags->dtype, element.expected), element.expected};
+	struct ranked actual = {rk_dtype_rank(bags->dtype, element.actual), element.actual};
+
+	bags->overflowed = bags->overflowed || bags->actual.count == RK_MAX_SUSPECTS ||
+			   !rk_vec_push(&bags->expected, expected) ||
+			   !rk_vec_push(&bags->actual, actual);
+}
+
+static int rank_order(const void *a, const void *b)
+{
+	return RK_ORDER(((const struct ranked *)a)->rank, ((const struct ranked *)b)->rank);
+}
+
+int rk_has_same_values(bool *same, const struct rk_compared_step *step,
+		       const struct rk_dispute *dispute, const struct rk_outputs *outputs,
+		       struct rk_error *err)
+{
+	struct bags bags = {dispute->region->dtype};
+	int rc = rk_each_difference(step, dispute->region, outputs, add_to_bags, &bags, err);
+
+	rk_vec_sort(&bags.expected, rank_order);
+	rk_vec_sort(&bags.actual, rank_order);
+	*same = !bags.overflowed;
+	for (size_t i = 0; *same && i < bags.actual.count; i++)
+		*same = rk_is_close(dispute, bags.expected.items[i].bits,
+				    bags.actual.items[i].bits);
+	rk_vec_free(&bags.expected);
+	rk_vec_free(&bags.actual);
+	return rc;
 }

@@ -17,6 +17,15 @@ const struct rk_profile rk_profiles[] = {
 
 const size_t rk_profile_count = RK_COUNT(rk_profiles);
 
+/* A warp gets registers in steps of 256, and each quarter of an SM has its own. */
+unsigned rk_warps_by_registers(unsigned registers_per_thread)
+{
+	uint64_t per_warp =
+		rk_round_up((uint64_t)RK_MAX(registers_per_thread, 1) * RK_WARP_SIZE, 256);
+
+	return RK_REGISTERS_PER_SM / 4 / per_warp * 4;
+}
+
 const struct rk_profile *rk_profile_named(const char *name)
 {
 	for (size_t i = 0; i < rk_profile_count; i++)

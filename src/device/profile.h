@@ -35,6 +35,9 @@ struct rk_profile {
 extern const struct rk_profile rk_profiles[];
 extern const size_t rk_profile_count;
 
+/* How many warps of a kernel fit into the registers of one SM. */
+unsigned rk_warps_by_registers(unsigned registers_per_thread);
+
 const struct rk_profile *rk_profile_named(const char *name);
 /* The profile most like a card: the oldest that runs its code, else the newest of all. */
 const struct rk_profile *rk_profile_like(unsigned arch, unsigned sms);

@@ -17,6 +17,9 @@ static CUresult note_attribute(CUresult result, const void *handle, CUfunction_a
 	if (function && attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
 	    value >= 0 && (result == CUDA_SUCCESS || !function->shared_opt_in))
 		function->shared_opt_in = value;
+	if (function && !result && attribute >= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH &&
+	    attribute <= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)
+		function->cluster[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = value;
 	return result;
 }
 

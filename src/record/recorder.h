@@ -116,6 +116,7 @@ struct rk_function {
 	struct rk_module *module;
 	char *symbol;
 	uint32_t shared_opt_in;
+	uint32_t cluster[3]; /* that its attributes require */
 	bool only_matches;
 	/* The rest is set by rk_prepare_function, for one device. */
 	CUdevice device;

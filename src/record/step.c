@@ -9,7 +9,22 @@
 #define POINTER_SIZE sizeof(uint64_t)
 
 static struct rk_map textures;
-static bool device_has_failed;
+/* After a fault a context refuses all launches, and those are no steps. */
+static CUcontext failed_context;
+
+static CUcontext current_context(void)
+{
+	CUcontext context = NULL;
+
+	rk_recorder.driver.cuCtxGetCurrent(&context);
+	return context;
+}
+
+static bool context_has_failed(void)
+{
+	return failed_context && failed_context == current_context() &&
+	       rk_recorder.driver.cuCtxSynchronize();
+}
 
 void rk_note_texture(uint64_t handle)
 {
@@ -147,7 +162,8 @@ static const char *obstacle_in(unsigned traits)
 static const char *obstacle_before(const struct rk_function *function)
 {
 	if (!function)
-		return "rekern did not see its code being loaded, as with a CUDA 11 runtime";
+		return "rekern did not see where its code came from, as with a CUDA 11 runtime or "
+		       "cuModuleEnumerateFunctions";
 	if (rk_recorder.captures)
 		return "another stream was capturing a graph, which forbids reading memory";
 	/* Waiting for one would deadlock with its peers. */
@@ -178,6 +194,8 @@ static int capture_inputs(struct rk_event *event, const struct rk_launch_call *c
 		return rc;
 	event->launch.kernel = function->kernel.id;
 	event->launch.shared_opt_in = function->shared_opt_in;
+	if (!event->launch.cluster[0])
+		memcpy(event->launch.cluster, function->cluster, sizeof function->cluster);
 	return 0;
 }
 
@@ -199,7 +217,7 @@ void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
 	struct rk_error err;
 
 	*step = (struct rk_step){0};
-	if (device_has_failed || goes_into_graph(call.stream))
+	if (context_has_failed() || goes_into_graph(call.stream))
 		return;
 	if (!rk_step_is_wanted(session->next_step) || (function && !function->only_matches)) {
 		session->next_step++;
@@ -250,7 +268,8 @@ static void explain_failure(struct rk_event *event, struct rk_error *note)
 		ending->gap = finding.text;
 	else
 		note_failure(event, note->message);
-	device_has_failed |= ending->run_error != 0;
+	if (ending->run_error)
+		failed_context = current_context();
 }
 
 static int snapshot_outputs(struct rk_event *event, struct rk_error *err)

@@ -74,9 +74,11 @@ static const struct {
 	const char *command;
 	bool unstable;
 } healthy[] = {
-	{"healthy cancelling", true}, {"healthy expf", true},	  {"healthy atomics", true},
-	{"healthy queue", true},      {"healthy depth", true},	  {"healthy clocks", true},
-	{"faulty none", false},	      {"language floats", false}, {"curand", true},
+	{"healthy cancelling", true}, {"healthy expf", true},
+	{"healthy atomics", true},    {"healthy queue", true},
+	{"healthy depth", true},      {"healthy tables", true},
+	{"healthy clocks", true},     {"faulty none", false},
+	{"language floats", false},   {"curand", true},
 };
 
 START_TEST(healthy_kernels_differ_in_bits_and_raise_no_alarm)
@@ -123,8 +125,9 @@ static const struct {
 	const char *command;
 	const char *dtype;
 } unexcused[] = {
-	{"faulty queue", "i32"},	 {"faulty bias", "f32"},    {"faulty race", "f32"},
-	{"faulty uninitialized", "f32"}, {"faulty untyped", "f64"},
+	{"faulty queue", "i32"},   {"faulty float-queue", "f32"}, {"faulty offsets", "i32"},
+	{"faulty bias", "f32"},	   {"faulty race", "f32"},	  {"faulty uninitialized", "f32"},
+	{"faulty untyped", "f64"},
 };
 
 START_TEST(the_referee_excuses_only_rounding_and_atomic_order)

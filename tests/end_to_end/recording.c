@@ -12,7 +12,7 @@ static const struct {
 	{"thrust"},
 	{"curand", 6},
 	{"language", 11},
-	{"healthy", 7},
+	{"healthy", 8},
 	{"plumbing threads", 40},
 	{"plumbing pointers", 2},
 	{"plumbing launches", 4},
@@ -105,6 +105,7 @@ START_TEST(a_failed_launch_is_kept_with_its_error)
 	assert_has(text_at(sh(0, "rekern show t.rekern --json"), "events.1.trouble"),
 		   "INVALID_VALUE");
 	assert_has(text_at(replay(0, "--device cpu"), "notes.0.text"), "fails here as it did");
+	assert_has(record("plumbing no-blocks").err, "1 of them failed");
 }
 END_TEST
 
@@ -186,6 +187,8 @@ START_TEST(stop_after_leaves_a_valid_trace)
 {
 	sh(0, RECORD "--stop-after 5 -- sh -c 'plumbing endless; exit 3'");
 	ck_assert_int_eq(number_at(replay(0, "--device cpu"), "steps.total"), 5);
+	sh(0, RECORD "--stop-after 1h -- plumbing simple");
+	ck_assert_int_eq(number_at(replay(0, "--device cpu"), "steps.total"), 6);
 	sh(0, RECORD "--stop-after 2s -- plumbing endless");
 	ck_assert_str_eq(text_at(replay(0, "--device cpu"), "verdict"), "identical");
 }

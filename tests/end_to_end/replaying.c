@@ -75,6 +75,24 @@ START_TEST(a_refused_launch_names_the_limit)
 }
 END_TEST
 
+START_TEST(too_many_registers_are_a_limit_and_no_tuning)
+{
+	struct result result;
+
+	sh(0, "rekern record --device cpu:t4 -o t.rekern faulty registers");
+	result = replay(1, "--device cpu:a100");
+	ck_assert_str_eq(text_at(result, "causes.0.cause"), "launch-limit");
+	assert_has(text_at(result, "causes.0.evidence"), "65536 registers");
+}
+END_TEST
+
+START_TEST(a_pointer_that_was_missed_is_a_gap)
+{
+	record("faulty one-based");
+	assert_has(text_at(replay(125, "--device cpu:t4"), "gaps.0.text"), "was not captured");
+}
+END_TEST
+
 START_TEST(a_launch_that_failed_only_in_the_recording_diverges)
 {
 	sh(0, "rekern record --device cpu:titan-x -o t.rekern --steps :4 -- " RENDER);
@@ -164,6 +182,8 @@ void add_replaying(SRunner *runner)
 	tcase_add_test(tests, ptx_is_retargeted_and_the_verdict_says_so);
 	tcase_add_test(tests, a_kernel_that_cannot_be_retargeted_is_one_gap);
 	tcase_add_test(tests, a_refused_launch_names_the_limit);
+	tcase_add_test(tests, too_many_registers_are_a_limit_and_no_tuning);
+	tcase_add_test(tests, a_pointer_that_was_missed_is_a_gap);
 	tcase_add_test(tests, a_launch_that_failed_only_in_the_recording_diverges);
 	ADD_ROWS(tests, a_fault_or_a_hang_is_that_steps_verdict, crashes);
 	tcase_add_test(tests, a_cooperative_grid_that_does_not_fit_is_a_gap);

@@ -1,9 +1,6 @@
 /* Attributes and occupancy of kernels. */
 #include "cpu/driver/driver.h"
 
-/* A warp gets registers in steps of 256, and a block gets warps in steps of 4. */
-#define REGISTER_STEP 256
-#define WARP_STEP 4
 #define SHARED_STEP 128
 
 struct rk_function *rk_function_find(const void *handle)
@@ -13,20 +10,12 @@ struct rk_function *rk_function_find(const void *handle)
 	return function ? function : rk_kernel_function(handle);
 }
 
-static unsigned warps_by_registers(const struct rk_function *function)
-{
-	unsigned per_warp =
-		rk_round_up((uint64_t)function->info.registers * RK_WARP_SIZE, REGISTER_STEP);
-
-	return RK_REGISTERS_PER_SM / per_warp / WARP_STEP * WARP_STEP;
-}
-
 unsigned rk_function_max_threads(const struct rk_function *function)
 {
 	const struct rk_ptx_function *source = function->source;
 	const uint32_t *required = source->required_threads;
-	uint64_t threads =
-		RK_MIN(warps_by_registers(function) * RK_WARP_SIZE, RK_MAX_BLOCK_THREADS);
+	uint64_t threads = RK_MIN(rk_warps_by_registers(function->info.registers) * RK_WARP_SIZE,
+				  RK_MAX_BLOCK_THREADS);
 
 	if (required[0])
 		return required[0] * RK_MAX(required[1], 1) * RK_MAX(required[2], 1);
@@ -47,7 +36,7 @@ unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
 	    dynamic_shared > (size_t)function->max_dynamic_shared)
 		return 0;
 	blocks = RK_MIN(blocks, card->threads_per_sm / RK_WARP_SIZE / warps);
-	blocks = RK_MIN(blocks, warps_by_registers(function) / warps);
+	blocks = RK_MIN(blocks, rk_warps_by_registers(function->info.registers) / warps);
 	return shared ? RK_MIN(blocks, card->shared_per_sm_kib * RK_KIB / shared) : blocks;
 }
 

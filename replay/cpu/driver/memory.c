@@ -6,10 +6,11 @@
 
 #include <sys/mman.h>
 
-#define GLOBALS_BASE ((uint64_t)0x1f << 40)
-#define HEAP_BASE ((uint64_t)0x20 << 40)
+/* Their upper halves are no round numbers, so that pairs of integers do not look like pointers. */
+#define GLOBALS_BASE ((uint64_t)0x4a9d << 32)
+#define HEAP_BASE ((uint64_t)0x4b5d << 32)
 /* For a driver that does not grant addresses, which must then not give them by chance. */
-#define OTHER_HEAP_BASE ((uint64_t)0x28 << 40)
+#define OTHER_HEAP_BASE ((uint64_t)0x4d6b << 32)
 #define ALIGNMENT 512
 /* Unused addresses after each allocation, so that an overrun does not land in the next. */
 #define GUARD_BYTES 4096

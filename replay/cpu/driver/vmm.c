@@ -2,7 +2,7 @@
 #include "cpu/driver/driver.h"
 
 #define USUAL_PAGE (2 * RK_MIB)
-#define FIRST_RESERVATION ((uint64_t)0x30 << 40)
+#define FIRST_RESERVATION ((uint64_t)0x4f79 << 32)
 #define LOWEST_HINT ((uint64_t)1 << 32)
 #define ADDRESS_LIMIT ((uint64_t)1 << 47)
 #define RESERVATION_ALIGNMENT 4096

@@ -18,39 +18,45 @@ struct configuration {
 static _Thread_local struct configuration configurations[MAX_NESTED_LAUNCHES];
 static _Thread_local unsigned configured;
 
-static cudaError_t prepare(CUfunction *kernel, const void *stub, dim3 grid, dim3 block,
-			   size_t shared)
+static cudaError_t prepare(CUfunction *kernel, const void *stub, size_t shared)
 {
-	cudaError_t error = rk_find_kernel(kernel, stub);
+	return shared > UINT32_MAX ? cudaErrorInvalidValue : rk_find_kernel(kernel, stub);
+}
 
-	if (error)
-		return error;
-	if (!grid.x || !grid.y || !grid.z || grid.x > INT32_MAX || grid.y > RK_MAX_GRID_HEIGHT ||
-	    grid.z > RK_MAX_GRID_HEIGHT || !block.x || !block.y || !block.z ||
-	    block.z > RK_MAX_BLOCK_DEPTH ||
-	    (double)block.x * block.y * block.z > RK_MAX_BLOCK_THREADS)
-		return cudaErrorInvalidConfiguration;
-	return shared > UINT32_MAX ? cudaErrorInvalidValue : cudaSuccess;
+/* An impossible shape still goes to the driver, so that it is recorded. Its error has its own code.
+ */
+static cudaError_t launched(cudaError_t error, dim3 grid, dim3 block)
+{
+	bool possible = grid.x && grid.y && grid.z && grid.x <= INT32_MAX &&
+			grid.y <= RK_MAX_GRID_HEIGHT && grid.z <= RK_MAX_GRID_HEIGHT && block.x &&
+			block.y && block.z && block.z <= RK_MAX_BLOCK_DEPTH &&
+			(double)block.x * block.y * block.z <= RK_MAX_BLOCK_THREADS;
+
+	return error == cudaErrorInvalidValue && !possible
+		       ? rk_result(cudaErrorInvalidConfiguration)
+		       : error;
 }
 
 cudaError_t cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **args, size_t shared,
 			     cudaStream_t stream)
 {
 	CUfunction kernel;
+	cudaError_t error = WITH(prepare(&kernel, stub, shared),
+				 cuLaunchKernel(kernel, grid.x, grid.y, grid.z, block.x, block.y,
+						block.z, shared, stream, args, NULL));
 
-	return WITH(prepare(&kernel, stub, grid, block, shared),
-		    cuLaunchKernel(kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-				   shared, stream, args, NULL));
+	return launched(error, grid, block);
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void *stub, dim3 grid, dim3 block, void **args,
 					size_t shared, cudaStream_t stream)
 {
 	CUfunction kernel;
+	cudaError_t error = WITH(prepare(&kernel, stub, shared),
+				 cuLaunchCooperativeKernel(kernel, grid.x, grid.y, grid.z, block.x,
+							   block.y, block.z, shared, stream, args));
 
-	return WITH(prepare(&kernel, stub, grid, block, shared),
-		    cuLaunchCooperativeKernel(kernel, grid.x, grid.y, grid.z, block.x, block.y,
-					      block.z, shared, stream, args));
+	return launched(error, grid, block);
 }
 
 _Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute), "they are laid out alike");
@@ -66,8 +72,9 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *c, const void *stub, v
 				  c->blockDim.x,       c->blockDim.y, c->blockDim.z,
 				  c->dynamicSmemBytes, c->stream,     (CUlaunchAttribute *)c->attrs,
 				  c->numAttrs};
-	return WITH(prepare(&kernel, stub, c->gridDim, c->blockDim, c->dynamicSmemBytes),
-		    cuLaunchKernelEx(&config, kernel, args, NULL));
+	return launched(WITH(prepare(&kernel, stub, c->dynamicSmemBytes),
+			     cuLaunchKernelEx(&config, kernel, args, NULL)),
+			c->gridDim, c->blockDim);
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): these names are NVIDIA's. */
