@@ -108,17 +108,14 @@ static void execute(struct rk_run *run, struct rk_bench *bench, const struct rk_
 
 	opt_in(run, &bench->driver, function, event);
 	rk_driver_finding(&bench->driver);
-	rk_send(bench->socket, &(struct rk_message){RK_MESSAGE_LAUNCHING},
-		sizeof(struct rk_message));
-	rk_send(bench->socket, run, sizeof *run);
+	rk_tell(bench, (struct rk_message){RK_MESSAGE_LAUNCHING}, run, sizeof *run);
 	start = rk_now();
 	if ((run->error = launch(&bench->driver, function, &event->launch, params)))
 		run->state = RK_RUN_REFUSED;
 	else if ((run->error = bench->driver.cuCtxSynchronize()))
 		run->state = RK_RUN_FAULTED;
 	run->nanoseconds = (uint64_t)((rk_now() - start) * 1e9);
-	rk_send(bench->socket, &(struct rk_message){RK_MESSAGE_FINISHED},
-		sizeof(struct rk_message));
+	rk_tell(bench, (struct rk_message){RK_MESSAGE_FINISHED}, NULL, 0);
 	if (run->error)
 		explain(run, bench, event);
 }

@@ -33,6 +33,14 @@ struct rk_message {
 	uint64_t chunk;
 };
 
+/* Sends a message, and the bytes that follow it. */
+static inline bool rk_tell(const struct rk_bench *bench, struct rk_message message,
+			   const void *data, size_t size)
+{
+	return rk_send(bench->socket, &message, sizeof message) &&
+	       rk_send(bench->socket, data, size);
+}
+
 /* RK_EUNSUPPORTED and RK_EDEVICE from the functions below make the step a gap. */
 
 /* code.c */

@@ -155,14 +155,6 @@ static int load_as_recorded(const struct loader *l, struct rk_run *run)
 	return ptx ? load_ptx(l, run, ptx) : no_code(l);
 }
 
-static uint32_t attribute(const struct loader *l, CUfunction_attribute which)
-{
-	int value = 0;
-
-	l->bench->driver.cuFuncGetAttribute(&value, which, l->loaded->function);
-	return value;
-}
-
 int rk_load_kernel(struct rk_loaded *loaded, struct rk_run *run, struct rk_bench *bench,
 		   const struct rk_known_kernel *kernel, enum rk_code_choice choice,
 		   struct rk_error *err)
@@ -174,10 +166,15 @@ int rk_load_kernel(struct rk_loaded *loaded, struct rk_run *run, struct rk_bench
 	if (rc < 0)
 		return rc;
 	if (!run->kernel.ptx_arch)
-		run->kernel.ptx_arch = attribute(&l, CU_FUNC_ATTRIBUTE_PTX_VERSION);
-	run->kernel.binary_arch = attribute(&l, CU_FUNC_ATTRIBUTE_BINARY_VERSION);
-	run->kernel.max_threads = attribute(&l, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-	run->kernel.static_shared = attribute(&l, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-	run->kernel.registers = attribute(&l, CU_FUNC_ATTRIBUTE_NUM_REGS);
+		run->kernel.ptx_arch = rk_function_attribute(&bench->driver, loaded->function,
+							     CU_FUNC_ATTRIBUTE_PTX_VERSION);
+	run->kernel.binary_arch = rk_function_attribute(&bench->driver, loaded->function,
+							CU_FUNC_ATTRIBUTE_BINARY_VERSION);
+	run->kernel.max_threads = rk_function_attribute(&bench->driver, loaded->function,
+							CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+	run->kernel.static_shared = rk_function_attribute(&bench->driver, loaded->function,
+							  CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+	run->kernel.registers =
+		rk_function_attribute(&bench->driver, loaded->function, CU_FUNC_ATTRIBUTE_NUM_REGS);
 	return 0;
 }

@@ -117,8 +117,7 @@ static int send_patch(const struct transfer *t, uint64_t chunk, const uint8_t *d
 {
 	struct rk_message message = {RK_MESSAGE_PATCH, t->index, chunk};
 
-	if (rk_send(t->bench->socket, &message, sizeof message) &&
-	    rk_send(t->bench->socket, data, rk_chunk_size(t->buffer->size, chunk)))
+	if (rk_tell(t->bench, message, data, rk_chunk_size(t->buffer->size, chunk)))
 		return 0;
 	return rk_fail(t->err, RK_EIO, "rekern has gone away");
 }

@@ -35,13 +35,9 @@ static bool answer(struct rk_bench *bench, struct request request)
 		run.state = RK_RUN_IMPOSSIBLE;
 		run.text = err;
 	} else if (rc < 0) {
-		rk_send(bench->socket, &(struct rk_message){RK_MESSAGE_ERROR},
-			sizeof(struct rk_message));
-		return rk_send(bench->socket, &err, sizeof err);
+		return rk_tell(bench, (struct rk_message){RK_MESSAGE_ERROR}, &err, sizeof err);
 	}
-	return rk_send(bench->socket, &(struct rk_message){RK_MESSAGE_DONE},
-		       sizeof(struct rk_message)) &&
-	       rk_send(bench->socket, &run, sizeof run);
+	return rk_tell(bench, (struct rk_message){RK_MESSAGE_DONE}, &run, sizeof run);
 }
 
 static void serve(int socket, void *data)

@@ -52,11 +52,6 @@ bool rk_dtype_is_float(enum rk_dtype dtype)
 	return dtypes[dtype].epsilon > 0;
 }
 
-bool rk_dtype_is_signed(enum rk_dtype dtype)
-{
-	return dtypes[dtype].is_signed;
-}
-
 double rk_dtype_epsilon(enum rk_dtype dtype)
 {
 	return dtypes[dtype].epsilon;

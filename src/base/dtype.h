@@ -26,7 +26,6 @@ const char *rk_dtype_name(enum rk_dtype dtype);
 enum rk_dtype rk_dtype_named(const char *name);
 unsigned rk_dtype_size(enum rk_dtype dtype);
 bool rk_dtype_is_float(enum rk_dtype dtype);
-bool rk_dtype_is_signed(enum rk_dtype dtype);
 /* The distance from 1 to the next value; 0 for integers. */
 double rk_dtype_epsilon(enum rk_dtype dtype);
 /* The smallest positive value that has full precision; 0 for integers. */

@@ -49,19 +49,25 @@ static uint64_t ulps_apart(enum rk_dtype dtype, struct rk_element element)
 	return a > b ? a - b : b - a;
 }
 
-static bool passes_quickly(const struct sieve *sieve, struct rk_element element)
+static bool meets(const struct rk_tolerance *tolerance, enum rk_dtype dtype,
+		  struct rk_element element)
 {
-	const struct rk_tolerance *tolerance = sieve->tolerance;
-	enum rk_dtype dtype = sieve->dispute->region->dtype;
 	double distance = rk_distance(dtype, element.expected, element.actual);
 	double size = fabs(rk_dtype_value(dtype, element.expected));
 
-	if (tolerance->exact || !rk_dtype_is_float(dtype) || isinf(distance))
+	if (!rk_dtype_is_float(dtype) || isinf(distance))
 		return false;
-	if (!tolerance->is_explicit)
-		return rk_is_close(sieve->dispute, element.expected, element.actual);
 	return distance == 0 || distance <= tolerance->atol + tolerance->rtol * size ||
 	       ulps_apart(dtype, element) <= tolerance->ulps;
+}
+
+static bool passes_quickly(const struct sieve *sieve, struct rk_element element)
+{
+	if (sieve->tolerance->exact)
+		return false;
+	if (sieve->tolerance->is_explicit)
+		return meets(sieve->tolerance, sieve->dispute->region->dtype, element);
+	return rk_is_close(sieve->dispute, element.expected, element.actual);
 }
 
 static void sieve_element(void *data, struct rk_element element)

@@ -53,6 +53,15 @@ CUresult rk_driver_describe(struct rk_device_info *info, const struct rk_driver 
 	return CUDA_SUCCESS;
 }
 
+uint32_t rk_function_attribute(const struct rk_driver *driver, CUfunction function,
+			       CUfunction_attribute which)
+{
+	int value = 0;
+
+	driver->cuFuncGetAttribute(&value, which, function);
+	return value;
+}
+
 struct rk_error rk_driver_error(const struct rk_driver *driver, CUresult code)
 {
 	const char *name = NULL;

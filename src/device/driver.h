@@ -44,6 +44,10 @@ int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *
 CUresult rk_driver_describe(struct rk_device_info *info, const struct rk_driver *driver,
 			    CUdevice device);
 
+/* 0 when the driver does not say. */
+uint32_t rk_function_attribute(const struct rk_driver *driver, CUfunction function,
+			       CUfunction_attribute which);
+
 /* "CUDA_ERROR_INVALID_VALUE (invalid argument)" */
 struct rk_error rk_driver_error(const struct rk_driver *driver, CUresult code);
 /* What the CPU device adds about its last error. With a GPU the text is empty. */

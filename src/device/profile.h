@@ -2,7 +2,9 @@
 #ifndef RK_DEVICE_PROFILE_H
 #define RK_DEVICE_PROFILE_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The same on every card from Pascal on. */
 enum {
@@ -14,6 +16,15 @@ enum {
 	RK_REGISTERS_PER_SM = 65536,
 	RK_CONSTANT_BYTES = 65536,
 };
+
+static inline bool rk_is_possible_shape(const uint32_t grid[3], const uint32_t block[3])
+{
+	double threads = (double)block[0] * block[1] * block[2];
+
+	return grid[0] && grid[1] && grid[2] && grid[0] <= INT32_MAX &&
+	       grid[1] <= RK_MAX_GRID_HEIGHT && grid[2] <= RK_MAX_GRID_HEIGHT &&
+	       block[2] <= RK_MAX_BLOCK_DEPTH && threads >= 1 && threads <= RK_MAX_BLOCK_THREADS;
+}
 
 struct rk_profile {
 	const char *name;

@@ -189,14 +189,6 @@ static int read_layout(struct rk_function *function, struct rk_error *err)
 	return 0;
 }
 
-static uint32_t attribute(CUfunction function, CUfunction_attribute which)
-{
-	int value = 0;
-
-	rk_recorder.driver.cuFuncGetAttribute(&value, which, function);
-	return value;
-}
-
 static CUmodule current_module(const struct rk_module *module)
 {
 	CUmodule handle = module->handle;
@@ -209,10 +201,11 @@ static CUmodule current_module(const struct rk_module *module)
 static void write_kernel(struct rk_function *function)
 {
 	struct rk_module *module = function->module;
+	const struct rk_driver *driver = &rk_recorder.driver;
 	CUfunction handle = NULL;
 
 	/* The program's own handle may be a CUkernel, which cuFuncGetAttribute need not take. */
-	rk_recorder.driver.cuModuleGetFunction(&handle, current_module(module), function->symbol);
+	driver->cuModuleGetFunction(&handle, current_module(module), function->symbol);
 	if (!module->stored.size)
 		module->stored =
 			rk_write_blob(rk_recorder.writer, module->bytes.data, module->bytes.size);
@@ -220,11 +213,14 @@ static void write_kernel(struct rk_function *function)
 		.id = ++rk_recorder.session->next_id,
 		.symbol = function->symbol,
 		.image = module->stored,
-		.ptx_arch = attribute(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION),
-		.binary_arch = attribute(handle, CU_FUNC_ATTRIBUTE_BINARY_VERSION),
-		.max_threads = attribute(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-		.static_shared = attribute(handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-		.registers = attribute(handle, CU_FUNC_ATTRIBUTE_NUM_REGS),
+		.ptx_arch = rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_PTX_VERSION),
+		.binary_arch =
+			rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_BINARY_VERSION),
+		.max_threads = rk_function_attribute(driver, handle,
+						     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+		.static_shared =
+			rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+		.registers = rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_NUM_REGS),
 	};
 	rk_write_kernel(rk_recorder.writer, &function->kernel);
 }

@@ -3,11 +3,9 @@
 
 #include <stdio.h>
 
-#define KIB 1024
-
 unsigned rk_reserved_shared(void)
 {
-	return rk_cpu.spec.profile->arch >= 80 ? KIB : 0;
+	return rk_cpu.spec.profile->arch >= 80 ? RK_KIB : 0;
 }
 
 static CUresult check(CUdevice device, const void *out)
@@ -80,8 +78,8 @@ static unsigned attribute_value(CUdevice_attribute attribute)
 		HAS(MAX_GRID_DIM_Y) = RK_MAX_GRID_HEIGHT,
 		HAS(MAX_GRID_DIM_Z) = RK_MAX_GRID_HEIGHT,
 		HAS(MAX_SHARED_MEMORY_PER_BLOCK) = RK_DEFAULT_SHARED_BYTES,
-		HAS(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) = card->shared_per_block_kib * KIB,
-		HAS(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) = card->shared_per_sm_kib * KIB,
+		HAS(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) = card->shared_per_block_kib * RK_KIB,
+		HAS(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) = card->shared_per_sm_kib * RK_KIB,
 		HAS(RESERVED_SHARED_MEMORY_PER_BLOCK) = rk_reserved_shared(),
 		HAS(TOTAL_CONSTANT_MEMORY) = RK_CONSTANT_BYTES,
 		HAS(WARP_SIZE) = RK_WARP_SIZE,
@@ -96,7 +94,7 @@ static unsigned attribute_value(CUdevice_attribute attribute)
 		HAS(CLOCK_RATE) = card->clock_mhz * 1000,
 		HAS(MEMORY_CLOCK_RATE) = card->memory_clock_mhz * 1000,
 		HAS(GLOBAL_MEMORY_BUS_WIDTH) = card->memory_bus_bits,
-		HAS(L2_CACHE_SIZE) = card->l2_kib * KIB,
+		HAS(L2_CACHE_SIZE) = card->l2_kib * RK_KIB,
 		HAS(TEXTURE_ALIGNMENT) = 512,
 		HAS(TEXTURE_PITCH_ALIGNMENT) = 32,
 		HAS(ASYNC_ENGINE_COUNT) = 2,

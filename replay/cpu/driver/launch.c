@@ -30,15 +30,6 @@ static uint64_t volume(const uint32_t shape[3])
 	return (uint64_t)shape[0] * shape[1] * shape[2];
 }
 
-static bool is_possible_shape(const struct request *r)
-{
-	return r->grid[0] <= INT32_MAX && r->grid[1] <= RK_MAX_GRID_HEIGHT &&
-	       r->grid[2] <= RK_MAX_GRID_HEIGHT && volume(r->grid) &&
-	       r->block[0] <= RK_MAX_BLOCK_THREADS && r->block[1] <= RK_MAX_BLOCK_THREADS &&
-	       r->block[2] <= RK_MAX_BLOCK_DEPTH && volume(r->block) &&
-	       volume(r->block) <= RK_MAX_BLOCK_THREADS;
-}
-
 static bool keeps_bounds(const struct request *r, const struct rk_ptx_function *source)
 {
 	for (int axis = 0; axis < 3 && source->required_threads[0]; axis++)
@@ -51,7 +42,7 @@ static CUresult check(const struct request *r, const struct rk_function *functio
 {
 	if (!function)
 		return CUDA_ERROR_INVALID_HANDLE;
-	if (!is_possible_shape(r) || !keeps_bounds(r, function->source) ||
+	if (!rk_is_possible_shape(r->grid, r->block) || !keeps_bounds(r, function->source) ||
 	    r->shared > (uint32_t)function->max_dynamic_shared || (r->params && r->extra))
 		return CUDA_ERROR_INVALID_VALUE;
 	if (volume(r->block) > rk_function_max_threads(function))

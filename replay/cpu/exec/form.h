@@ -58,6 +58,9 @@ bool rk_word_in(const char *list, char separator, const char *word, size_t lengt
 /* Calls the op's scalar function, once for each half of a packed type. */
 uint64_t rk_compute(const struct rk_op *op, const uint64_t *in);
 
+/* ops_integer.c and ops_bits.c: what atomics and warp reductions compute too. */
+rk_scalar_fn rk_add, rk_minimum, rk_maximum, rk_and, rk_or, rk_xor;
+
 /* fast.c: a version that works on whole rows, or NULL. It gives the same bits. */
 rk_run_fn *rk_fast_version(const struct rk_op *op);
 

@@ -56,11 +56,6 @@ static rk_ref constant(struct rk_decoder *d, uint64_t value, enum rk_ptx_type ty
 	return ref;
 }
 
-static uint64_t sum(const struct rk_op *op, const uint64_t *in)
-{
-	return in[0] + in[1];
-}
-
 /* Emits an op that sets a new wide register, and returns that. */
 static rk_ref emit_into_temporary(struct rk_decoder *d, struct rk_op op)
 {
@@ -77,7 +72,7 @@ static rk_ref emit_sum(struct rk_decoder *d, rk_ref base, uint64_t offset)
 {
 	return emit_into_temporary(d, (struct rk_op){
 					      .opcode = "add.u64",
-					      .scalar = sum,
+					      .scalar = rk_add,
 					      .sources = {base, constant(d, offset, RK_PTX_U64)},
 					      .source_types = {RK_PTX_U64, RK_PTX_U64},
 					      .source_count = 2,

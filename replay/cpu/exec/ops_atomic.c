@@ -12,21 +12,6 @@ static uint64_t add(const struct rk_op *op, const uint64_t *in)
 	return rk_float_out(op, sum, rk_rounding_for(op, sum));
 }
 
-static bool is_less(const struct rk_op *op, uint64_t a, uint64_t b)
-{
-	return rk_is_signed(op) ? (int64_t)a < (int64_t)b : a < b;
-}
-
-static uint64_t minimum(const struct rk_op *op, const uint64_t *in)
-{
-	return is_less(op, in[1], in[0]) ? in[1] : in[0];
-}
-
-static uint64_t maximum(const struct rk_op *op, const uint64_t *in)
-{
-	return is_less(op, in[0], in[1]) ? in[1] : in[0];
-}
-
 static uint64_t increment(const struct rk_op *op, const uint64_t *in)
 {
 	return in[0] >= in[1] ? 0 : in[0] + 1;
@@ -35,13 +20,6 @@ static uint64_t increment(const struct rk_op *op, const uint64_t *in)
 static uint64_t decrement(const struct rk_op *op, const uint64_t *in)
 {
 	return in[0] == 0 || in[0] > in[1] ? in[1] : in[0] - 1;
-}
-
-static uint64_t logic(const struct rk_op *op, const uint64_t *in)
-{
-	if (op->modifiers & MOD_AND)
-		return in[0] & in[1];
-	return op->modifiers & MOD_OR ? in[0] | in[1] : in[0] ^ in[1];
 }
 
 static uint64_t exchange(const struct rk_op *op, const uint64_t *in)
@@ -130,13 +108,13 @@ const struct rk_form rk_atomic_forms[] = {
 	BOTH("add.noftz", TYPE(F16X2), add, 60),
 	BOTH("add.noftz", TYPE(F16), add, 70),
 	BOTH("add.noftz", BFLOATS, add, 90),
-	BOTH("min", NUMBERS, minimum, 0),
-	BOTH("max", NUMBERS, maximum, 0),
+	BOTH("min", NUMBERS, rk_minimum, 0),
+	BOTH("max", NUMBERS, rk_maximum, 0),
 	BOTH("inc", TYPE(U32), increment, 0),
 	BOTH("dec", TYPE(U32), decrement, 0),
-	BOTH("and", WORDS, logic, 0),
-	BOTH("or", WORDS, logic, 0),
-	BOTH("xor", WORDS, logic, 0),
+	BOTH("and", WORDS, rk_and, 0),
+	BOTH("or", WORDS, rk_or, 0),
+	BOTH("xor", WORDS, rk_xor, 0),
 	{"atom.exch", ORDERING, WORDS, "t=at", exchange, run_atomic},
 	{"atom.cas", ORDERING, WORDS, "t=att", compare_and_swap, run_atomic},
 	{"atom.cas", ORDERING, TYPE(B16), "t=att", compare_and_swap, run_atomic, .min_arch = 70},

@@ -1,17 +1,17 @@
 /* Logic, shifts and bit fields. */
 #include "cpu/exec/form.h"
 
-static uint64_t both(const struct rk_op *op, const uint64_t *in)
+uint64_t rk_and(const struct rk_op *op, const uint64_t *in)
 {
 	return in[0] & in[1];
 }
 
-static uint64_t either(const struct rk_op *op, const uint64_t *in)
+uint64_t rk_or(const struct rk_op *op, const uint64_t *in)
 {
 	return in[0] | in[1];
 }
 
-static uint64_t differing(const struct rk_op *op, const uint64_t *in)
+uint64_t rk_xor(const struct rk_op *op, const uint64_t *in)
 {
 	return in[0] ^ in[1];
 }
@@ -164,9 +164,9 @@ static uint64_t permute_bytes(const struct rk_op *op, const uint64_t *in)
 #define LOGICAL (BITS | TYPE(PRED))
 
 const struct rk_form rk_bit_forms[] = {
-	{"and", "", LOGICAL, "t=tt", both},
-	{"or", "", LOGICAL, "t=tt", either},
-	{"xor", "", LOGICAL, "t=tt", differing},
+	{"and", "", LOGICAL, "t=tt", rk_and},
+	{"or", "", LOGICAL, "t=tt", rk_or},
+	{"xor", "", LOGICAL, "t=tt", rk_xor},
 	{"not", "", LOGICAL, "t=t", invert},
 	{"cnot", "", BITS, "t=t", is_zero},
 	{"lop3", "", TYPE(B32), "t=tttu", look_up},

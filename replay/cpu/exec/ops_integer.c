@@ -8,7 +8,7 @@ static uint64_t saturated(const struct rk_op *op, uint64_t sum)
 	return RK_MIN(RK_MAX((int64_t)sum, INT32_MIN), INT32_MAX);
 }
 
-static uint64_t add(const struct rk_op *op, const uint64_t *in)
+uint64_t rk_add(const struct rk_op *op, const uint64_t *in)
 {
 	return saturated(op, in[0] + in[1]);
 }
@@ -85,12 +85,12 @@ static uint64_t rectified(const struct rk_op *op, uint64_t value)
 	return op->modifiers & MOD_RELU && (int64_t)value < 0 ? 0 : value;
 }
 
-static uint64_t minimum(const struct rk_op *op, const uint64_t *in)
+uint64_t rk_minimum(const struct rk_op *op, const uint64_t *in)
 {
 	return rectified(op, is_less(op, in[0], in[1]) ? in[0] : in[1]);
 }
 
-static uint64_t maximum(const struct rk_op *op, const uint64_t *in)
+uint64_t rk_maximum(const struct rk_op *op, const uint64_t *in)
 {
 	return rectified(op, is_less(op, in[0], in[1]) ? in[1] : in[0]);
 }
@@ -175,7 +175,7 @@ static void continue_difference(struct rk_warp *warp, const struct rk_op *op, rk
 #define NARROW (INTEGERS & ~INTEGERS_64)
 
 const struct rk_form rk_integer_forms[] = {
-	{"add", "sat", INTEGERS, "t=tt", add},
+	{"add", "sat", INTEGERS, "t=tt", rk_add},
 	{"sub", "sat", INTEGERS, "t=tt", subtract},
 	{"mul.wide", "", NARROW, "w=tt", multiply},
 	{"mul", "lo hi", INTEGERS, "t=tt", multiply},
@@ -187,8 +187,8 @@ const struct rk_form rk_integer_forms[] = {
 	{"rem", "", INTEGERS, "t=tt", remainder_of},
 	{"neg", "", SIGNED, "t=t", negate},
 	{"abs", "", SIGNED, "t=t", absolute},
-	{"min", "relu", INTEGERS, "t=tt", minimum},
-	{"max", "relu", INTEGERS, "t=tt", maximum},
+	{"min", "relu", INTEGERS, "t=tt", rk_minimum},
+	{"max", "relu", INTEGERS, "t=tt", rk_maximum},
 	{"sad", "", INTEGERS, "t=ttt", add_distance},
 	{"dp4a", "", INTEGERS_32, "t=tst", dot_bytes, .min_arch = 61},
 	{"dp2a", "lo hi", INTEGERS_32, "t=tst", dot_halves, .min_arch = 61},

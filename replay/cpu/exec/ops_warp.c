@@ -189,29 +189,7 @@ static void run_active_mask(struct rk_warp *warp, const struct rk_op *op, rk_mas
 	give(warp, op->results[0], mask, mask);
 }
 
-/* Reductions. Sources are 32 bits wide and extended, so they compare as signed 64-bit numbers. */
-
-static uint64_t sum(const struct rk_op *op, const uint64_t *in)
-{
-	return in[0] + in[1];
-}
-
-static uint64_t least(const struct rk_op *op, const uint64_t *in)
-{
-	return RK_MIN((int64_t)in[0], (int64_t)in[1]);
-}
-
-static uint64_t greatest(const struct rk_op *op, const uint64_t *in)
-{
-	return RK_MAX((int64_t)in[0], (int64_t)in[1]);
-}
-
-static uint64_t logic(const struct rk_op *op, const uint64_t *in)
-{
-	if (op->modifiers & MOD_AND)
-		return in[0] & in[1];
-	return op->modifiers & MOD_OR ? in[0] | in[1] : in[0] ^ in[1];
-}
+/* Reductions */
 
 static void reduce(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, rk_mask group)
 {
@@ -242,10 +220,12 @@ const struct rk_form rk_warp_forms[] = {
 	{"vote.uni", "", TYPE(PRED), "t=p", NULL, run_unsynced, vote_same},
 	{"match.any.sync", "", WORDS, "u=tu", NULL, run_gather, match_any, 70},
 	{"match.all.sync", "", WORDS, "U=tu", NULL, run_gather, match_all, 70},
-	{"redux.sync.add", "", INTEGERS_32, "t=tu", sum, run_gather, reduce, 80},
-	{"redux.sync.min", "", INTEGERS_32, "t=tu", least, run_gather, reduce, 80},
-	{"redux.sync.max", "", INTEGERS_32, "t=tu", greatest, run_gather, reduce, 80},
-	{"redux.sync", "and or xor", TYPE(B32), "t=tu", logic, run_gather, reduce, 80},
+	{"redux.sync.add", "", INTEGERS_32, "t=tu", rk_add, run_gather, reduce, 80},
+	{"redux.sync.min", "", INTEGERS_32, "t=tu", rk_minimum, run_gather, reduce, 80},
+	{"redux.sync.max", "", INTEGERS_32, "t=tu", rk_maximum, run_gather, reduce, 80},
+	{"redux.sync.and", "", TYPE(B32), "t=tu", rk_and, run_gather, reduce, 80},
+	{"redux.sync.or", "", TYPE(B32), "t=tu", rk_or, run_gather, reduce, 80},
+	{"redux.sync.xor", "", TYPE(B32), "t=tu", rk_xor, run_gather, reduce, 80},
 	{"activemask", "", TYPE(B32), "t=", NULL, run_active_mask},
 	{0},
 };

@@ -27,10 +27,8 @@ static cudaError_t prepare(CUfunction *kernel, const void *stub, size_t shared)
  */
 static cudaError_t launched(cudaError_t error, dim3 grid, dim3 block)
 {
-	bool possible = grid.x && grid.y && grid.z && grid.x <= INT32_MAX &&
-			grid.y <= RK_MAX_GRID_HEIGHT && grid.z <= RK_MAX_GRID_HEIGHT && block.x &&
-			block.y && block.z && block.z <= RK_MAX_BLOCK_DEPTH &&
-			(double)block.x * block.y * block.z <= RK_MAX_BLOCK_THREADS;
+	bool possible = rk_is_possible_shape((uint32_t[]){grid.x, grid.y, grid.z},
+					     (uint32_t[]){block.x, block.y, block.z});
 
 	return error == cudaErrorInvalidValue && !possible
 		       ? rk_result(cudaErrorInvalidConfiguration)
