@@ -15,7 +15,7 @@ AS_LIBRARY = -shared -Wl,-Bsymbolic,-z,nodelete,-z,defs,--as-needed
 
 noinst_LIBRARIES =
 noinst_PROGRAMS =
-EXTRA_DIST = .clang-format .clang-tidy README.md dev doc
+EXTRA_DIST = .clang-format .clang-tidy README.md dev doc packaging
 CLEANFILES =
 
 include kernels/local.mk

@@ -7,5 +7,5 @@ kernels/fingerprint.ptx: kernels/fingerprint.cu kernels/fingerprint.h
 kernels/fingerprint_ptx.c: kernels/fingerprint.ptx kernels/embed.sh
 	$(AM_V_GEN)$(srcdir)/kernels/embed.sh rk_fingerprint_ptx $< > $@.tmp && mv $@.tmp $@
 
-EXTRA_DIST += kernels/embed.sh kernels/fingerprint.cu kernels/fingerprint.h
+EXTRA_DIST += kernels/embed.sh kernels/fingerprint.cu kernels/fingerprint.h kernels/lower.sed
 CLEANFILES += kernels/fingerprint.ptx kernels/fingerprint_ptx.c

@@ -7,6 +7,8 @@ libengine_a_SOURCES = \
 	replay/engine/judge.c \
 	replay/engine/judge.h \
 	replay/engine/limits.c \
+	replay/engine/origin.c \
+	replay/engine/origin.h \
 	replay/engine/replay.c \
 	replay/engine/replay.h \
 	replay/engine/save.c \
@@ -53,10 +55,12 @@ libexec_a_SOURCES = \
 cpudir = $(pkglibdir)/cpu
 cpu_PROGRAMS = \
 	lib/rekern/cpu/libcuda.so.1 \
+	lib/rekern/cpu/libcudart.so.11.0 \
 	lib/rekern/cpu/libcudart.so.12 \
 	lib/rekern/cpu/libcudart.so.13
 
 lib_rekern_cpu_libcuda_so_1_SOURCES = \
+	replay/cpu/driver/capture.c \
 	replay/cpu/driver/context.c \
 	replay/cpu/driver/copy.c \
 	replay/cpu/driver/device.c \
@@ -75,6 +79,7 @@ lib_rekern_cpu_libcuda_so_1_SOURCES = \
 	replay/cpu/driver/queue.c \
 	replay/cpu/driver/stream.c \
 	replay/cpu/driver/twins.c \
+	replay/cpu/driver/values.c \
 	replay/cpu/driver/vmm.c \
 	replay/cpu/errors.h
 lib_rekern_cpu_libcuda_so_1_LDADD = libexec.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
@@ -92,6 +97,12 @@ RUNTIME = \
 	replay/cpu/runtime/runtime.h \
 	replay/cpu/runtime/stream.c \
 	replay/cpu/runtime/twins.c
+
+lib_rekern_cpu_libcudart_so_11_0_SOURCES = $(RUNTIME) replay/cpu/runtime/major_11.c
+nodist_lib_rekern_cpu_libcudart_so_11_0_SOURCES = replay/cpu/runtime/stand_ins.c
+lib_rekern_cpu_libcudart_so_11_0_LDADD = libbase.a $(SYSTEM_LIBS)
+lib_rekern_cpu_libcudart_so_11_0_LDFLAGS = $(AS_LIBRARY) \
+	-Wl,-soname,libcudart.so.11.0,--version-script,$(srcdir)/replay/cpu/runtime/exports-11.map
 
 lib_rekern_cpu_libcudart_so_12_SOURCES = $(RUNTIME) replay/cpu/runtime/major_12.c
 nodist_lib_rekern_cpu_libcudart_so_12_SOURCES = replay/cpu/runtime/stand_ins.c
@@ -112,6 +123,7 @@ replay/cpu/runtime/stand_ins.c: replay/cpu/runtime/stand-ins.sh
 CLEANFILES += replay/cpu/runtime/stand_ins.c
 EXTRA_DIST += \
 	replay/cpu/driver/exports.map \
+	replay/cpu/runtime/exports-11.map \
 	replay/cpu/runtime/exports-12.map \
 	replay/cpu/runtime/exports-13.map \
 	replay/cpu/runtime/stand-ins.sh

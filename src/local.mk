@@ -1,6 +1,7 @@
 # A library for each layer. A program takes from them only the objects that it needs.
 
-noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a
+noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
+	libselftest.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 libbase_a_SOURCES = \
@@ -34,6 +35,8 @@ libbase_a_SOURCES = \
 libimage_a_SOURCES = \
 	src/image/cubin.c \
 	src/image/cubin.h \
+	src/image/elf.c \
+	src/image/elf.h \
 	src/image/image.c \
 	src/image/image.h \
 	src/image/kernel.h \
@@ -103,9 +106,22 @@ libreport_a_SOURCES = \
 	src/report/report.h \
 	src/report/text.c
 
+libselftest_a_SOURCES = \
+	src/selftest/cases.c \
+	src/selftest/cases.h \
+	src/selftest/command.c \
+	src/selftest/errors.c \
+	src/selftest/instructions.c \
+	src/selftest/probe.c \
+	src/selftest/programs.c \
+	src/selftest/selftest.c \
+	src/selftest/selftest.h
+
 bin_PROGRAMS = bin/rekern
 bin_rekern_SOURCES = \
 	src/cli/args.c \
+	src/cli/bypass.c \
+	src/cli/bypass.h \
 	src/cli/cli.h \
 	src/cli/devices.c \
 	src/cli/export.c \
@@ -116,6 +132,7 @@ bin_rekern_SOURCES = \
 	src/cli/record.c \
 	src/cli/replay.c \
 	src/cli/run.c \
+	src/cli/selftest.c \
 	src/cli/show.c \
 	src/cli/show.h \
 	src/cli/show_step.c \
@@ -125,7 +142,8 @@ bin_rekern_SOURCES = \
 	src/cli/step.h \
 	src/cli/terminal.c \
 	src/cli/verify.c
-bin_rekern_LDADD = libreport.a libengine.a libcompare.a $(LOWER_LAYERS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
+bin_rekern_LDADD = libselftest.a libreport.a libengine.a libcompare.a $(LOWER_LAYERS) \
+	$(JANSSON_LIBS) $(SYSTEM_LIBS)
 
 # The recorder defines only the calls that it wraps. For all others it needs a library that
 # `rekern record` links to the real driver. An empty one stands in for that here.
@@ -137,17 +155,24 @@ recorddir = $(pkglibdir)/record
 record_PROGRAMS = lib/rekern/record/libcuda.so.1
 lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/allocations.c \
+	src/record/contexts.c \
+	src/record/fences.c \
+	src/record/hook.h \
 	src/record/hooks_code.c \
 	src/record/hooks_copy.c \
 	src/record/hooks_launch.c \
 	src/record/hooks_memory.c \
+	src/record/hooks_stream.c \
 	src/record/lookup.c \
 	src/record/modules.c \
 	src/record/recorder.c \
 	src/record/recorder.h \
+	src/record/search.c \
 	src/record/session.h \
 	src/record/snapshot.c \
-	src/record/step.c
+	src/record/step.c \
+	src/record/transfer.c \
+	src/record/transfer.h
 lib_rekern_record_libcuda_so_1_LDADD = $(LOWER_LAYERS) $(SYSTEM_LIBS)
 lib_rekern_record_libcuda_so_1_LDFLAGS = -Wl,--no-as-needed,librekern-driver.so $(AS_LIBRARY) \
 	-Wl,-soname,libcuda.so.1,-rpath,'$$ORIGIN',--version-script,$(srcdir)/src/record/exports.map

@@ -20,21 +20,27 @@ tests_run_SOURCES = \
 	tests/device/fingerprints.c \
 	tests/device/names.c \
 	tests/end_to_end/comparing.c \
+	tests/end_to_end/portability.c \
 	tests/end_to_end/project.c \
 	tests/end_to_end/recording.c \
 	tests/end_to_end/replaying.c \
 	tests/end_to_end/running.c \
+	tests/end_to_end/selftest.c \
+	tests/end_to_end/serializing.c \
 	tests/end_to_end/verbs.c \
 	tests/image/images.c \
+	tests/nvidia/driver.c \
+	tests/nvidia/tools.c \
 	tests/run.c \
 	tests/support/cpu.c \
 	tests/support/cpu.h \
 	tests/support/support.c \
 	tests/support/support.h \
 	tests/trace/traces.c
-tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) -DNVCC='"$(NVCC)"' \
+tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
+	-DCC='"$(CC)"' -DNVCC='"$(NVCC) $(NVCCFLAGS)"' -DCUDA_INCLUDE='"$(CUDA_INCLUDE)"' \
 	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
 	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
-tests_run_LDADD = libexec.a $(LOWER_LAYERS) $(CHECK_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+tests_run_LDADD = libselftest.a libexec.a $(LOWER_LAYERS) $(CHECK_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
-EXTRA_DIST += tests/support/bin/rekern
+EXTRA_DIST += tests/nvidia/requests.txt tests/support/bin/rekern

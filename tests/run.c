@@ -1,5 +1,4 @@
-/* Runs all suites, one on each core, or the one that the argument names. It ends with a line of
- * counts. */
+/* Runs all suites, one on each core, or the one that is named. It ends with a line of counts. */
 #include "tests/support/support.h"
 
 #include <ftw.h>
@@ -16,9 +15,10 @@
 /* The slowest come first. */
 /* clang-format off */
 #define SUITES(X) \
-	X(comparing) X(replaying) X(verbs) X(recording) X(traces) X(running) X(project) X(execution) \
-	X(images) X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) \
-	X(numbers) X(containers)
+	X(comparing) X(replaying) X(selftest) X(nvidia_tools) X(verbs) X(recording) X(serializing) \
+	X(traces) X(running) X(project) X(portability) X(nvidia_driver) X(execution) X(images) \
+	X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) X(numbers) \
+	X(containers)
 /* clang-format on */
 
 #define DECLARE(name) void add_##name(SRunner *runner);
@@ -74,11 +74,15 @@ static void set_environment(void)
 	const char *fixtures = given ? given : BUILD_FOLDER "/fixtures";
 	struct rk_buf path = {0};
 
-	rk_buf_printf(&path, SOURCE_FOLDER "/tests/support/bin:%s:%s", fixtures, getenv("PATH"));
+	rk_buf_printf(&path,
+		      SOURCE_FOLDER "/tests/support/bin:%s:" BUILD_FOLDER "/lib/rekern/selftest:%s",
+		      fixtures, getenv("PATH"));
 	setenv("PATH", rk_buf_text(&path), true);
 	setenv("FIXTURES", fixtures, true);
 	setenv("SOURCE", SOURCE_FOLDER, true);
 	setenv("BUILD", BUILD_FOLDER, true);
+	setenv("KIT", BUILD_FOLDER "/lib/rekern/selftest", true);
+	setenv("CC", CC, true);
 	setenv("NVCC", NVCC, true);
 	setenv("SANITIZER_RUNTIME", SANITIZER_RUNTIME, true);
 	setenv("ASAN_OPTIONS", "exitcode=99:allocator_may_return_null=1", true);

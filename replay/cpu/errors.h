@@ -41,6 +41,17 @@
 	  "not allowed while the stream is capturing")                                           \
 	X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, cudaErrorStreamCaptureImplicit,                    \
 	  "the legacy stream would depend on a capturing stream")                                \
+	X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cudaErrorStreamCaptureInvalidated,              \
+	  "an earlier error has spoiled the capture")                                            \
+	X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, cudaErrorStreamCaptureWrongThread,             \
+	  "another thread began the capture")                                                    \
+	X(CUDA_ERROR_DEINITIALIZED, cudaErrorCudartUnloading, "the driver is shutting down")     \
+	X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, cudaErrorUnsupportedPtxVersion,                    \
+	  "the PTX is newer than the driver")                                                    \
+	X(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, cudaErrorPeerAccessUnsupported,                    \
+	  "these devices cannot be peers")                                                       \
+	X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, cudaErrorPeerAccessAlreadyEnabled,             \
+	  "peer access is already enabled")                                                      \
 	X(CUDA_ERROR_UNKNOWN, cudaErrorUnknown, "unknown error")
 
 #endif

@@ -131,38 +131,60 @@ static int load_ptx(const struct loader *l, struct rk_run *run, const struct rk_
 		entry->arch, arch, l->err->message, arch, arch);
 }
 
-/* The whole image also fails when its PTX is newer than the driver, or another kernel is bad. */
+/*
+ * The whole image also fails when its PTX or its compression is newer than the driver, or when
+ * another kernel in it is bad.
+ */
 static int load_for_device(const struct loader *l, struct rk_run *run)
 {
 	const struct rk_image *image = &l->kernel->code->image;
+	const struct rk_image_entry *choice = rk_image_choice(image, l->bench->device.arch);
 	const struct rk_image_entry *ptx = rk_image_nearest_ptx(image, l->bench->device.arch);
 
-	if (rk_image_choice(image, l->bench->device.arch) && load_from(l, NULL) == 0)
+	if (choice && (load_from(l, NULL) == 0 ||
+		       (choice->kind == RK_CODE_CUBIN && load_from(l, choice) == 0)))
 		return 0;
 	run->retargeted = true;
 	return ptx ? load_ptx(l, run, ptx) : no_code(l);
 }
 
+static int load_machine_code(const struct loader *l)
+{
+	const struct rk_image_entry *cubin = rk_image_best(&l->kernel->code->image, RK_CODE_CUBIN,
+							   l->kernel->record->binary_arch);
+
+	return cubin && rk_image_loads_on(cubin, l->bench->device.arch) ? load_from(l, cubin)
+									: no_code(l);
+}
+
 static int load_as_recorded(const struct loader *l, struct rk_run *run)
 {
 	const struct rk_image_entry *ptx = l->kernel->ptx_entry;
-	const struct rk_kernel *record = l->kernel->record;
-	const struct rk_image_entry *cubin =
-		rk_image_best(&l->kernel->code->image, RK_CODE_CUBIN, record->binary_arch);
 
-	if ((!ptx || ptx->arch != record->ptx_arch) && cubin && load_from(l, cubin) == 0)
+	if ((!ptx || ptx->arch != l->kernel->record->ptx_arch) && load_machine_code(l) == 0)
 		return 0;
 	return ptx ? load_ptx(l, run, ptx) : no_code(l);
+}
+
+static int load(const struct loader *l, struct rk_run *run, enum rk_code_choice choice)
+{
+	switch (choice) {
+	case RK_CODE_FOR_DEVICE:
+		return load_for_device(l, run);
+	case RK_CODE_AS_RECORDED:
+		return load_as_recorded(l, run);
+	default:
+		return load_machine_code(l);
+	}
 }
 
 int rk_load_kernel(struct rk_loaded *loaded, struct rk_run *run, struct rk_bench *bench,
 		   const struct rk_known_kernel *kernel, enum rk_code_choice choice,
 		   struct rk_error *err)
 {
-	struct loader l = {bench, kernel, loaded, err};
-	int rc =
-		choice == RK_CODE_FOR_DEVICE ? load_for_device(&l, run) : load_as_recorded(&l, run);
+	int rc = load(&(struct loader){bench, kernel, loaded, err}, run, choice);
 
+	run->lacks_code = rc == RK_EUNSUPPORTED;
 	if (rc < 0)
 		return rc;
 	if (!run->kernel.ptx_arch)

@@ -1,12 +1,18 @@
 #include "engine/judge.h"
 
+#include "engine/origin.h"
+
 #define BASE_SECONDS 60
+/* For a kernel that may be waiting for a host which is not there. */
+#define BASE_SECONDS_IF_TALKING 3
 /* How many times its recorded duration a step may take besides. */
 #define SLOWER_CARD 100
 #define EMULATED_CARD 20000
 #define PATIENCE 16
 /* A kernel that has diverged before only adds to a count. */
 #define PATIENCE_AFTER_DIVERGENCE 3
+/* To see whether machine code agrees with itself. */
+#define REPEATS 4
 
 struct hearing {
 	struct rk_court *court;
@@ -24,11 +30,24 @@ void rk_trial_free(struct rk_trial *trial)
 	rk_comparison_free(&trial->comparison);
 }
 
+/* It can poll, and memory that the host can write has changed while it ran. */
+static bool may_talk_to_host(const struct hearing *h)
+{
+	if (h->kernel->ptx_entry && !(h->kernel->traits & RK_MAY_POLL))
+		return false;
+	RK_EACH(buffer, &h->event->buffers)
+		if ((buffer->kind == RK_BUFFER_HOST || buffer->kind == RK_BUFFER_MANAGED) &&
+		    !rk_hash_equal(buffer->before, buffer->after))
+			return true;
+	return false;
+}
+
 static double time_limit(const struct hearing *h, bool emulated)
 {
 	double factor = emulated && !h->reference->emulated ? EMULATED_CARD : SLOWER_CARD;
 
-	return BASE_SECONDS + factor * (double)h->event->ending.nanoseconds * 1e-9;
+	return (may_talk_to_host(h) ? BASE_SECONDS_IF_TALKING : BASE_SECONDS) +
+	       factor * (double)h->event->ending.nanoseconds * 1e-9;
 }
 
 static void show_progress(const struct hearing *h, unsigned rerun)
@@ -70,7 +89,7 @@ static int rerun(struct rk_outputs *outputs, void *data, enum rk_rerun kind, uin
 	int rc;
 
 	show_progress(h, seed);
-	if (!h->kernel->ptx_entry)
+	if (!h->kernel->ptx_entry || rk_is_vendor_code(h->kernel))
 		return rk_fail(err, RK_EUNSUPPORTED, "the kernel has no PTX");
 	if ((rc = rk_target_cpu(&worker.target, referee_device(h->reference, kind, seed), err)) < 0)
 		return rc;
@@ -87,7 +106,8 @@ static int try_code(struct rk_trial *trial, struct hearing *h, enum rk_code_choi
 {
 	struct rk_court *court = h->court;
 	bool known_bad = rk_map_get(&court->diverged_kernels, rk_key(0, h->kernel->record->id));
-	unsigned traits = h->kernel->ptx_entry ? h->kernel->traits : RK_USES_FLOATS;
+	unsigned traits = h->kernel->ptx_entry && !rk_is_vendor_code(h->kernel) ? h->kernel->traits
+										: RK_USES_FLOATS;
 	struct rk_referee referee = {rerun,
 				     h,
 				     traits & (RK_USES_FLOATS | RK_USES_CLOCK),
@@ -214,14 +234,25 @@ static void mention_other_code(struct rk_divergence *d, const struct rk_kernel *
 	}
 }
 
+static void enter_gap(const struct rk_run *run, const struct hearing *h)
+{
+	struct rk_verdict *verdict = h->court->verdict;
+
+	if (run->lacks_code && !rk_has_own_ptx(h->kernel))
+		rk_remark(verdict, RK_REMARK_GAP, h->event->step, rk_origin_name(h->kernel), "%s",
+			  rk_immovable_text(h->kernel, h->reference, &verdict->device).message);
+	else
+		rk_remark(verdict, RK_REMARK_GAP, h->event->step, h->kernel->name, "%s",
+			  run->text.message);
+}
+
 static void enter(const struct rk_trial *trial, const struct hearing *h, bool is_branch)
 {
 	struct rk_verdict *verdict = h->court->verdict;
 	struct rk_divergence divergence;
 
 	if (trial->run.state == RK_RUN_IMPOSSIBLE) {
-		rk_remark(verdict, RK_REMARK_GAP, h->event->step, h->kernel->name, "%s",
-			  trial->run.text.message);
+		enter_gap(&trial->run, h);
 		return;
 	}
 	enter_notes(&trial->run, h);
@@ -304,29 +335,79 @@ static bool lacks_a_buffer(const struct rk_trial *trial, struct hearing *h)
 	return h->rerun_faulted && h->reference->emulated;
 }
 
-static int judge(struct rk_trial *trial, struct hearing *h)
+static enum rk_code_choice first_choice(const struct hearing *h)
+{
+	return rk_is_vendor_code(h->kernel) ? RK_CODE_MACHINE : RK_CODE_FOR_DEVICE;
+}
+
+/* Without PTX nobody can measure a step's noise. But the device can show that there is some. */
+static bool disagrees_with_itself(const struct rk_trial *trial, struct hearing *h)
+{
+	bool differs = false;
+
+	if (trial->run.state != RK_RAN || !trial->comparison.no_referee.message[0])
+		return false;
+	for (int i = 0; i < REPEATS && !differs; i++) {
+		struct rk_outputs again;
+		struct rk_run run;
+
+		differs =
+			rk_worker_run(&run, &again, &h->court->worker, h->event, first_choice(h),
+				      time_limit(h, h->court->worker.device.emulated), NULL) == 0 &&
+			run.state == RK_RAN && !rk_outputs_equal(&trial->outputs, &again, h->event);
+		rk_outputs_free(&again);
+	}
+	return differs;
+}
+
+/* Why a failed trial says nothing about the device. NULL when it does. */
+static const char *excuse_for(const struct rk_trial *trial, struct hearing *h)
 {
 	bool both_emulated = h->reference->emulated && h->court->worker.device.emulated;
+
+	if (h->kernel->traits & RK_USES_FUNCTION_POINTERS && !both_emulated &&
+	    trial->run.state != RK_RUN_REFUSED)
+		return "it calls through function pointers, whose recorded values mean nothing in "
+		       "another process";
+	if (trial->run.state == RK_RUN_HUNG && may_talk_to_host(h))
+		return "it did not finish, and seems to wait for the host, which a replay lacks. "
+		       "If it is only slow, raise --timeout";
+	if (lacks_a_buffer(trial, h))
+		return "it reaches memory that was not captured, through a pointer that is packed, "
+		       "tagged or outside its allocation; --ignore leaves it out";
+	if (!h->court->options->tolerance.exact && disagrees_with_itself(trial, h))
+		return "its results change from run to run, and the referee cannot run it to tell "
+		       "rounding from a race; --rtol and --atol set a tolerance";
+	return NULL;
+}
+
+/* The code that was tried is not what the recorded launch was made for, and that one cannot run. */
+static bool tried_a_substitute(const struct rk_trial *trial, const struct hearing *h)
+{
+	if (rk_is_vendor_code(h->kernel))
+		return trial->run.state == RK_RUN_REFUSED &&
+		       h->court->worker.device.arch != h->reference->arch;
+	return !rk_has_own_ptx(h->kernel) && trial->run.retargeted;
+}
+
+static int judge(struct rk_trial *trial, struct hearing *h)
+{
+	const char *excuse;
 	int rc;
 
 	show_progress(h, 0);
-	if ((rc = try_code(trial, h, RK_CODE_FOR_DEVICE)) < 0)
+	if ((rc = try_code(trial, h, first_choice(h))) < 0)
 		return rc;
 	if (passed(trial, h) || trial->run.state == RK_RUN_IMPOSSIBLE) {
 		enter(trial, h, false);
 		return 0;
 	}
-	if (h->kernel->traits & RK_USES_FUNCTION_POINTERS && !both_emulated &&
-	    trial->run.state != RK_RUN_REFUSED) {
+	if (tried_a_substitute(trial, h)) {
 		trial->run.state = RK_RUN_IMPOSSIBLE;
-		rk_error_set(&trial->run.text, "it calls through function pointers, whose recorded "
-					       "values mean nothing in another process");
-	} else if (lacks_a_buffer(trial, h)) {
+		trial->run.lacks_code = true;
+	} else if ((excuse = excuse_for(trial, h))) {
 		trial->run.state = RK_RUN_IMPOSSIBLE;
-		rk_error_set(
-			&trial->run.text,
-			"it reaches memory that was not captured, through a pointer "
-			"that is packed, tagged or outside its allocation; --ignore leaves it out");
+		rk_error_set(&trial->run.text, "%s", excuse);
 	} else if (trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch) {
 		return retry_as_recorded(trial, h);
 	}

@@ -3,6 +3,7 @@
 #include "engine/save.h"
 #include "image/signature.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 struct replay {
@@ -13,10 +14,15 @@ struct replay {
 	uint64_t next_step; /* after the last finished one in the trace */
 };
 
-static bool is_ignored(const struct rk_replay_options *options, const struct rk_event *event)
+static bool is_ignored(const struct replay *r, const struct rk_event *event)
 {
-	RK_EACH(glob, &options->ignored)
-		if (rk_name_matches(*glob, event->name))
+	const struct rk_kernel *kernel = NULL;
+
+	if (event->launch.kernel)
+		rk_trace_kernel(&kernel, r->catalog.trace, event->launch.kernel, NULL);
+	RK_EACH(glob, &r->court.options->ignored)
+		if (rk_name_matches(*glob, event->name) ||
+		    (kernel && fnmatch(*glob, kernel->library, 0) == 0))
 			return true;
 	return false;
 }
@@ -36,7 +42,7 @@ static const char *gap_in(const struct rk_event *event)
 	if (rk_event_is_step(event) && !event->ending.finished)
 		return "the recording ended while it ran, so it has no outputs to compare";
 	if (event->kind != RK_EVENT_KERNEL && event->kind != RK_EVENT_COPY &&
-	    event->kind != RK_EVENT_MEMSET)
+	    event->kind != RK_EVENT_MEMSET && event->kind != RK_EVENT_MARKER)
 		return "it is of a kind that this rekern does not know; use a newer rekern";
 	return NULL;
 }
@@ -85,7 +91,7 @@ static int replay_event(struct replay *r, struct rk_event *event, struct rk_erro
 	if (event->step < options->first_step || event->step >= options->end_step)
 		return 0;
 	r->in_range += is_step;
-	if (is_ignored(options, event))
+	if (is_ignored(r, event))
 		return 0;
 	if (was_cut_off_by_user(rk_trace_summary(r->catalog.trace), event)) {
 		rk_remark(r->court.verdict, RK_REMARK_NOTE, event->step, "",

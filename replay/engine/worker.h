@@ -13,6 +13,7 @@
 enum rk_code_choice {
 	RK_CODE_FOR_DEVICE, /* what the driver picks from the image; else retargeted PTX */
 	RK_CODE_AS_RECORDED,
+	RK_CODE_MACHINE, /* the cubin that ran, and nothing else */
 };
 
 enum rk_run_state {
@@ -30,6 +31,7 @@ struct rk_run {
 	struct rk_error limit; /* the limit behind a refusal, if one was found */
 	uint64_t nanoseconds;
 	bool spoiled; /* the child cannot be used again */
+	bool lacks_code;
 	bool relocated;
 	bool retargeted;
 	bool lowered_opt_in;

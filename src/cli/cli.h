@@ -48,7 +48,7 @@ struct rk_verb {
 };
 
 extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_run_verb, rk_show_verb,
-	rk_export_verb, rk_verify_verb, rk_devices_verb;
+	rk_export_verb, rk_verify_verb, rk_devices_verb, rk_selftest_verb;
 
 #define RK_DEVICE_OPTION                                                                         \
 	{                                                                                        \

@@ -4,7 +4,7 @@
 
 static const struct rk_verb *const verbs[] = {
 	&rk_record_verb, &rk_replay_verb, &rk_run_verb,	    &rk_show_verb,
-	&rk_export_verb, &rk_verify_verb, &rk_devices_verb,
+	&rk_export_verb, &rk_verify_verb, &rk_devices_verb, &rk_selftest_verb,
 };
 
 static void print_overview(FILE *out)

@@ -1,8 +1,9 @@
-/* The launcher's side of recording: it starts the trace, watches the program, and seals the trace.
+/* The launcher's side of recording: it starts the trace, watches the program and seals the trace.
  */
 #include "cli/cli.h"
 
 #include "base/io.h"
+#include "cli/bypass.h"
 #include "cli/program.h"
 #include "cli/stage.h"
 #include "trace/writer.h"
@@ -18,6 +19,7 @@
 #define TICK_SECONDS 0.05
 /* For a step to finish before the program is told to end, and then for the program to end. */
 #define GRACE_SECONDS 3
+#define DEFAULT_PATIENCE 10
 
 struct recording {
 	const struct rk_args *args;
@@ -65,8 +67,14 @@ static int give_orders(struct recording *r, struct rk_error *err)
 	if (only &&
 	    snprintf(session->only, sizeof session->only, "%s", only) >= (int)sizeof session->only)
 		return rk_fail(err, RK_EINVALID, "the pattern of --only is too long");
-	if (r->target.spec.is_cpu || !r->target.chosen_by_default)
+	if (r->target.spec.is_cpu)
 		session->device = rk_device_spec_name(&r->target.spec);
+	session->first_gpu = (int)r->target.spec.ordinal;
+	session->patience = DEFAULT_PATIENCE;
+	if ((rc = rk_arg_amount(&session->patience, r->args, "patience", err)) < 0)
+		return rc;
+	if (session->patience == 0)
+		return rk_fail(err, RK_EINVALID, "--patience takes a number of seconds above 0");
 	if ((rc = rk_arg_steps(&session->first_step, &session->end_step, r->args, err)) < 0)
 		return rc;
 	return read_stop_after(r, err);
@@ -162,10 +170,15 @@ static bool end_program(struct recording *r, int signal_number)
 
 static void watch(struct recording *r)
 {
-	const struct rk_session *session = r->session;
+	struct rk_session *session = r->session;
+	struct rk_lookout lookout = {r->target.driver};
 	double start = rk_now();
 
+	rk_own_library(&lookout.recorder, "record/libcuda.so.1", NULL);
 	while (!r->stopped && !rk_await_program(&r->program, TICK_SECONDS)) {
+		lookout.trusted = session->writer;
+		if (!session->bypass.message[0])
+			rk_look_for_bypass(&session->bypass, &lookout, r->program.pid);
 		r->stopped =
 			session->steps >= session->max_steps || rk_now() - start >= r->max_seconds;
 		if (session->steps)
@@ -205,6 +218,8 @@ static void add_late_gaps(struct recording *r, struct rk_writer *writer, bool ou
 			     (uint64_t)session->missed);
 		add_gap(r, writer, text.message);
 	}
+	if (session->bypass.message[0])
+		add_gap(r, writer, session->bypass.message);
 	if (outlived)
 		add_gap(r, writer, "the recorded process was still running when the command ended");
 }
@@ -236,18 +251,22 @@ static const char *why_no_steps(const struct recording *r)
 
 	if (session->failure.message[0])
 		return session->failure.message;
+	if (session->bypass.message[0])
+		return session->bypass.message;
 	if (session->next_step && (session->only[0] || session->next_step <= session->first_step))
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";
 	if (r->stopped || r->program.interrupted)
 		return "the program was stopped before its first step";
 	if (!session->initialized)
-		return "the program never started the CUDA driver. If it does use CUDA, it may "
-		       "clear "
-		       "LD_PRELOAD, be setuid, or open libcuda.so.1 by its full path";
+		return "the program never started the CUDA driver. If it does use CUDA, it "
+		       "bypassed the recorder, as one does that is setuid, or runs in a container "
+		       "or on another machine";
 	if (session->setup_error == CUDA_ERROR_NO_BINARY_FOR_GPU)
 		return "the program has no code that loads on this device. Rebuild it with a "
-		       "-gencode "
-		       "for this one";
+		       "-gencode for this one";
+	if (session->setup_error == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+		return "the program's PTX is newer than the driver. Update the driver, or rebuild "
+		       "it with a -gencode for this device";
 	if (session->setup_error)
 		return "the driver did not start, or refused the program's code";
 	return "the program started CUDA, but launched no kernel";
@@ -256,10 +275,11 @@ static const char *why_no_steps(const struct recording *r)
 static void summarize(const struct recording *r)
 {
 	const struct rk_session *session = r->session;
-	const char *device = session->device.text[0] ? session->device.text : "the GPU";
+	struct rk_device_name device = rk_device_spec_name(&r->target.spec);
 
 	rk_say("recorded %" PRIu64 " step%s on %s%s into %s (%s; read %s from the device)",
-	       (uint64_t)session->steps, rk_plural(session->steps), device,
+	       (uint64_t)session->steps, rk_plural(session->steps),
+	       r->target.gpus > 1 ? "the GPUs" : device.text,
 	       r->target.spec.is_cpu ? " (emulated)" : "", r->output.text,
 	       rk_size_label(session->bytes).text, rk_size_label(session->copied_bytes).text);
 	if (session->failed_steps)
@@ -337,6 +357,7 @@ const struct rk_verb rk_record_verb = {
 		{"steps", "A:B", "keep only the steps from A up to but without B"},
 		{"only", "GLOB", "keep only the kernels whose name fits"},
 		{"stop-after", "N|60s", "end the program after so many steps, or so much time"},
+		{"patience", "SECONDS", "how long to wait for a kernel that may be spinning; 10"},
 		{"strict", NULL, "exit with 128 when the trace has a gap"},
 		{0},
 	},

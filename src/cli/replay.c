@@ -101,7 +101,7 @@ const struct rk_verb rk_replay_verb = {
 	(const struct rk_option[]){
 		RK_DEVICE_OPTION,
 		{"steps", "A:B", "only the steps from A up to but without B; or one step, N"},
-		{"ignore", "GLOB", "leave out the kernels whose name fits; may be repeated"},
+		{"ignore", "GLOB", "leave out kernels whose name or library fits; may be repeated"},
 		{"exact", NULL, "compare bit for bit"},
 		{"rtol", "X", "floats may be off by atol + rtol * |expected|"},
 		{"atol", "X", "see --rtol"},

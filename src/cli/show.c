@@ -41,7 +41,7 @@ static const char *kind_name(uint32_t kind)
 	static const char *const names[] = {
 		[RK_EVENT_KERNEL] = "kernel", [RK_EVENT_COPY] = "copy",
 		[RK_EVENT_MEMSET] = "memset", [RK_EVENT_GRAPH] = "graph",
-		[RK_EVENT_GAP] = "gap",
+		[RK_EVENT_MARKER] = "marker", [RK_EVENT_GAP] = "gap",
 	};
 
 	return kind < RK_COUNT(names) && names[kind] ? names[kind] : "unknown";
@@ -64,10 +64,11 @@ static json_t *shape_json(const uint32_t shape[3])
 
 static json_t *event_json(const struct rk_event *event, const char *name, const char *trouble)
 {
-	json_t *json = json_pack("{ss sI so sI sI so}", "kind", kind_name(event->kind), "step",
+	json_t *json = json_pack("{ss sI so sI sI sI so}", "kind", kind_name(event->kind), "step",
 				 (json_int_t)event->step, "name", rk_json_text(name), "thread",
 				 (json_int_t)event->thread, "stream", (json_int_t)event->stream,
-				 "trouble", trouble[0] ? rk_json_text(trouble) : json_null());
+				 "device", (json_int_t)event->device, "trouble",
+				 trouble[0] ? rk_json_text(trouble) : json_null());
 
 	if (rk_event_is_step(event))
 		json_object_update_new(json, json_pack("{so so sI}", "grid",

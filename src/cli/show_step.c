@@ -103,6 +103,8 @@ static void print_head(const struct rk_open_step *step)
 	       event->thread);
 	printf("Kernel    %s\n", step->kernel->name);
 	printf("Launch    %s\n", rk_launch_line(&event->launch).text);
+	if (kernel->library[0])
+		printf("From      %s\n", kernel->library);
 	printf("Code      compute_%u for sm_%u, from an image with %s\n", kernel->ptx_arch,
 	       kernel->binary_arch, rk_buf_text(&held));
 	if (trouble.text[0])

@@ -12,6 +12,7 @@
 
 #define DRIVER "libcuda.so.1"
 #define DRIVER_ALIAS "libcuda.so"
+#define RUNTIME_11 "libcudart.so.11.0"
 #define RUNTIME_12 "libcudart.so.12"
 #define RUNTIME_13 "libcudart.so.13"
 #define SESSION "session"
@@ -94,18 +95,36 @@ static int share_session(struct rk_stage *stage, struct rk_error *err)
 	return set_list(RK_SESSION_VARIABLE, path.text, NULL, err);
 }
 
-/* Hides the other GPUs, counting within those that the user has left visible. */
-static int choose_gpu(unsigned ordinal, struct rk_error *err)
+/* Its entry in the user's CUDA_VISIBLE_DEVICES, if there is one. */
+static void add_gpu(struct rk_buf *list, unsigned ordinal)
 {
 	const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-	char chosen[128];
 
-	snprintf(chosen, sizeof chosen, "%u", ordinal);
+	rk_buf_printf(list, "%s", list->size ? "," : "");
 	for (unsigned i = 0; visible && i < ordinal; i++)
 		visible += strcspn(visible, ",") + (strchr(visible, ',') != NULL);
 	if (visible)
-		snprintf(chosen, sizeof chosen, "%.*s", (int)strcspn(visible, ","), visible);
-	return set_list("CUDA_VISIBLE_DEVICES", chosen, NULL, err);
+		rk_buf_add(list, visible, strcspn(visible, ","));
+	else
+		rk_buf_printf(list, "%u", ordinal);
+}
+
+/* Makes it the program's GPU 0. The others stay, since the program may need several. */
+static int put_gpu_first(const struct rk_target *target, struct rk_error *err)
+{
+	struct rk_buf list = {0};
+	int rc;
+
+	if (target->spec.ordinal == 0)
+		return 0;
+	add_gpu(&list, target->spec.ordinal);
+	for (unsigned i = 0; i < target->gpus; i++)
+		if (i != target->spec.ordinal)
+			add_gpu(&list, i);
+	rc = list.failed ? rk_no_memory(err)
+			 : set_list("CUDA_VISIBLE_DEVICES", rk_buf_text(&list), NULL, err);
+	rk_buf_free(&list);
+	return rc;
 }
 
 static int choose_device(const struct rk_stage *stage, const struct rk_target *target,
@@ -114,8 +133,9 @@ static int choose_device(const struct rk_stage *stage, const struct rk_target *t
 	int rc;
 
 	if (!target->spec.is_cpu)
-		return target->chosen_by_default ? 0 : choose_gpu(target->spec.ordinal, err);
-	if ((rc = preload(stage, RUNTIME_12, "cpu/" RUNTIME_12, err)) < 0 ||
+		return put_gpu_first(target, err);
+	if ((rc = preload(stage, RUNTIME_11, "cpu/" RUNTIME_11, err)) < 0 ||
+	    (rc = preload(stage, RUNTIME_12, "cpu/" RUNTIME_12, err)) < 0 ||
 	    (rc = preload(stage, RUNTIME_13, "cpu/" RUNTIME_13, err)) < 0)
 		return rc;
 	return set_list(RK_CPU_DEVICE_VARIABLE, rk_device_spec_name(&target->spec).text, NULL, err);
@@ -142,7 +162,7 @@ int rk_stage_open(struct rk_stage *stage, const struct rk_target *target, bool r
 
 void rk_stage_close(struct rk_stage *stage)
 {
-	static const char *const names[] = {DRIVER,	DRIVER_ALIAS,	RUNTIME_12,
+	static const char *const names[] = {DRIVER,	DRIVER_ALIAS,	RUNTIME_11, RUNTIME_12,
 					    RUNTIME_13, RK_REAL_DRIVER, SESSION};
 
 	if (stage->session)

@@ -9,6 +9,24 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+/* What toolkits from 12.0 on may lack. rekern only passes these types on. */
+#if CUDA_VERSION < 12030
+typedef struct CUgraphEdgeData_st CUgraphEdgeData;
+CUresult cuFuncGetName(const char **name, CUfunction function);
+CUresult cuKernelGetName(const char **name, CUkernel kernel);
+#endif
+#if CUDA_VERSION < 12040
+CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library);
+#endif
+#if CUDA_VERSION < 12050
+typedef struct CUctxCreateParams_st CUctxCreateParams;
+#endif
+#if CUDA_VERSION < 12080
+typedef struct CUmemcpyAttributes_st CUmemcpyAttributes;
+typedef struct CUDA_MEMCPY3D_BATCH_OP_st CUDA_MEMCPY3D_BATCH_OP;
+typedef struct CUmemDecompressParams_st CUmemDecompressParams;
+#endif
+
 /* When this variable is set, the CPU driver prints nothing. */
 #define RK_CPU_QUIET_VARIABLE "REKERN_CPU_QUIET"
 
@@ -17,7 +35,9 @@ struct rk_cpu_finding {
 	bool is_limit;	  /* of the emulator: a GPU would not have failed */
 };
 
-/* Exported by the CPU driver alone. */
+/* These two are exported by the CPU driver alone. */
 struct rk_cpu_finding rekernCpuFinding(void);
+/* A count that grows while kernels compute, and stands still while they only poll. */
+uint64_t rekernCpuProgress(void);
 
 #endif

@@ -6,17 +6,20 @@
 int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *err)
 {
 	const char *missing = NULL;
+	int version = 0;
 
 	*driver = (struct rk_driver){dlopen(path, RTLD_NOW)};
 	if (!driver->library)
 		return rk_fail(err, RK_EDEVICE, "%s", dlerror());
-#define LOOK_UP(name) driver->name = dlsym(driver->library, #name);
-#define REQUIRE(name) missing = driver->name ? missing : #name;
-	RK_REQUIRED_CALLS(LOOK_UP)
-	RK_OPTIONAL_CALLS(LOOK_UP)
+#define REQUIRE(name) missing = (driver->name = dlsym(driver->library, #name)) ? missing : #name;
 	RK_REQUIRED_CALLS(REQUIRE)
-	return missing ? rk_fail(err, RK_EDEVICE, "the driver lacks %s; it is too old", missing)
-		       : 0;
+	if (missing)
+		return rk_fail(err, RK_EDEVICE, "the driver lacks %s; it is too old", missing);
+	driver->cuDriverGetVersion(&version);
+#define LOOK_UP(name, since) \
+	driver->name = version >= (since) ? dlsym(driver->library, #name) : NULL;
+	RK_OPTIONAL_CALLS(LOOK_UP)
+	return 0;
 }
 
 static uint32_t attribute(const struct rk_driver *driver, CUdevice device, CUdevice_attribute which)
@@ -25,6 +28,12 @@ static uint32_t attribute(const struct rk_driver *driver, CUdevice device, CUdev
 
 	driver->cuDeviceGetAttribute(&value, which, device);
 	return value;
+}
+
+unsigned rk_driver_arch(const struct rk_driver *driver, CUdevice device)
+{
+	return 10 * attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+	       attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
 CUresult rk_driver_describe(struct rk_device_info *info, const struct rk_driver *driver,
@@ -40,8 +49,7 @@ CUresult rk_driver_describe(struct rk_device_info *info, const struct rk_driver 
 	    (result = driver->cuDriverGetVersion(&version)))
 		return result;
 	snprintf(info->name, sizeof info->name, "cuda:%d", device);
-	info->arch = 10 * attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-		     attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+	info->arch = rk_driver_arch(driver, device);
 	info->sms = attribute(driver, device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 	info->shared_per_block =
 		attribute(driver, device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);

@@ -19,17 +19,21 @@
 	X(cuModuleGetGlobal_v2) X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
 	X(cuLaunchKernel) X(cuLaunchCooperativeKernel) X(cuStreamIsCapturing) \
 	X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) X(cuPointerGetAttribute) \
-	X(cuMemcpy) X(cuMemcpyHtoD_v2)
+	X(cuMemcpy) X(cuMemcpyHtoD_v2) X(cuDevicePrimaryCtxGetState) \
+	X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuStreamGetCtx)
 
-/* These are NULL where the driver lacks them. */
+/* These are NULL where the driver lacks them: X(name, the CUDA version that brought it). */
 #define RK_OPTIONAL_CALLS(X) \
-	X(cuLaunchKernelEx) X(cuLibraryGetModule) \
-	X(cuMemGetAllocationGranularity) X(cuMemAddressReserve) X(cuMemAddressFree) \
-	X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) \
-	X(rekernCpuFinding)
+	X(cuMemGetAllocationGranularity, 10020) X(cuMemAddressReserve, 10020) \
+	X(cuMemAddressFree, 10020) X(cuMemCreate, 10020) X(cuMemRelease, 10020) \
+	X(cuMemMap, 10020) X(cuMemUnmap, 10020) X(cuMemSetAccess, 10020) \
+	X(cuFuncGetModule, 11000) X(cuLaunchKernelEx, 11060) \
+	X(cuLibraryGetModule, 12000) \
+	X(cuFuncGetName, 12030) X(cuKernelGetName, 12030) \
+	X(rekernCpuFinding, 0) X(rekernCpuProgress, 0)
 /* clang-format on */
 
-#define RK_AS_POINTER(name) __typeof__(name) *name; /* NOLINT: a declaration */
+#define RK_AS_POINTER(name, ...) __typeof__(name) *name; /* NOLINT: a declaration */
 
 struct rk_driver {
 	void *library;
@@ -43,6 +47,9 @@ int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *
 /* Leaves `info->name` as "cuda:N". */
 CUresult rk_driver_describe(struct rk_device_info *info, const struct rk_driver *driver,
 			    CUdevice device);
+
+/* 80 for sm_80. */
+unsigned rk_driver_arch(const struct rk_driver *driver, CUdevice device);
 
 /* 0 when the driver does not say. */
 uint32_t rk_function_attribute(const struct rk_driver *driver, CUfunction function,

@@ -11,6 +11,16 @@
 
 static const char *const order_names[] = {"ascending", "descending", "shuffled"};
 
+/* NVIDIA's driver branches, each with the CUDA version that it reports. */
+static const struct {
+	unsigned number;
+	unsigned version;
+} branches[] = {
+	{418, 10010}, {440, 10020}, {450, 11000}, {460, 11020}, {470, 11040},
+	{510, 11060}, {515, 11070}, {520, 11080}, {525, 12000}, {535, 12020},
+	{550, 12040}, {560, 12060}, {570, 12080}, {575, 12090}, {580, RK_NEWEST_DRIVER},
+};
+
 struct rk_device_spec rk_device_spec_cpu(const struct rk_profile *profile)
 {
 	return (struct rk_device_spec){
@@ -20,7 +30,9 @@ struct rk_device_spec rk_device_spec_cpu(const struct rk_profile *profile)
 			     .fill = RK_FILL_GARBAGE,
 			     .sms = profile->sms,
 			     .address_hints = true,
-			     .vmm = true},
+			     .vmm = true,
+			     .gpus = 1,
+			     .driver_version = RK_NEWEST_DRIVER},
 	};
 }
 
@@ -63,13 +75,25 @@ static bool parse_order(const char *value, enum rk_order *out)
 	return false;
 }
 
-static bool parse_sms(const char *value, unsigned *out)
+static bool parse_count(const char *value, unsigned most, unsigned *out)
 {
 	uint64_t count = 0;
-	bool valid = rk_parse_u64(value, &count) && count >= 1 && count <= 1024;
+	bool valid = rk_parse_u64(value, &count) && count >= 1 && count <= most;
 
 	*out = count;
 	return valid;
+}
+
+/* A number between two branches means the older one. */
+static bool parse_driver(const char *value, unsigned *version)
+{
+	unsigned number;
+
+	if (!parse_count(value, 999, &number) || number < branches[0].number)
+		return false;
+	for (size_t i = 0; i < RK_COUNT(branches) && branches[i].number <= number; i++)
+		*version = branches[i].version;
+	return true;
 }
 
 static bool parse_page(const char *value, uint64_t *out)
@@ -97,13 +121,20 @@ static const char *set_switch(struct rk_switches *s, const char *name, const cha
 			       ? NULL
 			       : "free or rounds";
 	if (strcasecmp(name, "sms") == 0)
-		return parse_sms(value, &s->sms) ? NULL : "a number from 1 to 1024";
+		return parse_count(value, 1024, &s->sms) ? NULL : "a number from 1 to 1024";
 	if (strcasecmp(name, "page") == 0)
 		return parse_page(value, &s->page) ? NULL : "a power of two, in bytes";
 	if (strcasecmp(name, "hints") == 0)
 		return parse_choice(value, "off", "on", &s->address_hints) ? NULL : "on or off";
 	if (strcasecmp(name, "vmm") == 0)
 		return parse_choice(value, "off", "on", &s->vmm) ? NULL : "on or off";
+	if (strcasecmp(name, "gpus") == 0)
+		return parse_count(value, RK_MAX_EMULATED_GPUS, &s->gpus) ? NULL
+									  : "a number from 1 to 8";
+	if (strcasecmp(name, "driver") == 0)
+		return parse_driver(value, &s->driver_version)
+			       ? NULL
+			       : "a driver branch from 418 on, such as 515";
 	return "";
 }
 
@@ -121,7 +152,7 @@ static int parse_switches(struct rk_switches *switches, char *list, struct rk_er
 			return rk_fail(
 				err, RK_EINVALID,
 				"the CPU device has no switch '%s'; it has seed, fmad, fill, "
-				"order, rounding, atomics, sms, page, hints and vmm",
+				"order, rounding, atomics, sms, page, hints, vmm, gpus and driver",
 				name);
 		order_given |= strcasecmp(name, "order") == 0;
 	}
@@ -219,5 +250,10 @@ struct rk_device_name rk_device_spec_name(const struct rk_device_spec *spec)
 		append(&name, ",hints=off");
 	if (!s->vmm)
 		append(&name, ",vmm=off");
+	if (s->gpus > 1)
+		append(&name, ",gpus=%u", s->gpus);
+	for (size_t i = 0; i < RK_COUNT(branches) - 1; i++)
+		if (branches[i].version == s->driver_version)
+			append(&name, ",driver=%u", branches[i].number);
 	return name;
 }

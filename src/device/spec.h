@@ -12,6 +12,8 @@
 #define RK_CPU_DEVICE_VARIABLE "REKERN_CPU_DEVICE"
 
 #define RK_FILL_GARBAGE (-1)
+#define RK_NEWEST_DRIVER 13000
+#define RK_MAX_EMULATED_GPUS 8
 
 enum rk_order {
 	RK_ORDER_ASCENDING,
@@ -30,6 +32,8 @@ struct rk_switches {
 	uint64_t page; /* the granularity of virtual memory; 0 for the usual one */
 	bool address_hints;
 	bool vmm;
+	unsigned gpus;
+	unsigned driver_version; /* 11070 for driver 515, which came with CUDA 11.7 */
 };
 
 struct rk_device_spec {

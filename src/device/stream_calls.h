@@ -18,7 +18,14 @@
 	  (to, from, size, stream)) \
 	X(cuMemcpyDtoD_v2, ptds, (CUdeviceptr to, CUdeviceptr from, size_t size), (to, from, size)) \
 	X(cuMemcpyDtoDAsync_v2, ptsz, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream), \
-	  (to, from, size, stream))
+	  (to, from, size, stream)) \
+	X(cuMemcpyPeer, ptds, \
+	  (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size), \
+	  (to, to_context, from, from_context, size)) \
+	X(cuMemcpyPeerAsync, ptsz, \
+	  (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size, \
+	   CUstream stream), \
+	  (to, to_context, from, from_context, size, stream))
 
 #define RK_COPY_2D_CALLS(X) \
 	X(cuMemcpy2D_v2, ptds, (const CUDA_MEMCPY2D *copy), (copy)) \
@@ -43,6 +50,18 @@
 #define RK_MEMSET_2D_CALLS(X) \
 	RK_MEMSETS_2D(X, 8, unsigned char) RK_MEMSETS_2D(X, 16, unsigned short) \
 	RK_MEMSETS_2D(X, 32, unsigned)
+
+/* The two versions of one of the cuStreamWaitValue and cuStreamWriteValue calls. */
+#define RK_VALUE_CALLS(X, name, Value) \
+	X(name, ptsz, (CUstream stream, CUdeviceptr address, Value value, unsigned flags), \
+	  (stream, address, value, flags)) \
+	X(name##_v2, ptsz, (CUstream stream, CUdeviceptr address, Value value, unsigned flags), \
+	  (stream, address, value, flags))
+
+#define RK_HOST_CALLS(X) \
+	X(cuLaunchHostFunc, ptsz, (CUstream stream, CUhostFn call, void *data), (stream, call, data)) \
+	X(cuStreamAddCallback, ptsz, (CUstream stream, CUstreamCallback call, void *data, unsigned flags), \
+	  (stream, call, data, flags))
 
 #define RK_LAUNCH_CALLS(X) \
 	X(cuLaunchKernel, ptsz, \

@@ -100,8 +100,12 @@ int rk_target_find(struct rk_target *target, const char *name, struct rk_error *
 		return rk_target_cpu(target, target->spec, err);
 	rk_find_gpus(&gpus);
 	target->driver = gpus.driver;
-	if (target->spec.ordinal < gpus.count)
+	target->gpus = gpus.count;
+	if (target->spec.ordinal < gpus.count) {
+		target->info = gpus.list[target->spec.ordinal];
 		return 0;
+	}
+	target->why_no_gpu = gpus.why_none;
 	if (!name)
 		return rk_target_cpu(target, rk_device_spec_cpu(&rk_profiles[0]), err);
 	if (gpus.count == 0)

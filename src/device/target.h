@@ -19,6 +19,9 @@ struct rk_path {
 struct rk_target {
 	struct rk_device_spec spec;
 	struct rk_path driver;
+	unsigned gpus;		    /* that the driver sees */
+	struct rk_device_info info; /* of a GPU */
+	struct rk_error why_no_gpu; /* when the CPU device was chosen by default */
 	bool chosen_by_default;
 };
 

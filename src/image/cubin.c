@@ -1,11 +1,8 @@
 #include "image/cubin.h"
 
-#include "base/cursor.h"
-
-#include <elf.h>
-
 #define FIRST_WIDE_FLAGS_ABI 8 /* from this ABI on, the architecture is in the second byte */
 #define STT_CUDA_OBJECT 13
+#define STO_CUDA_ENTRY 0x10
 #define INFO_PREFIX ".nv.info."
 
 /* Records of the .nv.info sections. */
@@ -16,67 +13,12 @@ enum {
 	ATTRIBUTE_LARGE_PARAM = 0x45,
 };
 
-#define FIELD(cursor, base, type, member) \
-	rk_number_at(cursor, (base) + offsetof(type, member), sizeof((type){0}.member))
-
-struct elf {
-	struct rk_cursor file;
-	uint64_t section_table;
-	unsigned section_count;
-	struct rk_cursor section_names;
-};
-
-struct section {
-	const char *name;
-	uint32_t type;
-	uint32_t link;
-	uint64_t offset;
-	uint64_t size;
-};
-
-static const char *string_at(const struct rk_cursor *table, uint64_t offset)
-{
-	if (offset >= table->size || !memchr(table->data + offset, 0, table->size - offset))
-		return "";
-	return (const char *)table->data + offset;
-}
-
-static struct section section_at(struct elf *elf, unsigned index)
-{
-	uint64_t base = elf->section_table + index * sizeof(Elf64_Shdr);
-
-	return (struct section){
-		.name = string_at(&elf->section_names,
-				  FIELD(&elf->file, base, Elf64_Shdr, sh_name)),
-		.type = FIELD(&elf->file, base, Elf64_Shdr, sh_type),
-		.link = FIELD(&elf->file, base, Elf64_Shdr, sh_link),
-		.offset = FIELD(&elf->file, base, Elf64_Shdr, sh_offset),
-		.size = FIELD(&elf->file, base, Elf64_Shdr, sh_size),
-	};
-}
-
-static struct rk_cursor contents(struct elf *elf, struct section section)
-{
-	return rk_cursor_part(&elf->file, section.offset, section.size);
-}
-
-static struct elf open_elf(const uint8_t *data, size_t size)
-{
-	struct elf elf = {.file = rk_cursor_on(data, size)};
-
-	elf.section_table = FIELD(&elf.file, 0, Elf64_Ehdr, e_shoff);
-	elf.section_count = FIELD(&elf.file, 0, Elf64_Ehdr, e_shnum);
-	elf.section_names =
-		contents(&elf, section_at(&elf, FIELD(&elf.file, 0, Elf64_Ehdr, e_shstrndx)));
-	return elf;
-}
-
 unsigned rk_cubin_arch(const uint8_t *data, size_t size)
 {
 	struct rk_cursor c = rk_cursor_on(data, size);
-	uint64_t flags = FIELD(&c, 0, Elf64_Ehdr, e_flags);
+	uint64_t flags = RK_ELF_FIELD(&c, 0, Elf64_Ehdr, e_flags);
 
-	if (FIELD(&c, 0, Elf64_Ehdr, e_machine) != EM_CUDA)
+	if (RK_ELF_FIELD(&c, 0, Elf64_Ehdr, e_machine) != EM_CUDA)
 		return 0;
 	if (rk_number_at(&c, EI_ABIVERSION, 1) >= FIRST_WIDE_FLAGS_ABI)
 		flags >>= 8;
@@ -84,7 +26,7 @@ unsigned rk_cubin_arch(const uint8_t *data, size_t size)
 }
 
 /* Shared memory and uninitialized globals have a size, but no bytes in the file. */
-static bool takes_file_space(struct section section)
+static bool takes_file_space(struct rk_section section)
 {
 	return section.type != SHT_NOBITS && !rk_streq(section.name, ".nv.global") &&
 	       !rk_starts_with(section.name, ".nv.shared") &&
@@ -93,13 +35,14 @@ static bool takes_file_space(struct section section)
 
 size_t rk_cubin_loaded_size(const uint8_t *data)
 {
-	struct elf elf = open_elf(data, PTRDIFF_MAX);
+	struct rk_elf elf = rk_elf_open(data, PTRDIFF_MAX);
 	uint64_t end = elf.section_table + elf.section_count * sizeof(Elf64_Shdr);
-	uint64_t programs_end = FIELD(&elf.file, 0, Elf64_Ehdr, e_phoff) +
-				FIELD(&elf.file, 0, Elf64_Ehdr, e_phnum) * sizeof(Elf64_Phdr);
+	uint64_t programs_end =
+		RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_phoff) +
+		RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_phnum) * sizeof(Elf64_Phdr);
 
 	for (unsigned i = 0; i < elf.section_count; i++) {
-		struct section section = section_at(&elf, i);
+		struct rk_section section = rk_elf_section(&elf, i);
 
 		if (takes_file_space(section))
 			end = RK_MAX(end, section.offset + section.size);
@@ -169,23 +112,25 @@ static bool holds_globals(const char *section)
 }
 
 /* Lists the globals, and finds the kernel's index in the symbol table. */
-static int read_symbols(struct rk_kernel_info *info, uint64_t *kernel_symbol, struct elf *elf,
-			struct section table, const char *kernel, struct rk_error *err)
+static int read_symbols(struct rk_kernel_info *info, uint64_t *kernel_symbol, struct rk_elf *elf,
+			struct rk_section table, const char *kernel, struct rk_error *err)
 {
-	struct rk_cursor symbols = contents(elf, table);
-	struct rk_cursor names = contents(elf, section_at(elf, table.link));
+	struct rk_cursor symbols = rk_elf_contents(elf, table);
+	struct rk_cursor names = rk_elf_contents(elf, rk_elf_section(elf, table.link));
 
 	for (uint64_t i = 0; i < symbols.size / sizeof(Elf64_Sym); i++) {
 		uint64_t base = i * sizeof(Elf64_Sym);
-		const char *name = string_at(&names, FIELD(&symbols, base, Elf64_Sym, st_name));
-		unsigned type = ELF64_ST_TYPE(FIELD(&symbols, base, Elf64_Sym, st_info));
-		unsigned home = FIELD(&symbols, base, Elf64_Sym, st_shndx);
+		const char *name =
+			rk_elf_string(&names, RK_ELF_FIELD(&symbols, base, Elf64_Sym, st_name));
+		unsigned type = ELF64_ST_TYPE(RK_ELF_FIELD(&symbols, base, Elf64_Sym, st_info));
+		unsigned home = RK_ELF_FIELD(&symbols, base, Elf64_Sym, st_shndx);
 
 		if (type == STT_FUNC && rk_streq(name, kernel))
 			*kernel_symbol = i;
 		if ((type != STT_OBJECT && type != STT_CUDA_OBJECT) || home >= elf->section_count)
 			continue;
-		if (holds_globals(section_at(elf, home).name) && !rk_vec_push(&info->globals, name))
+		if (holds_globals(rk_elf_section(elf, home).name) &&
+		    !rk_vec_push(&info->globals, name))
 			return rk_no_memory(err);
 	}
 	return 0;
@@ -194,22 +139,22 @@ static int read_symbols(struct rk_kernel_info *info, uint64_t *kernel_symbol, st
 int rk_cubin_kernel(struct rk_kernel_info *info, const uint8_t *data, size_t size, const char *name,
 		    struct rk_error *err)
 {
-	struct elf elf = open_elf(data, size);
+	struct rk_elf elf = rk_elf_open(data, size);
 	struct rk_cursor common_info = {0};
 	uint64_t symbol = 0;
 	int rc = 0;
 
 	*info = (struct rk_kernel_info){0};
 	for (unsigned i = 0; rc == 0 && i < elf.section_count; i++) {
-		struct section section = section_at(&elf, i);
+		struct rk_section section = rk_elf_section(&elf, i);
 
 		if (section.type == SHT_SYMTAB)
 			rc = read_symbols(info, &symbol, &elf, section, name, err);
 		else if (rk_streq(section.name, ".nv.info"))
-			common_info = contents(&elf, section);
+			common_info = rk_elf_contents(&elf, section);
 		else if (rk_starts_with(section.name, INFO_PREFIX) &&
 			 rk_streq(section.name + strlen(INFO_PREFIX), name))
-			rc = read_params(info, contents(&elf, section), err);
+			rc = read_params(info, rk_elf_contents(&elf, section), err);
 	}
 	info->registers = read_registers(common_info, symbol);
 	if (rc == 0 && elf.file.failed)
@@ -219,4 +164,32 @@ int rk_cubin_kernel(struct rk_kernel_info *info, const uint8_t *data, size_t siz
 	if (rc < 0)
 		rk_kernel_info_free(info);
 	return rc;
+}
+
+bool rk_cubin_each_kernel(const uint8_t *data, size_t size, rk_name_fn *visit, void *context)
+{
+	struct rk_elf elf = rk_elf_open(data, size);
+	struct rk_cursor symbols = rk_elf_find(&elf, "", ".symtab");
+	struct rk_cursor names = rk_elf_find(&elf, "", ".strtab");
+
+	for (uint64_t base = 0; base + sizeof(Elf64_Sym) <= symbols.size;
+	     base += sizeof(Elf64_Sym)) {
+		const char *name =
+			rk_elf_string(&names, RK_ELF_FIELD(&symbols, base, Elf64_Sym, st_name));
+
+		if (ELF64_ST_TYPE(RK_ELF_FIELD(&symbols, base, Elf64_Sym, st_info)) == STT_FUNC &&
+		    RK_ELF_FIELD(&symbols, base, Elf64_Sym, st_other) & STO_CUDA_ENTRY &&
+		    RK_ELF_FIELD(&symbols, base, Elf64_Sym, st_shndx) != SHN_UNDEF &&
+		    !visit(context, name))
+			return false;
+	}
+	return true;
+}
+
+struct rk_hash rk_cubin_code_hash(const uint8_t *data, size_t size, const char *kernel)
+{
+	struct rk_elf elf = rk_elf_open(data, size);
+	struct rk_cursor code = rk_elf_find(&elf, ".text.", kernel);
+
+	return rk_hash_bytes(code.data, code.size);
 }

@@ -4,7 +4,6 @@
  */
 #include "image/image.h"
 
-#include "base/cursor.h"
 #include "image/cubin.h"
 #include "image/ptx.h"
 
@@ -13,6 +12,7 @@
 
 #define WRAPPER_MAGIC 0x466243b1
 #define FATBIN_MAGIC 0xba55ed50
+#define FATBIN_ALIGNMENT 8
 #define MAX_CODE_SIZE RK_GIB
 
 enum {
@@ -60,6 +60,21 @@ const uint8_t *rk_image_locate(const void *loaded, size_t *size)
 	else
 		*size = strlen((const char *)data) + 1;
 	return data;
+}
+
+/* The linker pads between the fatbins of different object files. */
+const uint8_t *rk_image_next_fatbin(struct rk_cursor *section, size_t *size)
+{
+	for (size_t at = rk_round_up(section->pos, FATBIN_ALIGNMENT); !section->failed;
+	     at += FATBIN_ALIGNMENT) {
+		if (rk_number_at(section, at, 4) != FATBIN_MAGIC)
+			continue;
+		*size = rk_number_at(section, at + FATBIN_HEADER_SIZE, 2) +
+			rk_number_at(section, at + FATBIN_ENTRIES_SIZE, 8);
+		if (*size)
+			return rk_cursor_part(section, at, *size).data;
+	}
+	return NULL;
 }
 
 static int add_entry(struct rk_image *image, struct rk_image_entry entry, struct rk_error *err)
@@ -175,7 +190,7 @@ int rk_image_unpack(struct rk_buf *out, const struct rk_image_entry *entry, stru
 }
 
 /* PTX runs on anything newer. Machine code runs on later minor versions of its own major. */
-static bool loads_on(const struct rk_image_entry *entry, unsigned arch)
+bool rk_image_loads_on(const struct rk_image_entry *entry, unsigned arch)
 {
 	if (entry->arch_specific)
 		return entry->arch == arch;
@@ -190,7 +205,7 @@ const struct rk_image_entry *rk_image_best(const struct rk_image *image, enum rk
 	const struct rk_image_entry *best = NULL;
 
 	RK_EACH(entry, &image->entries)
-		if (entry->kind == kind && loads_on(entry, arch) &&
+		if (entry->kind == kind && rk_image_loads_on(entry, arch) &&
 		    (!best || entry->arch > best->arch))
 			best = entry;
 	return best;

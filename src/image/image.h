@@ -6,6 +6,7 @@
 #define RK_IMAGE_IMAGE_H
 
 #include "base/buf.h"
+#include "base/cursor.h"
 #include "base/vec.h"
 
 enum rk_code_kind {
@@ -39,6 +40,9 @@ struct rk_image {
  */
 const uint8_t *rk_image_locate(const void *loaded, size_t *size);
 
+/* Takes the next fatbin out of the .nv_fatbin section of a program or library. NULL at its end. */
+const uint8_t *rk_image_next_fatbin(struct rk_cursor *section, size_t *size);
+
 /* The entries point into `data`, which must outlive them. */
 int rk_image_parse(struct rk_image *image, const uint8_t *data, size_t size, struct rk_error *err);
 void rk_image_free(struct rk_image *image);
@@ -46,6 +50,7 @@ void rk_image_free(struct rk_image *image);
 /* Appends the entry's code to `out`, decompressed. */
 int rk_image_unpack(struct rk_buf *out, const struct rk_image_entry *entry, struct rk_error *err);
 
+bool rk_image_loads_on(const struct rk_image_entry *entry, unsigned arch);
 /* The newest entry of this kind that a device of architecture `arch` can load, or NULL. */
 const struct rk_image_entry *rk_image_best(const struct rk_image *image, enum rk_code_kind kind,
 					   unsigned arch);

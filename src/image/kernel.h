@@ -18,6 +18,7 @@ enum rk_trait {
 	RK_USES_HEAP = 1 << 4,
 	RK_USES_FUNCTION_POINTERS = 1 << 5,
 	RK_USES_DEVICE_LAUNCH = 1 << 6,
+	RK_MAY_POLL = 1 << 7, /* and so wait for the host, or for another kernel */
 };
 
 struct rk_param_layout {

@@ -9,6 +9,9 @@ static const struct {
 } trait_words[] = {
 	{"atom.", RK_USES_ATOMICS},
 	{"red.", RK_USES_ATOMICS},
+	{"membar", RK_MAY_POLL},
+	{"fence", RK_MAY_POLL},
+	{"nanosleep", RK_MAY_POLL},
 	{"%clock", RK_USES_CLOCK},
 	{"%globaltimer", RK_USES_CLOCK},
 	{"%smid", RK_USES_CLOCK},
@@ -34,9 +37,20 @@ static bool token_contains(struct rk_token token, const char *part)
 	return memmem(token.text, token.length, part, strlen(part));
 }
 
+/* Whether this instruction can see what others write while the kernel runs. */
+static bool reads_fresh_memory(struct rk_token token)
+{
+	static const char *const kinds[] = {".volatile", ".relaxed", ".acquire", ".cg", ".cv"};
+	bool fresh = token_starts_with(token, "atom.");
+
+	for (size_t i = 0; token_starts_with(token, "ld.") && i < RK_COUNT(kinds); i++)
+		fresh |= token_contains(token, kinds[i]);
+	return fresh && !token_contains(token, ".shared");
+}
+
 static unsigned traits_of_token(struct rk_token token)
 {
-	unsigned traits = 0;
+	unsigned traits = reads_fresh_memory(token) ? RK_MAY_POLL : 0;
 
 	for (size_t i = 0; i < RK_COUNT(trait_words); i++)
 		if (token.text[0] == trait_words[i].prefix[0] &&
@@ -192,16 +206,18 @@ int rk_ptx_kernel(struct rk_kernel_info *info, const struct rk_ptx *ptx, const c
 	return rc;
 }
 
-/* CUDA 11.x reads ISA 7.x, 12.x reads 8.x, and so on, but from 12.6 to 12.9 the minor lags by one.
+/* CUDA 11.x reads ISA 7.x and 12.x reads 8.x, but 10.0 began at 6.3, and 12.6 to 12.9 lag by one.
  */
-static unsigned newest_isa(unsigned driver_version)
+unsigned rk_ptx_newest_isa(unsigned driver_version)
 {
-	unsigned major = driver_version / 1000;
+	unsigned major = RK_MAX(driver_version / 1000, 10);
 	unsigned minor = driver_version % 1000 / 10;
 
+	if (major == 10)
+		minor += 3;
 	if (major == 12 && minor >= 6)
 		minor--;
-	return (RK_MAX(major, 10) - 4) * 10 + minor;
+	return (major - 4) * 10 + minor;
 }
 
 /* Leaves out .loc lines, since the tables that they refer to are not kept. */
@@ -255,7 +271,7 @@ static void add_reached(struct rk_buf *out, const struct rk_ptx *ptx,
 int rk_ptx_retarget(struct rk_buf *out, const struct rk_ptx *ptx, const char *kernel, unsigned arch,
 		    unsigned driver_version, struct rk_error *err)
 {
-	unsigned version = RK_MIN(ptx->version, newest_isa(driver_version));
+	unsigned version = RK_MIN(ptx->version, rk_ptx_newest_isa(driver_version));
 	struct rk_ptx_reach reach;
 	int rc;
 
@@ -266,4 +282,31 @@ int rk_ptx_retarget(struct rk_buf *out, const struct rk_ptx *ptx, const char *ke
 	add_reached(out, ptx, &reach);
 	rk_ptx_reach_free(&reach);
 	return out->failed ? rk_no_memory(err) : 0;
+}
+
+/* How much of a label's or a stack frame's name only gives its function's place in the module. */
+static size_t numbering_of(struct rk_token token)
+{
+	if (token_starts_with(token, "$L__"))
+		return (const char *)memrchr(token.text, '_', token.length) - token.text;
+	return token_starts_with(token, "__local_depot") ? token.length : 0;
+}
+
+struct rk_hash rk_ptx_code_hash(const struct rk_ptx_function *kernel)
+{
+	struct rk_hash hash = {0};
+	struct rk_lexer lex;
+
+	for (rk_lex_start(&lex, kernel->body, 1, NULL); !rk_lex_done(&lex);) {
+		struct rk_token token = rk_lex_next(&lex);
+		size_t skipped = numbering_of(token);
+		struct rk_hash pair[] = {
+			hash, rk_hash_bytes(token.text + skipped, token.length - skipped)};
+
+		if (rk_token_is(token, ".loc"))
+			rk_lex_skip_line(&lex, token);
+		else
+			hash = rk_hash_bytes(pair, sizeof pair);
+	}
+	return hash;
 }

@@ -28,4 +28,10 @@ int rk_ptx_kernel(struct rk_kernel_info *info, const struct rk_ptx *ptx, const c
 int rk_ptx_retarget(struct rk_buf *out, const struct rk_ptx *ptx, const char *kernel, unsigned arch,
 		    unsigned driver_version, struct rk_error *err);
 
+/* The newest PTX that a driver of this CUDA version compiles: 77 for ISA 7.7. */
+unsigned rk_ptx_newest_isa(unsigned driver_version);
+
+/* Of a kernel's body. It is the same in every module that was built from the same source. */
+struct rk_hash rk_ptx_code_hash(const struct rk_ptx_function *kernel);
+
 #endif

@@ -59,7 +59,7 @@ void rk_remove_allocation(uint64_t address)
 {
 	struct rk_allocation *allocation = rk_ranges_owner(&allocations, address);
 
-	if (allocation)
+	if (allocation && allocation->address == address && !allocation->module)
 		discard(allocation);
 }
 

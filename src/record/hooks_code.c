@@ -1,5 +1,5 @@
 /* Hooks for the calls that set up the driver, load code and hand out its parts. */
-#include "record/recorder.h"
+#include "record/hook.h"
 
 static CUresult note_setup(CUresult result)
 {
@@ -23,32 +23,71 @@ static CUresult note_attribute(CUresult result, const void *handle, CUfunction_a
 	return result;
 }
 
-static void note_variable(const void *handle, const char *symbol)
+static void note_variable(void *handle, const char *symbol, CUdeviceptr address, size_t size)
 {
-	struct rk_module *module = rk_module_of(handle);
+	const struct rk_module *module = rk_adopt_module(handle);
 
 	if (module)
-		rk_module_variable(module, symbol);
+		rk_add_allocation(RK_BUFFER_DEVICE, address, size, module, symbol);
 }
 
-static void context_ended(void)
+static void note_kernels(CUkernel *kernels, unsigned count, CUlibrary library)
 {
-	rk_prune_allocations();
-	rk_forget_contexts();
+	__typeof__(cuLibraryGetKernelCount) *get_count = rk_real("cuLibraryGetKernelCount");
+	unsigned filled = 0;
+	const char *symbol;
+
+	if (!get_count || get_count(&filled, library))
+		return;
+	for (unsigned i = 0; i < RK_MIN(count, filled); i++)
+		if (rk_recorder.driver.cuKernelGetName(&symbol, kernels[i]) == CUDA_SUCCESS)
+			rk_add_function(kernels[i], library, symbol);
 }
 
 #define SETUP(name, params, args, statement) \
 	RK_HOOK_AS(                          \
-		name, false, params, args, if (!(result = note_setup(real args))) { statement; })
+		name, false, params, args,   \
+		if (!(result = note_setup(RK_FORWARD(args)))) { statement; })
+
+/* The program may have asked for only one of the two, so we ask again. */
+#define VARIABLE(name, Owner)                                                                   \
+	RK_AFTER(name, (CUdeviceptr * address, size_t * size, Owner owner, const char *symbol), \
+		 (address, size, owner, symbol), CUdeviceptr start;                             \
+		 size_t length; if (!real(&start, &length, owner, symbol))                      \
+			 note_variable(owner, symbol, start, length))
+
+/* It is watched even when nothing is recorded, so that no process is taken for one that bypassed
+ * us. */
+CUresult cuInit(unsigned flags)
+{
+	__typeof__(cuInit) *real = rk_real("cuInit");
+	CUresult result;
+
+	if (!real)
+		return CUDA_ERROR_NOT_SUPPORTED;
+	rk_note_init();
+	result = real(flags);
+	return rk_recorder.session ? note_setup(result) : result;
+}
 
 /* clang-format off */
-RK_HOOK_AS(cuInit, false, (unsigned flags), (flags),
-	   rk_recorder.session->initialized = true; result = note_setup(real(flags)))
-RK_AFTER(cuCtxDestroy_v2, (CUcontext context), (context), context_ended())
-RK_AFTER(cuDevicePrimaryCtxReset, (CUdevice device), (device), context_ended())
-RK_AFTER(cuDevicePrimaryCtxReset_v2, (CUdevice device), (device), context_ended())
-RK_AFTER(cuDevicePrimaryCtxRelease, (CUdevice device), (device), context_ended())
-RK_AFTER(cuDevicePrimaryCtxRelease_v2, (CUdevice device), (device), context_ended())
+RK_AFTER(cuCtxCreate_v2, (CUcontext *context, unsigned flags, CUdevice device),
+	 (context, flags, device), rk_context_created(*context))
+RK_AFTER(cuCtxCreate_v3,
+	 (CUcontext *context, CUexecAffinityParam *params, int count, unsigned flags, CUdevice device),
+	 (context, params, count, flags, device), rk_context_created(*context))
+RK_AFTER(cuCtxCreate_v4,
+	 (CUcontext *context, CUctxCreateParams *params, unsigned flags, CUdevice device),
+	 (context, params, flags, device), rk_context_created(*context))
+RK_AFTER(cuCtxDestroy_v2, (CUcontext context), (context), rk_context_ended(context))
+RK_AFTER(cuDevicePrimaryCtxReset, (CUdevice device), (device),
+	 rk_primary_context_changed(device, true))
+RK_AFTER(cuDevicePrimaryCtxReset_v2, (CUdevice device), (device),
+	 rk_primary_context_changed(device, true))
+RK_AFTER(cuDevicePrimaryCtxRelease, (CUdevice device), (device),
+	 rk_primary_context_changed(device, false))
+RK_AFTER(cuDevicePrimaryCtxRelease_v2, (CUdevice device), (device),
+	 rk_primary_context_changed(device, false))
 
 SETUP(cuModuleLoad, (CUmodule *module, const char *path), (module, path),
       rk_add_module_file(*module, path, false))
@@ -69,8 +108,8 @@ SETUP(cuLibraryLoadFromFile,
        unsigned jit_count, CUlibraryOption *options, void **values, unsigned count),
       (library, path, jit_options, jit_values, jit_count, options, values, count),
       rk_add_module_file(*library, path, true))
-RK_AFTER(cuModuleUnload, (CUmodule module), (module), rk_remove_module(module))
-RK_AFTER(cuLibraryUnload, (CUlibrary library), (library), rk_remove_module(library))
+RK_BEFORE(cuModuleUnload, (CUmodule module), (module), rk_remove_module(module))
+RK_BEFORE(cuLibraryUnload, (CUlibrary library), (library), rk_remove_module(library))
 
 SETUP(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *symbol),
       (function, module, symbol), rk_add_function(*function, module, symbol))
@@ -80,22 +119,19 @@ SETUP(cuLibraryGetModule, (CUmodule *module, CUlibrary library), (module, librar
       rk_add_alias(*module, library))
 SETUP(cuKernelGetFunction, (CUfunction *function, CUkernel kernel), (function, kernel),
       rk_add_alias(*function, kernel))
+SETUP(cuLibraryEnumerateKernels, (CUkernel *kernels, unsigned count, CUlibrary library),
+      (kernels, count, library), note_kernels(kernels, count, library))
 
-RK_AFTER(cuModuleGetGlobal_v2,
-	 (CUdeviceptr *address, size_t *size, CUmodule module, const char *symbol),
-	 (address, size, module, symbol), note_variable(module, symbol))
-RK_AFTER(cuLibraryGetGlobal,
-	 (CUdeviceptr *address, size_t *size, CUlibrary library, const char *symbol),
-	 (address, size, library, symbol), note_variable(library, symbol))
-RK_AFTER(cuLibraryGetManaged,
-	 (CUdeviceptr *address, size_t *size, CUlibrary library, const char *symbol),
-	 (address, size, library, symbol), note_variable(library, symbol))
+VARIABLE(cuModuleGetGlobal_v2, CUmodule)
+VARIABLE(cuLibraryGetGlobal, CUlibrary)
+VARIABLE(cuLibraryGetManaged, CUlibrary)
 
 RK_HOOK_AS(cuFuncSetAttribute, false, (CUfunction function, CUfunction_attribute which, int value),
 	   (function, which, value),
-	   result = note_attribute(real(function, which, value), function, which, value))
+	   result = note_attribute(RK_FORWARD((function, which, value)), function, which, value))
 RK_HOOK_AS(cuKernelSetAttribute, false,
 	   (CUfunction_attribute which, int value, CUkernel kernel, CUdevice device),
 	   (which, value, kernel, device),
-	   result = note_attribute(real(which, value, kernel, device), kernel, which, value))
+	   result = note_attribute(RK_FORWARD((which, value, kernel, device)), kernel, which,
+				   value))
 /* clang-format on */

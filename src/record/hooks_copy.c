@@ -1,132 +1,145 @@
-/* Hooks for copies and memsets. They are events, not steps. An upload keeps the host's bytes. */
-#include "record/recorder.h"
+/* Hooks for the calls that copy or set memory. */
+#include "record/hook.h"
 
 #include "device/stream_calls.h"
-
-struct rows {
-	uint64_t address;
-	uint64_t pitch;
-};
-
-static bool is_wanted(uint64_t size)
-{
-	return size && !rk_recorder.captures && rk_step_is_wanted(rk_recorder.session->next_step) &&
-	       rk_claim_trace();
-}
-
-static bool is_on_host(uint64_t address)
-{
-	unsigned type = 0;
-
-	return rk_recorder.driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-							address) == CUDA_ERROR_INVALID_VALUE ||
-	       type == CU_MEMORYTYPE_HOST;
-}
-
-static void add_view(struct rk_event *event, enum rk_view_role role, struct rows rows,
-		     uint64_t width, uint64_t height)
-{
-	const struct rk_allocation *a = rk_discover_allocation(rows.address);
-	struct rk_view view = {event->buffers.count, .length = rows.pitch * (height - 1) + width,
-			       .role = role};
-
-	if (!a || !rk_fits(view.offset = rows.address - a->address, view.length, a->size))
-		return;
-	if (!rk_vec_push(&event->buffers, (struct rk_buffer){a->id, a->kind, a->address, a->size,
-							     rk_arena_copy(&event->arena, a->symbol,
-									   strlen(a->symbol))}) ||
-	    !rk_vec_push(&event->views, view))
-		rk_give_up("out of memory");
-}
-
-static struct rk_blob store_rows(struct rows from, uint64_t width, uint64_t height)
-{
-	const uint8_t *host = (const uint8_t *)(uintptr_t)from.address;
-	struct rk_buf packed = {0};
-	struct rk_blob blob;
-
-	if (height == 1 || from.pitch == width)
-		return rk_write_blob(rk_recorder.writer, host, width * height);
-	for (uint64_t row = 0; row < height; row++)
-		rk_buf_add(&packed, host + row * from.pitch, width);
-	if (packed.failed)
-		rk_give_up("out of memory");
-	blob = rk_write_blob(rk_recorder.writer, packed.data, packed.size);
-	rk_buf_free(&packed);
-	return blob;
-}
-
-static void copy_rows(const char *name, CUstream stream, struct rows to, struct rows from,
-		      uint64_t width, uint64_t height)
-{
-	struct rk_event event;
-
-	if (!is_wanted(width * height))
-		return;
-	event = rk_new_event(RK_EVENT_COPY, name, stream);
-	if (!is_on_host(to.address))
-		add_view(&event, RK_VIEW_DESTINATION, to, width, height);
-	if (!is_on_host(from.address))
-		add_view(&event, RK_VIEW_SOURCE, from, width, height);
-	else if (!is_on_host(to.address))
-		event.data = store_rows(from, width, height);
-	rk_write_event(rk_recorder.writer, &event);
-	rk_event_free(&event);
-}
-
-static struct rows side(CUmemorytype type, const void *host, CUdeviceptr device, size_t x, size_t y,
-			size_t pitch)
-{
-	return (struct rows){
-		(type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + y * pitch + x, pitch};
-}
-
-static void copy_2d(const char *name, CUstream stream, const CUDA_MEMCPY2D *c)
-{
-	if (c->dstMemoryType == CU_MEMORYTYPE_ARRAY || c->srcMemoryType == CU_MEMORYTYPE_ARRAY)
-		return;
-	copy_rows(name, stream,
-		  side(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstXInBytes, c->dstY,
-		       c->dstPitch),
-		  side(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcXInBytes, c->srcY,
-		       c->srcPitch),
-		  c->WidthInBytes, c->Height);
-}
-
-static void fill_rows(const char *name, CUstream stream, struct rows to, uint32_t value,
-		      uint64_t width, uint64_t height)
-{
-	struct rk_event event;
-
-	if (!is_wanted(width * height))
-		return;
-	event = rk_new_event(RK_EVENT_MEMSET, name, stream);
-	event.fill = value;
-	add_view(&event, RK_VIEW_DESTINATION, to, width, height);
-	rk_write_event(rk_recorder.writer, &event);
-	rk_event_free(&event);
-}
+#include "record/transfer.h"
 
 /* A blocking call has no stream among its parameters. */
 #define STREAM_ptds NULL
 #define STREAM_ptsz stream
 
-#define COPY(name, suffix, params, args)                                              \
-	RK_AFTER_BOTH(name, suffix, params, args,                                     \
-		      copy_rows(#name, STREAM_##suffix, (struct rows){(uintptr_t)to}, \
-				(struct rows){(uintptr_t)from}, size, 1))
-#define COPY_2D(name, suffix, params, args) \
-	RK_AFTER_BOTH(name, suffix, params, args, copy_2d(#name, STREAM_##suffix, copy))
-#define MEMSET(name, suffix, params, args)                                        \
-	RK_AFTER_BOTH(name, suffix, params, args,                                 \
-		      fill_rows(#name, STREAM_##suffix, (struct rows){to}, value, \
-				sizeof value *count, 1))
-#define MEMSET_2D(name, suffix, params, args)                                              \
-	RK_AFTER_BOTH(name, suffix, params, args,                                          \
-		      fill_rows(#name, STREAM_##suffix, ((struct rows){to, pitch}), value, \
-				sizeof value *count, height))
+static void copy_linear(const char *name, CUstream stream, uint64_t to, uint64_t from,
+			uint64_t size)
+{
+	rk_write_copy(name, stream, (struct rk_side){to}, (struct rk_side){from},
+		      (struct rk_extent){size, 1, 1});
+}
+
+static struct rk_side side_at(CUmemorytype type, const void *host, CUdeviceptr device,
+			      struct rk_extent start, uint64_t pitch, uint64_t height)
+{
+	uint64_t base = type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device;
+
+	if (type == CU_MEMORYTYPE_ARRAY)
+		return (struct rk_side){0};
+	return (struct rk_side){base + (start.depth * height + start.height) * pitch + start.width,
+				pitch, pitch * height};
+}
+
+/* `end` is src or dst. The structs for 3D copies differ only in members that we do not read. */
+#define SIDE(c, end, z, height)                                         \
+	side_at((c)->end##MemoryType, (c)->end##Host, (c)->end##Device, \
+		(struct rk_extent){(c)->end##XInBytes, (c)->end##Y, z}, (c)->end##Pitch, height)
+
+#define COPY(name, suffix, params, args)          \
+	RK_AFTER_BOTH(name, suffix, params, args, \
+		      copy_linear(#name, STREAM_##suffix, (uintptr_t)to, (uintptr_t)from, size))
+#define COPY_2D(name, suffix, params, args)                                        \
+	RK_AFTER_BOTH(name, suffix, params, args,                                  \
+		      rk_write_copy(#name, STREAM_##suffix, SIDE(copy, dst, 0, 0), \
+				    SIDE(copy, src, 0, 0),                         \
+				    (struct rk_extent){copy->WidthInBytes, copy->Height, 1}))
+#define COPY_3D(name, suffix, params, args)                                 \
+	RK_AFTER_BOTH(                                                      \
+		name, suffix, params, args,                                 \
+		rk_write_copy(#name, STREAM_##suffix,                       \
+			      SIDE(copy, dst, copy->dstZ, copy->dstHeight), \
+			      SIDE(copy, src, copy->srcZ, copy->srcHeight), \
+			      (struct rk_extent){copy->WidthInBytes, copy->Height, copy->Depth}))
+#define COPY_BATCH(name, params, args)                   \
+	RK_AFTER_BOTH(name, ptsz, params, args,          \
+		      for (size_t i = 0; i < count; i++) \
+			      copy_linear(#name, stream, to[i], from[i], sizes[i]))
+/* It leaves an event, but with no sides. What it wrote is among the next step's inputs. */
+#define OTHER_COPY(name, suffix, params, args) \
+	RK_AFTER_BOTH(name, suffix, params, args, copy_linear(#name, STREAM_##suffix, 0, 0, 1))
+
+#define MEMSET(name, suffix, params, args)                                               \
+	RK_AFTER_BOTH(name, suffix, params, args,                                        \
+		      rk_write_fill(#name, STREAM_##suffix, (struct rk_side){to}, value, \
+				    (struct rk_extent){count * sizeof value, 1, 1}))
+#define MEMSET_2D(name, suffix, params, args)                                                   \
+	RK_AFTER_BOTH(name, suffix, params, args,                                               \
+		      rk_write_fill(#name, STREAM_##suffix, (struct rk_side){to, pitch}, value, \
+				    (struct rk_extent){count * sizeof value, height, 1}))
+#define WRITE_VALUE(name, suffix, params, args)   \
+	RK_AFTER_BOTH(name, suffix, params, args, \
+		      write_value(#name, stream, address, value, sizeof value))
+
+static void write_value(const char *name, CUstream stream, uint64_t to, uint64_t value, size_t size)
+{
+	rk_write_fill(name, stream, (struct rk_side){to}, value, (struct rk_extent){size, 1, 1});
+}
+
+/* Those that do not write may wait. */
+static void batch_of_operations(const char *name, CUstream stream,
+				const CUstreamBatchMemOpParams *list, unsigned count)
+{
+	for (const CUstreamBatchMemOpParams *each = list; each < list + count; each++) {
+		if (each->operation == CU_STREAM_MEM_OP_WRITE_VALUE_32)
+			write_value(name, stream, each->writeValue.address, each->writeValue.value,
+				    sizeof(uint32_t));
+		if (each->operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)
+			write_value(name, stream, each->writeValue.address,
+				    each->writeValue.value64, sizeof(uint64_t));
+	}
+	rk_fence(stream, rk_hash_text(name), true);
+}
+
+#define OPERATIONS(name)                                                                           \
+	RK_AFTER_BOTH(                                                                             \
+		name, ptsz,                                                                        \
+		(CUstream stream, unsigned count, CUstreamBatchMemOpParams *list, unsigned flags), \
+		(stream, count, list, flags), batch_of_operations(#name, stream, list, count))
 
 RK_COPY_CALLS(COPY)
 RK_COPY_2D_CALLS(COPY_2D)
 RK_MEMSET_CALLS(MEMSET)
 RK_MEMSET_2D_CALLS(MEMSET_2D)
+RK_VALUE_CALLS(WRITE_VALUE, cuStreamWriteValue32, cuuint32_t)
+RK_VALUE_CALLS(WRITE_VALUE, cuStreamWriteValue64, cuuint64_t)
+OPERATIONS(cuStreamBatchMemOp)
+OPERATIONS(cuStreamBatchMemOp_v2)
+
+/* clang-format off */
+COPY(cuMemcpyWithAttributesAsync, ptsz,
+     (CUdeviceptr to, CUdeviceptr from, size_t size, CUmemcpyAttributes *how, CUstream stream),
+     (to, from, size, how, stream))
+
+COPY_3D(cuMemcpy3D_v2, ptds, (const CUDA_MEMCPY3D *copy), (copy))
+COPY_3D(cuMemcpy3DAsync_v2, ptsz, (const CUDA_MEMCPY3D *copy, CUstream stream), (copy, stream))
+COPY_3D(cuMemcpy3DPeer, ptds, (const CUDA_MEMCPY3D_PEER *copy), (copy))
+COPY_3D(cuMemcpy3DPeerAsync, ptsz, (const CUDA_MEMCPY3D_PEER *copy, CUstream stream), (copy, stream))
+
+COPY_BATCH(cuMemcpyBatchAsync,
+	   (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *how,
+	    size_t *starts, size_t ways, size_t *failed, CUstream stream),
+	   (to, from, sizes, count, how, starts, ways, failed, stream))
+COPY_BATCH(cuMemcpyBatchAsync_v2,
+	   (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *how,
+	    size_t *starts, size_t ways, CUstream stream),
+	   (to, from, sizes, count, how, starts, ways, stream))
+
+OTHER_COPY(cuMemcpy3DBatchAsync, ptsz,
+	   (size_t count, CUDA_MEMCPY3D_BATCH_OP *list, size_t *failed, unsigned long long flags,
+	    CUstream stream),
+	   (count, list, failed, flags, stream))
+OTHER_COPY(cuMemcpy3DBatchAsync_v2, ptsz,
+	   (size_t count, CUDA_MEMCPY3D_BATCH_OP *list, unsigned long long flags, CUstream stream),
+	   (count, list, flags, stream))
+OTHER_COPY(cuMemcpy3DWithAttributesAsync, ptsz,
+	   (CUDA_MEMCPY3D_BATCH_OP *copy, unsigned long long flags, CUstream stream),
+	   (copy, flags, stream))
+OTHER_COPY(cuMemcpyAtoA_v2, ptds,
+	   (CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t size),
+	   (to, to_offset, from, from_offset, size))
+OTHER_COPY(cuMemcpyAtoD_v2, ptds, (CUdeviceptr to, CUarray from, size_t offset, size_t size),
+	   (to, from, offset, size))
+OTHER_COPY(cuMemcpyDtoA_v2, ptds, (CUarray to, size_t offset, CUdeviceptr from, size_t size),
+	   (to, offset, from, size))
+OTHER_COPY(cuMemcpyHtoA_v2, ptds, (CUarray to, size_t offset, const void *from, size_t size),
+	   (to, offset, from, size))
+OTHER_COPY(cuMemcpyHtoAAsync_v2, ptsz,
+	   (CUarray to, size_t offset, const void *from, size_t size, CUstream stream),
+	   (to, offset, from, size, stream))
+/* clang-format on */

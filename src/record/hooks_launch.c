@@ -1,9 +1,10 @@
 /* Hooks for the calls that start work on the device. */
-#include "record/recorder.h"
+#include "record/hook.h"
 
 #include "device/stream_calls.h"
 
 #define NO_GRAPHS "the kernels of a CUDA graph are not captured; record with graphs turned off"
+#define NO_DECOMPRESSION "decompression in hardware is not replayed; --allow-gaps accepts that"
 #define NO_OLD_LAUNCHES "this deprecated launch call is not captured; use cuLaunchKernel"
 
 static struct rk_launch_call call_of_cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy,
@@ -47,68 +48,52 @@ static struct rk_launch_call call_of_cuLaunchKernelEx(const CUlaunchConfig *c, C
 	return call;
 }
 
-#define AS_STEP(name, args)                                \
-	do {                                               \
-		struct rk_step step;                       \
-                                                           \
-		rk_step_begin(&step, call_of_##name args); \
-		result = real args;                        \
-		rk_step_end(&step, result);                \
+#define AS_STEP(name, args)                                            \
+	do {                                                           \
+		struct rk_step step;                                   \
+                                                                       \
+		rk_step_begin(&step, call_of_##name args);             \
+		result = step.captured ? real args : RK_FORWARD(args); \
+		rk_step_end(&step, result);                            \
 	} while (0)
-#define LAUNCH_HOOKS(name, suffix, params, args)                   \
-	RK_HOOK_AS(name, false, params, args, AS_STEP(name, args)) \
-	RK_HOOK_AS(name##_##suffix, true, params, args, AS_STEP(name, args))
+#define LAUNCH_HOOKS(name, suffix, params, args) \
+	RK_HOOK_BOTH(name, suffix, params, args, AS_STEP(name, args))
 
 RK_LAUNCH_CALLS(LAUNCH_HOOKS)
 
-static void old_launch(const char *name)
+static void not_captured(enum rk_event_kind kind, const char *name, CUstream stream,
+			 const char *reason)
 {
-	rk_write_gap(RK_EVENT_GAP, name, NULL, NO_OLD_LAUNCHES);
+	if (rk_is_capturing(stream))
+		return;
+	rk_write_gap(kind, name, stream, reason);
+	rk_fence(stream, rk_hash_text(name), true);
 }
 
-static void graph_launch(CUstream stream)
+static void old_launch(const char *name, CUstream stream)
 {
-	if (!rk_recorder.captures)
-		rk_write_gap(RK_EVENT_GRAPH, "cuGraphLaunch", stream, NO_GRAPHS);
-}
-
-/* A capture that has become invalid ends too, with an error. */
-static CUresult end_capture(CUresult result)
-{
-	if (rk_recorder.captures && (!result || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-				     result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED))
-		rk_recorder.captures--;
-	return result;
+	not_captured(RK_EVENT_GAP, name, stream, NO_OLD_LAUNCHES);
 }
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 /* clang-format off */
 RK_AFTER_BOTH(cuGraphLaunch, ptsz, (CUgraphExec graph, CUstream stream), (graph, stream),
-	      graph_launch(stream))
-RK_AFTER_BOTH(cuStreamBeginCapture, ptsz, (CUstream stream), (stream), rk_recorder.captures++)
-RK_AFTER_BOTH(cuStreamBeginCapture_v2, ptsz, (CUstream stream, CUstreamCaptureMode mode),
-	      (stream, mode), rk_recorder.captures++)
-#if CUDA_VERSION < 12030
-typedef struct CUgraphEdgeData_st CUgraphEdgeData;
-#endif
-RK_AFTER_BOTH(cuStreamBeginCaptureToGraph, ptsz,
-	      (CUstream stream, CUgraph graph, const CUgraphNode *nodes, const CUgraphEdgeData *edges,
-	       size_t count, CUstreamCaptureMode mode),
-	      (stream, graph, nodes, edges, count, mode), rk_recorder.captures++)
-RK_HOOK_AS(cuStreamEndCapture, false, (CUstream stream, CUgraph *graph), (stream, graph),
-	   result = end_capture(real(stream, graph)))
-RK_HOOK_AS(cuStreamEndCapture_ptsz, true, (CUstream stream, CUgraph *graph), (stream, graph),
-	   result = end_capture(real(stream, graph)))
+	      not_captured(RK_EVENT_GRAPH, "cuGraphLaunch", stream, NO_GRAPHS))
+RK_AFTER_BOTH(cuMemBatchDecompressAsync, ptsz,
+	      (CUmemDecompressParams *params, size_t count, unsigned flags, size_t *failed,
+	       CUstream stream),
+	      (params, count, flags, failed, stream),
+	      not_captured(RK_EVENT_GAP, "cuMemBatchDecompressAsync", stream, NO_DECOMPRESSION))
 
-RK_AFTER(cuLaunch, (CUfunction function), (function), old_launch("cuLaunch"))
+RK_AFTER(cuLaunch, (CUfunction function), (function), old_launch("cuLaunch", NULL))
 RK_AFTER(cuLaunchGrid, (CUfunction function, int width, int height), (function, width, height),
-	 old_launch("cuLaunchGrid"))
+	 old_launch("cuLaunchGrid", NULL))
 RK_AFTER(cuLaunchGridAsync, (CUfunction function, int width, int height, CUstream stream),
-	 (function, width, height, stream), old_launch("cuLaunchGridAsync"))
+	 (function, width, height, stream), old_launch("cuLaunchGridAsync", stream))
 RK_AFTER(cuLaunchCooperativeKernelMultiDevice,
 	 (CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags), (launches, count, flags),
-	 old_launch("cuLaunchCooperativeKernelMultiDevice"))
+	 old_launch("cuLaunchCooperativeKernelMultiDevice", launches->hStream))
 
 RK_AFTER(cuTexObjectCreate,
 	 (CUtexObject *object, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *texture,

@@ -1,15 +1,15 @@
 /* Hooks for allocating and freeing. */
-#include "record/recorder.h"
+#include "record/hook.h"
 
 static void add(enum rk_buffer_kind kind, uint64_t address, uint64_t size)
 {
 	rk_add_allocation(kind, address, size, NULL, "");
 }
 
-/* During a capture it may be a graph's allocation, which has no memory yet. */
-static void add_in_stream(uint64_t address, uint64_t size)
+/* A graph's allocation has no memory yet. */
+static void add_in_stream(uint64_t address, uint64_t size, CUstream stream)
 {
-	if (!rk_recorder.captures)
+	if (!rk_is_capturing(stream))
 		add(RK_BUFFER_DEVICE, address, size);
 }
 
@@ -35,14 +35,14 @@ RK_AFTER(cuMemAllocPitch_v2,
 RK_AFTER(cuMemAllocManaged, (CUdeviceptr *address, size_t size, unsigned flags),
 	 (address, size, flags), add(RK_BUFFER_MANAGED, *address, size))
 RK_AFTER_BOTH(cuMemAllocAsync, ptsz, (CUdeviceptr *address, size_t size, CUstream stream),
-	      (address, size, stream), add_in_stream(*address, size))
+	      (address, size, stream), add_in_stream(*address, size, stream))
 RK_AFTER_BOTH(cuMemAllocFromPoolAsync, ptsz,
 	      (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream),
-	      (address, size, pool, stream), add_in_stream(*address, size))
-RK_AFTER(cuMemFree_v2, (CUdeviceptr address), (address), rk_remove_allocation(address))
-RK_AFTER_BOTH(cuMemFreeAsync, ptsz, (CUdeviceptr address, CUstream stream), (address, stream),
-	      rk_remove_allocation(address))
-RK_AFTER(cuIpcCloseMemHandle, (CUdeviceptr address), (address), rk_remove_allocation(address))
+	      (address, size, pool, stream), add_in_stream(*address, size, stream))
+RK_BEFORE(cuMemFree_v2, (CUdeviceptr address), (address), rk_remove_allocation(address))
+RK_HOOK_BOTH(cuMemFreeAsync, ptsz, (CUdeviceptr address, CUstream stream), (address, stream),
+	     rk_remove_allocation(address); result = RK_FORWARD((address, stream)))
+RK_BEFORE(cuIpcCloseMemHandle, (CUdeviceptr address), (address), rk_remove_allocation(address))
 
 RK_AFTER(cuMemAllocHost_v2, (void **host, size_t size), (host, size),
 	 add(RK_BUFFER_HOST, (uintptr_t)*host, size))
@@ -50,12 +50,12 @@ RK_AFTER(cuMemHostAlloc, (void **host, size_t size, unsigned flags), (host, size
 	 add(RK_BUFFER_HOST, (uintptr_t)*host, size))
 RK_AFTER(cuMemHostRegister_v2, (void *host, size_t size, unsigned flags), (host, size, flags),
 	 add(RK_BUFFER_HOST, (uintptr_t)host, size))
-RK_AFTER(cuMemFreeHost, (void *host), (host), rk_remove_allocation((uintptr_t)host))
-RK_AFTER(cuMemHostUnregister, (void *host), (host), rk_remove_allocation((uintptr_t)host))
+RK_BEFORE(cuMemFreeHost, (void *host), (host), rk_remove_allocation((uintptr_t)host))
+RK_BEFORE(cuMemHostUnregister, (void *host), (host), rk_remove_allocation((uintptr_t)host))
 
 RK_AFTER(cuMemSetAccess,
 	 (CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count),
 	 (address, size, access, count), set_access(address, size, access, count))
-RK_AFTER(cuMemUnmap, (CUdeviceptr address, size_t size), (address, size),
-	 rk_remove_mapping(address, size))
+RK_BEFORE(cuMemUnmap, (CUdeviceptr address, size_t size), (address, size),
+	  rk_remove_mapping(address, size))
 /* clang-format on */

@@ -2,7 +2,7 @@
  * cuGetProcAddress. A name and a version do not fix a signature across drivers, but an address
  * does. So the real driver answers, and an answer that is an export which we wrap is swapped.
  */
-#include "record/recorder.h"
+#include "record/hook.h"
 
 #include <pthread.h>
 
@@ -24,6 +24,7 @@ static void index_hooks(void)
 {
 	for (const struct rk_hook *hook = __start_rk_hooks; hook < __stop_rk_hooks; hook++)
 		add_hook(hook->name, hook->function);
+	add_hook("cuInit", (void *)cuInit);
 	add_hook("cuGetProcAddress", (void *)cuGetProcAddress);
 	add_hook("cuGetProcAddress_v2", (void *)cuGetProcAddress_v2);
 }

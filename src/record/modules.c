@@ -1,11 +1,13 @@
-/* The program's code. An image is copied when it is loaded, and stored when a step first uses it.
- */
+/* The program's code. An image is copied at its load, and stored when a step first uses it. */
 #include "record/recorder.h"
 
 #include "base/io.h"
 #include "image/cubin.h"
 #include "image/ptx_reach.h"
 #include "image/signature.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
 
 enum {
 	MODULES,
@@ -19,7 +21,7 @@ struct rk_module *rk_module_of(const void *handle)
 	return rk_map_get_pointer(&handles, rk_key(MODULES, (uintptr_t)handle));
 }
 
-struct rk_function *rk_function_of(const void *handle)
+static struct rk_function *known_function(const void *handle)
 {
 	return rk_map_get_pointer(&handles, rk_key(FUNCTIONS, (uintptr_t)handle));
 }
@@ -33,29 +35,60 @@ static void bind(struct rk_module *module, int family, void *handle, const void 
 		rk_give_up("out of memory");
 }
 
-void rk_add_module(void *handle, const void *image, bool is_library)
+static struct rk_module *new_module(void *handle, bool is_library)
 {
 	struct rk_module *module = calloc(1, sizeof *module);
-	size_t size;
-	const uint8_t *data = rk_image_locate(image, &size);
 
 	if (!module) {
 		rk_give_up("out of memory");
-		return;
+		return NULL;
 	}
 	module->handle = handle;
 	module->is_library = is_library;
-	rk_buf_add(&module->bytes, data, size);
+	module->context = is_library ? NULL : rk_current_context();
 	bind(module, MODULES, handle, module);
-} /* NOLINT(clang-analyzer-unix.Malloc): the map owns it */
+	return module;
+}
+
+/* An image that is in no file was built or unpacked by whoever loads it. */
+static void name_library(struct rk_module *module, const void *image)
+{
+	Dl_info file;
+
+	if (dladdr(image, &file) || dladdr(rk_call.caller, &file))
+		snprintf(module->library, sizeof module->library, "%s", basename(file.dli_fname));
+}
+
+void rk_add_module(void *handle, const void *image, bool is_library)
+{
+	struct rk_module *module = new_module(handle, is_library);
+	size_t size;
+	const uint8_t *data = rk_image_locate(image, &size);
+
+	if (!module)
+		return;
+	rk_buf_add(&module->bytes, data, size);
+	name_library(module, data);
+}
 
 void rk_add_module_file(void *handle, const char *path, bool is_library)
 {
-	struct rk_buf file = {0};
+	struct rk_module *module = new_module(handle, is_library);
 
-	if (rk_read_file(&file, path, NULL) == 0)
-		rk_add_module(handle, rk_buf_text(&file), is_library);
-	rk_buf_free(&file);
+	if (!module)
+		return;
+	rk_read_file(&module->bytes, path, NULL);
+	rk_buf_number(&module->bytes, 0, 1);
+	snprintf(module->library, sizeof module->library, "%s", basename(path));
+}
+
+struct rk_module *rk_adopt_module(void *handle)
+{
+	struct rk_module *module = rk_module_of(handle);
+
+	if (!module && (module = new_module(handle, false)))
+		module->was_unseen = true;
+	return module;
 }
 
 static void forget_choice(struct rk_module *module)
@@ -77,7 +110,7 @@ void rk_remove_module(void *handle)
 	if (!module)
 		return;
 	RK_EACH(alias, &module->aliases) {
-		const struct rk_function *function = rk_function_of(*alias);
+		const struct rk_function *function = known_function(*alias);
 
 		if (function && function->module == module)
 			rk_map_remove(&handles, rk_key(FUNCTIONS, (uintptr_t)*alias));
@@ -94,6 +127,24 @@ void rk_remove_module(void *handle)
 	rk_vec_free(&module->aliases);
 	rk_buf_free(&module->bytes);
 	free(module);
+}
+
+static struct rk_module *a_module_of(const struct rk_context *context)
+{
+	for (size_t i = 0; i < handles.capacity; i++) {
+		struct rk_module *module = (void *)(uintptr_t)handles.slots[i].value;
+
+		if (module && handles.slots[i].key.high == MODULES && module->context == context &&
+		    rk_module_of(module->handle) == module)
+			return module;
+	}
+	return NULL;
+}
+
+void rk_remove_modules_of(const struct rk_context *context)
+{
+	for (struct rk_module *module; (module = a_module_of(context));)
+		rk_remove_module(module->handle);
 }
 
 static struct rk_function *function_named(struct rk_module *module, const char *symbol)
@@ -118,7 +169,7 @@ static struct rk_function *function_named(struct rk_module *module, const char *
 
 void rk_add_function(void *handle, void *module_handle, const char *symbol)
 {
-	struct rk_module *module = rk_module_of(module_handle);
+	struct rk_module *module = rk_adopt_module(module_handle);
 	struct rk_function *function = module ? function_named(module, symbol) : NULL;
 
 	if (function)
@@ -127,9 +178,23 @@ void rk_add_function(void *handle, void *module_handle, const char *symbol)
 		rk_map_remove(&handles, rk_key(FUNCTIONS, (uintptr_t)handle));
 }
 
+struct rk_function *rk_function_of(const void *handle)
+{
+	const struct rk_driver *driver = &rk_recorder.driver;
+	CUfunction function = (CUfunction)handle;
+	const char *symbol;
+	CUmodule module;
+
+	if (handle && !known_function(handle) && driver->cuFuncGetName && driver->cuFuncGetModule &&
+	    !driver->cuFuncGetModule(&module, function) &&
+	    !driver->cuFuncGetName(&symbol, function))
+		rk_add_function(function, module, symbol);
+	return known_function(handle);
+}
+
 void rk_add_alias(void *alias, void *handle)
 {
-	struct rk_function *function = rk_function_of(handle);
+	struct rk_function *function = known_function(handle);
 	struct rk_module *module = rk_module_of(handle);
 
 	if (function)
@@ -212,6 +277,7 @@ static void write_kernel(struct rk_function *function)
 	function->kernel = (struct rk_kernel){
 		.id = ++rk_recorder.session->next_id,
 		.symbol = function->symbol,
+		.library = module->library,
 		.image = module->stored,
 		.ptx_arch = rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_PTX_VERSION),
 		.binary_arch =
@@ -225,23 +291,42 @@ static void write_kernel(struct rk_function *function)
 	rk_write_kernel(rk_recorder.writer, &function->kernel);
 }
 
-int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err)
+static int read_code(struct rk_function *function, unsigned arch, struct rk_error *err)
 {
-	struct rk_device_info info;
+	int rc = choose_code(function->module, arch, err);
+
+	return rc < 0 ? rc : read_layout(function, err);
+}
+
+/* The handle of a module that was unloaded unseen may have gone to another, so we look again. */
+static int search_and_read_code(struct rk_function *function, unsigned arch, struct rk_error *err)
+{
+	struct rk_module *module = function->module;
 	int rc;
 
-	if (function->kernel.id && function->device == device)
+	if (module->bytes.size && read_code(function, arch, err) == 0)
 		return 0;
-	if (rk_driver_describe(&info, &rk_recorder.driver, device))
-		return rk_fail(err, RK_EDEVICE, "the driver does not describe its device");
+	forget_choice(module);
+	rk_buf_free(&module->bytes);
+	module->stored = (struct rk_blob){0};
+	return (rc = rk_search_image(function, arch, err)) < 0 ? rc
+							       : read_code(function, arch, err);
+}
+
+int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err)
+{
+	unsigned arch = rk_driver_arch(&rk_recorder.driver, device);
+	int rc;
+
+	if (function->kernel.id && function->module->arch == arch)
+		return 0;
 	rk_kernel_info_free(&function->info);
 	function->kernel.id = 0;
-	if ((rc = choose_code(function->module, info.arch, err)) < 0 ||
-	    (rc = read_layout(function, err)) < 0)
-		return rc;
-	function->device = device;
-	write_kernel(function);
-	return 0;
+	rc = function->module->was_unseen ? search_and_read_code(function, arch, err)
+					  : read_code(function, arch, err);
+	if (rc == 0)
+		write_kernel(function);
+	return rc;
 }
 
 struct rk_allocation *rk_module_variable(struct rk_module *module, const char *symbol)

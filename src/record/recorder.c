@@ -10,11 +10,12 @@
 #include <unistd.h>
 
 struct rk_recorder rk_recorder;
-_Thread_local bool rk_in_twin;
+_Thread_local struct rk_call rk_call;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool recording;
+static atomic_bool saw_init;
 static bool writing;
 static _Thread_local bool in_hook;
 static _Thread_local int saved_errno;
@@ -35,12 +36,31 @@ static struct rk_session *map_session(void)
 /* A child cannot use its parent's driver state, and must not keep the trace locked. */
 static void after_fork(void)
 {
-	if (!rk_recorder.session->initialized)
-		return;
-	recording = recording && !rk_recorder.writer;
+	recording = recording && !saw_init;
 	pthread_mutex_init(&lock, NULL);
-	rk_writer_free(rk_recorder.writer);
+	if (rk_recorder.writer)
+		rk_writer_abandon(rk_recorder.writer);
 	rk_recorder.writer = NULL;
+}
+
+void rk_note_init(void)
+{
+	saw_init = true;
+	if (rk_recorder.session)
+		rk_recorder.session->initialized = true;
+}
+
+/* A driver that was started, but not through us, was reached in some other way. */
+__attribute__((destructor)) static void notice_bypass(void)
+{
+	__typeof__(cuDeviceGetCount) *count_devices = saw_init ? NULL : rk_real("cuDeviceGetCount");
+
+	if (count_devices && rk_recorder.session &&
+	    count_devices(&(int){0}) != CUDA_ERROR_NOT_INITIALIZED)
+		rk_error_set(&rk_recorder.session->bypass,
+			     "%s bypassed the recorder: it opened the driver by its full path. "
+			     "Make it open plain libcuda.so.1",
+			     program_invocation_short_name);
 }
 
 static void start(void)
@@ -73,17 +93,12 @@ void *rk_real_cached(void *_Atomic *cache, const char *name)
 	return function;
 }
 
-bool rk_hook_begin(void)
+void rk_lock(void)
 {
-	if (!recording || in_hook || rk_recorder.session->stop)
-		return false;
-	saved_errno = errno;
 	pthread_mutex_lock(&lock);
-	in_hook = true;
-	return true;
 }
 
-void rk_hook_end(void)
+void rk_unlock(void)
 {
 	struct rk_error err;
 
@@ -94,9 +109,42 @@ void rk_hook_end(void)
 		rk_recorder.session->busy = false;
 	}
 	writing = false;
-	in_hook = false;
 	pthread_mutex_unlock(&lock);
+}
+
+/* The end is noticed under the lock, so that no thread runs ahead while the last step is taken. */
+bool rk_hook_begin(void)
+{
+	const struct rk_session *session = rk_recorder.session;
+
+	if (!recording || in_hook)
+		return false;
+	saved_errno = errno;
+	rk_lock();
+	if (session->stop || session->next_step >= session->end_step)
+		recording = false;
+	if (recording)
+		in_hook = true;
+	else
+		rk_unlock();
+	return in_hook;
+}
+
+void rk_hook_end(void)
+{
+	rk_unlock();
+	in_hook = false;
 	errno = saved_errno;
+}
+
+bool rk_is_capturing(CUstream stream)
+{
+	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+
+	return rk_recorder.captures &&
+	       rk_recorder.driver.cuStreamIsCapturing(rk_plain_stream(stream), &status) ==
+		       CUDA_SUCCESS &&
+	       status;
 }
 
 void rk_give_up(const char *reason)
@@ -140,6 +188,12 @@ bool rk_step_is_wanted(uint64_t step)
 	       session->steps < session->max_steps;
 }
 
+bool rk_wants_event(CUstream stream)
+{
+	return rk_step_is_wanted(rk_recorder.session->next_step) && !rk_is_capturing(stream) &&
+	       rk_claim_trace();
+}
+
 static uint32_t thread_number(void)
 {
 	static _Thread_local uint32_t number;
@@ -154,7 +208,7 @@ static uint32_t thread_number(void)
 static uint32_t stream_number(CUstream stream)
 {
 	static struct rk_map numbers;
-	bool per_thread = stream == CU_STREAM_PER_THREAD || (!stream && rk_in_twin);
+	bool per_thread = rk_plain_stream(stream) == CU_STREAM_PER_THREAD;
 	struct rk_hash key = rk_key(per_thread, per_thread ? thread_number() : (uintptr_t)stream);
 
 	if (!per_thread && (!stream || stream == CU_STREAM_LEGACY))
@@ -162,6 +216,14 @@ static uint32_t stream_number(CUstream stream)
 	if (!rk_map_get(&numbers, key))
 		rk_map_put(&numbers, key, numbers.count + 1);
 	return rk_map_get(&numbers, key);
+}
+
+/* As `rekern devices` counts. The GPU that was asked for has been moved to the front. */
+static int ordinal_outside(CUdevice device)
+{
+	int first = rk_recorder.session->first_gpu;
+
+	return device == 0 ? first : device - (device <= first);
 }
 
 static CUdevice write_current_device(void)
@@ -176,6 +238,8 @@ static CUdevice write_current_device(void)
 		return device;
 	if (given_name[0])
 		snprintf(info.name, sizeof info.name, "%s", given_name);
+	else
+		snprintf(info.name, sizeof info.name, "cuda:%d", ordinal_outside(device));
 	rk_write_device(rk_recorder.writer, device, &info);
 	written |= (uint64_t)1 << device % 64;
 	return device;

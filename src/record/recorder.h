@@ -5,13 +5,14 @@
  *  - It has no constructor, keeps errno, and exports nothing but hooks.
  *  - It reaches the device only through the driver API, so the CPU device tests what a GPU runs.
  * One lock covers each hook, with the real call, so that nothing else touches the device in a step.
+ * fences.c keeps that from hanging a program whose device work waits for the program itself.
  */
 #ifndef RK_RECORD_RECORDER_H
 #define RK_RECORD_RECORDER_H
 
 #include "base/map.h"
 #include "base/ranges.h"
-#include "device/driver.h"
+#include "device/fingerprint.h"
 #include "image/ptx.h"
 #include "record/session.h"
 #include "trace/writer.h"
@@ -33,54 +34,82 @@ void *rk_real_cached(void *_Atomic *cache, const char *name);
 /* Takes the lock. False, and no lock, when nothing is being recorded. */
 bool rk_hook_begin(void);
 void rk_hook_end(void);
+/* Within a hook, to let others run. Whatever was looked up before may be gone afterwards. */
+void rk_unlock(void);
+void rk_lock(void);
+void rk_note_init(void);
 /* Whether this process may write now. It stays so until the hook ends. */
 bool rk_claim_trace(void);
 void rk_give_up(const char *reason);
 /* Whether events at this point of the run are wanted. */
 bool rk_step_is_wanted(uint64_t step);
+/* Whether to write an event for work that has gone into this stream. It claims the trace. */
+bool rk_wants_event(CUstream stream);
 /* With the step number, thread, stream and device filled in. */
 struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream stream);
 void rk_count_gap(const char *reason);
 void rk_write_gap(enum rk_event_kind kind, const char *name, CUstream stream, const char *reason);
 
-/* Hooks */
+/* The call that this thread is in. */
+extern _Thread_local struct rk_call {
+	bool is_twin; /* _ptsz or _ptds */
+	const void *caller;
+} rk_call;
 
-struct rk_hook {
-	const char *name;
-	void *function;
+/* The handle to give our own calls, for the stream that the program means. */
+static inline CUstream rk_plain_stream(CUstream stream)
+{
+	return !stream && rk_call.is_twin ? CU_STREAM_PER_THREAD : stream;
+}
+
+/* Whether work for this stream only adds a node to a graph. */
+bool rk_is_capturing(CUstream stream);
+
+/* contexts.c */
+
+/* An event behind work that may not end until the program does something more. */
+struct rk_fence {
+	CUevent event;
+	struct rk_hash source; /* the kernel or the call */
+	double patience;
 };
 
-/* Set during a _ptsz or _ptds call. */
-extern _Thread_local bool rk_in_twin;
+/* Never freed. It starts afresh when its context ends. */
+struct rk_context {
+	CUcontext handle;
+	CUdevice device;
+	unsigned calls_outside; /* that the program's threads are making without the lock */
+	struct rk_context_state {
+		bool failed;
+		struct rk_fingerprinter fingerprinter;
+		RK_VEC(struct rk_fence) fences;
+		RK_VEC(CUevent) spare_events;
+		size_t fences_to_sweep_at;
+	} state;
+};
 
-/* Defines the export `symbol`. While recording, it runs `action`, which sets `result`. */
-#define RK_HOOK_AS(symbol, is_twin, params, args, action)                   \
-	CUresult symbol params                                              \
-	{                                                                   \
-		static void *_Atomic found;                                 \
-		__typeof__(symbol) *real = rk_real_cached(&found, #symbol); \
-		CUresult result;                                            \
-                                                                            \
-		if (!real)                                                  \
-			return CUDA_ERROR_NOT_SUPPORTED;                    \
-		if (!rk_hook_begin())                                       \
-			return real args;                                   \
-		rk_in_twin = is_twin;                                       \
-		action;                                                     \
-		rk_hook_end();                                              \
-		return result;                                              \
-	}                                                                   \
-	static const struct rk_hook hook_##symbol                           \
-		__attribute__((used, section("rk_hooks"))) = {#symbol, (void *)(symbol)};
+/* NULL when there is none. */
+struct rk_context *rk_current_context(void);
+/* Whether a context has fences. `except` may be NULL. */
+bool rk_any_fences(const struct rk_context *except);
+void rk_context_created(CUcontext handle);
+void rk_context_ended(CUcontext handle);
+/* After a reset, or a release that may have been the last. */
+void rk_primary_context_changed(CUdevice device, bool was_reset);
 
-/* A hook that makes the call, and then runs `statement` if that succeeded. */
-#define RK_AFTER_AS(symbol, is_twin, params, args, statement) \
-	RK_HOOK_AS(                                           \
-		symbol, is_twin, params, args, if (!(result = real args)) { statement; })
-#define RK_AFTER(name, params, args, statement) RK_AFTER_AS(name, false, params, args, statement)
-#define RK_AFTER_BOTH(name, suffix, params, args, statement) \
-	RK_AFTER_AS(name, false, params, args, statement)    \
-	RK_AFTER_AS(name##_##suffix, true, params, args, statement)
+/* fences.c */
+
+/* Follows work that has just gone into a stream. What cannot poll is given much more time. */
+void rk_fence(CUstream stream, struct rk_hash source, bool may_poll);
+/* For work that always ends, unless it is held up by that of another context. */
+void rk_fence_if_entangled(CUstream stream);
+/* After this, cuCtxSynchronize returns. False when patience ran out. Other hooks may have run. */
+bool rk_await_quiet(struct rk_context *context);
+/* The same for a step's own kernel. It keeps the lock. */
+bool rk_await_step(struct rk_context *context);
+/* Let go of the lock around a call, if that could wait for a fence. */
+struct rk_context *rk_go_outside(void);
+void rk_come_inside(struct rk_context *left);
 
 /* allocations.c */
 
@@ -97,6 +126,7 @@ struct rk_allocation {
 /* Replaces whatever was thought to be there, unless it is the same variable. */
 struct rk_allocation *rk_add_allocation(enum rk_buffer_kind kind, uint64_t address, uint64_t size,
 					const struct rk_module *module, const char *symbol);
+/* Only one that starts there. */
 void rk_remove_allocation(uint64_t address);
 void rk_remove_variables(const struct rk_module *module);
 void rk_add_mapping(uint64_t address, uint64_t size);
@@ -118,8 +148,7 @@ struct rk_function {
 	uint32_t shared_opt_in;
 	uint32_t cluster[3]; /* that its attributes require */
 	bool only_matches;
-	/* The rest is set by rk_prepare_function, for one device. */
-	CUdevice device;
+	/* The rest is set by rk_prepare_function, for the module's `arch`. */
 	struct rk_kernel kernel;
 	struct rk_kernel_info info;
 	bool has_ptx;
@@ -128,6 +157,9 @@ struct rk_function {
 struct rk_module {
 	void *handle;
 	bool is_library;
+	bool was_unseen;	    /* its load was not seen, so its image has to be searched for */
+	struct rk_context *context; /* unless it is a library */
+	char library[NAME_MAX + 1]; /* the file that the image came from */
 	struct rk_buf bytes;
 	struct rk_blob stored;
 	RK_VEC(void *) aliases; /* the handles that lead to it, or to its functions */
@@ -140,15 +172,25 @@ struct rk_module {
 void rk_add_module(void *handle, const void *image, bool is_library);
 void rk_add_module_file(void *handle, const char *path, bool is_library);
 void rk_remove_module(void *handle);
+void rk_remove_modules_of(const struct rk_context *context);
 void rk_add_function(void *handle, void *module_handle, const char *symbol);
 /* Makes `alias` lead to the same module or function as `handle`. */
 void rk_add_alias(void *alias, void *handle);
 struct rk_module *rk_module_of(const void *handle);
+/* For a handle that the driver has just accepted. */
+struct rk_module *rk_adopt_module(void *handle);
+/* It asks the driver about a handle that came by a call which we do not wrap. */
 struct rk_function *rk_function_of(const void *handle);
 /* Reads the kernel's layout, and writes its record and its image. */
 int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err);
 /* NULL when the driver does not know that variable. */
 struct rk_allocation *rk_module_variable(struct rk_module *module, const char *symbol);
+
+/* search.c */
+
+/* Finds a module's image in the program and its libraries, by the kernels that it is known to have.
+ */
+int rk_search_image(struct rk_function *function, unsigned arch, struct rk_error *err);
 
 /* snapshot.c */
 
@@ -159,7 +201,6 @@ struct rk_pointers {
 /* Stores a buffer as it is now. Appends to `pointers`, if given, addresses that it holds. */
 int rk_snapshot(struct rk_hash *root, struct rk_pointers *pointers, const struct rk_buffer *buffer,
 		struct rk_error *err);
-void rk_forget_contexts(void);
 
 /* step.c */
 
@@ -174,7 +215,12 @@ struct rk_launch_call {
 /* A launch between rk_step_begin and rk_step_end. */
 struct rk_step {
 	struct rk_event event;
+	CUstream stream;
+	struct rk_context *context;
 	bool captured;
+	bool may_poll;
+	bool runs; /* it goes to a device, and not into a graph */
+	struct rk_hash source;
 	double start;
 };
 

@@ -1,5 +1,4 @@
-/* One page that `rekern record` shares with the processes it records: their orders and their news.
- */
+/* One page that `rekern record` shares with the processes it records: orders one way, news back. */
 #ifndef RK_RECORD_SESSION_H
 #define RK_RECORD_SESSION_H
 
@@ -16,8 +15,10 @@
 
 struct rk_session {
 	char trace_path[PATH_MAX];
-	struct rk_device_name device; /* empty when the program may pick among GPUs */
-	char only[1024];	      /* a glob; empty for all kernels */
+	struct rk_device_name device; /* of the CPU device; empty for GPUs */
+	int first_gpu;		      /* the one that the program sees as number 0 */
+	double patience; /* seconds to wait for work that may be waiting for the program */
+	char only[1024]; /* a glob; empty for all kernels */
 	uint64_t first_step;
 	uint64_t end_step;
 	uint64_t max_steps;
@@ -39,6 +40,7 @@ struct rk_session {
 	atomic_uint_least64_t missed;	    /* launches of processes that found the trace in use */
 	atomic_uint_least64_t bytes;	    /* of the trace */
 	atomic_uint_least64_t copied_bytes; /* from the device, for snapshots */
+	struct rk_error bypass;		    /* how a process got past the recorder */
 	struct rk_error first_gap;
 	struct rk_error first_failed_step;
 	struct rk_error failure; /* why recording ended early */

@@ -1,9 +1,8 @@
 /* Stores the contents of buffers. Only chunks with a new fingerprint are copied from the device. */
 #include "record/recorder.h"
 
-#include "device/fingerprint.h"
-
 #define CHUNKS_PER_COPY 64
+#define PAGE_SIZE (2 * RK_MIB)
 /* Words that look like pointers but lead nowhere yet. A chunk of random data may have a few. */
 #define MAX_LOOSE_POINTERS 64
 
@@ -23,35 +22,44 @@ struct reading {
 
 static struct rk_map known_chunks; /* by fingerprint */
 static struct rk_arena known_memory;
-static struct rk_map fingerprinters; /* by context */
 static struct rk_buf staging;
 
-void rk_forget_contexts(void)
+static bool lies_in(const struct rk_context *context, uint64_t address)
 {
-	for (size_t i = 0; i < fingerprinters.capacity; i++)
-		free((void *)(uintptr_t)fingerprinters.slots[i].value);
-	rk_map_free(&fingerprinters);
+	const struct rk_driver *driver = &rk_recorder.driver;
+	CUcontext owner = NULL;
+	int device = -1;
+
+	driver->cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+	driver->cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, address);
+	return device == context->device && (!owner || owner == context->handle);
+}
+
+/* If our kernel read another GPU's memory, its fault would end the program. A copy is always safe.
+ */
+static bool is_local(const struct rk_context *context, const struct rk_buffer *buffer)
+{
+	const struct rk_allocation *allocation = rk_allocation_at(buffer->address);
+	int devices = 0;
+
+	rk_recorder.driver.cuDeviceGetCount(&devices);
+	if (devices == 1 || !allocation || !allocation->is_mapping)
+		return lies_in(context, buffer->address);
+	for (uint64_t offset = 0; offset < buffer->size; offset += PAGE_SIZE)
+		if (!lies_in(context, buffer->address + offset))
+			return false;
+	return true;
 }
 
 static bool take_fingerprints(struct rk_hash *prints, const struct rk_buffer *buffer)
 {
-	struct rk_fingerprinter *fingerprinter;
-	CUcontext context;
-	struct rk_hash key;
+	struct rk_context *context = rk_current_context();
 
 	/* The host may write to its own memory between a fingerprint and the copy. */
-	if (buffer->kind == RK_BUFFER_HOST || rk_recorder.driver.cuCtxGetCurrent(&context))
+	if (buffer->kind == RK_BUFFER_HOST || !context || !is_local(context, buffer))
 		return false;
-	key = rk_key(0, (uintptr_t)context);
-	if (!(fingerprinter = rk_map_get_pointer(&fingerprinters, key))) {
-		fingerprinter = calloc(1, sizeof *fingerprinter);
-		if (!fingerprinter || !rk_map_put_pointer(&fingerprinters, key, fingerprinter)) {
-			free(fingerprinter);
-			return false;
-		}
-	}
-	return rk_fingerprint(prints, fingerprinter, &rk_recorder.driver, buffer->address,
-			      buffer->size, RK_CHUNK_SIZE);
+	return rk_fingerprint(prints, &context->state.fingerprinter, &rk_recorder.driver,
+			      buffer->address, buffer->size, RK_CHUNK_SIZE);
 }
 
 static bool find_pointers(struct rk_pointers *found, const uint8_t *data, size_t size)

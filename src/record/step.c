@@ -9,22 +9,6 @@
 #define POINTER_SIZE sizeof(uint64_t)
 
 static struct rk_map textures;
-/* After a fault a context refuses all launches, and those are no steps. */
-static CUcontext failed_context;
-
-static CUcontext current_context(void)
-{
-	CUcontext context = NULL;
-
-	rk_recorder.driver.cuCtxGetCurrent(&context);
-	return context;
-}
-
-static bool context_has_failed(void)
-{
-	return failed_context && failed_context == current_context() &&
-	       rk_recorder.driver.cuCtxSynchronize();
-}
 
 void rk_note_texture(uint64_t handle)
 {
@@ -159,32 +143,54 @@ static const char *obstacle_in(unsigned traits)
 	return NULL;
 }
 
-static const char *obstacle_before(const struct rk_function *function)
+static bool is_in_context(CUstream stream, const struct rk_context *context)
+{
+	CUcontext owner = NULL;
+
+	return context && (rk_recorder.driver.cuStreamGetCtx(rk_plain_stream(stream), &owner) ||
+			   owner == context->handle);
+}
+
+/* One that rules the step out, so that there is no need to wait for the device. */
+static const char *obstacle_before(const struct rk_step *step, const struct rk_function *function)
 {
 	if (!function)
-		return "rekern did not see where its code came from, as with a CUDA 11 runtime or "
-		       "cuModuleEnumerateFunctions";
+		return "rekern did not see where its code came from, and this driver cannot name "
+		       "it; one from 545 on can";
 	if (rk_recorder.captures)
 		return "another stream was capturing a graph, which forbids reading memory";
-	/* Waiting for one would deadlock with its peers. */
+	if (!is_in_context(step->stream, step->context))
+		return "its stream does not belong to the thread's current context";
 	if (strstr(function->symbol, "ncclDevKernel") || strstr(function->symbol, "ncclKernel"))
 		return "it is an NCCL kernel, which depends on other GPUs";
 	return NULL;
 }
 
+static int settle_device(struct rk_step *step, const struct rk_function *function, bool is_quiet,
+			 struct rk_error *err)
+{
+	const char *obstacle = obstacle_before(step, function);
+	CUresult result;
+
+	if (obstacle)
+		return rk_fail(err, RK_EUNSUPPORTED, "%s", obstacle);
+	if (!is_quiet)
+		return rk_fail(err, RK_ETIMEOUT,
+			       "earlier work was still running, and may have been waiting for this "
+			       "launch or for the host. If it is only slow, raise --patience");
+	if (!(result = rk_recorder.driver.cuCtxSynchronize()))
+		return 0;
+	step->context->state.failed = true;
+	return rk_fail(err, RK_EDEVICE, "the device had already failed with %s",
+		       rk_driver_error(&rk_recorder.driver, result).message);
+}
+
 static int capture_inputs(struct rk_event *event, const struct rk_launch_call *call,
 			  struct rk_function *function, struct rk_error *err)
 {
-	const struct rk_driver *driver = &rk_recorder.driver;
-	const char *obstacle = obstacle_before(function);
-	CUresult result;
+	const char *obstacle;
 	int rc;
 
-	if (obstacle || !function)
-		return rk_fail(err, RK_EUNSUPPORTED, "%s", obstacle);
-	if ((result = driver->cuCtxSynchronize()))
-		return rk_fail(err, RK_EDEVICE, "the device had already failed with %s",
-			       rk_driver_error(driver, result).message);
 	if ((rc = rk_prepare_function(function, (CUdevice)event->device, err)) < 0)
 		return rk_fail(err, rc, "its code could not be read: %s", err->message);
 	if ((obstacle = obstacle_in(function->info.traits)))
@@ -199,38 +205,30 @@ static int capture_inputs(struct rk_event *event, const struct rk_launch_call *c
 	return 0;
 }
 
-/* Such a launch only adds a node to a graph. It runs, and is a gap, when the graph is launched. */
-static bool goes_into_graph(CUstream stream)
+/* A launch into a graph runs when the graph does. One after a fault or at exit is refused. */
+static bool will_run(const struct rk_step *step)
 {
-	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-
-	if (!stream && rk_in_twin)
-		stream = CU_STREAM_PER_THREAD;
-	return rk_recorder.captures &&
-	       rk_recorder.driver.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS && status;
+	if (rk_recorder.driver.cuCtxGetCurrent(&(CUcontext){0}))
+		return false;
+	return !(step->context && step->context->state.failed) && !rk_is_capturing(step->stream);
 }
 
-void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
+static bool is_wanted(const struct rk_function *function)
 {
-	struct rk_session *session = rk_recorder.session;
-	struct rk_function *function = rk_function_of(call.function);
+	return rk_step_is_wanted(rk_recorder.session->next_step) &&
+	       (!function || function->only_matches);
+}
+
+static void write_step(struct rk_step *step, const struct rk_launch_call *call,
+		       struct rk_function *function, bool is_quiet)
+{
 	struct rk_error err;
 
-	*step = (struct rk_step){0};
-	if (context_has_failed() || goes_into_graph(call.stream))
-		return;
-	if (!rk_step_is_wanted(session->next_step) || (function && !function->only_matches)) {
-		session->next_step++;
-		return;
-	}
-	if (!rk_claim_trace()) {
-		session->missed += !session->stop;
-		return;
-	}
-	step->event = rk_new_event(RK_EVENT_KERNEL, function ? function->symbol : "", call.stream);
-	step->event.launch = call.shape;
-	session->next_step++;
-	step->captured = capture_inputs(&step->event, &call, function, &err) == 0;
+	step->event = rk_new_event(RK_EVENT_KERNEL, function ? function->symbol : "", call->stream);
+	step->event.launch = call->shape;
+	rk_recorder.session->next_step++;
+	step->captured = settle_device(step, function, is_quiet, &err) == 0 && function &&
+			 capture_inputs(&step->event, call, function, &err) == 0;
 	if (!step->captured) {
 		step->event.gap = err.message;
 		step->event.buffers.count = step->event.views.count = 0;
@@ -238,7 +236,31 @@ void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
 	}
 	rk_write_event(rk_recorder.writer, &step->event);
 	step->event.gap = NULL;
-	session->begun = true;
+	rk_recorder.session->begun = true;
+}
+
+void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
+{
+	struct rk_session *session = rk_recorder.session;
+	struct rk_function *function;
+	bool is_quiet = false;
+
+	*step = (struct rk_step){.stream = call.stream, .context = rk_current_context()};
+	if (!(step->runs = will_run(step)))
+		return;
+	function = rk_function_of(call.function);
+	if (is_wanted(function) && !obstacle_before(step, function)) {
+		is_quiet = rk_await_quiet(step->context);
+		function = rk_function_of(call.function);
+	}
+	if (!is_wanted(function))
+		session->next_step++;
+	else if (rk_claim_trace())
+		write_step(step, &call, function, is_quiet);
+	else
+		session->missed += !session->stop;
+	step->source = rk_hash_text(function ? function->symbol : "");
+	step->may_poll = !function || !function->has_ptx || function->info.traits & RK_MAY_POLL;
 	step->start = rk_now();
 }
 
@@ -268,8 +290,6 @@ static void explain_failure(struct rk_event *event, struct rk_error *note)
 		ending->gap = finding.text;
 	else
 		note_failure(event, note->message);
-	if (ending->run_error)
-		failed_context = current_context();
 }
 
 static int snapshot_outputs(struct rk_event *event, struct rk_error *err)
@@ -286,13 +306,19 @@ static void finish(struct rk_step *step, CUresult launch_result)
 {
 	struct rk_ending *ending = &step->event.ending;
 	struct rk_error text;
+	bool ended = launch_result || rk_await_step(step->context);
 
 	ending->launch_error = launch_result;
-	ending->run_error = launch_result ? CUDA_SUCCESS : rk_recorder.driver.cuCtxSynchronize();
+	if (ended && !launch_result)
+		ending->run_error = rk_recorder.driver.cuCtxSynchronize();
+	step->context->state.failed = ending->run_error;
 	ending->nanoseconds = (uint64_t)((rk_now() - step->start) * 1e9);
 	RK_EACH(buffer, &step->event.buffers)
 		buffer->after = buffer->before;
-	if (ending->launch_error || ending->run_error)
+	if (!ended)
+		ending->gap = "it did not finish in time, and may have been waiting for the host "
+			      "or for a later launch. If it is only slow, raise --patience";
+	else if (ending->launch_error || ending->run_error)
 		explain_failure(&step->event, &text);
 	else if (snapshot_outputs(&step->event, &text) < 0)
 		ending->gap = text.message;
@@ -306,6 +332,8 @@ static void finish(struct rk_step *step, CUresult launch_result)
 
 void rk_step_end(struct rk_step *step, CUresult launch_result)
 {
+	if (step->runs && !launch_result)
+		rk_fence(step->stream, step->source, step->may_poll);
 	if (step->captured)
 		finish(step, launch_result);
 	rk_event_free(&step->event);

@@ -204,6 +204,7 @@ void rk_code_kernel(struct rk_codec *c, struct rk_kernel *kernel)
 	NUMBER(c, kernel->max_threads);
 	NUMBER(c, kernel->static_shared);
 	NUMBER(c, kernel->registers);
+	code_text(c, &kernel->library);
 }
 
 static void code_param(struct rk_codec *c, void *item)

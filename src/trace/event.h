@@ -44,6 +44,7 @@ struct rk_kernel {
 	uint32_t max_threads;
 	uint32_t static_shared;
 	uint32_t registers;
+	const char *library; /* the name of the file that the image came from; empty when unknown */
 };
 
 enum rk_buffer_kind {
@@ -87,6 +88,7 @@ enum rk_event_kind {
 	RK_EVENT_COPY = 3,
 	RK_EVENT_MEMSET = 4,
 	RK_EVENT_GRAPH = 5,
+	RK_EVENT_MARKER = 6, /* a call that changes no memory, such as a host function */
 	RK_EVENT_GAP = 7,
 };
 

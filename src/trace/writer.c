@@ -274,3 +274,8 @@ int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *pa
 		return rk_fail(err, RK_EIO, "cannot finish %s: %s", path, strerror(errno));
 	return 0;
 }
+
+void rk_writer_abandon(struct rk_writer *writer)
+{
+	close(writer->file.fd);
+}

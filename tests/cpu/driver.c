@@ -82,6 +82,8 @@ START_TEST(stale_handles_are_refused)
 	EXPECT(INVALID_HANDLE, launch(function, 1, 0, 0));
 	OK(CALL(cuStreamCreate)(&stream, 0));
 	OK(CALL(cuDevicePrimaryCtxReset_v2)(0));
+	EXPECT(CONTEXT_IS_DESTROYED, CALL(cuStreamSynchronize)(stream));
+	OK(driver.cuDevicePrimaryCtxRetain(&(CUcontext){0}, 0));
 	EXPECT(INVALID_HANDLE, CALL(cuStreamSynchronize)(stream));
 }
 END_TEST

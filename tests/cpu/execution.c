@@ -29,7 +29,7 @@ static const struct {
 	{"trap;", RK_GRID_TRAP, "traps"},
 	{"shr.u32 a, tid, 5; bar.sync a;", RK_GRID_DEADLOCK, "never reach"},
 	{"\n\nfrob.b32 r, a;", RK_GRID_UNSUPPORTED,
-	 "lacks the instruction 'frob.b32' (PTX line 7)"},
+	 "lacks the instruction 'frob.b32' (PTX line 8)"},
 	{"add.wild.s32 r, a, b;", RK_GRID_UNSUPPORTED, "'add.wild.s32'"},
 	{"add.s32 r, a;", RK_GRID_UNSUPPORTED, "with these operands"},
 	{"mov.u32 r, %pm0;", RK_GRID_UNSUPPORTED, "the register '%pm0'"},

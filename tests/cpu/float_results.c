@@ -113,7 +113,7 @@ static bool same_value(double a, double b)
 	return rk_f64_bits(a) == rk_f64_bits(b) || (isnan(a) && isnan(b));
 }
 
-static uint64_t rows[ROWS][OPERANDS];
+static uint64_t rows[ROWS][RK_OPERANDS];
 static uint64_t results[ROWS];
 
 static void run_operation(const struct operation *op, const char *rounding, const char *device)
@@ -121,7 +121,7 @@ static void run_operation(const struct operation *op, const char *rounding, cons
 	char code[64];
 
 	for (size_t i = 0; i < ROWS; i++)
-		for (size_t j = 0; j < OPERANDS; j++)
+		for (size_t j = 0; j < RK_OPERANDS; j++)
 			rows[i][j] = random_bits(op->from, i, j);
 	snprintf(code, sizeof code, "%s.%s.%s", op->name, rounding, op->rest);
 	run_rows(results, device, code, rows, ROWS);
@@ -231,7 +231,7 @@ static const struct {
 
 START_TEST(products_fuse_where_ptxas_fuses_them)
 {
-	uint64_t row[1][OPERANDS] = {{rk_f32_bits(1 + 0x1p-12F), rk_f32_bits(1 + 0x1p-11F)}};
+	uint64_t row[1][RK_OPERANDS] = {{rk_f32_bits(1 + 0x1p-12F), rk_f32_bits(1 + 0x1p-11F)}};
 
 	run_rows(results, fusions[_i].device, fusions[_i].code, row, 1);
 	ck_assert(rk_f32_value(results[0]) == fusions[_i].expected);

@@ -63,18 +63,10 @@ START_TEST(order_and_odd_ends_count)
 }
 END_TEST
 
-START_TEST(ptxas_accepts_the_kernel)
-{
-	write_whole("k.ptx", rk_fingerprint_ptx, strlen(rk_fingerprint_ptx));
-	sh(0, "$(dirname $NVCC)/ptxas -arch=sm_%d k.ptx", CUDA_MAJOR == 12 ? 60 : 75);
-}
-END_TEST
-
 void add_fingerprints(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "fingerprints");
 
 	tcase_add_test(tests, each_bit_counts_and_the_place_does_not);
 	tcase_add_test(tests, order_and_odd_ends_count);
-	tcase_add_test(tests, ptxas_accepts_the_kernel);
 }

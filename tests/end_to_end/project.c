@@ -23,8 +23,8 @@ START_TEST(the_demo_shows_both_losses_and_the_launch)
 }
 END_TEST
 
-static const char *const verbs[] = {"record", "replay", "run",	  "show",
-				    "export", "verify", "devices"};
+static const char *const verbs[] = {"record", "replay", "run",	   "show",
+				    "export", "verify", "devices", "selftest"};
 
 START_TEST(the_man_page_has_every_option_of_the_help)
 {

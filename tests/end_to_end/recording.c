@@ -18,9 +18,9 @@ static const struct {
 	{"plumbing launches", 4},
 	{"plumbing-per-thread threads", 40},
 	{"plumbing-per-thread launches", 4},
-	{"driver_api $FIXTURES/module.ptx", 2},
-	{"driver_api $FIXTURES/module.fatbin", 2},
-	{"driver_api $FIXTURES/module-lz4.fatbin", 2},
+	{"driver-api $FIXTURES/module.ptx", 2},
+	{"driver-api $FIXTURES/module.fatbin", 2},
+	{"driver-api $FIXTURES/module-lz4.fatbin", 2},
 	{"sh -c 'plumbing simple && plumbing pointers'", 8},
 };
 
@@ -55,11 +55,20 @@ START_TEST(a_driver_on_the_library_path_is_cuda_0)
 	ck_assert_str_eq(text_at(result, "device.name"), "cuda:0");
 	ck_assert(json_is_true(at(result, "reference.emulated")));
 	assert_has(sh(128, "%s rekern replay t.rekern --device cuda:1", path).err, "has 1 GPU");
-	result = sh(0,
-		    "%s CUDA_VISIBLE_DEVICES=5,6 rekern run --device cuda:0 printenv "
-		    "CUDA_VISIBLE_DEVICES",
-		    path);
-	ck_assert_str_eq(result.out, "5\n");
+}
+END_TEST
+
+START_TEST(the_chosen_gpu_comes_first_and_the_others_stay)
+{
+	const char *three =
+		"export LD_LIBRARY_PATH=$BUILD/lib/rekern/cpu REKERN_CPU_DEVICE=cpu:gpus=3";
+	const char *show = "rekern run --device cuda:1 printenv CUDA_VISIBLE_DEVICES";
+
+	ck_assert_str_eq(sh(0, "%s; %s", three, show).out, "1,0,2\n");
+	ck_assert_str_eq(sh(0, "%s CUDA_VISIBLE_DEVICES=7,GPU-ab,3; %s", three, show).out,
+			 "GPU-ab,7,3\n");
+	sh(0, "%s; rekern record --device cuda:2 -o t.rekern -- plumbing simple", three);
+	ck_assert_str_eq(text_at(replay(0, "--device cpu"), "reference.name"), "cuda:2");
 }
 END_TEST
 
@@ -158,6 +167,7 @@ static const struct {
 	{"--steps 50: plumbing simple", "no launch fits"},
 	{"plumbing-static simple", "-cudart shared"},
 	{"plumbing-no-ptx simple", "no code that loads"},
+	{"--patience 0 plumbing simple", "above 0"},
 	{"./missing", "cannot run ./missing"},
 };
 
@@ -254,7 +264,7 @@ START_TEST(the_libraries_export_nothing_of_their_own)
 	struct result result = sh(0, "cd $BUILD/lib/rekern; nm -D --defined-only */libcuda*.so.* |"
 				     "awk '$2 ~ /^[TDBRW]$/ {print $3}' | grep -Ev '^(__)?cu'");
 
-	ck_assert_str_eq(result.out, "rekernCpuFinding\n");
+	ck_assert_str_eq(result.out, "rekernCpuFinding\nrekernCpuProgress\n");
 }
 END_TEST
 
@@ -264,6 +274,7 @@ void add_recording(SRunner *runner)
 
 	ADD_ROWS(tests, programs_record_and_replay_as_identical, programs);
 	tcase_add_test(tests, a_driver_on_the_library_path_is_cuda_0);
+	tcase_add_test(tests, the_chosen_gpu_comes_first_and_the_others_stay);
 	tcase_add_test(tests, threads_streams_and_copies_are_kept);
 	tcase_add_test(tests, unchanged_chunks_are_neither_stored_nor_copied_again);
 	tcase_add_test(tests, a_failed_launch_is_kept_with_its_error);

@@ -38,7 +38,7 @@ static const struct {
 	{"cpu -- plumbing-static simple", "Rebuild it with 'nvcc -cudart shared'"},
 	{"cpu -- plumbing-no-ptx simple", "Rebuild with -gencode arch=compute_80,code=compute_80",
 	 true},
-	{"cpu -- driver_api $FIXTURES/module.cubin", "runs PTX, and this code has none"},
+	{"cpu -- driver-api $FIXTURES/module.cubin", "runs PTX, and this code has none"},
 	{"cpu:titan-x -- plumbing simple", "Rebuild with -gencode arch=compute_61,code=compute_61",
 	 true},
 	{"cpu -- plumbing unknown-instruction", "lacks the instruction 'pmevent' (PTX line "},

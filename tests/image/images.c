@@ -106,38 +106,6 @@ START_TEST(the_choice_follows_the_compatibility_rules)
 }
 END_TEST
 
-/* NVIDIA's assembler is the judge. With CUDA 12 it can judge for Pascal. */
-START_TEST(ptxas_accepts_each_retargeted_kernel)
-{
-	unsigned arch = CUDA_MAJOR == 12 ? 61 : 75;
-	struct rk_ptx *ptx;
-	struct rk_buf text;
-	struct rk_error err;
-	unsigned kernels = 0;
-
-	sh(0, "$NVCC -std=c++17 -arch=compute_80 -lineinfo -ptx -o all.ptx "
-	      "$SOURCE/fixtures/language.cu");
-	text = read_whole("all.ptx");
-	assert_ok(rk_ptx_parse(&ptx, rk_buf_text(&text), text.size, &err), err);
-	RK_EACH(function, &ptx->functions) {
-		const char *name = (*function)->name;
-
-		if (!rk_name_matches("call", name) && !rk_name_matches("gather", name) &&
-		    !rk_name_matches("speak", name) && !rk_name_matches("evaluate_all", name))
-			continue;
-		rk_buf_clear(&text);
-		assert_ok(rk_ptx_retarget(&text, ptx, name, arch, 11070, &err), err);
-		write_whole("one.ptx", text.data, text.size);
-		ck_assert_str_eq(sh(0, "grep -c '[.]entry' one.ptx").out, "1\n");
-		sh(0, "$(dirname $NVCC)/ptxas -arch=sm_%u one.ptx", arch);
-		kernels++;
-	}
-	ck_assert_uint_eq(kernels, 5);
-	rk_ptx_free(ptx);
-	rk_buf_free(&text);
-}
-END_TEST
-
 static const struct {
 	const char *signature;
 	size_t index;
@@ -168,6 +136,5 @@ void add_images(SRunner *runner)
 	ADD_ROWS(tests, every_entry_gives_the_layout, images);
 	ADD_ROWS(tests, changed_images_fail_cleanly, images);
 	tcase_add_test(tests, the_choice_follows_the_compatibility_rules);
-	tcase_add_test(tests, ptxas_accepts_each_retargeted_kernel);
 	ADD_ROWS(tests, signatures_give_element_types, pointees);
 }

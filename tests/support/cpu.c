@@ -3,7 +3,7 @@
 #include "device/target.h"
 
 #define BASE ((uint64_t)1 << 40)
-#define ROW_WORDS (OPERANDS + 1)
+#define ROW_WORDS (RK_OPERANDS + 1)
 
 static struct rk_span allocation;
 
@@ -30,13 +30,7 @@ static struct rk_ptx *wrap(const char *body)
 	struct rk_error err;
 	struct rk_ptx *ptx;
 
-	rk_buf_printf(&text,
-		      ".version 8.0\n.target sm_90\n.entry k(.param .u64 memory) {\n"
-		      ".reg .pred p, q; .reg .b16 hr, ha, hb, hc; .reg .b32 r, a, b, c, d, tid;"
-		      ".reg .b64 R, A, B, C, D, base;"
-		      "ld.param.u64 base, [memory]; mov.u32 a, %%ctaid.x; mov.u32 b, %%ntid.x;"
-		      "mov.u32 c, %%tid.x; mad.lo.u32 tid, a, b, c;\n%s\n}",
-		      body);
+	rk_add_test_module(&text, body, (struct rk_needs){90, 80});
 	assert_ok(rk_ptx_parse(&ptx, rk_buf_text(&text), text.size, &err), err);
 	rk_buf_free(&text);
 	return ptx;
@@ -75,7 +69,7 @@ enum rk_grid_state run_kernel(struct trial *trial, const char *body)
 }
 
 void run_rows(uint64_t *results, const char *device, const char *code,
-	      const uint64_t (*rows)[OPERANDS], size_t count)
+	      const uint64_t (*rows)[RK_OPERANDS], size_t count)
 {
 	static struct trial trial;
 	struct rk_buf body = {0};
@@ -84,19 +78,10 @@ void run_rows(uint64_t *results, const char *device, const char *code,
 	trial = (struct trial){device, 1, count};
 	for (size_t i = 0; i < count; i++)
 		memcpy(&trial.memory[i * ROW_WORDS], rows[i], sizeof rows[i]);
-	rk_buf_printf(
-		&body,
-		"mad.wide.u32 base, tid, 40, base; ld.u64 A, [base]; ld.u64 B, [base+8];"
-		"ld.u64 C, [base+16]; ld.u64 D, [base+24]; ld.u32 a, [base]; ld.u32 b, [base+8];"
-		"ld.u32 c, [base+16]; ld.u32 d, [base+24]; ld.u16 ha, [base]; ld.u16 hb, [base+8];"
-		"ld.u16 hc, [base+16]; mov.b64 R, 0; mov.b32 r, 0; mov.b16 hr, 0; mov.pred p, 0;"
-		"%s;"
-		"cvt.u64.u32 A, r; cvt.u64.u16 B, hr; selp.b64 C, 1, 0, p; or.b64 R, R, A;"
-		"or.b64 R, R, B; or.b64 R, R, C; st.u64 [base+32], R;",
-		code);
+	rk_add_case_body(&body, code);
 	ck_assert_msg(run_kernel(&trial, rk_buf_text(&body)) == RK_GRID_DONE, "%s",
 		      trial.fault.message);
 	for (size_t i = 0; i < count; i++)
-		results[i] = trial.memory[i * ROW_WORDS + OPERANDS];
+		results[i] = trial.memory[i * ROW_WORDS + RK_OPERANDS];
 	rk_buf_free(&body);
 }

@@ -4,6 +4,7 @@
 
 #include "cpu/exec/exec.h"
 #include "device/driver.h"
+#include "selftest/cases.h"
 #include "tests/support/support.h"
 
 /* Loads the built driver, and makes its context current. */
@@ -20,16 +21,11 @@ struct trial {
 	struct rk_error fault;
 };
 
-/*
- * Runs `body` as a kernel. The register `base` points to the memory, `tid` is the thread's index
- * in the grid, and p, q, r, a to d (32 bits), R, A to D (64) and hr, ha to hc (16) are declared.
- */
+/* Runs `body`, as rk_add_test_module describes it. */
 enum rk_grid_state run_kernel(struct trial *trial, const char *body);
-
-#define OPERANDS 4
 
 /* Runs `code` with each row in a, b, c, d and their twins. It sets r, R, hr or p. */
 void run_rows(uint64_t *results, const char *device, const char *code,
-	      const uint64_t (*rows)[OPERANDS], size_t count);
+	      const uint64_t (*rows)[RK_OPERANDS], size_t count);
 
 #endif

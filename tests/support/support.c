@@ -7,12 +7,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 const char *fixture(const char *name)
 {
 	static char path[PATH_MAX];
 
 	snprintf(path, sizeof path, "%s/%s", getenv("FIXTURES"), name);
+	return path;
+}
+
+struct rk_path optional_tool(const char *name)
+{
+	struct rk_path path;
+
+	snprintf(path.text, sizeof path.text, SOURCE_FOLDER "/build/%s", name);
+	if (access(path.text, F_OK) < 0)
+		skip("it needs './dev setup --all'");
 	return path;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/util.h"
+#include "device/target.h"
 
 #include <check.h>
 #include <jansson.h>
@@ -14,6 +15,10 @@ TCase *new_suite(SRunner *runner, const char *name);
 
 /* Ends the test, and counts it as skipped. */
 void skip(const char *reason);
+
+/* The path of something that `./dev setup --all` puts into build/. Skips the test if it is absent.
+ */
+struct rk_path optional_tool(const char *name);
 
 #define assert_ok(call, err) ck_assert_msg((call) == 0, "%s", (err).message)
 #define assert_has(text, part) \
@@ -33,8 +38,8 @@ struct result {
 };
 
 /*
- * Runs a shell command, with rekern and the fixtures on the PATH, and $FIXTURES, $SOURCE, $BUILD
- * and $NVCC set. It must exit with `status`.
+ * Runs a shell command, with rekern and the fixtures on the PATH, and $FIXTURES, $KIT, $SOURCE,
+ * $BUILD, $CC and $NVCC set. It must exit with `status`.
  */
 struct result sh(int status, const char *format, ...) RK_PRINTF(2, 3);
 /* Records a command on cpu:a100 into t.rekern. */

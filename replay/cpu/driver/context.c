@@ -8,10 +8,8 @@
 static _Thread_local CUcontext stack[MAX_CONTEXT_DEPTH];
 static _Thread_local unsigned depth;
 
-/* Its handle outlives a reset, which only destroys what it owns. */
-static struct rk_object *primary;
-static unsigned primary_users;
-static unsigned primary_flags;
+/* The handle of each outlives a reset, which only destroys what it owns. */
+static struct rk_context *primaries[RK_MAX_EMULATED_GPUS];
 
 static size_t limits[] = {
 	[CU_LIMIT_STACK_SIZE] = RK_KIB,
@@ -19,11 +17,16 @@ static size_t limits[] = {
 	[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * RK_MIB,
 };
 
-struct rk_object *rk_current_context(void)
+struct rk_context *rk_current_context(void)
 {
-	struct rk_object *context = depth ? rk_object_find(stack[depth - 1], KIND_CONTEXT) : NULL;
+	struct rk_context *context = depth ? rk_object_find(stack[depth - 1], KIND_CONTEXT) : NULL;
 
-	return context == primary && !primary_users ? NULL : context;
+	return context && context->is_active ? context : NULL;
+}
+
+struct rk_object *rk_current_owner(void)
+{
+	return (struct rk_object *)rk_current_context();
 }
 
 CUresult rk_context_status(void)
@@ -33,60 +36,100 @@ CUresult rk_context_status(void)
 	return rk_current_context() ? rk_cpu.sticky_error : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
-static void reset_primary(void)
+static struct rk_context *new_context(CUdevice device)
 {
-	rk_wait_all();
-	while (primary && primary->children)
-		rk_object_destroy(primary->children);
+	struct rk_context *context = rk_object_new(sizeof *context, KIND_CONTEXT, NULL, NULL);
+
+	if (context)
+		context->device = device;
+	return context;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+static CUresult find_primary(struct rk_context **out, CUdevice device)
 {
-	ENTER(NEED_INIT);
-	if (!context || device != 0)
-		return context ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_VALUE;
-	if (!primary && !(primary = rk_object_new(sizeof *primary, KIND_CONTEXT, NULL, NULL)))
+	if (!rk_is_device(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	if (!primaries[device] && !(primaries[device] = new_context(device)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	primary_users++;
-	*context = primary->handle;
+	*out = primaries[device];
+	(*out)->is_primary = true;
+	return CUDA_SUCCESS;
+}
+
+static void reset(struct rk_context *primary)
+{
+	rk_wait_context(primary->object.handle);
+	while (primary->object.children)
+		rk_object_destroy(primary->object.children);
+	primary->peers = 0;
+	primary->is_active = false;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device)
+{
+	struct rk_context *primary;
+	CUresult result;
+
+	ENTER(NEED_INIT);
+	if (!handle)
+		return CUDA_ERROR_INVALID_VALUE;
+	if ((result = find_primary(&primary, device)))
+		return result;
+	primary->users++;
+	primary->is_active = true;
+	*handle = primary->object.handle;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
 {
+	struct rk_context *primary;
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (device != 0 || !primary_users)
-		return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_CONTEXT;
-	if (--primary_users == 0)
-		reset_primary();
+	if ((result = find_primary(&primary, device)))
+		return result;
+	if (!primary->users)
+		return CUDA_ERROR_INVALID_CONTEXT;
+	if (--primary->users == 0)
+		reset(primary);
 	return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
 {
+	struct rk_context *primary;
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (device != 0)
-		return CUDA_ERROR_INVALID_DEVICE;
-	reset_primary();
-	return CUDA_SUCCESS;
+	if (!(result = find_primary(&primary, device)))
+		reset(primary);
+	return result;
 }
 
 CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags)
 {
+	struct rk_context *primary;
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (device != 0)
-		return CUDA_ERROR_INVALID_DEVICE;
-	primary_flags = flags;
-	return CUDA_SUCCESS;
+	if (!(result = find_primary(&primary, device)))
+		primary->flags = flags;
+	return result;
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
 {
+	struct rk_context *primary;
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (device != 0 || !flags || !active)
-		return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_VALUE;
-	*flags = primary_flags;
-	*active = primary_users > 0;
+	if (!flags || !active)
+		return CUDA_ERROR_INVALID_VALUE;
+	if ((result = find_primary(&primary, device)))
+		return result;
+	*flags = primary->flags;
+	*active = primary->is_active;
 	return CUDA_SUCCESS;
 }
 
@@ -102,20 +145,17 @@ static CUresult push(CUcontext handle)
 
 CUresult cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device)
 {
-	struct rk_object *context;
+	struct rk_context *context;
 
 	ENTER(NEED_INIT);
-	if (!handle || device != 0)
+	if (!handle || !rk_is_device(device))
 		return handle ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_VALUE;
-	if (!(context = rk_object_new(sizeof *context, KIND_CONTEXT, NULL, NULL)))
+	if (!(context = new_context(device)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	*handle = context->handle;
+	context->is_active = true;
+	*handle = context->object.handle;
 	return push(*handle);
 }
-
-#if CUDA_VERSION < 12050
-typedef struct CUctxCreateParams_st CUctxCreateParams;
-#endif
 
 CUresult cuCtxCreate_v4(CUcontext *handle, CUctxCreateParams *params, unsigned flags,
 			CUdevice device)
@@ -125,11 +165,13 @@ CUresult cuCtxCreate_v4(CUcontext *handle, CUctxCreateParams *params, unsigned f
 
 CUresult cuCtxDestroy_v2(CUcontext handle)
 {
+	struct rk_context *context;
+
 	ENTER(NEED_INIT);
-	rk_wait_all();
-	if ((primary && handle == primary->handle) ||
-	    rk_object_destroy_handle(handle, KIND_CONTEXT))
+	rk_wait_context(handle);
+	if (!(context = rk_object_find(handle, KIND_CONTEXT)) || context->is_primary)
 		return CUDA_ERROR_INVALID_CONTEXT;
+	rk_object_destroy(&context->object);
 	if (depth && stack[depth - 1] == handle)
 		depth--;
 	return CUDA_SUCCESS;
@@ -175,14 +217,33 @@ CUresult cuCtxGetDevice(CUdevice *device)
 	ENTER(NEED_INIT);
 	if (!device || !rk_current_context())
 		return device ? rk_context_status() : CUDA_ERROR_INVALID_VALUE;
-	*device = 0;
+	*device = rk_current_context()->device;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize(void)
 {
+	CUresult result;
+
 	ENTER(NEED_CONTEXT);
-	return rk_any_capturing(false) ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : rk_wait_all();
+	return (result = rk_check_wait(NULL)) ? result : rk_wait_context(stack[depth - 1]);
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags)
+{
+	const struct rk_context *peer;
+	struct rk_context *context;
+
+	ENTER(NEED_CONTEXT);
+	context = rk_current_context();
+	if (flags || !(peer = rk_object_find(handle, KIND_CONTEXT)))
+		return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_CONTEXT;
+	if (peer->device == context->device)
+		return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+	if (context->peers >> peer->device & 1)
+		return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+	context->peers |= 1U << peer->device;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetLimit(CUlimit limit, size_t value)

@@ -178,6 +178,18 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUs
 	return copy_rows(on_device(to), on_device(from), size, 1, stream, true);
 }
 
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+		      CUcontext from_context, size_t size)
+{
+	return cuMemcpyDtoD_v2(to, from, size);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+			   CUcontext from_context, size_t size, CUstream stream)
+{
+	return cuMemcpyDtoDAsync_v2(to, from, size, stream);
+}
+
 static struct side side_2d(CUmemorytype type, const void *host, CUdeviceptr device, size_t x,
 			   size_t y, size_t pitch)
 {

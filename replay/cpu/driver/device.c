@@ -12,7 +12,7 @@ static CUresult check(CUdevice device, const void *out)
 {
 	if (!out)
 		return CUDA_ERROR_INVALID_VALUE;
-	return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+	return rk_is_device(device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDeviceGetCount(int *count)
@@ -20,7 +20,7 @@ CUresult cuDeviceGetCount(int *count)
 	ENTER(NEED_INIT);
 	if (!count)
 		return CUDA_ERROR_INVALID_VALUE;
-	*count = 1;
+	*count = (int)rk_cpu.spec.switches.gpus;
 	return CUDA_SUCCESS;
 }
 
@@ -29,7 +29,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
 	ENTER(NEED_INIT);
 	if (check(ordinal, device))
 		return check(ordinal, device);
-	*device = 0;
+	*device = ordinal;
 	return CUDA_SUCCESS;
 }
 
@@ -50,6 +50,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
 	if (check(device, uuid))
 		return check(device, uuid);
 	hash = rk_hash_text(rk_cpu.spec.profile->name);
+	hash.high += device;
 	memcpy(uuid->bytes, &hash, sizeof uuid->bytes);
 	return CUDA_SUCCESS;
 }
@@ -60,6 +61,15 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
 	if (check(device, bytes))
 		return check(device, bytes);
 	*bytes = rk_cpu.spec.profile->memory_gib * RK_GIB;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
+{
+	ENTER(NEED_INIT);
+	if (check(device, can) || check(peer, can))
+		return can ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_VALUE;
+	*can = device != peer;
 	return CUDA_SUCCESS;
 }
 
@@ -111,8 +121,9 @@ static unsigned attribute_value(CUdevice_attribute attribute)
 		HAS(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) = true,
 		HAS(HOST_REGISTER_SUPPORTED) = true,
 		HAS(COOPERATIVE_LAUNCH) = true,
-		HAS(MEMORY_POOLS_SUPPORTED) = true,
-		HAS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) = rk_cpu.spec.switches.vmm,
+		HAS(MEMORY_POOLS_SUPPORTED) = rk_has_call("cuMemAllocAsync"),
+		HAS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) =
+			rk_cpu.spec.switches.vmm && rk_has_call("cuMemMap"),
 	};
 
 	/* A program built with a newer toolkit may ask about more. */

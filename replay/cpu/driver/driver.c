@@ -16,18 +16,42 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Held while waiting for the lock, so that a thread which runs kernels cannot starve the others. */
 static pthread_mutex_t turnstile = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_once_t spec_once = PTHREAD_ONCE_INIT;
+static struct rk_error bad_spec;
 static bool forked;
+static bool shut_down;
 
-static void take_lock(void)
+static void read_spec(void)
+{
+	const char *name = getenv(RK_CPU_DEVICE_VARIABLE);
+
+	if (rk_device_spec_parse(&rk_cpu.spec, name ? name : "cpu", &bad_spec) == 0 &&
+	    !rk_cpu.spec.is_cpu)
+		rk_error_set(&bad_spec, "it must start with cpu");
+	if (bad_spec.message[0])
+		rk_cpu.spec = rk_device_spec_cpu(&rk_profiles[0]);
+}
+
+int rk_driver_version(void)
+{
+	pthread_once(&spec_once, read_spec);
+	return (int)rk_cpu.spec.switches.driver_version;
+}
+
+void rk_lock(void)
 {
 	pthread_mutex_lock(&turnstile);
 	pthread_mutex_lock(&lock);
 	pthread_mutex_unlock(&turnstile);
 }
 
-CUresult rk_enter(enum rk_need need)
+CUresult rk_enter(enum rk_need need, const char *call)
 {
-	take_lock();
+	rk_lock();
+	if (!rk_has_call(call))
+		return rk_explain(CUDA_ERROR_NOT_SUPPORTED, "a driver this old has no %s", call);
+	if (shut_down)
+		return CUDA_ERROR_DEINITIALIZED;
 	if (forked || (need >= NEED_INIT && !rk_cpu.initialized))
 		return CUDA_ERROR_NOT_INITIALIZED;
 	return need == NEED_CONTEXT ? rk_context_status() : CUDA_SUCCESS;
@@ -50,7 +74,7 @@ void rk_pause(double seconds)
 		pthread_cond_timedwait(&changed, &lock, &until);
 	}
 	pthread_mutex_unlock(&lock);
-	take_lock();
+	rk_lock();
 }
 
 void rk_wake(void)
@@ -87,7 +111,7 @@ struct rk_cpu_finding rekernCpuFinding(void)
 	static _Thread_local struct rk_error text;
 	struct rk_cpu_finding finding = {text.message};
 
-	take_lock();
+	rk_lock();
 	text = rk_cpu.finding;
 	finding.is_limit = rk_cpu.finding_is_limit;
 	rk_cpu.finding.message[0] = '\0';
@@ -96,22 +120,37 @@ struct rk_cpu_finding rekernCpuFinding(void)
 	return finding;
 }
 
+uint64_t rekernCpuProgress(void)
+{
+	uint64_t progress;
+
+	rk_lock();
+	progress = rk_cpu.progress;
+	rk_leave(NULL);
+	return progress;
+}
+
+/* Exit handlers that were registered before cuInit find the driver gone, as with NVIDIA's. */
+static void at_exit(void)
+{
+	rk_lock();
+	shut_down = true;
+	rk_leave(NULL);
+}
+
 CUresult cuInit(unsigned flags)
 {
-	const char *name = getenv(RK_CPU_DEVICE_VARIABLE);
-	struct rk_error err;
-
 	ENTER(NEED_NOTHING);
 	if (flags)
 		return CUDA_ERROR_INVALID_VALUE;
 	if (rk_cpu.initialized)
 		return CUDA_SUCCESS;
-	if (rk_device_spec_parse(&rk_cpu.spec, name ? name : "cpu", &err) < 0)
-		return rk_explain(CUDA_ERROR_NO_DEVICE, RK_CPU_DEVICE_VARIABLE ": %s", err.message);
-	if (!rk_cpu.spec.is_cpu)
-		return rk_explain(CUDA_ERROR_NO_DEVICE,
-				  RK_CPU_DEVICE_VARIABLE " must start with cpu");
+	pthread_once(&spec_once, read_spec);
+	if (bad_spec.message[0])
+		return rk_explain(CUDA_ERROR_NO_DEVICE, RK_CPU_DEVICE_VARIABLE ": %s",
+				  bad_spec.message);
 	pthread_atfork(NULL, NULL, after_fork);
+	atexit(at_exit);
 	rk_cpu.initialized = true;
 	return CUDA_SUCCESS;
 }
@@ -120,7 +159,7 @@ CUresult cuDriverGetVersion(int *version)
 {
 	if (!version)
 		return CUDA_ERROR_INVALID_VALUE;
-	*version = DRIVER_VERSION;
+	*version = rk_driver_version();
 	return CUDA_SUCCESS;
 }
 

@@ -10,7 +10,7 @@
 #include "cpu/exec/exec.h"
 #include "device/cuda.h"
 
-#define DRIVER_VERSION 13000
+#include <pthread.h>
 
 struct rk_cpu {
 	struct rk_device_spec spec;
@@ -20,6 +20,7 @@ struct rk_cpu {
 	bool finding_is_limit;
 	struct rk_buf output; /* from printf in kernels, until the host next waits */
 	uint64_t clock;
+	uint64_t progress;
 };
 
 extern struct rk_cpu rk_cpu;
@@ -32,15 +33,26 @@ enum rk_need {
 	NEED_CONTEXT, /* a current one, with no sticky error */
 };
 
-/* Takes the lock, whatever it returns. */
-CUresult rk_enter(enum rk_need need);
+/* Takes the lock, whatever it returns. `call` is the name of the function that enters. */
+CUresult rk_enter(enum rk_need need, const char *call);
+void rk_lock(void);
 void rk_leave(const CUresult *unused);
 
 /* Starts a driver call: holds the lock until it returns, and returns now if `need` is not met. */
-#define ENTER(need)                                                           \
-	__attribute__((cleanup(rk_leave))) CUresult entered = rk_enter(need); \
-	if (entered)                                                          \
+#define ENTER(need)                                                                     \
+	__attribute__((cleanup(rk_leave))) CUresult entered = rk_enter(need, __func__); \
+	if (entered)                                                                    \
 	return entered
+
+/* The CUDA version of the driver that this one poses as. It is known before cuInit. */
+int rk_driver_version(void);
+/* lookup.c: whether that driver has this export. */
+bool rk_has_call(const char *name);
+
+static inline bool rk_is_device(CUdevice device)
+{
+	return device >= 0 && device < (int)rk_cpu.spec.switches.gpus;
+}
 
 /* Lets other threads take the lock. With `seconds`, also sleeps until rk_wake or the time is up. */
 void rk_pause(double seconds);
@@ -87,9 +99,22 @@ CUresult rk_object_destroy_handle(const void *handle, enum rk_kind kind);
 
 /* context.c */
 
+struct rk_context {
+	struct rk_object object;
+	CUdevice device;
+	unsigned flags;
+	bool is_primary;
+	bool is_active;
+	unsigned users; /* of a primary one */
+	unsigned peers; /* a bit for each other device whose memory its kernels can reach */
+	CUstream legacy_stream;
+};
+
 /* NULL when there is none, or it was destroyed. */
-struct rk_object *rk_current_context(void);
+struct rk_context *rk_current_context(void);
 CUresult rk_context_status(void);
+/* The current context, to own a new object. */
+struct rk_object *rk_current_owner(void);
 
 /* memory.c */
 
@@ -106,13 +131,15 @@ struct rk_memory {
 	struct rk_object object;
 	enum rk_memory_kind kind;
 	struct rk_span span;
+	CUdevice device;
 	bool untouched; /* its garbage is not yet written */
 	bool accessible;
 	struct rk_physical *physical;
 };
 
 /* NULL when there is no room. `owner` may be NULL. */
-struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner);
+struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner,
+				CUdevice device);
 /* Memory that someone else provides. */
 struct rk_memory *rk_memory_adopt(enum rk_memory_kind kind, struct rk_span span,
 				  void (*release)(struct rk_object *object));
@@ -121,6 +148,8 @@ struct rk_memory *rk_memory_at(uint64_t address);
 bool rk_memory_overlaps(uint64_t address, uint64_t size);
 /* For reading and writing. Its size is 0 when nothing accessible is there. */
 struct rk_span rk_memory_span(uint64_t address);
+/* Whether kernels of this context can use it. Copies can use any memory. */
+bool rk_can_reach(const struct rk_context *context, const struct rk_memory *memory);
 /* Host pages that count against the card's memory. NULL when that is used up. */
 uint8_t *rk_backing_new(uint64_t size);
 void rk_backing_free(uint8_t *host, uint64_t size);
@@ -142,7 +171,7 @@ struct rk_work {
 	uint64_t serial;
 	uint64_t after; /* the serial of work in another stream that must be done first */
 	uint64_t turns;
-	bool running;
+	bool running; /* in a thread of its own */
 	struct rk_work *next;
 };
 
@@ -153,11 +182,14 @@ struct rk_work_list {
 
 struct rk_stream {
 	struct rk_object object;
+	CUcontext context;
 	unsigned flags;
 	int priority;
 	bool is_legacy;
 	struct rk_work_list queue;
-	bool capturing;
+	CUstreamCaptureStatus capturing;
+	CUstreamCaptureMode capture_mode;
+	pthread_t capturer;
 	struct rk_work_list captured;
 };
 
@@ -176,13 +208,28 @@ void rk_queue_detach(struct rk_stream *stream);
 /* Takes `work`, which may be NULL after a failed rk_work_new. `serial` may be NULL. */
 CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial);
 CUresult rk_submit_and_wait(CUstream handle, struct rk_work *work);
+/* Starts a detached thread that takes no signals. */
+bool rk_start_thread(void *(*body)(void *data), void *data);
 bool rk_is_pending(uint64_t serial);
 /* These run work until it is done, and return the sticky error. They let go of the lock. */
 CUresult rk_wait(uint64_t serial);
+CUresult rk_wait_context(CUcontext context);
 CUresult rk_wait_all(void);
 /* One turn of work, so that a host that polls gets somewhere. */
 void rk_make_progress(void);
-bool rk_any_capturing(bool blocking_only);
+
+/* capture.c. A call that one of the checks refuses also spoils the captures that it meets. */
+
+/* Before work goes into a stream. */
+CUresult rk_check_submit(struct rk_stream *stream);
+/* Before the host waits for one stream or, with NULL, for the whole context. */
+CUresult rk_check_wait(struct rk_stream *stream);
+/* Before one of the calls that cuda.h names "potentially unsafe". */
+CUresult rk_check_unsafe_call(void);
+void rk_drop_capture(struct rk_stream *stream);
+
+/* graph.c: takes the work out of the list. */
+CUresult rk_graph_new(CUgraph *handle, struct rk_work_list *work);
 
 /* module.c and launch.c */
 
@@ -190,6 +237,7 @@ struct rk_module {
 	struct rk_object object;
 	struct rk_ptx *ptx;
 	struct rk_buf cubin; /* what a GPU would have run, if the image had it */
+	CUdevice device;
 	unsigned binary_arch;
 	struct rk_map addresses;
 };
@@ -204,14 +252,15 @@ struct rk_function {
 	int carveout;
 };
 
-CUresult rk_module_load(struct rk_module **out, const void *image, struct rk_object *owner);
+CUresult rk_module_load(struct rk_module **out, const void *image, struct rk_object *owner,
+			CUdevice device);
 CUresult rk_module_function(struct rk_function **out, struct rk_module *module, const char *name);
 CUresult rk_module_global(CUdeviceptr *address, size_t *size, const struct rk_module *module,
 			  const char *name);
-/* Takes a CUfunction or a CUkernel. */
+/* Takes a CUfunction, or a CUkernel for the current context. */
 struct rk_function *rk_function_find(const void *handle);
 /* library.c: NULL when `handle` is no CUkernel. */
-struct rk_function *rk_kernel_function(const void *handle);
+struct rk_function *rk_kernel_function(const void *handle, CUdevice device);
 
 /* function.c */
 

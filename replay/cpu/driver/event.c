@@ -3,6 +3,8 @@
 
 #include "base/io.h"
 
+#define ALL_FLAGS (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)
+
 struct event {
 	struct rk_object object;
 	unsigned flags;
@@ -20,9 +22,10 @@ CUresult cuEventCreate(CUevent *handle, unsigned flags)
 	struct event *event;
 
 	ENTER(NEED_CONTEXT);
-	if (!handle)
+	if (!handle || flags & ~ALL_FLAGS ||
+	    (flags & CU_EVENT_INTERPROCESS && !(flags & CU_EVENT_DISABLE_TIMING)))
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!(event = rk_object_new(sizeof *event, KIND_EVENT, rk_current_context(), NULL)))
+	if (!(event = rk_object_new(sizeof *event, KIND_EVENT, rk_current_owner(), NULL)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	event->flags = flags;
 	*handle = event->object.handle;
@@ -66,6 +69,8 @@ CUresult cuEventRecord(CUevent handle, CUstream stream)
 	ENTER(NEED_CONTEXT);
 	if ((result = check_pair(&event, handle, stream)))
 		return result;
+	if (rk_stream_find(stream)->object.owner != event->object.owner)
+		return CUDA_ERROR_INVALID_HANDLE;
 	if ((mark = rk_work_new(sizeof *mark, run_mark)))
 		mark->event = handle;
 	return rk_submit(stream, (struct rk_work *)mark, &event->serial);
@@ -85,22 +90,29 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent handle, unsigned flags)
 	return rk_submit(stream, (struct rk_work *)mark, NULL);
 }
 
+static CUresult find_to_wait(struct event **event, CUevent handle)
+{
+	*event = rk_object_find(handle, KIND_EVENT);
+	return *event ? rk_check_unsafe_call() : CUDA_ERROR_INVALID_HANDLE;
+}
+
 CUresult cuEventSynchronize(CUevent handle)
 {
 	struct event *event;
+	CUresult result;
 
 	ENTER(NEED_CONTEXT);
-	event = rk_object_find(handle, KIND_EVENT);
-	return event ? rk_wait(event->serial) : CUDA_ERROR_INVALID_HANDLE;
+	return (result = find_to_wait(&event, handle)) ? result : rk_wait(event->serial);
 }
 
 CUresult cuEventQuery(CUevent handle)
 {
 	struct event *event;
+	CUresult result;
 
 	ENTER(NEED_CONTEXT);
-	if (!(event = rk_object_find(handle, KIND_EVENT)))
-		return CUDA_ERROR_INVALID_HANDLE;
+	if ((result = find_to_wait(&event, handle)))
+		return result;
 	if (!rk_is_pending(event->serial))
 		return CUDA_SUCCESS;
 	rk_make_progress();

@@ -7,7 +7,7 @@ struct rk_function *rk_function_find(const void *handle)
 {
 	struct rk_function *function = rk_object_find(handle, KIND_FUNCTION);
 
-	return function ? function : rk_kernel_function(handle);
+	return function ? function : rk_kernel_function(handle, rk_current_context()->device);
 }
 
 unsigned rk_function_max_threads(const struct rk_function *function)
@@ -54,7 +54,8 @@ static CUresult get_attribute(int *value, CUfunction_attribute attribute,
 		HAS(SHARED_SIZE_BYTES) = rk_program_shared_bytes(function->program),
 		HAS(LOCAL_SIZE_BYTES) = rk_program_local_bytes(function->program),
 		HAS(NUM_REGS) = function->info.registers,
-		HAS(PTX_VERSION) = function->module->ptx->target,
+		HAS(PTX_VERSION) =
+			RK_MIN(function->module->ptx->target, function->module->binary_arch),
 		HAS(BINARY_VERSION) = function->module->binary_arch,
 		HAS(MAX_DYNAMIC_SHARED_SIZE_BYTES) = function->max_dynamic_shared,
 		HAS(PREFERRED_SHARED_MEMORY_CARVEOUT) = function->carveout,
@@ -96,16 +97,40 @@ CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkern
 			      CUdevice device)
 {
 	ENTER(NEED_INIT);
-	return device ? CUDA_ERROR_INVALID_DEVICE
-		      : get_attribute(value, attribute, rk_kernel_function(handle));
+	return !rk_is_device(device)
+		       ? CUDA_ERROR_INVALID_DEVICE
+		       : get_attribute(value, attribute, rk_kernel_function(handle, device));
 }
 
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
 			      CUdevice device)
 {
 	ENTER(NEED_INIT);
-	return device ? CUDA_ERROR_INVALID_DEVICE
-		      : set_attribute(rk_kernel_function(handle), attribute, value);
+	return !rk_is_device(device)
+		       ? CUDA_ERROR_INVALID_DEVICE
+		       : set_attribute(rk_kernel_function(handle, device), attribute, value);
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction handle)
+{
+	const struct rk_function *function;
+
+	ENTER(NEED_CONTEXT);
+	if (!name || !(function = rk_object_find(handle, KIND_FUNCTION)))
+		return name ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*name = function->source->name;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetModule(CUmodule *module, CUfunction handle)
+{
+	const struct rk_function *function;
+
+	ENTER(NEED_CONTEXT);
+	if (!module || !(function = rk_object_find(handle, KIND_FUNCTION)))
+		return module ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*module = function->module->object.handle;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache config)

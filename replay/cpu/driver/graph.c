@@ -18,51 +18,15 @@ static struct rk_work *duplicate(const struct rk_work *work)
 	return copy ? memcpy(copy, work, work->size) : NULL;
 }
 
-CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode)
+CUresult rk_graph_new(CUgraph *handle, struct rk_work_list *work)
 {
-	struct rk_stream *stream;
+	struct graph *graph = rk_object_new(sizeof *graph, KIND_GRAPH, NULL, release);
 
-	ENTER(NEED_CONTEXT);
-	if (!(stream = rk_stream_find(handle)))
-		return CUDA_ERROR_INVALID_HANDLE;
-	if (stream->is_legacy)
-		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-	if (stream->capturing)
-		return CUDA_ERROR_ILLEGAL_STATE;
-	stream->capturing = true;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream handle, CUgraph *out)
-{
-	struct rk_stream *stream;
-	struct graph *graph;
-
-	ENTER(NEED_CONTEXT);
-	if (!out || !(stream = rk_stream_find(handle)))
-		return out ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
-	if (!stream->capturing)
-		return CUDA_ERROR_ILLEGAL_STATE;
-	if (!(graph = rk_object_new(sizeof *graph, KIND_GRAPH, NULL, release)))
+	if (!graph)
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	graph->work = stream->captured;
-	stream->captured = (struct rk_work_list){0};
-	stream->capturing = false;
-	*out = graph->object.handle;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status)
-{
-	struct rk_stream *stream;
-
-	ENTER(NEED_CONTEXT);
-	if (!status || !(stream = rk_stream_find(handle)))
-		return status ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
-	if (stream->is_legacy && rk_any_capturing(true))
-		return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-	*status =
-		stream->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+	graph->work = *work;
+	*work = (struct rk_work_list){0};
+	*handle = graph->object.handle;
 	return CUDA_SUCCESS;
 }
 

@@ -19,11 +19,23 @@ struct request {
 struct launch {
 	struct rk_work work;
 	struct request request;
+	CUcontext context;
 	struct rk_grid *grid;
 	struct rk_memory *workspace;
 	uint32_t param_bytes;
 	_Alignas(16) uint8_t params[];
 };
+
+/* That of the kernel which the executor runs now. */
+static const struct rk_context *running_context;
+
+static struct rk_span reachable_memory(uint64_t address)
+{
+	const struct rk_memory *memory = rk_memory_at(address);
+
+	return memory && rk_can_reach(running_context, memory) ? rk_memory_span(address)
+							       : (struct rk_span){0};
+}
 
 static uint64_t volume(const uint32_t shape[3])
 {
@@ -40,7 +52,10 @@ static bool keeps_bounds(const struct request *r, const struct rk_ptx_function *
 
 static CUresult check(const struct request *r, const struct rk_function *function)
 {
-	if (!function)
+	const struct rk_stream *stream = rk_stream_find(r->stream);
+
+	if (!function || !stream || function->module->device != rk_current_context()->device ||
+	    stream->object.owner != rk_current_owner())
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!rk_is_possible_shape(r->grid, r->block) || !keeps_bounds(r, function->source) ||
 	    r->shared > (uint32_t)function->max_dynamic_shared || (r->params && r->extra))
@@ -97,14 +112,15 @@ static bool start(struct launch *launch, const struct rk_function *function)
 		.params = launch->params,
 		.param_bytes = launch->param_bytes,
 		.first_clock = rk_cpu.clock,
-		.find_memory = rk_memory_span,
+		.find_memory = reachable_memory,
 		.output = &rk_cpu.output,
 	};
 
 	memcpy(exec.grid, r->grid, sizeof exec.grid);
 	memcpy(exec.block, r->block, sizeof exec.block);
 	if (r->cooperative) {
-		if (!(launch->workspace = rk_memory_new(MEMORY_GLOBAL, SYNC_WORKSPACE_BYTES, NULL)))
+		if (!(launch->workspace = rk_memory_new(MEMORY_GLOBAL, SYNC_WORKSPACE_BYTES, NULL,
+							running_context->device)))
 			return false;
 		exec.sync_workspace = launch->workspace->span.start;
 	}
@@ -143,14 +159,19 @@ static CUresult report(const struct launch *launch, const struct rk_function *fu
 static CUresult run(struct rk_work *work)
 {
 	struct launch *launch = (struct launch *)work;
-	const struct rk_function *function = rk_function_find(launch->request.function);
+	const struct rk_function *function =
+		rk_object_find(launch->request.function, KIND_FUNCTION);
 	enum rk_grid_state state;
+	uint64_t progress;
 
-	if (!function)
+	running_context = rk_object_find(launch->context, KIND_CONTEXT);
+	if (!function || !running_context)
 		return rk_explain(CUDA_ERROR_INVALID_PC, "a kernel was unloaded before it had run");
 	if (!launch->grid && !start(launch, function))
 		return CUDA_ERROR_OUT_OF_MEMORY;
+	progress = rk_grid_progress(launch->grid);
 	state = rk_grid_run(launch->grid);
+	rk_cpu.progress += rk_grid_progress(launch->grid) - progress;
 	rk_cpu.clock = RK_MAX(rk_cpu.clock, rk_grid_clock(launch->grid));
 	if (state == RK_GRID_RUNNING)
 		return CUDA_ERROR_NOT_READY;
@@ -174,6 +195,8 @@ static CUresult submit(struct request request)
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	launch->work.cancel = cancel;
 	launch->request = request;
+	launch->request.function = function->object.handle;
+	launch->context = rk_current_owner()->handle;
 	launch->param_bytes = param_bytes;
 	if (copy_params(launch, &function->info))
 		return rk_submit(request.stream, &launch->work, NULL);

@@ -1,4 +1,4 @@
-/* Libraries belong to no context. Each holds one module, which is loaded when first needed. */
+/* Libraries belong to no context. Each holds a module for each device, loaded when needed. */
 #include "cpu/driver/driver.h"
 
 #include "base/io.h"
@@ -6,12 +6,13 @@
 struct library {
 	struct rk_object object;
 	struct rk_buf image;
-	struct rk_module *module;
+	struct rk_module *modules[RK_MAX_EMULATED_GPUS];
 };
 
 struct kernel {
 	struct rk_object object;
-	struct rk_function *function;
+	CUlibrary library;
+	const char *name;
 };
 
 static void release(struct rk_object *object)
@@ -63,17 +64,23 @@ CUresult cuLibraryUnload(CUlibrary handle)
 	return rk_object_destroy_handle(handle, KIND_LIBRARY);
 }
 
-static CUresult module_of(struct rk_module **module, CUlibrary handle)
+static CUresult module_on(struct rk_module **module, CUlibrary handle, CUdevice device)
 {
 	struct library *library = rk_object_find(handle, KIND_LIBRARY);
 	CUresult result = CUDA_SUCCESS;
 
 	if (!library)
 		return CUDA_ERROR_INVALID_HANDLE;
-	if (!library->module)
-		result = rk_module_load(&library->module, library->image.data, &library->object);
-	*module = library->module;
+	if (!library->modules[device])
+		result = rk_module_load(&library->modules[device], library->image.data,
+					&library->object, device);
+	*module = library->modules[device];
 	return result;
+}
+
+static CUresult module_of(struct rk_module **module, CUlibrary handle)
+{
+	return module_on(module, handle, rk_current_context()->device);
 }
 
 CUresult cuLibraryGetModule(CUmodule *out, CUlibrary handle)
@@ -99,14 +106,15 @@ CUresult cuLibraryGetKernel(CUkernel *out, CUlibrary handle, const char *name)
 	ENTER(NEED_INIT);
 	if (!out || !name)
 		return CUDA_ERROR_INVALID_VALUE;
-	if ((result = module_of(&module, handle)) ||
+	if ((result = module_on(&module, handle, 0)) ||
 	    (result = rk_module_function(&function, module, name)))
 		return result;
 	kernel = (struct kernel *)function->object.children;
 	if (!kernel &&
 	    !(kernel = rk_object_new(sizeof *kernel, KIND_KERNEL, &function->object, NULL)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	kernel->function = function;
+	kernel->library = handle;
+	kernel->name = function->source->name;
 	*out = kernel->object.handle;
 	return CUDA_SUCCESS;
 }
@@ -126,11 +134,27 @@ CUresult cuLibraryGetManaged(CUdeviceptr *address, size_t *size, CUlibrary handl
 	return cuLibraryGetGlobal(address, size, handle, name);
 }
 
-struct rk_function *rk_kernel_function(const void *handle)
+struct rk_function *rk_kernel_function(const void *handle, CUdevice device)
 {
 	const struct kernel *kernel = rk_object_find(handle, KIND_KERNEL);
+	struct rk_function *function;
+	struct rk_module *module;
 
-	return kernel ? kernel->function : NULL;
+	if (!kernel || module_on(&module, kernel->library, device) ||
+	    rk_module_function(&function, module, kernel->name))
+		return NULL;
+	return function;
+}
+
+CUresult cuKernelGetName(const char **name, CUkernel handle)
+{
+	const struct kernel *kernel;
+
+	ENTER(NEED_INIT);
+	if (!name || !(kernel = rk_object_find(handle, KIND_KERNEL)))
+		return name ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*name = kernel->name;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuKernelGetFunction(CUfunction *out, CUkernel handle)
@@ -138,7 +162,7 @@ CUresult cuKernelGetFunction(CUfunction *out, CUkernel handle)
 	const struct rk_function *function;
 
 	ENTER(NEED_CONTEXT);
-	if (!out || !(function = rk_kernel_function(handle)))
+	if (!out || !(function = rk_kernel_function(handle, rk_current_context()->device)))
 		return out ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
 	*out = function->object.handle;
 	return CUDA_SUCCESS;

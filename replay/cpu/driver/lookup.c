@@ -22,9 +22,47 @@ static const struct {
 	{"cuDevicePrimaryCtxReset", 11000},
 	{"cuDevicePrimaryCtxSetFlags", 11000},
 	{"cuDeviceGetUuid", 11040},
+	{"cuStreamWaitValue32", 11070},
+	{"cuStreamWriteValue32", 11070},
 	{"cuGetProcAddress", 12000},
 	{"cuEventElapsedTime", 12080},
 };
+
+/* The exports that CUDA 10.1 lacked, by the start of their names. */
+static const struct {
+	const char *prefix;
+	int version;
+} newcomers[] = {
+	{"cuMemAddress", 10020},
+	{"cuMemCreate", 10020},
+	{"cuMemGetAllocationGranularity", 10020},
+	{"cuMemMap", 10020},
+	{"cuMemRelease", 10020},
+	{"cuMemSetAccess", 10020},
+	{"cuMemUnmap", 10020},
+	{"cuFuncGetModule", 11000},
+	{"cuMemAllocAsync", 11020},
+	{"cuMemFreeAsync", 11020},
+	{"cuGetProcAddress", 11030},
+	{"cuGraphInstantiateWithFlags", 11040},
+	{"cuLaunchKernelEx", 11060},
+	{"cuGetProcAddress_v2", 12000},
+	{"cuKernel", 12000},
+	{"cuLibrary", 12000},
+	{"cuFuncGetName", 12030},
+	{"cuKernelGetName", 12030},
+	{"cuModuleEnumerateFunctions", 12040},
+};
+
+bool rk_has_call(const char *name)
+{
+	int version = rk_driver_version();
+
+	for (size_t i = 0; i < RK_COUNT(newcomers); i++)
+		if (newcomers[i].version > version && rk_starts_with(name, newcomers[i].prefix))
+			return false;
+	return true;
+}
 
 static int second_version_of(const char *name)
 {
@@ -42,7 +80,7 @@ static void *exported(const char *name, const char *version, const char *twin)
 	void *library;
 
 	if (snprintf(full, sizeof full, "%s%s%s", name, version, twin) >= (int)sizeof full ||
-	    !dladdr((void *)exported, &self) ||
+	    !rk_has_call(full) || !dladdr((void *)exported, &self) ||
 	    !(library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD)))
 		return NULL;
 	address = dlsym(library, full);
@@ -59,7 +97,7 @@ static const char *version_suffix(const char *name, int version)
 
 static void *find(const char *name, int version, bool per_thread)
 {
-	const char *suffix = version_suffix(name, version);
+	const char *suffix = version_suffix(name, RK_MIN(version, rk_driver_version()));
 	void *address = per_thread ? exported(name, suffix, "_ptsz") : NULL;
 
 	if (per_thread && !address)

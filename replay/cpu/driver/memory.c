@@ -64,7 +64,9 @@ static uint64_t take_addresses(uint64_t *next, uint64_t size)
 	const struct rk_switches *switches = &rk_cpu.spec.switches;
 
 	if (!*next)
-		*next = switches->vmm && switches->address_hints ? HEAP_BASE : OTHER_HEAP_BASE;
+		*next = switches->vmm && switches->address_hints && rk_has_call("cuMemMap")
+				? HEAP_BASE
+				: OTHER_HEAP_BASE;
 	for (uint64_t end; (end = rk_reserved_until(*next, footprint(size)));)
 		*next = footprint(end);
 	*next += footprint(size);
@@ -112,7 +114,8 @@ struct rk_memory *rk_memory_adopt(enum rk_memory_kind kind, struct rk_span span,
 	return add(kind, span, NULL, on_release);
 }
 
-struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner)
+struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner,
+				CUdevice device)
 {
 	struct rk_span span = {.size = size, .host = rk_backing_new(size)};
 	struct rk_memory *memory;
@@ -128,6 +131,7 @@ struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct 
 		rk_backing_free(span.host, size);
 		return NULL;
 	}
+	memory->device = device;
 	memory->untouched = kind == MEMORY_DEVICE;
 	return memory;
 }
@@ -142,6 +146,12 @@ bool rk_memory_overlaps(uint64_t address, uint64_t size)
 	return rk_ranges_overlap(&allocations, address, size);
 }
 
+bool rk_can_reach(const struct rk_context *context, const struct rk_memory *memory)
+{
+	return memory->kind >= MEMORY_MANAGED || memory->device == context->device ||
+	       context->peers >> memory->device & 1;
+}
+
 struct rk_span rk_memory_span(uint64_t address)
 {
 	struct rk_memory *memory = rk_memory_at(address);
@@ -154,20 +164,27 @@ struct rk_span rk_memory_span(uint64_t address)
 	return memory->span;
 }
 
-static CUresult allocate(CUdeviceptr *address, size_t size, enum rk_memory_kind kind)
+static CUresult allocate_now(CUdeviceptr *address, size_t size, enum rk_memory_kind kind)
 {
 	struct rk_memory *memory;
 
-	ENTER(NEED_CONTEXT);
 	if (!address || !size)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!(memory = rk_memory_new(kind, size, rk_current_context())))
+	if (!(memory = rk_memory_new(kind, size, rk_current_owner(), rk_current_context()->device)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	/* The host can read these at once. Their garbage must not depend on where they lie. */
 	if (kind != MEMORY_DEVICE)
 		rk_write_garbage((struct rk_span){0, size, memory->span.host});
 	*address = memory->span.start;
 	return CUDA_SUCCESS;
+}
+
+static CUresult allocate(CUdeviceptr *address, size_t size, enum rk_memory_kind kind)
+{
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	return (result = rk_check_unsafe_call()) ? result : allocate_now(address, size, kind);
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
@@ -211,10 +228,9 @@ CUresult cuMemAllocHost_v2(void **host, size_t size)
 
 static CUresult check_stream(CUstream handle)
 {
-	struct rk_stream *stream;
+	const struct rk_stream *stream = rk_stream_find(handle);
 
-	ENTER(NEED_CONTEXT);
-	if (!(stream = rk_stream_find(handle)))
+	if (!stream)
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (stream->capturing)
 		return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
@@ -224,9 +240,11 @@ static CUresult check_stream(CUstream handle)
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
 {
-	CUresult result = check_stream(stream);
+	CUresult result;
 
-	return result ? result : allocate(address, size, MEMORY_DEVICE);
+	ENTER(NEED_CONTEXT);
+	return (result = check_stream(stream)) ? result
+					       : allocate_now(address, size, MEMORY_DEVICE);
 }
 
 /* `kinds` is a bit set. NULL unless such an allocation starts exactly there. */
@@ -241,11 +259,15 @@ static struct rk_memory *starting_at(uint64_t address, unsigned kinds)
 
 static CUresult free_memory(uint64_t address, unsigned kinds, CUresult when_absent)
 {
+	const struct rk_memory *memory;
+	CUresult result;
+
 	ENTER(NEED_CONTEXT);
-	if (!starting_at(address, kinds))
+	if (!(memory = starting_at(address, kinds)))
 		return when_absent;
-	if (rk_wait_all())
-		return rk_cpu.sticky_error;
+	if ((result = rk_check_unsafe_call()) ||
+	    (result = rk_wait_context(memory->object.owner->handle)))
+		return result;
 	rk_object_destroy((struct rk_object *)starting_at(address, kinds));
 	return CUDA_SUCCESS;
 }
@@ -273,24 +295,20 @@ static CUresult run_free(struct rk_work *work)
 	return CUDA_SUCCESS;
 }
 
-static CUresult submit_free(CUdeviceptr address, CUstream stream)
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
 	struct rk_memory *memory;
 	struct late_free *late;
+	CUresult result;
 
 	ENTER(NEED_CONTEXT);
+	if ((result = check_stream(stream)))
+		return result;
 	if (!(memory = starting_at(address, 1 << MEMORY_DEVICE)))
 		return CUDA_ERROR_INVALID_VALUE;
 	if ((late = rk_work_new(sizeof *late, run_free)))
 		late->handle = memory->object.handle;
 	return rk_submit(stream, (struct rk_work *)late, NULL);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
-{
-	CUresult result = check_stream(stream);
-
-	return result ? result : submit_free(address, stream);
 }
 
 CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)
@@ -302,9 +320,8 @@ CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)
 		return CUDA_ERROR_INVALID_VALUE;
 	if (rk_memory_overlaps(span.start, size))
 		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
-	return add(MEMORY_REGISTERED, span, rk_current_context(), release)
-		       ? CUDA_SUCCESS
-		       : CUDA_ERROR_OUT_OF_MEMORY;
+	return add(MEMORY_REGISTERED, span, rk_current_owner(), release) ? CUDA_SUCCESS
+									 : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult cuMemHostUnregister(void *host)

@@ -41,6 +41,18 @@ static CUresult no_code(const struct rk_image *image, bool card_could_load)
 	return CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
+/* The newest driver takes any PTX, so that the CPU device keeps up with new toolkits. */
+static CUresult check_version(const struct rk_ptx *ptx)
+{
+	unsigned newest = rk_ptx_newest_isa(rk_driver_version());
+
+	if (ptx->version <= newest || rk_driver_version() >= RK_NEWEST_DRIVER)
+		return CUDA_SUCCESS;
+	return rk_explain(CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+			  "this code has PTX %u.%u, and a driver this old reads up to %u.%u",
+			  ptx->version / 10, ptx->version % 10, newest / 10, newest % 10);
+}
+
 static CUresult choose_code(struct rk_module *module, const struct rk_image *image)
 {
 	unsigned arch = rk_cpu.spec.profile->arch;
@@ -56,7 +68,9 @@ static CUresult choose_code(struct rk_module *module, const struct rk_image *ima
 	if (choice->kind == RK_CODE_CUBIN && rk_image_unpack(&module->cubin, choice, &err) < 0)
 		return rk_explain(CUDA_ERROR_INVALID_IMAGE, "%s", err.message);
 	rc = rk_ptx_from_entry(&module->ptx, ptx, &err);
-	return rc < 0 ? invalid_ptx(rc, &err) : CUDA_SUCCESS;
+	if (rc < 0)
+		return invalid_ptx(rc, &err);
+	return choice->kind == RK_CODE_PTX ? check_version(module->ptx) : CUDA_SUCCESS;
 }
 
 static uint64_t address_of(const struct rk_module *module, const struct rk_ptx_variable *variable)
@@ -89,7 +103,7 @@ static CUresult place_variables(struct rk_module *module)
 		if (variable->space != RK_PTX_GLOBAL && variable->space != RK_PTX_CONST)
 			continue;
 		memory = rk_memory_new(variable->is_managed ? MEMORY_MANAGED : MEMORY_GLOBAL,
-				       RK_MAX(variable->size, 1), &module->object);
+				       RK_MAX(variable->size, 1), &module->object, module->device);
 		if (!memory ||
 		    !rk_map_put(&module->addresses, rk_variable_key(variable), memory->span.start))
 			return CUDA_ERROR_OUT_OF_MEMORY;
@@ -100,7 +114,8 @@ static CUresult place_variables(struct rk_module *module)
 	return CUDA_SUCCESS;
 }
 
-CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_object *owner)
+CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_object *owner,
+			CUdevice device)
 {
 	size_t size;
 	const uint8_t *data = rk_image_locate(loaded, &size);
@@ -112,6 +127,8 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_ob
 	if (rk_image_parse(&image, data, size, &err) < 0)
 		return rk_explain(CUDA_ERROR_INVALID_IMAGE, "%s", err.message);
 	module = rk_object_new(sizeof *module, KIND_MODULE, owner, release_module);
+	if (module)
+		module->device = device;
 	if (module && !(result = choose_code(module, &image)))
 		result = place_variables(module);
 	rk_image_free(&image);
@@ -130,7 +147,7 @@ CUresult cuModuleLoadData(CUmodule *handle, const void *image)
 	ENTER(NEED_CONTEXT);
 	if (!handle || !image)
 		return CUDA_ERROR_INVALID_VALUE;
-	result = rk_module_load(&module, image, rk_current_context());
+	result = rk_module_load(&module, image, rk_current_owner(), rk_current_context()->device);
 	if (module)
 		*handle = module->object.handle;
 	return result;
@@ -163,7 +180,7 @@ CUresult cuModuleUnload(CUmodule handle)
 	const struct rk_object *module;
 
 	ENTER(NEED_CONTEXT);
-	rk_wait_all();
+	rk_wait_context(rk_current_owner()->handle);
 	module = rk_object_find(handle, KIND_MODULE);
 	if (module && module->owner->kind == KIND_LIBRARY)
 		return CUDA_ERROR_INVALID_HANDLE;
@@ -256,6 +273,26 @@ CUresult cuModuleGetFunction(CUfunction *out, CUmodule handle, const char *name)
 	if (!(result = rk_module_function(&function, module, name)))
 		*out = function->object.handle;
 	return result;
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction *out, unsigned count, CUmodule handle)
+{
+	struct rk_function *function;
+	struct rk_module *module;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	if (!out || !(module = rk_object_find(handle, KIND_MODULE)))
+		return out ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	RK_EACH(source, &module->ptx->functions) {
+		if (!count || !(*source)->is_kernel)
+			continue;
+		if ((result = rk_module_function(&function, module, (*source)->name)))
+			return result;
+		*out++ = function->object.handle;
+		count--;
+	}
+	return CUDA_SUCCESS;
 }
 
 CUresult rk_module_global(CUdeviceptr *address, size_t *size, const struct rk_module *module,

@@ -32,6 +32,21 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr ad
 	return CUDA_SUCCESS;
 }
 
+static bool is_reachable(const struct rk_memory *memory)
+{
+	return memory && rk_current_context() && rk_can_reach(rk_current_context(), memory);
+}
+
+/* NULL for mapped memory, which belongs to none. */
+static CUcontext context_of(const struct rk_memory *memory)
+{
+	const struct rk_object *owner = memory ? memory->object.owner : NULL;
+
+	while (owner && owner->kind != KIND_CONTEXT)
+		owner = owner->owner;
+	return owner ? owner->handle : NULL;
+}
+
 /* For an address that is in no allocation, every value is zero. */
 static CUresult get_attribute(void *out, CUpointer_attribute attribute, CUdeviceptr address)
 {
@@ -51,10 +66,14 @@ static CUresult get_attribute(void *out, CUpointer_attribute attribute, CUdevice
 		size = sizeof(unsigned);
 		break;
 	case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+		value = memory ? memory->device : 0;
 		size = sizeof(int);
 		break;
 	case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-		value = address;
+		value = is_reachable(memory) ? address : 0;
+		break;
+	case CU_POINTER_ATTRIBUTE_CONTEXT:
+		value = (uintptr_t)context_of(memory);
 		break;
 	case CU_POINTER_ATTRIBUTE_HOST_POINTER:
 		value = on_host || managed ? address : 0;
@@ -76,9 +95,16 @@ static CUresult get_attribute(void *out, CUpointer_attribute attribute, CUdevice
 
 CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, CUdeviceptr address)
 {
+	const struct rk_memory *memory;
+
 	ENTER(NEED_INIT);
-	return rk_memory_at(address) ? get_attribute(out, attribute, address)
-				     : CUDA_ERROR_INVALID_VALUE;
+	if (!(memory = rk_memory_at(address)))
+		return CUDA_ERROR_INVALID_VALUE;
+	if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && !is_reachable(memory))
+		return rk_current_context() ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_CONTEXT;
+	if (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && memory->kind < MEMORY_MANAGED)
+		return CUDA_ERROR_INVALID_VALUE;
+	return get_attribute(out, attribute, address);
 }
 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **out,

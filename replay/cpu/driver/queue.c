@@ -68,7 +68,8 @@ void rk_queue_detach(struct rk_stream *stream)
 	if (at == streams.count)
 		return;
 	if (stream->queue.first && (orphan = malloc(sizeof *orphan))) {
-		*orphan = (struct rk_stream){.flags = stream->flags, .queue = stream->queue};
+		*orphan = (struct rk_stream){
+			.context = stream->context, .flags = stream->flags, .queue = stream->queue};
 		streams.items[at] = orphan;
 	} else {
 		rk_vec_remove(&streams, at);
@@ -90,14 +91,6 @@ static bool is_blocking(const struct rk_stream *stream)
 	return !(stream->flags & CU_STREAM_NON_BLOCKING);
 }
 
-bool rk_any_capturing(bool blocking_only)
-{
-	RK_EACH(stream, &streams)
-		if ((*stream)->capturing && (!blocking_only || is_blocking(*stream)))
-			return true;
-	return false;
-}
-
 /* The legacy stream and each blocking stream wait for each other's earlier work. */
 static bool is_ready(const struct rk_stream *stream)
 {
@@ -109,7 +102,8 @@ static bool is_ready(const struct rk_stream *stream)
 		const struct rk_work *earlier = (*other)->queue.first;
 
 		if (earlier && earlier->serial < work->serial && is_blocking(stream) &&
-		    is_blocking(*other) && (stream->is_legacy || (*other)->is_legacy))
+		    is_blocking(*other) && stream->context == (*other)->context &&
+		    (stream->is_legacy || (*other)->is_legacy))
 			return false;
 	}
 	return true;
@@ -169,9 +163,7 @@ static bool take_turn(void)
 		/* A host built with -ffast-math flushes subnormals, and kernels must not. */
 		fegetenv(&host_environment);
 		fesetenv(FE_DFL_ENV);
-		work->running = true;
 		result = work->run(work);
-		work->running = false;
 		fesetenv(&host_environment);
 	}
 	if (result == CUDA_ERROR_NOT_READY)
@@ -194,7 +186,7 @@ void rk_make_progress(void)
 
 static void *work_in_background(void *unused)
 {
-	rk_enter(NEED_NOTHING);
+	rk_lock();
 	for (;;) {
 		uint64_t activity = last_serial + turns;
 
@@ -207,34 +199,26 @@ static void *work_in_background(void *unused)
 	return NULL;
 }
 
-/* The program's signal handlers must not run in our thread. */
-static void start_thread(void)
+bool rk_start_thread(void *(*body)(void *data), void *data)
 {
 	sigset_t all;
 	sigset_t before;
 	pthread_t thread;
+	bool started;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	has_thread = pthread_create(&thread, NULL, work_in_background, NULL) == 0;
+	started = pthread_create(&thread, NULL, body, data) == 0;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (has_thread)
+	if (started)
 		pthread_detach(thread);
-}
-
-static CUresult check_stream(const struct rk_stream *stream)
-{
-	if (!stream)
-		return CUDA_ERROR_INVALID_HANDLE;
-	if (stream->is_legacy && rk_any_capturing(true))
-		return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-	return CUDA_SUCCESS;
+	return started;
 }
 
 CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial)
 {
 	struct rk_stream *stream = rk_stream_find(handle);
-	CUresult result = work ? check_stream(stream) : CUDA_ERROR_OUT_OF_MEMORY;
+	CUresult result = work ? rk_check_submit(stream) : CUDA_ERROR_OUT_OF_MEMORY;
 
 	if (result) {
 		free(work);
@@ -247,7 +231,7 @@ CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial)
 	if (!stream->capturing && pending++ == 0)
 		rk_wake();
 	if (!has_thread)
-		start_thread();
+		has_thread = rk_start_thread(work_in_background, NULL);
 	while (pending > MAX_PENDING)
 		work_or_sleep();
 	return CUDA_SUCCESS;
@@ -276,17 +260,23 @@ CUresult rk_submit_and_wait(CUstream handle, struct rk_work *work)
 	return result ? result : rk_wait(serial);
 }
 
-static bool any_pending_up_to(uint64_t serial)
+static bool any_pending_up_to(uint64_t serial, CUcontext context)
 {
 	RK_EACH(stream, &streams)
-		if ((*stream)->queue.first && (*stream)->queue.first->serial <= serial)
+		if ((*stream)->queue.first && (*stream)->queue.first->serial <= serial &&
+		    (!context || (*stream)->context == context))
 			return true;
 	return false;
 }
 
-CUresult rk_wait_all(void)
+CUresult rk_wait_context(CUcontext context)
 {
-	for (uint64_t serial = last_serial; any_pending_up_to(serial);)
+	for (uint64_t serial = last_serial; any_pending_up_to(serial, context);)
 		work_or_sleep();
 	return after_waiting();
+}
+
+CUresult rk_wait_all(void)
+{
+	return rk_wait_context(NULL);
 }

@@ -3,34 +3,36 @@
 
 _Thread_local bool rk_per_thread_default;
 
-static CUstream legacy_stream;
-static _Thread_local CUstream thread_stream;
+static _Thread_local CUstream thread_streams[RK_MAX_EMULATED_GPUS];
 
 static void release(struct rk_object *object)
 {
 	struct rk_stream *stream = (struct rk_stream *)object;
 
-	rk_work_free_all(&stream->captured);
+	rk_drop_capture(stream);
 	rk_queue_detach(stream);
 }
 
-static struct rk_stream *new_stream(struct rk_object *owner)
+static struct rk_stream *new_stream(void)
 {
-	struct rk_stream *stream = rk_object_new(sizeof *stream, KIND_STREAM, owner, release);
+	struct rk_stream *stream =
+		rk_object_new(sizeof *stream, KIND_STREAM, rk_current_owner(), release);
 
-	if (stream && rk_queue_attach(stream))
-		return stream;
-	rk_object_destroy((struct rk_object *)stream);
-	return NULL;
+	if (!stream || !rk_queue_attach(stream)) {
+		rk_object_destroy((struct rk_object *)stream);
+		return NULL;
+	}
+	stream->context = stream->object.owner->handle;
+	return stream;
 }
 
 /* A default stream is made when it is first used, and again after its context was reset. */
-static struct rk_stream *default_stream(CUstream *handle)
+static struct rk_stream *default_stream(CUstream *handle, bool is_legacy)
 {
 	struct rk_stream *stream = rk_object_find(*handle, KIND_STREAM);
 
-	if (!stream && (stream = new_stream(rk_current_context()))) {
-		stream->is_legacy = handle == &legacy_stream;
+	if ((!stream || stream->object.owner != rk_current_owner()) && (stream = new_stream())) {
+		stream->is_legacy = is_legacy;
 		*handle = stream->object.handle;
 	}
 	return stream;
@@ -38,10 +40,12 @@ static struct rk_stream *default_stream(CUstream *handle)
 
 struct rk_stream *rk_stream_find(CUstream handle)
 {
+	struct rk_context *context = rk_current_context();
+
 	if (handle == CU_STREAM_PER_THREAD || (!handle && rk_per_thread_default))
-		return default_stream(&thread_stream);
+		return default_stream(&thread_streams[context->device], false);
 	if (handle == CU_STREAM_LEGACY || !handle)
-		return default_stream(&legacy_stream);
+		return default_stream(&context->legacy_stream, true);
 	return rk_object_find(handle, KIND_STREAM);
 }
 
@@ -52,7 +56,7 @@ CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priori
 	ENTER(NEED_CONTEXT);
 	if (!handle || flags & ~CU_STREAM_NON_BLOCKING)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!(stream = new_stream(rk_current_context())))
+	if (!(stream = new_stream()))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	stream->flags = flags;
 	stream->priority = priority;
@@ -95,11 +99,20 @@ CUresult cuStreamGetPriority(CUstream handle, int *priority)
 	return get_settings(handle, priority, &(unsigned){0}, priority);
 }
 
-static CUresult check_waitable(const struct rk_stream *stream)
+CUresult cuStreamGetCtx(CUstream handle, CUcontext *context)
 {
-	if (!stream)
-		return CUDA_ERROR_INVALID_HANDLE;
-	return stream->capturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+	const struct rk_stream *stream;
+
+	ENTER(NEED_CONTEXT);
+	if (!context || !(stream = rk_stream_find(handle)))
+		return context ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*context = stream->context;
+	return CUDA_SUCCESS;
+}
+
+static CUresult check_waitable(struct rk_stream *stream)
+{
+	return stream ? rk_check_wait(stream) : CUDA_ERROR_INVALID_HANDLE;
 }
 
 static CUresult run_nothing(struct rk_work *work)
@@ -138,17 +151,28 @@ struct host_call {
 	void *data;
 };
 
-static CUresult run_host_call(struct rk_work *work)
+static void *call_host(void *data)
 {
-	const struct host_call *call = (struct host_call *)work;
+	struct host_call *call = data;
 
-	rk_leave(NULL);
 	if (call->function)
 		call->function(call->data);
 	else
 		call->callback(call->stream, CUDA_SUCCESS, call->data);
-	rk_enter(NEED_NOTHING);
-	return CUDA_SUCCESS;
+	rk_lock();
+	call->work.running = false;
+	rk_wake();
+	rk_leave(NULL);
+	return NULL;
+}
+
+/* It gets a thread, because it may wait for the one that runs this stream. */
+static CUresult run_host_call(struct rk_work *work)
+{
+	if (work->turns > 1)
+		return CUDA_SUCCESS;
+	work->running = rk_start_thread(call_host, work);
+	return work->running ? CUDA_ERROR_NOT_READY : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static CUresult submit_host_call(CUstream stream, CUhostFn function, CUstreamCallback callback,

@@ -19,6 +19,9 @@ RK_COPY_2D_CALLS(TWIN)
 RK_MEMSET_CALLS(TWIN)
 RK_MEMSET_2D_CALLS(TWIN)
 RK_LAUNCH_CALLS(TWIN)
+RK_HOST_CALLS(TWIN)
+RK_VALUE_CALLS(TWIN, cuStreamWaitValue32, cuuint32_t)
+RK_VALUE_CALLS(TWIN, cuStreamWriteValue32, cuuint32_t)
 
 /* clang-format off */
 TWIN(cuMemAllocAsync, ptsz, (CUdeviceptr *address, size_t size, CUstream stream),
@@ -34,8 +37,5 @@ TWIN(cuStreamQuery, ptsz, (CUstream stream), (stream))
 TWIN(cuStreamIsCapturing, ptsz, (CUstream stream, CUstreamCaptureStatus *status), (stream, status))
 TWIN(cuStreamWaitEvent, ptsz, (CUstream stream, CUevent event, unsigned flags),
      (stream, event, flags))
-TWIN(cuStreamAddCallback, ptsz, (CUstream stream, CUstreamCallback call, void *data, unsigned flags),
-     (stream, call, data, flags))
-TWIN(cuLaunchHostFunc, ptsz, (CUstream stream, CUhostFn call, void *data), (stream, call, data))
 TWIN(cuEventRecord, ptsz, (CUevent event, CUstream stream), (event, stream))
 /* clang-format on */

@@ -11,6 +11,7 @@ struct rk_physical {
 	struct rk_object object;
 	uint8_t *host;
 	uint64_t size;
+	CUdevice device;
 	unsigned mappings;
 	bool released;
 };
@@ -47,7 +48,8 @@ static bool is_free(uint64_t address, uint64_t size)
 static bool describes_our_memory(const CUmemAllocationProp *prop)
 {
 	return prop && prop->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-	       prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE && prop->location.id == 0;
+	       prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+	       rk_is_device(prop->location.id);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
@@ -120,6 +122,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	}
 	physical->size = size;
+	physical->device = prop->location.id;
 	rk_write_garbage((struct rk_span){0, size, physical->host});
 	*handle = (uintptr_t)physical->object.handle;
 	return CUDA_SUCCESS;
@@ -177,6 +180,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 	if (!memory)
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	memory->physical = physical;
+	memory->device = physical->device;
 	physical->mappings++;
 	return CUDA_SUCCESS;
 }
@@ -200,7 +204,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
 {
 	ENTER(NEED_INIT);
 	if (!access || count != 1 || access->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-	    access->location.id != 0 || !is_whole_mappings(address, size))
+	    !rk_is_device(access->location.id) || !is_whole_mappings(address, size))
 		return CUDA_ERROR_INVALID_VALUE;
 	for (uint64_t at = address; at < address + size; at += rk_memory_at(at)->span.size)
 		rk_memory_at(at)->accessible = access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;

@@ -71,6 +71,8 @@ enum rk_grid_state rk_grid_run(struct rk_grid *grid);
 const char *rk_grid_fault(const struct rk_grid *grid);
 /* The device's clock, which counts instructions. */
 uint64_t rk_grid_clock(const struct rk_grid *grid);
+/* Counts the turns in which a block did more than poll. */
+uint64_t rk_grid_progress(const struct rk_grid *grid);
 void rk_grid_free(struct rk_grid *grid);
 
 /* Writes what fresh memory holds at `address` under these switches. */

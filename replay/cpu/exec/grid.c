@@ -162,6 +162,7 @@ static bool run_resident(struct rk_grid *grid)
 		struct rk_block **slot = &grid->resident.items[rk_permuted(order, i)];
 		enum rk_block_state state = rk_block_run(*slot);
 
+		grid->progress += state != BLOCK_WAITING;
 		busy |= state == BLOCK_BUSY && (*slot)->passes % PATIENT_PASSES != 0;
 		if (state == BLOCK_DONE)
 			retire(grid, slot);
@@ -216,6 +217,11 @@ const char *rk_grid_fault(const struct rk_grid *grid)
 uint64_t rk_grid_clock(const struct rk_grid *grid)
 {
 	return grid->clock;
+}
+
+uint64_t rk_grid_progress(const struct rk_grid *grid)
+{
+	return grid->progress;
 }
 
 void rk_grid_free(struct rk_grid *grid)

@@ -96,6 +96,7 @@ struct rk_grid {
 	uint32_t block_threads;
 	uint32_t shared_bytes;
 	uint8_t *fresh_shared;
+	uint64_t progress;
 	uint64_t clock;
 	struct rk_span spans[CACHED_SPANS];
 	unsigned next_span;

@@ -3,13 +3,6 @@
 
 #include <cuda_runtime_api.h>
 
-static cudaError_t check_device(int device)
-{
-	cudaError_t error = rk_start();
-
-	return error || device == 0 ? error : cudaErrorInvalidDevice;
-}
-
 cudaError_t cudaGetDeviceCount(int *count)
 {
 	return WITH(rk_start(), cuDeviceGetCount(count));
@@ -19,23 +12,26 @@ cudaError_t cudaGetDevice(int *device)
 {
 	if (!device)
 		return rk_result(cudaErrorInvalidValue);
-	*device = 0;
+	*device = rk_current_device();
 	return rk_result(rk_start());
 }
 
 cudaError_t cudaSetDevice(int device)
 {
-	return rk_result(device == 0 ? rk_bind_context() : cudaErrorInvalidDevice);
+	CUcontext context = NULL;
+	cudaError_t error = WITH(rk_start(), cuDevicePrimaryCtxRetain(&context, device));
+
+	return error ? error : rk_result(rk_calls()->cuCtxSetCurrent(context));
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags)
 {
-	return WITH(rk_start(), cuDevicePrimaryCtxSetFlags(0, flags));
+	return WITH(rk_start(), cuDevicePrimaryCtxSetFlags(rk_current_device(), flags));
 }
 
 cudaError_t cudaGetDeviceFlags(unsigned *flags)
 {
-	return WITH(rk_start(), cuDevicePrimaryCtxGetState(0, flags, &(int){0}));
+	return WITH(rk_start(), cuDevicePrimaryCtxGetState(rk_current_device(), flags, &(int){0}));
 }
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device)
@@ -45,10 +41,15 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
 
 cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
 {
-	if (!can)
-		return rk_result(cudaErrorInvalidValue);
-	*can = 0;
-	return rk_result(check_device(device | peer));
+	return WITH(rk_start(), cuDeviceCanAccessPeer(can, device, peer));
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
+{
+	CUcontext context = NULL;
+	cudaError_t error = IN_CONTEXT(cuDevicePrimaryCtxRetain(&context, peer));
+
+	return error ? error : rk_result(rk_calls()->cuCtxEnablePeerAccess(context, flags));
 }
 
 cudaError_t cudaDeviceSynchronize(void)
@@ -58,9 +59,14 @@ cudaError_t cudaDeviceSynchronize(void)
 
 cudaError_t cudaDeviceReset(void)
 {
-	if (rk_start() == cudaSuccess)
-		rk_unload_libraries();
-	return WITH(rk_start(), cuDevicePrimaryCtxReset(0));
+	int device = rk_current_device();
+	cudaError_t error = rk_result(rk_start());
+
+	if (error)
+		return error;
+	rk_unload_code();
+	error = rk_result(rk_calls()->cuDevicePrimaryCtxReset(device));
+	return error ? error : cudaSetDevice(device);
 }
 
 cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)

@@ -157,7 +157,7 @@ cudaError_t cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute which,
 		return WITH(rk_find_kernel(&kernel, stub),
 			    cuFuncSetAttribute(kernel, attribute, value));
 	return WITH(rk_find_kernel(&kernel, stub),
-		    cuKernelSetAttribute(attribute, value, (CUkernel)kernel, 0));
+		    cuKernelSetAttribute(attribute, value, (CUkernel)kernel, rk_current_device()));
 }
 
 cudaError_t cudaFuncSetCacheConfig(const void *stub, enum cudaFuncCache config)

@@ -86,7 +86,8 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *out, const vo
 {
 	CUpointer_attribute attributes[] = {
 		CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-		CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER};
+		CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER,
+		CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
 	unsigned type = 0;
 	unsigned managed = 0;
 	cudaError_t error;
@@ -94,12 +95,12 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *out, const vo
 	if (!out)
 		return rk_result(cudaErrorInvalidValue);
 	error = WITH(rk_start(),
-		     cuPointerGetAttributes(
-			     RK_COUNT(attributes), attributes,
-			     (void *[]){&type, &managed, &out->devicePointer, &out->hostPointer},
-			     rk_address(pointer)));
+		     cuPointerGetAttributes(RK_COUNT(attributes), attributes,
+					    (void *[]){&type, &managed, &out->devicePointer,
+						       &out->hostPointer, &out->device},
+					    rk_address(pointer)));
 	out->type = managed ? cudaMemoryTypeManaged : type;
-	out->device = type ? 0 : cudaInvalidDeviceId;
+	out->device = type ? out->device : cudaInvalidDeviceId;
 	return error;
 }
 
@@ -152,6 +153,31 @@ static CUDA_MEMCPY2D rows(void *to, size_t to_pitch, const void *from, size_t fr
 		.WidthInBytes = width,
 		.Height = height,
 	};
+}
+
+static cudaError_t find_contexts(CUcontext contexts[2], int to, int from)
+{
+	cudaError_t error = IN_CONTEXT(cuDevicePrimaryCtxRetain(&contexts[0], to));
+
+	return error ? error : IN_CONTEXT(cuDevicePrimaryCtxRetain(&contexts[1], from));
+}
+
+cudaError_t cudaMemcpyPeer(void *to, int to_device, const void *from, int from_device, size_t size)
+{
+	CUcontext contexts[2] = {0};
+
+	return WITH(find_contexts(contexts, to_device, from_device),
+		    cuMemcpyPeer(rk_address(to), contexts[0], rk_address(from), contexts[1], size));
+}
+
+cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
+				size_t size, cudaStream_t stream)
+{
+	CUcontext contexts[2] = {0};
+
+	return WITH(find_contexts(contexts, to_device, from_device),
+		    cuMemcpyPeerAsync(rk_address(to), contexts[0], rk_address(from), contexts[1],
+				      size, stream));
 }
 
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch,

@@ -1,4 +1,5 @@
-/* cudaDeviceProp. CUDA 13 dropped some of its fields, so it is filled by offset. */
+/* cudaDeviceProp. CUDA 12 added to its end and 13 dropped some fields, so it is filled by offset.
+ */
 #include "cpu/runtime/runtime.h"
 
 /* X(field, the attribute that holds it, offset in CUDA 12, offset in CUDA 13) */
@@ -49,6 +50,7 @@
 	X(memoryClockRate, MEMORY_CLOCK_RATE, 608, 0)
 /* clang-format on */
 
+#define SIZE_IN_11 728
 #define SIZE_IN_12 1032
 #define SIZE_IN_13 1008
 
@@ -72,20 +74,21 @@ static const struct {
 	size_t offsets[2];
 } fields[] = {FIELDS(AS_ROW) DROPPED_FIELDS(AS_ROW)};
 
-/* The name, the UUID and the memory size come first in both. A size_t takes its low half. */
+/* The name, the UUID and the memory size come first in all. A size_t takes its low half. */
 static CUresult fill(struct cudaDeviceProp *out, int device)
 {
 	const struct rk_calls *driver = rk_calls();
 	bool is_13 = rk_runtime_major >= 13;
+	size_t size = is_13 ? SIZE_IN_13 : rk_runtime_major == 12 ? SIZE_IN_12 : SIZE_IN_11;
 	CUresult result;
 
-	memset(out, 0, is_13 ? SIZE_IN_13 : SIZE_IN_12);
+	memset(out, 0, size);
 	if ((result = driver->cuDeviceGetName(out->name, sizeof out->name, device)) ||
 	    (result = driver->cuDeviceGetUuid(&out->uuid, device)) ||
 	    (result = driver->cuDeviceTotalMem(&out->totalGlobalMem, device)))
 		return result;
 	for (size_t i = 0; i < RK_COUNT(fields) && !result; i++)
-		if (fields[i].offsets[is_13])
+		if (fields[i].offsets[is_13] && fields[i].offsets[is_13] < size)
 			result = driver->cuDeviceGetAttribute(
 				(int *)((char *)out + fields[i].offsets[is_13]),
 				fields[i].attribute, device);

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "device/spec.h"
 
 #include <pthread.h>
 
@@ -10,13 +11,14 @@ struct symbol {
 	struct fatbin *fatbin;
 	const void *host; /* the stub of a kernel, or the shadow of a variable */
 	const char *name;
-	CUfunction kernel;
+	CUfunction kernels[RK_MAX_EMULATED_GPUS];
 	void **managed; /* where the host looks for a managed variable's address */
 };
 
 struct fatbin {
 	void *wrapper;
 	CUlibrary library;
+	CUmodule modules[RK_MAX_EMULATED_GPUS]; /* in CUDA 11, which has no libraries */
 	RK_VEC(struct symbol *) symbols;
 };
 
@@ -29,20 +31,38 @@ static struct rk_hash key_of(const void *host)
 	return rk_key(0, (uintptr_t)host);
 }
 
-static cudaError_t load(struct fatbin *fatbin)
+static CUresult load_library(struct fatbin *fatbin)
 {
-	CUresult result = CUDA_SUCCESS;
+	CUresult result = rk_calls()->cuLibraryLoadData(&fatbin->library, fatbin->wrapper, NULL,
+							NULL, 0, NULL, NULL, 0);
 
-	if (fatbin->library)
-		return cudaSuccess;
-	result = rk_calls()->cuLibraryLoadData(&fatbin->library, fatbin->wrapper, NULL, NULL, 0,
-					       NULL, NULL, 0);
 	RK_EACH(symbol, &fatbin->symbols)
 		if (!result && (*symbol)->managed)
 			result = rk_calls()->cuLibraryGetManaged((CUdeviceptr *)(*symbol)->managed,
 								 NULL, fatbin->library,
 								 (*symbol)->name);
-	return (cudaError_t)result;
+	return result;
+}
+
+static CUresult load_module(struct fatbin *fatbin, CUmodule *module)
+{
+	CUresult result = rk_load_unseen(module, fatbin->wrapper);
+
+	RK_EACH(symbol, &fatbin->symbols)
+		if (!result && (*symbol)->managed)
+			result = rk_calls()->cuModuleGetGlobal((CUdeviceptr *)(*symbol)->managed,
+							       NULL, *module, (*symbol)->name);
+	return result;
+}
+
+static cudaError_t load(struct fatbin *fatbin)
+{
+	CUmodule *module = &fatbin->modules[rk_current_device()];
+
+	if (fatbin->library || *module)
+		return cudaSuccess;
+	return (cudaError_t)(rk_runtime_major >= 12 ? load_library(fatbin)
+						    : load_module(fatbin, module));
 }
 
 static void unload(struct fatbin *fatbin)
@@ -51,33 +71,50 @@ static void unload(struct fatbin *fatbin)
 		rk_calls()->cuLibraryUnload(fatbin->library);
 	fatbin->library = NULL;
 	RK_EACH(symbol, &fatbin->symbols)
-		(*symbol)->kernel = NULL;
+		memset((void *)(*symbol)->kernels, 0, sizeof(*symbol)->kernels);
 }
 
-void rk_unload_libraries(void)
+/* A module dies with its context. */
+void rk_unload_code(void)
 {
 	pthread_mutex_lock(&lock);
-	RK_EACH(fatbin, &fatbins)
+	RK_EACH(fatbin, &fatbins) {
 		unload(*fatbin);
+		(*fatbin)->modules[rk_current_device()] = NULL;
+	}
 	pthread_mutex_unlock(&lock);
 }
 
-static cudaError_t look_up_kernel(struct symbol *symbol)
+static cudaError_t look_up_kernel(CUfunction *out, struct symbol *symbol)
 {
 	const struct rk_calls *driver = rk_calls();
 	cudaError_t error = load(symbol->fatbin);
 	CUlibrary library = symbol->fatbin->library;
-	CUmodule module;
-	CUresult result;
+	CUmodule module = symbol->fatbin->modules[rk_current_device()];
+	CUfunction *kernel = &symbol->kernels[rk_current_device()];
+	CUresult result = (CUresult)error;
 
-	if (error || symbol->kernel)
-		return error;
-	if (rk_runtime_major >= 13)
-		result = driver->cuLibraryGetKernel((CUkernel *)&symbol->kernel, library,
-						    symbol->name);
-	else if (!(result = driver->cuLibraryGetModule(&module, library)))
-		result = driver->cuModuleGetFunction(&symbol->kernel, module, symbol->name);
+	if (!error && !*kernel && rk_runtime_major >= 13)
+		result = driver->cuLibraryGetKernel((CUkernel *)kernel, library, symbol->name);
+	else if (!error && !*kernel &&
+		 (module || !(result = driver->cuLibraryGetModule(&module, library))))
+		result = driver->cuModuleGetFunction(kernel, module, symbol->name);
+	*out = *kernel;
 	return (cudaError_t)result;
+}
+
+static cudaError_t look_up_variable(CUdeviceptr *address, size_t *size, struct symbol *symbol)
+{
+	cudaError_t error = load(symbol->fatbin);
+	CUmodule module = symbol->fatbin->modules[rk_current_device()];
+
+	if (error)
+		return error;
+	if (module)
+		return (cudaError_t)rk_calls()->cuModuleGetGlobal(address, size, module,
+								  symbol->name);
+	return (cudaError_t)rk_calls()->cuLibraryGetGlobal(address, size, symbol->fatbin->library,
+							   symbol->name);
 }
 
 cudaError_t rk_find_kernel(CUfunction *handle, const void *stub)
@@ -89,8 +126,7 @@ cudaError_t rk_find_kernel(CUfunction *handle, const void *stub)
 		return error;
 	pthread_mutex_lock(&lock);
 	symbol = rk_map_get_pointer(&symbols, key_of(stub));
-	error = symbol ? look_up_kernel(symbol) : cudaErrorInvalidDeviceFunction;
-	*handle = symbol ? symbol->kernel : NULL;
+	error = symbol ? look_up_kernel(handle, symbol) : cudaErrorInvalidDeviceFunction;
 	pthread_mutex_unlock(&lock);
 	return error;
 }
@@ -104,10 +140,7 @@ cudaError_t rk_find_symbol(CUdeviceptr *address, size_t *size, const void *host)
 		return error;
 	pthread_mutex_lock(&lock);
 	symbol = rk_map_get_pointer(&symbols, key_of(host));
-	error = symbol ? load(symbol->fatbin) : cudaErrorInvalidSymbol;
-	if (symbol && !error)
-		error = (cudaError_t)rk_calls()->cuLibraryGetGlobal(
-			address, size, symbol->fatbin->library, symbol->name);
+	error = symbol ? look_up_variable(address, size, symbol) : cudaErrorInvalidSymbol;
 	pthread_mutex_unlock(&lock);
 	return error;
 }

@@ -23,34 +23,62 @@ static const struct {
 	size_t offset;
 } requests[] = {RK_RUNTIME_CALLS(AS_REQUEST)};
 
-static bool look_up_calls(__typeof__(cuGetProcAddress_v2) *look_up)
+/* It stands in for calls of any signature, and reads none of their arguments. */
+static int needs_newer_driver(void)
+{
+	return cudaErrorCallRequiresNewerDriver;
+}
+
+static void *look_up(void *finder, const char *name, int version, cuuint64_t flags)
+{
+	void *address = NULL;
+
+	if (rk_runtime_major >= 12)
+		((__typeof__(cuGetProcAddress_v2) *)finder)(name, &address, version, flags, NULL);
+	else
+		((__typeof__(cuGetProcAddress) *)finder)(name, &address, version, flags);
+	return address;
+}
+
+static void look_up_calls(struct rk_calls *table, void *finder, cuuint64_t flags)
 {
 	for (size_t i = 0; i < RK_COUNT(requests); i++) {
-		for (int per_thread = 0; per_thread < 2; per_thread++) {
-			void **slot = (void **)((char *)&calls[per_thread] + requests[i].offset);
+		void *address = look_up(finder, requests[i].name, requests[i].version, flags);
 
-			look_up(requests[i].name, slot, requests[i].version,
-				per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : 0,
-				NULL);
-			if (!*slot)
-				return false;
-		}
+		*(void **)((char *)table + requests[i].offset) =
+			address ? address : (void *)needs_newer_driver;
 	}
-	return true;
 }
 
 static void open_driver(void)
 {
+	bool is_11 = rk_runtime_major == 11;
 	void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-	__typeof__(cuGetProcAddress_v2) *look_up =
-		driver ? dlsym(driver, "cuGetProcAddress_v2") : NULL;
+	void *finder =
+		driver ? dlsym(driver, is_11 ? "cuGetProcAddress" : "cuGetProcAddress_v2") : NULL;
+	int version = 0;
 
-	if (look_up)
-		look_up("cuGetProcAddress", (void **)&look_up, 12000, 0, NULL);
-	if (look_up && look_up_calls(look_up))
+	start_error = cudaErrorInsufficientDriver;
+	if (!finder || !(finder = look_up(finder, "cuGetProcAddress", is_11 ? 11030 : 12000, 0)))
+		return;
+	look_up_calls(&calls[0], finder, CU_GET_PROC_ADDRESS_DEFAULT);
+	look_up_calls(&calls[1], finder, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+	calls[0].cuDriverGetVersion(&version);
+	if (version / 1000 >= rk_runtime_major)
 		start_error = (cudaError_t)calls[0].cuInit(0);
-	else
-		start_error = cudaErrorInsufficientDriver;
+}
+
+/* NVIDIA's goes through a private table. This one asks the file that holds an unwrapped call. */
+CUresult rk_load_unseen(CUmodule *module, const void *image)
+{
+	__typeof__(cuModuleLoadData) *load = NULL;
+	Dl_info file;
+	void *driver;
+
+	if (dladdr((void *)calls[0].cuCtxGetCurrent, &file) &&
+	    (driver = dlopen(file.dli_fname, RTLD_NOW | RTLD_NOLOAD)))
+		load = dlsym(driver, "cuModuleLoadData");
+	return load ? load(module, image) : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 const struct rk_calls *rk_calls(void)
@@ -75,6 +103,15 @@ cudaError_t rk_bind_context(void)
 	    (result = calls[0].cuDevicePrimaryCtxRetain(&context, 0)))
 		return (cudaError_t)result;
 	return (cudaError_t)calls[0].cuCtxSetCurrent(context);
+}
+
+int rk_current_device(void)
+{
+	CUdevice device = 0;
+
+	if (rk_start() == cudaSuccess)
+		calls[0].cuCtxGetDevice(&device);
+	return device;
 }
 
 cudaError_t rk_result(int code)
@@ -120,6 +157,7 @@ static const struct error_row {
 	AS_ROW(0, cudaErrorInvalidSymbol, "invalid device symbol")
 	AS_ROW(0, cudaErrorInvalidMemcpyDirection, "invalid copy direction")
 	AS_ROW(0, cudaErrorInsufficientDriver, "the driver is missing or too old")
+	AS_ROW(0, cudaErrorCallRequiresNewerDriver, "the call needs a newer driver")
 	AS_ROW(0, cudaErrorMissingConfiguration, "the launch has no configuration")
 	AS_ROW(0, cudaErrorInvalidDeviceFunction, "invalid device function")
 	/* clang-format on */
@@ -145,7 +183,12 @@ const char *cudaGetErrorString(cudaError_t code)
 
 cudaError_t cudaDriverGetVersion(int *version)
 {
-	return WITH(rk_start(), cuDriverGetVersion(version));
+	if (!version)
+		return rk_result(cudaErrorInvalidValue);
+	*version = 0;
+	rk_start();
+	return calls[0].cuDriverGetVersion ? rk_result(calls[0].cuDriverGetVersion(version))
+					   : cudaSuccess;
 }
 
 cudaError_t cudaRuntimeGetVersion(int *version)

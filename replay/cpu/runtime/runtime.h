@@ -20,12 +20,15 @@
 	X(cuDeviceGetName, 2000, cuDeviceGetName) \
 	X(cuDeviceGetUuid, 11040, cuDeviceGetUuid) \
 	X(cuDeviceGetAttribute, 2000, cuDeviceGetAttribute) \
+	X(cuDeviceCanAccessPeer, 4000, cuDeviceCanAccessPeer) \
 	X(cuDeviceTotalMem, 3020, cuDeviceTotalMem_v2) \
 	X(cuDevicePrimaryCtxRetain, 7000, cuDevicePrimaryCtxRetain) \
 	X(cuDevicePrimaryCtxReset, 11000, cuDevicePrimaryCtxReset_v2) \
 	X(cuDevicePrimaryCtxSetFlags, 11000, cuDevicePrimaryCtxSetFlags_v2) \
 	X(cuDevicePrimaryCtxGetState, 7000, cuDevicePrimaryCtxGetState) \
 	X(cuCtxGetCurrent, 4000, cuCtxGetCurrent) \
+	X(cuCtxGetDevice, 2000, cuCtxGetDevice) \
+	X(cuCtxEnablePeerAccess, 4000, cuCtxEnablePeerAccess) \
 	X(cuCtxSetCurrent, 4000, cuCtxSetCurrent) \
 	X(cuCtxSynchronize, 2000, cuCtxSynchronize) \
 	X(cuCtxGetLimit, 3010, cuCtxGetLimit) \
@@ -40,6 +43,7 @@
 	X(cuKernelGetFunction, 12000, cuKernelGetFunction) \
 	X(cuKernelSetAttribute, 12000, cuKernelSetAttribute) \
 	X(cuModuleGetFunction, 2000, cuModuleGetFunction) \
+	X(cuModuleGetGlobal, 3020, cuModuleGetGlobal_v2) \
 	X(cuFuncGetAttribute, 2020, cuFuncGetAttribute) \
 	X(cuFuncSetAttribute, 9000, cuFuncSetAttribute) \
 	X(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, \
@@ -69,6 +73,8 @@
 	X(cuMemcpyDtoHAsync, 7000, cuMemcpyDtoHAsync_v2) \
 	X(cuMemcpyDtoD, 7000, cuMemcpyDtoD_v2) \
 	X(cuMemcpyDtoDAsync, 7000, cuMemcpyDtoDAsync_v2) \
+	X(cuMemcpyPeer, 7000, cuMemcpyPeer) \
+	X(cuMemcpyPeerAsync, 7000, cuMemcpyPeerAsync) \
 	X(cuMemcpy2DUnaligned, 7000, cuMemcpy2DUnaligned_v2) \
 	X(cuMemcpy2DAsync, 7000, cuMemcpy2DAsync_v2) \
 	X(cuMemsetD8, 7000, cuMemsetD8_v2) \
@@ -85,6 +91,7 @@
 	X(cuStreamBeginCapture, 10010, cuStreamBeginCapture_v2) \
 	X(cuStreamEndCapture, 10000, cuStreamEndCapture) \
 	X(cuStreamIsCapturing, 10000, cuStreamIsCapturing) \
+	X(cuThreadExchangeStreamCaptureMode, 10010, cuThreadExchangeStreamCaptureMode) \
 	X(cuEventCreate, 2000, cuEventCreate) \
 	X(cuEventDestroy, 4000, cuEventDestroy_v2) \
 	X(cuEventRecord, 7000, cuEventRecord) \
@@ -103,7 +110,7 @@ struct rk_calls {
 	RK_RUNTIME_CALLS(AS_MEMBER)
 };
 
-/* 12 or 13. It is all that differs between the two libraries. */
+/* 11, 12 or 13. It is all that differs between the libraries. */
 extern const int rk_runtime_major;
 
 /* Set during a _ptsz or _ptds call. */
@@ -115,6 +122,10 @@ const struct rk_calls *rk_calls(void);
 cudaError_t rk_start(void);
 /* The same, and makes the primary context current if none is. */
 cudaError_t rk_bind_context(void);
+/* That of the current context; else 0. */
+int rk_current_device(void);
+/* Loads code as a CUDA 11 runtime does, by a way that a forwarding driver does not see. */
+CUresult rk_load_unseen(CUmodule *module, const void *image);
 /* Keeps an error for cudaGetLastError, and returns it. Takes the driver's codes too. */
 cudaError_t rk_result(int code);
 /* For the generated stand-ins of all the calls that we lack. */
@@ -130,10 +141,11 @@ cudaError_t rk_lacking_call(const char *name);
 
 /* registry.c */
 
-/* A CUfunction in CUDA 12, and a CUkernel in 13. */
+/* A CUfunction up to CUDA 12, and a CUkernel in 13. */
 cudaError_t rk_find_kernel(CUfunction *handle, const void *stub);
 cudaError_t rk_find_symbol(CUdeviceptr *address, size_t *size, const void *symbol);
-void rk_unload_libraries(void);
+/* Before the current device is reset. */
+void rk_unload_code(void);
 
 static inline CUdeviceptr rk_address(const void *pointer)
 {

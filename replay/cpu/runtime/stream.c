@@ -137,6 +137,12 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureSta
 	return IN_CONTEXT(cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status));
 }
 
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
+{
+	return WITH(rk_start(), cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode));
+}
+
+/* CUDA 11 has other parameters after `graph`. No flag changes what the CPU device does. */
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *instance, cudaGraph_t graph,
 				 unsigned long long flags)
 {

@@ -1,0 +1,67 @@
+#include "cli/bypass.h"
+
+#include "base/io.h"
+#include "base/util.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Empty when the process has gone. */
+static struct rk_buf read_about(pid_t pid, const char *file)
+{
+	struct rk_buf text = {0};
+	char path[64];
+
+	snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
+	rk_read_file(&text, path, NULL);
+	return text;
+}
+
+static bool lacks_recorder(const struct rk_lookout *lookout, pid_t pid)
+{
+	struct rk_buf maps = read_about(pid, "maps");
+	bool lacks = strstr(rk_buf_text(&maps), lookout->driver.text) &&
+		     !strstr(rk_buf_text(&maps), lookout->recorder.text);
+
+	rk_buf_free(&maps);
+	return lacks;
+}
+
+static void look_at(struct rk_error *finding, const struct rk_lookout *lookout, pid_t pid)
+{
+	struct rk_buf name;
+
+	/* Twice, because a list that changes while it is read can be torn. */
+	for (int look = 0; look < 2; look++)
+		if (pid == lookout->trusted || !lacks_recorder(lookout, pid))
+			return;
+	name = read_about(pid, "comm");
+	rk_error_set(finding,
+		     "%.*s bypassed the recorder: it lost LD_PRELOAD and LD_LIBRARY_PATH on the "
+		     "way. Pass them on, or record it directly",
+		     (int)strcspn(rk_buf_text(&name), "\n"), rk_buf_text(&name));
+	rk_buf_free(&name);
+}
+
+void rk_look_for_bypass(struct rk_error *finding, const struct rk_lookout *lookout, pid_t pid)
+{
+	char pattern[64];
+	glob_t threads;
+
+	look_at(finding, lookout, pid);
+	snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", pid);
+	if (glob(pattern, GLOB_NOSORT, NULL, &threads) != 0)
+		return;
+	for (size_t i = 0; i < threads.gl_pathc; i++) {
+		struct rk_buf children = {0};
+		char *next;
+
+		rk_read_file(&children, threads.gl_pathv[i], NULL);
+		next = (char *)rk_buf_text(&children);
+		for (long child; (child = strtol(next, &next, 10)) > 0;)
+			rk_look_for_bypass(finding, lookout, (pid_t)child);
+		rk_buf_free(&children);
+	}
+	globfree(&threads);
+}

@@ -1,0 +1,74 @@
+/* What the recorder keeps for each of the program's contexts. */
+#include "record/recorder.h"
+
+static RK_VEC(struct rk_context *) contexts;
+/* A runtime may get its primary context by a call that we do not see, so we note all the others. */
+static struct rk_map created;
+
+struct rk_context *rk_current_context(void)
+{
+	struct rk_context *context;
+	CUcontext handle = NULL;
+	CUdevice device;
+
+	if (rk_recorder.driver.cuCtxGetCurrent(&handle) || !handle ||
+	    rk_recorder.driver.cuCtxGetDevice(&device))
+		return NULL;
+	RK_EACH(known, &contexts)
+		if ((*known)->handle == handle && (*known)->device == device)
+			return *known;
+	if (!(context = calloc(1, sizeof *context)) || !rk_vec_push(&contexts, context)) {
+		free(context);
+		rk_give_up("out of memory");
+		return NULL;
+	}
+	*context = (struct rk_context){handle, device};
+	return context;
+}
+
+bool rk_any_fences(const struct rk_context *except)
+{
+	RK_EACH(context, &contexts)
+		if (*context != except && (*context)->state.fences.count)
+			return true;
+	return false;
+}
+
+/* The driver has freed the events and the modules. */
+static void start_afresh(struct rk_context *context)
+{
+	rk_vec_free(&context->state.fences);
+	rk_vec_free(&context->state.spare_events);
+	context->state = (struct rk_context_state){0};
+	rk_remove_modules_of(context);
+}
+
+void rk_context_ended(CUcontext handle)
+{
+	RK_EACH(context, &contexts)
+		if ((*context)->handle == handle)
+			start_afresh(*context);
+	rk_map_remove(&created, rk_key(0, (uintptr_t)handle));
+	rk_prune_allocations();
+}
+
+void rk_context_created(CUcontext handle)
+{
+	if (!rk_map_put(&created, rk_key(0, (uintptr_t)handle), 1))
+		rk_give_up("out of memory");
+}
+
+void rk_primary_context_changed(CUdevice device, bool was_reset)
+{
+	int active = false;
+
+	if (!was_reset &&
+	    !rk_recorder.driver.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active) &&
+	    active)
+		return;
+	RK_EACH(context, &contexts)
+		if ((*context)->device == device &&
+		    !rk_map_get(&created, rk_key(0, (uintptr_t)(*context)->handle)))
+			start_afresh(*context);
+	rk_prune_allocations();
+}

@@ -1,0 +1,59 @@
+/* How a hook is defined. Both dlsym and cuGetProcAddress then lead to it. */
+#ifndef RK_RECORD_HOOK_H
+#define RK_RECORD_HOOK_H
+
+#include "record/recorder.h"
+
+struct rk_hook {
+	const char *name;
+	void *function;
+};
+
+/* Defines the export `symbol`. While recording, it runs `action`, which sets `result`. */
+#define RK_HOOK_AS(symbol, is_twin, params, args, action)                         \
+	CUresult symbol params                                                    \
+	{                                                                         \
+		static void *_Atomic found;                                       \
+		__typeof__(symbol) *real = rk_real_cached(&found, #symbol);       \
+		CUresult result;                                                  \
+                                                                                  \
+		if (!real)                                                        \
+			return CUDA_ERROR_NOT_SUPPORTED;                          \
+		if (!rk_hook_begin())                                             \
+			return real args;                                         \
+		rk_call = (struct rk_call){is_twin, __builtin_return_address(0)}; \
+		action;                                                           \
+		rk_hook_end();                                                    \
+		return result;                                                    \
+	}                                                                         \
+	static const struct rk_hook hook_##symbol                                 \
+		__attribute__((used, section("rk_hooks"))) = {#symbol, (void *)(symbol)};
+
+/* Defines `name` and its twin for the per-thread default stream. */
+#define RK_HOOK_BOTH(name, suffix, params, args, action) \
+	RK_HOOK_AS(name, false, params, args, action)    \
+	RK_HOOK_AS(name##_##suffix, true, params, args, action)
+
+/* The program's own call. Other hooks may run during it, if it could wait for them. */
+#define RK_FORWARD(args)                                   \
+	({                                                 \
+		struct rk_context *left = rk_go_outside(); \
+		CUresult forwarded = real args;            \
+                                                           \
+		rk_come_inside(left);                      \
+		forwarded;                                 \
+	})
+
+/* Hooks that make the call, and then run `statement` if that succeeded. */
+#define RK_AFTER(name, params, args, statement) \
+	RK_HOOK_AS(                             \
+		name, false, params, args, if (!(result = RK_FORWARD(args))) { statement; })
+#define RK_AFTER_BOTH(name, suffix, params, args, statement) \
+	RK_HOOK_BOTH(                                        \
+		name, suffix, params, args, if (!(result = RK_FORWARD(args))) { statement; })
+
+/* For a call that frees something. Once it has, another thread may be given the same address. */
+#define RK_BEFORE(name, params, args, statement) \
+	RK_HOOK_AS(name, false, params, args, statement; result = RK_FORWARD(args))
+
+#endif

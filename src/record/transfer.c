@@ -1,0 +1,94 @@
+#include "record/transfer.h"
+
+static bool is_wanted(CUstream stream, struct rk_extent extent)
+{
+	rk_fence_if_entangled(stream);
+	return extent.width && extent.height && extent.depth && rk_wants_event(stream);
+}
+
+static bool is_on_host(struct rk_side side)
+{
+	unsigned type = 0;
+	CUresult result;
+
+	if (!side.address)
+		return false;
+	result = rk_recorder.driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+							  side.address);
+	return result == CUDA_ERROR_INVALID_VALUE || type == CU_MEMORYTYPE_HOST;
+}
+
+/* From the first byte to the last. */
+static uint64_t reach_of(struct rk_side side, struct rk_extent extent)
+{
+	return side.layer_pitch * (extent.depth - 1) + side.row_pitch * (extent.height - 1) +
+	       extent.width;
+}
+
+static void add_view(struct rk_event *event, enum rk_view_role role, struct rk_side side,
+		     struct rk_extent extent)
+{
+	const struct rk_allocation *a = rk_discover_allocation(side.address);
+	struct rk_view view = {event->buffers.count, .length = reach_of(side, extent),
+			       .role = role};
+
+	if (!a || !rk_fits(view.offset = side.address - a->address, view.length, a->size))
+		return;
+	if (!rk_vec_push(&event->buffers, (struct rk_buffer){a->id, a->kind, a->address, a->size,
+							     rk_arena_copy(&event->arena, a->symbol,
+									   strlen(a->symbol))}) ||
+	    !rk_vec_push(&event->views, view))
+		rk_give_up("out of memory");
+}
+
+static struct rk_blob store_rows(struct rk_side from, struct rk_extent extent)
+{
+	const uint8_t *host = (const uint8_t *)(uintptr_t)from.address;
+	uint64_t size = extent.width * extent.height * extent.depth;
+	struct rk_buf packed = {0};
+	struct rk_blob blob;
+
+	if (reach_of(from, extent) == size)
+		return rk_write_blob(rk_recorder.writer, host, size);
+	for (uint64_t layer = 0; layer < extent.depth; layer++)
+		for (uint64_t row = 0; row < extent.height; row++)
+			rk_buf_add(&packed, host + layer * from.layer_pitch + row * from.row_pitch,
+				   extent.width);
+	if (packed.failed)
+		rk_give_up("out of memory");
+	blob = rk_write_blob(rk_recorder.writer, packed.data, packed.size);
+	rk_buf_free(&packed);
+	return blob;
+}
+
+void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
+		   struct rk_extent extent)
+{
+	struct rk_event event;
+
+	if (!is_wanted(stream, extent))
+		return;
+	event = rk_new_event(RK_EVENT_COPY, name, stream);
+	if (!is_on_host(to))
+		add_view(&event, RK_VIEW_DESTINATION, to, extent);
+	if (!is_on_host(from))
+		add_view(&event, RK_VIEW_SOURCE, from, extent);
+	else if (to.address && !is_on_host(to))
+		event.data = store_rows(from, extent);
+	rk_write_event(rk_recorder.writer, &event);
+	rk_event_free(&event);
+}
+
+void rk_write_fill(const char *name, CUstream stream, struct rk_side to, uint64_t value,
+		   struct rk_extent extent)
+{
+	struct rk_event event;
+
+	if (!is_wanted(stream, extent))
+		return;
+	event = rk_new_event(RK_EVENT_MEMSET, name, stream);
+	event.fill = value;
+	add_view(&event, RK_VIEW_DESTINATION, to, extent);
+	rk_write_event(rk_recorder.writer, &event);
+	rk_event_free(&event);
+}

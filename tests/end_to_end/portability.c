@@ -1,0 +1,113 @@
+/* Old drivers, CUDA 11's runtime, and machine code that cannot move to another card. */
+#include "tests/support/support.h"
+
+#define KAOLIN_MACHINE "cpu:titan-x,driver=515"
+
+static const struct {
+	const char *name;
+	int steps;
+} cases[] = {{"simple", 6}, {"pointers", 2}, {"threads", 40}, {"launches", 4}};
+
+START_TEST(kernels_of_a_cuda_11_runtime_are_found_in_the_program)
+{
+	struct result result;
+
+	sh(0, "rekern record --strict --device " KAOLIN_MACHINE " -o t.rekern plumbing-11 %s",
+	   cases[_i].name);
+	result = replay(0, "--device cpu:h100 --exact");
+	ck_assert_int_eq(number_at(result, "steps.compared"), cases[_i].steps);
+	ck_assert_int_eq(number_at(result, "reference.driver_version"), 11070);
+	assert_has(sh(0, "rekern show t.rekern --step 0").out, "From      plumbing-11\n");
+}
+END_TEST
+
+#define RUN_BOTH                                                                            \
+	"rekern record --device cpu:driver=515 -o t.rekern python3 -c 'import ctypes, sys;" \
+	" print(*[ctypes.CDLL(name).run() for name in sys.argv[1:]])' "
+
+START_TEST(a_name_in_two_libraries_is_a_gap_unless_the_code_is_the_same)
+{
+	struct result result;
+
+	sh(0, "cp $FIXTURES/libadd1.so libcopy.so");
+	ck_assert_str_eq(sh(0, RUN_BOTH "$FIXTURES/libadd1.so ./libcopy.so").out, "1 1\n");
+	ck_assert_int_eq(number_at(replay(0, "--device cpu"), "steps.compared"), 2);
+
+	ck_assert_str_eq(sh(0, RUN_BOTH "$FIXTURES/libadd1.so $FIXTURES/libadd2.so").out, "1 2\n");
+	result = replay(125, "--device cpu");
+	ck_assert_int_eq(number_at(result, "steps.compared"), 1);
+	assert_has(text_at(result, "gaps.0.text"),
+		   "libadd1.so and libadd2.so hold different kernels");
+}
+END_TEST
+
+START_TEST(an_old_driver_refuses_what_is_too_new)
+{
+	assert_has(sh(2, "rekern run --device cpu:driver=515 plumbing idle").err,
+		   "cudaErrorInsufficientDriver");
+	assert_has(sh(128, "rekern record --device cpu:driver=515 driver-api $FIXTURES/module.ptx")
+			   .err,
+		   "PTX is newer than the driver");
+	assert_has(sh(2, "rekern run --device cpu:driver=418 driver-api $KIT/module.ptx").err,
+		   "has no cuMemGetAllocationGranularity");
+}
+END_TEST
+
+/* The program's own PTX is too new for these, and the oldest has no virtual memory. */
+static const struct {
+	const char *device;
+	int relocated;
+} old_drivers[] = {
+	{"cpu:t4,driver=418", 2}, {"cpu:t4,driver=470"}, {KAOLIN_MACHINE}, {"cpu:driver=535"}};
+
+START_TEST(a_new_recording_replays_on_an_old_driver)
+{
+	struct result result;
+
+	record("plumbing pointers");
+	result = sh(0, "rekern replay t.rekern --json --exact --device %s", old_drivers[_i].device);
+	ck_assert_int_eq(number_at(result, "steps.compared"), 2);
+	ck_assert_int_eq(number_at(result, "steps.relocated"), old_drivers[_i].relocated);
+	assert_has(text_at(result, "notes.0.text"), "retargeted");
+}
+END_TEST
+
+/* The recorder names a library after the file that the code was loaded from. */
+START_TEST(machine_code_is_one_gap_for_each_library)
+{
+	struct result result;
+
+	sh(0, "for name in libcublas.so.13 libcudnn_ops.so.9; do cp "
+	      "$FIXTURES/module-newer-ptx.fatbin $name; done");
+	record("sh -c 'driver-api libcublas.so.13; plumbing simple; driver-api libcudnn_ops.so.9; "
+	       "driver-api libcublas.so.13'");
+	result = replay(125, "--device cpu:t4");
+	ck_assert_int_eq(number_at(result, "steps.compared"), 6);
+	ck_assert_uint_eq(json_array_size(at(result, "gaps")), 2);
+	ck_assert_str_eq(text_at(result, "gaps.0.name"), "libcublas.so.13");
+	ck_assert_int_eq(number_at(result, "gaps.0.count"), 4);
+	assert_has(sh(125, "rekern replay t.rekern --device cpu:t4").out,
+		   "  step 8 and 1 more, libcudnn_ops.so.9: its machine code does not run here; "
+		   "replay on an sm_80 card, or leave it out with --ignore 'libcudnn*'\n");
+	replay(0, "--device cpu:t4 --ignore 'libcublas*' --ignore 'libcudnn*'");
+}
+END_TEST
+
+START_TEST(newer_ptx_stands_in_for_the_machine_code_of_other_libraries)
+{
+	record("driver-api $FIXTURES/module-newer-ptx.fatbin");
+	ck_assert_int_eq(number_at(replay(0, "--device cpu:t4"), "steps.compared"), 2);
+}
+END_TEST
+
+void add_portability(SRunner *runner)
+{
+	TCase *tests = new_suite(runner, "portability");
+
+	ADD_ROWS(tests, kernels_of_a_cuda_11_runtime_are_found_in_the_program, cases);
+	tcase_add_test(tests, a_name_in_two_libraries_is_a_gap_unless_the_code_is_the_same);
+	tcase_add_test(tests, an_old_driver_refuses_what_is_too_new);
+	ADD_ROWS(tests, a_new_recording_replays_on_an_old_driver, old_drivers);
+	tcase_add_test(tests, machine_code_is_one_gap_for_each_library);
+	tcase_add_test(tests, newer_ptx_stands_in_for_the_machine_code_of_other_libraries);
+}
