@@ -36,6 +36,7 @@
 	X(CUDA_ERROR_LAUNCH_FAILED, cudaErrorLaunchFailure, "unspecified launch failure")        \
 	X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, cudaErrorCooperativeLaunchTooLarge,           \
 	  "the cooperative grid is too large")                                                   \
+	X(CUDA_ERROR_NOT_PERMITTED, cudaErrorNotPermitted, "operation not permitted")            \
 	X(CUDA_ERROR_NOT_SUPPORTED, cudaErrorNotSupported, "operation not supported")            \
 	X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, cudaErrorStreamCaptureUnsupported,              \
 	  "not allowed while the stream is capturing")                                           \

@@ -36,13 +36,25 @@ static void opt_in(struct rk_run *run, const struct rk_driver *driver, CUfunctio
 {
 	CUfunction_attribute attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 	const struct rk_launch *launch = &event->launch;
+	bool ran = !event->ending.launch_error;
+	uint32_t request = launch->shared_opt_in;
 
-	if (launch->shared_opt_in &&
-	    driver->cuFuncSetAttribute(function, attribute, (int)launch->shared_opt_in) &&
-	    !event->ending.launch_error)
+	/* A launch that ran had what it needed, whichever of several requests gave it that. */
+	if (ran && (request || launch->shared > RK_DEFAULT_SHARED_BYTES))
+		request = RK_MAX(request, launch->shared);
+	if (request && driver->cuFuncSetAttribute(function, attribute, (int)request) && ran)
 		run->lowered_opt_in =
 			driver->cuFuncSetAttribute(function, attribute, (int)launch->shared) ==
 			CUDA_SUCCESS;
+}
+
+/* The driver sizes the stack by itself, except for recursion. Without room, the launch says so. */
+static void raise_stack_limit(const struct rk_driver *driver, const struct rk_launch *launch)
+{
+	size_t limit;
+
+	if (!driver->cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE) && limit < launch->stack)
+		driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, launch->stack);
 }
 
 static CUresult launch_in_clusters(const struct rk_driver *driver, CUfunction function,
@@ -64,10 +76,14 @@ static CUresult launch_in_clusters(const struct rk_driver *driver, CUfunction fu
 					: CUDA_ERROR_NOT_SUPPORTED;
 }
 
-static CUresult launch(const struct rk_driver *driver, CUfunction function,
-		       const struct rk_launch *l, void **params)
+/* A cluster of one block means nothing before sm_90. From there on, a kernel may insist on it. */
+static CUresult launch(const struct rk_bench *bench, CUfunction function, const struct rk_launch *l,
+		       void **params)
 {
-	if ((uint64_t)l->cluster[0] * l->cluster[1] * l->cluster[2] > 1)
+	const struct rk_driver *driver = &bench->driver;
+	uint64_t cluster = (uint64_t)l->cluster[0] * l->cluster[1] * l->cluster[2];
+
+	if (cluster > 1 || (cluster && bench->device.arch >= 90))
 		return launch_in_clusters(driver, function, l, params);
 	if (l->cooperative)
 		return driver->cuLaunchCooperativeKernel(function, l->grid[0], l->grid[1],
@@ -107,10 +123,11 @@ static void execute(struct rk_run *run, struct rk_bench *bench, const struct rk_
 	double start;
 
 	opt_in(run, &bench->driver, function, event);
+	raise_stack_limit(&bench->driver, &event->launch);
 	rk_driver_finding(&bench->driver);
 	rk_tell(bench, (struct rk_message){RK_MESSAGE_LAUNCHING}, run, sizeof *run);
 	start = rk_now();
-	if ((run->error = launch(&bench->driver, function, &event->launch, params)))
+	if ((run->error = launch(bench, function, &event->launch, params)))
 		run->state = RK_RUN_REFUSED;
 	else if ((run->error = bench->driver.cuCtxSynchronize()))
 		run->state = RK_RUN_FAULTED;

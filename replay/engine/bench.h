@@ -16,7 +16,8 @@ struct rk_bench {
 	struct rk_fingerprinter fingerprinter;
 	struct rk_map modules;
 	struct rk_ranges blocks; /* of device memory, by recorded address */
-	uint64_t page;		 /* of virtual memory; 0 when the driver has none */
+	uint64_t page; /* in which addresses are asked for; 0 when the driver has no virtual memory
+			*/
 };
 
 enum rk_message_kind {

@@ -27,14 +27,24 @@ static struct rk_error refusal(const struct rk_driver *driver, CUresult result, 
 	return text;
 }
 
-static void load_module(struct attempt *attempt, const struct rk_driver *driver, const void *image)
+static void load_module(struct attempt *attempt, const struct rk_driver *driver, const void *image,
+			struct rk_jit_limits limits)
 {
 	char log[RK_MESSAGE_SIZE / 2] = "";
-	CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-	void *values[] = {log, (void *)(sizeof log - 1)};
-	CUresult result = driver->cuModuleLoadDataEx(&attempt->module, image, RK_COUNT(options),
-						     options, values);
+	CUjit_option options[4] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+	void *values[4] = {log, (void *)(sizeof log - 1)};
+	unsigned count = 2;
+	CUresult result;
 
+	if (limits.registers) {
+		options[count] = CU_JIT_MAX_REGISTERS;
+		values[count++] = (void *)(uintptr_t)limits.registers;
+	}
+	if (limits.threads) {
+		options[count] = CU_JIT_THREADS_PER_BLOCK;
+		values[count++] = (void *)(uintptr_t)limits.threads;
+	}
+	result = driver->cuModuleLoadDataEx(&attempt->module, image, count, options, values);
 	if (result) {
 		attempt->module = NULL;
 		attempt->refusal = refusal(driver, result, log);
@@ -64,7 +74,8 @@ static int build_image(struct rk_buf *out, const struct loader *l,
 
 static struct attempt *attempt_for(const struct loader *l, const struct rk_image_entry *entry)
 {
-	bool per_kernel = entry && entry->kind == RK_CODE_PTX;
+	struct rk_jit_limits jit = l->kernel->record->jit;
+	bool per_kernel = (entry && entry->kind == RK_CODE_PTX) || jit.registers || jit.threads;
 	struct rk_hash key = rk_key(entry ? (uintptr_t)entry : (uintptr_t)l->kernel->code,
 				    per_kernel ? l->kernel->record->id : 0);
 	struct attempt *attempt = rk_map_get_pointer(&l->bench->modules, key);
@@ -78,7 +89,7 @@ static struct attempt *attempt_for(const struct loader *l, const struct rk_image
 		return NULL;
 	}
 	if (build_image(&image, l, entry, &attempt->refusal) == 0)
-		load_module(attempt, &l->bench->driver, rk_buf_text(&image));
+		load_module(attempt, &l->bench->driver, rk_buf_text(&image), jit);
 	rk_buf_free(&image);
 	return attempt;
 }

@@ -7,6 +7,8 @@
 
 /* What cuMemAlloc promises. A relocated buffer keeps its address modulo this. */
 #define ALIGNMENT 256
+/* A GPU's pages are at least this large. */
+#define LARGE_PAGE (2 * RK_MIB)
 
 struct block {
 	uint64_t address; /* as recorded */
@@ -42,7 +44,7 @@ void rk_space_start(struct rk_bench *bench)
 	prop = device_memory(bench);
 	if (supported && driver->cuMemGetAllocationGranularity &&
 	    !driver->cuMemGetAllocationGranularity(&page, &prop, CU_MEM_ALLOC_GRANULARITY_MINIMUM))
-		bench->page = page;
+		bench->page = page >= LARGE_PAGE ? RK_MAX(page, RK_ADDRESS_BLOCK) : page;
 }
 
 static bool back_with_memory(const struct rk_bench *bench, uint64_t address, uint64_t size)

@@ -102,7 +102,8 @@ static int list_event(struct listing *l, const struct rk_event *event, struct rk
 	l->steps += rk_event_is_step(event);
 	l->transfers += is_transfer(event);
 	l->troubles += trouble.text[0] != '\0';
-	if (event->step < l->first || event->step >= l->end || (is_transfer(event) && !l->all) ||
+	if (event->step < l->first || event->step >= l->end ||
+	    ((is_transfer(event) || event->kind == RK_EVENT_MARKER) && !l->all) ||
 	    (l->rows++ >= l->max_rows && (!trouble.text[0] || l->troubles > l->max_rows)))
 		return 0;
 	if (!(name = rk_demangle(event->name)))

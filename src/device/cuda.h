@@ -27,6 +27,9 @@ typedef struct CUDA_MEMCPY3D_BATCH_OP_st CUDA_MEMCPY3D_BATCH_OP;
 typedef struct CUmemDecompressParams_st CUmemDecompressParams;
 #endif
 
+/* NVIDIA's driver takes addresses in blocks of this size. It ignores a hint for a part of one. */
+#define RK_ADDRESS_BLOCK ((size_t)32 << 20)
+
 /* When this variable is set, the CPU driver prints nothing. */
 #define RK_CPU_QUIET_VARIABLE "REKERN_CPU_QUIET"
 

@@ -20,7 +20,8 @@
 	X(cuLaunchKernel) X(cuLaunchCooperativeKernel) X(cuStreamIsCapturing) \
 	X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) X(cuPointerGetAttribute) \
 	X(cuMemcpy) X(cuMemcpyHtoD_v2) X(cuDevicePrimaryCtxGetState) \
-	X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuStreamGetCtx)
+	X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuStreamGetCtx) \
+	X(cuCtxGetLimit) X(cuCtxSetLimit)
 
 /* These are NULL where the driver lacks them: X(name, the CUDA version that brought it). */
 #define RK_OPTIONAL_CALLS(X) \

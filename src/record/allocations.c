@@ -85,7 +85,8 @@ static bool is_unknown_to_driver(const struct rk_allocation *allocation, const v
 	unsigned type;
 
 	return rk_recorder.driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-							allocation->address);
+							allocation->address) ==
+	       CUDA_ERROR_INVALID_VALUE;
 }
 
 void rk_prune_allocations(void)

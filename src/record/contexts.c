@@ -26,21 +26,16 @@ struct rk_context *rk_current_context(void)
 	return context;
 }
 
-bool rk_any_fences(const struct rk_context *except)
-{
-	RK_EACH(context, &contexts)
-		if (*context != except && (*context)->state.fences.count)
-			return true;
-	return false;
-}
-
-/* The driver has freed the events and the modules. */
+/* The driver has freed its streams, events and modules. */
 static void start_afresh(struct rk_context *context)
 {
-	rk_vec_free(&context->state.fences);
-	rk_vec_free(&context->state.spare_events);
-	context->state = (struct rk_context_state){0};
+	for (size_t i = rk_recorder.captures.count; i-- > 0;)
+		if (rk_recorder.captures.items[i].context == context)
+			rk_vec_remove(&rk_recorder.captures, i);
+	rk_drop_fences(context);
 	rk_remove_modules_of(context);
+	rk_vec_free(&context->spare_events);
+	*context = (struct rk_context){context->handle, context->device};
 }
 
 void rk_context_ended(CUcontext handle)

@@ -2,7 +2,7 @@
  * Keeps the recorder from waiting for work that is waiting for the program: a kernel that spins on
  * a later launch, a host function that needs a lock, a stream that waits for a value.
  *
- * All such work is followed by an event, a fence. We poll fences, and only for so long. A context
+ * All such work is followed by an event, a fence. We poll fences, and only for so long. A device
  * whose fences are all done has only work that ends by itself, so it is safe to wait for. While any
  * fence stands, the program's own calls may block behind it, so they are made without our lock.
  */
@@ -23,36 +23,76 @@
 #define STALL_SECONDS 0.05
 #define NAP_MICROSECONDS 100
 #define MIN_SWEEP 64
+#define MAX_DEVICES 64
 
+struct fence {
+	CUevent event;
+	struct rk_context *context;
+	struct rk_hash source; /* the kernel or the call */
+	double patience;
+};
+
+/* Of a device and not of a context, since waiting for one context can wait for others on it. */
+struct rk_backlog {
+	RK_VEC(struct fence) fences;
+	size_t sweep_at;
+	unsigned calls_outside; /* that the program's threads are making without the lock */
+};
+
+static struct rk_backlog backlogs[MAX_DEVICES];
+static size_t all_fences;
 static struct rk_map overdue_sources;
 
+static struct rk_backlog *backlog_of(CUdevice device)
+{
+	return &backlogs[(unsigned)device % MAX_DEVICES];
+}
+
+static struct rk_backlog *current_backlog(void)
+{
+	CUdevice device = 0;
+
+	rk_recorder.driver.cuCtxGetDevice(&device);
+	return backlog_of(device);
+}
+
 /* After an error the work will never run, which is as good as done. */
-static bool is_done(const struct rk_fence *fence)
+static bool is_done(const struct fence *fence)
 {
 	return rk_recorder.driver.cuEventQuery(fence->event) != CUDA_ERROR_NOT_READY;
 }
 
-static void recycle(struct rk_context_state *state, CUevent event)
+static void recycle(const struct fence *fence)
 {
-	if (!rk_vec_push(&state->spare_events, event))
+	if (!rk_vec_push(&fence->context->spare_events, fence->event))
 		rk_give_up("out of memory");
 }
 
-/* A capture forbids queries. */
-static void sweep(struct rk_context_state *state)
+static void remove_fence(struct rk_backlog *backlog, size_t index)
 {
-	size_t kept = 0;
+	recycle(&backlog->fences.items[index]);
+	rk_vec_remove(&backlog->fences, index);
+	all_fences--;
+}
 
-	if (rk_recorder.captures || state->fences.count < state->fences_to_sweep_at)
+void rk_drop_fences(const struct rk_context *context)
+{
+	struct rk_backlog *backlog = backlog_of(context->device);
+
+	for (size_t i = backlog->fences.count; i-- > 0;)
+		if (backlog->fences.items[i].context == context)
+			remove_fence(backlog, i);
+}
+
+/* A capture forbids queries. */
+static void sweep(struct rk_backlog *backlog)
+{
+	if (rk_recorder.captures.count || backlog->fences.count < backlog->sweep_at)
 		return;
-	RK_EACH(fence, &state->fences) {
-		if (is_done(fence))
-			recycle(state, fence->event);
-		else
-			state->fences.items[kept++] = *fence;
-	}
-	state->fences.count = kept;
-	state->fences_to_sweep_at = 2 * kept + MIN_SWEEP;
+	for (size_t i = backlog->fences.count; i-- > 0;)
+		if (is_done(&backlog->fences.items[i]))
+			remove_fence(backlog, i);
+	backlog->sweep_at = 2 * backlog->fences.count + MIN_SWEEP;
 }
 
 static double patience_for(struct rk_hash source, bool may_poll)
@@ -64,30 +104,47 @@ static double patience_for(struct rk_hash source, bool may_poll)
 	return may_poll ? patience : patience * CANNOT_POLL;
 }
 
+static void add_fence(CUstream stream, struct fence fence)
+{
+	const struct rk_driver *driver = &rk_recorder.driver;
+	struct rk_context *context = fence.context = rk_current_context();
+
+	if (!context)
+		return;
+	sweep(backlog_of(context->device));
+	if (context->spare_events.count)
+		fence.event = context->spare_events.items[--context->spare_events.count];
+	else if (driver->cuEventCreate(&fence.event, CU_EVENT_DISABLE_TIMING))
+		return;
+	if (driver->cuEventRecord(fence.event, stream))
+		recycle(&fence);
+	else if (rk_vec_push(&backlog_of(context->device)->fences, fence))
+		all_fences++;
+	else
+		rk_give_up("out of memory");
+}
+
+/* An event must be of its stream's context, which need not be the current one. */
 void rk_fence(CUstream stream, struct rk_hash source, bool may_poll)
 {
 	const struct rk_driver *driver = &rk_recorder.driver;
-	struct rk_fence fence = {NULL, source, patience_for(source, may_poll)};
-	struct rk_context *context = rk_current_context();
-	struct rk_context_state *state;
+	CUcontext current = NULL;
+	CUcontext owner;
 
-	if (!context || rk_is_capturing(stream))
+	if (rk_is_capturing(stream) || driver->cuCtxGetCurrent(&current) ||
+	    driver->cuStreamGetCtx(rk_plain_stream(stream), &owner) ||
+	    (owner != current && driver->cuCtxSetCurrent(owner)))
 		return;
-	sweep(state = &context->state);
-	if (state->spare_events.count)
-		fence.event = state->spare_events.items[--state->spare_events.count];
-	else if (driver->cuEventCreate(&fence.event, CU_EVENT_DISABLE_TIMING))
-		return;
-	if (driver->cuEventRecord(fence.event, rk_plain_stream(stream)))
-		recycle(state, fence.event);
-	else if (!rk_vec_push(&state->fences, fence))
-		rk_give_up("out of memory");
+	add_fence(rk_plain_stream(stream),
+		  (struct fence){.source = source, .patience = patience_for(source, may_poll)});
+	if (owner != current)
+		driver->cuCtxSetCurrent(current);
 }
 
 void rk_fence_if_entangled(CUstream stream)
 {
-	if (rk_any_fences(NULL) && rk_any_fences(rk_current_context()))
-		rk_fence(stream, rk_hash_text("another context"), true);
+	if (all_fences && all_fences > current_backlog()->fences.count)
+		rk_fence(stream, rk_hash_text("another device"), true);
 }
 
 /* A clock for one wait. */
@@ -119,7 +176,7 @@ static void nap(bool unlocked)
 		rk_lock();
 }
 
-static void give_up_on(struct rk_fence *fence)
+static void give_up_on(struct fence *fence)
 {
 	fence->patience = 0;
 	rk_map_put(&overdue_sources, fence->source, 1);
@@ -129,20 +186,19 @@ static void give_up_on(struct rk_fence *fence)
  * Waits for the fences in order. Only the first `open_waits` of them let other threads in, so that
  * those cannot keep adding more.
  */
-static bool await_fences(struct rk_context_state *state, size_t open_waits)
+static bool await_fences(struct rk_backlog *backlog, size_t open_waits)
 {
 	struct stopwatch watch = {0};
 	CUevent awaited = NULL;
 
-	while (state->fences.count && !rk_recorder.captures) {
-		struct rk_fence *first = &state->fences.items[0];
+	while (backlog->fences.count && !rk_recorder.captures.count) {
+		struct fence *first = &backlog->fences.items[0];
 
 		if (first->event != awaited)
 			watch = (struct stopwatch){0};
 		awaited = first->event;
 		if (is_done(first)) {
-			recycle(state, first->event);
-			rk_vec_remove(&state->fences, 0);
+			remove_fence(backlog, 0);
 			open_waits -= open_waits > 0;
 		} else if (read_stopwatch(&watch) >= first->patience) {
 			give_up_on(first);
@@ -153,20 +209,21 @@ static bool await_fences(struct rk_context_state *state, size_t open_waits)
 			sched_yield();
 		}
 	}
-	return !state->fences.count;
+	return !backlog->fences.count;
 }
 
-bool rk_await_step(struct rk_context *context)
+bool rk_await_step(CUdevice device)
 {
-	return await_fences(&context->state, 0);
+	return await_fences(backlog_of(device), 0);
 }
 
-bool rk_await_quiet(struct rk_context *context)
+bool rk_await_quiet(CUdevice device)
 {
+	struct rk_backlog *backlog = backlog_of(device);
 	double deadline = 0;
 
-	while (await_fences(&context->state, context->state.fences.count)) {
-		if (!context->calls_outside)
+	while (await_fences(backlog, backlog->fences.count)) {
+		if (!backlog->calls_outside)
 			return true;
 		if (deadline == 0)
 			deadline = rk_now() + rk_recorder.session->patience;
@@ -177,21 +234,19 @@ bool rk_await_quiet(struct rk_context *context)
 	return false;
 }
 
-struct rk_context *rk_go_outside(void)
+struct rk_backlog *rk_go_outside(void)
 {
-	static struct rk_context no_context;
-	struct rk_context *context;
+	struct rk_backlog *backlog;
 
-	if (!rk_any_fences(NULL))
+	if (!all_fences)
 		return NULL;
-	if (!(context = rk_current_context()))
-		context = &no_context;
-	context->calls_outside++;
+	backlog = current_backlog();
+	backlog->calls_outside++;
 	rk_unlock();
-	return context;
+	return backlog;
 }
 
-void rk_come_inside(struct rk_context *left)
+void rk_come_inside(struct rk_backlog *left)
 {
 	if (!left)
 		return;

@@ -37,7 +37,7 @@ struct rk_hook {
 /* The program's own call. Other hooks may run during it, if it could wait for them. */
 #define RK_FORWARD(args)                                   \
 	({                                                 \
-		struct rk_context *left = rk_go_outside(); \
+		struct rk_backlog *left = rk_go_outside(); \
 		CUresult forwarded = real args;            \
                                                            \
 		rk_come_inside(left);                      \

@@ -97,17 +97,20 @@ SETUP(cuModuleLoadFatBinary, (CUmodule *module, const void *image), (module, ima
       rk_add_module(*module, image, false))
 SETUP(cuModuleLoadDataEx,
       (CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values),
-      (module, image, count, options, values), rk_add_module(*module, image, false))
+      (module, image, count, options, values),
+      rk_add_module(*module, image, false); rk_note_jit_options(*module, count, options, values))
 SETUP(cuLibraryLoadData,
       (CUlibrary *library, const void *image, CUjit_option *jit_options, void **jit_values,
        unsigned jit_count, CUlibraryOption *options, void **values, unsigned count),
       (library, image, jit_options, jit_values, jit_count, options, values, count),
-      rk_add_module(*library, image, true))
+      rk_add_module(*library, image, true);
+      rk_note_jit_options(*library, jit_count, jit_options, jit_values))
 SETUP(cuLibraryLoadFromFile,
       (CUlibrary *library, const char *path, CUjit_option *jit_options, void **jit_values,
        unsigned jit_count, CUlibraryOption *options, void **values, unsigned count),
       (library, path, jit_options, jit_values, jit_count, options, values, count),
-      rk_add_module_file(*library, path, true))
+      rk_add_module_file(*library, path, true);
+      rk_note_jit_options(*library, jit_count, jit_options, jit_values))
 RK_BEFORE(cuModuleUnload, (CUmodule module), (module), rk_remove_module(module))
 RK_BEFORE(cuLibraryUnload, (CUlibrary library), (library), rk_remove_module(library))
 

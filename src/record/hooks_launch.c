@@ -75,6 +75,12 @@ static void old_launch(const char *name, CUstream stream)
 	not_captured(RK_EVENT_GAP, name, stream, NO_OLD_LAUNCHES);
 }
 
+static void launch_on_many(const CUDA_LAUNCH_PARAMS *launches, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		old_launch("cuLaunchCooperativeKernelMultiDevice", launches[i].hStream);
+}
+
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 /* clang-format off */
@@ -93,7 +99,7 @@ RK_AFTER(cuLaunchGridAsync, (CUfunction function, int width, int height, CUstrea
 	 (function, width, height, stream), old_launch("cuLaunchGridAsync", stream))
 RK_AFTER(cuLaunchCooperativeKernelMultiDevice,
 	 (CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags), (launches, count, flags),
-	 old_launch("cuLaunchCooperativeKernelMultiDevice", launches->hStream))
+	 launch_on_many(launches, count))
 
 RK_AFTER(cuTexObjectCreate,
 	 (CUtexObject *object, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *texture,

@@ -13,16 +13,36 @@ static void add_in_stream(uint64_t address, uint64_t size, CUstream stream)
 		add(RK_BUFFER_DEVICE, address, size);
 }
 
-/* Only now may the range be read. */
+/* Where kernels see this host memory. Mostly that is the same address. */
+static uint64_t device_address_of(const void *host)
+{
+	CUdeviceptr address = (uintptr_t)host;
+
+	rk_recorder.driver.cuPointerGetAttribute(&address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+						 address);
+	return address;
+}
+
+static void add_host(const void *host, uint64_t size)
+{
+	add(RK_BUFFER_HOST, device_address_of(host), size);
+}
+
+/* A range is a buffer from the first grant on, until the device that holds it loses its access. */
 static void set_access(uint64_t address, uint64_t size, const CUmemAccessDesc *access, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (access[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) {
+	int holder = -1;
+
+	rk_recorder.driver.cuPointerGetAttribute(&holder, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+						 address);
+	for (size_t i = 0; i < count; i++)
+		if (access[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE &&
+		    access[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+		    access[i].location.id == holder)
+			rk_remove_mapping(address, size);
+	for (size_t i = 0; i < count; i++)
+		if (access[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE)
 			rk_add_mapping(address, size);
-			return;
-		}
-	}
-	rk_remove_mapping(address, size);
 }
 
 /* clang-format off */
@@ -42,16 +62,17 @@ RK_AFTER_BOTH(cuMemAllocFromPoolAsync, ptsz,
 RK_BEFORE(cuMemFree_v2, (CUdeviceptr address), (address), rk_remove_allocation(address))
 RK_HOOK_BOTH(cuMemFreeAsync, ptsz, (CUdeviceptr address, CUstream stream), (address, stream),
 	     rk_remove_allocation(address); result = RK_FORWARD((address, stream)))
-RK_BEFORE(cuIpcCloseMemHandle, (CUdeviceptr address), (address), rk_remove_allocation(address))
+/* Only the last close unmaps it. */
+RK_AFTER(cuIpcCloseMemHandle, (CUdeviceptr address), (address), rk_prune_allocations())
 
 RK_AFTER(cuMemAllocHost_v2, (void **host, size_t size), (host, size),
-	 add(RK_BUFFER_HOST, (uintptr_t)*host, size))
+	 add_host(*host, size))
 RK_AFTER(cuMemHostAlloc, (void **host, size_t size, unsigned flags), (host, size, flags),
-	 add(RK_BUFFER_HOST, (uintptr_t)*host, size))
+	 add_host(*host, size))
 RK_AFTER(cuMemHostRegister_v2, (void *host, size_t size, unsigned flags), (host, size, flags),
-	 add(RK_BUFFER_HOST, (uintptr_t)host, size))
-RK_BEFORE(cuMemFreeHost, (void *host), (host), rk_remove_allocation((uintptr_t)host))
-RK_BEFORE(cuMemHostUnregister, (void *host), (host), rk_remove_allocation((uintptr_t)host))
+	 add_host(host, size))
+RK_BEFORE(cuMemFreeHost, (void *host), (host), rk_remove_allocation(device_address_of(host)))
+RK_BEFORE(cuMemHostUnregister, (void *host), (host), rk_remove_allocation(device_address_of(host)))
 
 RK_AFTER(cuMemSetAccess,
 	 (CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count),

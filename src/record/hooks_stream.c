@@ -17,15 +17,27 @@ static void holds_up(const char *name, CUstream stream)
 #define HOLDS_UP(name, suffix, params, args) \
 	RK_AFTER_BOTH(name, suffix, params, args, holds_up(#name, stream))
 
-/* These keep the lock, so that no step meets a capture that is not counted yet. */
-#define BEGINS_CAPTURE(name, params, args) \
-	RK_HOOK_BOTH(name, ptsz, params, args, result = real args; rk_recorder.captures += !result)
+static void capture_began(CUstream stream)
+{
+	if (!rk_vec_push(&rk_recorder.captures,
+			 (struct rk_capture){rk_plain_stream(stream), rk_current_context()}))
+		rk_give_up("out of memory");
+}
 
-/* Some errors end the capture and some do not, so the driver is asked. */
-#define ENDS_CAPTURE(name, params, args)                                                     \
-	RK_HOOK_BOTH(name, ptsz, params, args, bool was_capturing = rk_is_capturing(stream); \
-		     result = real args;                                                     \
-		     rk_recorder.captures -= was_capturing && !rk_is_capturing(stream))
+/* Streams that have only joined a capture are not in the list. */
+static void capture_ended(CUstream stream)
+{
+	for (size_t i = 0; i < rk_recorder.captures.count; i++) {
+		if (rk_recorder.captures.items[i].stream == rk_plain_stream(stream)) {
+			rk_vec_remove(&rk_recorder.captures, i);
+			return;
+		}
+	}
+}
+
+/* It keeps the lock, so that no step meets a capture that is not in the list yet. */
+#define BEGINS_CAPTURE(name, params, args) \
+	RK_HOOK_BOTH(name, ptsz, params, args, if (!(result = real args)) capture_began(stream))
 
 RK_HOST_CALLS(HOLDS_UP)
 RK_VALUE_CALLS(HOLDS_UP, cuStreamWaitValue32, cuuint32_t)
@@ -47,5 +59,13 @@ BEGINS_CAPTURE(cuStreamBeginCaptureToGraph,
 	       (CUstream stream, CUgraph graph, const CUgraphNode *nodes, const CUgraphEdgeData *edges,
 		size_t count, CUstreamCaptureMode mode),
 	       (stream, graph, nodes, edges, count, mode))
-ENDS_CAPTURE(cuStreamEndCapture, (CUstream stream, CUgraph *graph), (stream, graph))
+
+/* Some errors end the capture and some do not, so the driver is asked. */
+RK_HOOK_BOTH(cuStreamEndCapture, ptsz, (CUstream stream, CUgraph *graph), (stream, graph),
+	     bool was_capturing = rk_is_capturing(stream); result = real(stream, graph);
+	     if (was_capturing && !rk_is_capturing(stream)) capture_ended(stream))
+RK_HOOK_AS(cuStreamDestroy_v2, false, (CUstream stream), (stream),
+	   bool was_capturing = rk_is_capturing(stream);
+	   result = was_capturing ? real(stream) : RK_FORWARD((stream));
+	   if (was_capturing && !result) capture_ended(stream))
 /* clang-format on */

@@ -82,6 +82,19 @@ void rk_add_module_file(void *handle, const char *path, bool is_library)
 	snprintf(module->library, sizeof module->library, "%s", basename(path));
 }
 
+void rk_note_jit_options(void *handle, unsigned count, const CUjit_option *options,
+			 void *const *values)
+{
+	struct rk_module *module = rk_module_of(handle);
+
+	for (unsigned i = 0; module && i < count; i++) {
+		if (options[i] == CU_JIT_MAX_REGISTERS)
+			module->jit.registers = (uintptr_t)values[i];
+		if (options[i] == CU_JIT_THREADS_PER_BLOCK)
+			module->jit.threads = (uintptr_t)values[i];
+	}
+}
+
 struct rk_module *rk_adopt_module(void *handle)
 {
 	struct rk_module *module = rk_module_of(handle);
@@ -107,7 +120,8 @@ void rk_remove_module(void *handle)
 {
 	struct rk_module *module = rk_module_of(handle);
 
-	if (!module)
+	/* A library's module cannot be unloaded by itself. */
+	if (!module || module->handle != handle)
 		return;
 	RK_EACH(alias, &module->aliases) {
 		const struct rk_function *function = known_function(*alias);
@@ -278,6 +292,7 @@ static void write_kernel(struct rk_function *function)
 		.id = ++rk_recorder.session->next_id,
 		.symbol = function->symbol,
 		.library = module->library,
+		.jit = module->jit,
 		.image = module->stored,
 		.ptx_arch = rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_PTX_VERSION),
 		.binary_arch =

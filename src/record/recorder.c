@@ -141,7 +141,7 @@ bool rk_is_capturing(CUstream stream)
 {
 	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
 
-	return rk_recorder.captures &&
+	return rk_recorder.captures.count &&
 	       rk_recorder.driver.cuStreamIsCapturing(rk_plain_stream(stream), &status) ==
 		       CUDA_SUCCESS &&
 	       status;

@@ -17,11 +17,17 @@
 #include "record/session.h"
 #include "trace/writer.h"
 
+/* A stream in which the capture of a graph was begun, and has not ended. */
+struct rk_capture {
+	CUstream stream;
+	const struct rk_context *context;
+};
+
 struct rk_recorder {
 	struct rk_driver driver;
 	struct rk_session *session;
 	struct rk_writer *writer;
-	unsigned captures; /* streams that are capturing a graph now */
+	RK_VEC(struct rk_capture) captures;
 };
 
 extern struct rk_recorder rk_recorder;
@@ -67,31 +73,17 @@ bool rk_is_capturing(CUstream stream);
 
 /* contexts.c */
 
-/* An event behind work that may not end until the program does something more. */
-struct rk_fence {
-	CUevent event;
-	struct rk_hash source; /* the kernel or the call */
-	double patience;
-};
-
 /* Never freed. It starts afresh when its context ends. */
 struct rk_context {
 	CUcontext handle;
 	CUdevice device;
-	unsigned calls_outside; /* that the program's threads are making without the lock */
-	struct rk_context_state {
-		bool failed;
-		struct rk_fingerprinter fingerprinter;
-		RK_VEC(struct rk_fence) fences;
-		RK_VEC(CUevent) spare_events;
-		size_t fences_to_sweep_at;
-	} state;
+	bool failed;
+	struct rk_fingerprinter fingerprinter;
+	RK_VEC(CUevent) spare_events;
 };
 
 /* NULL when there is none. */
 struct rk_context *rk_current_context(void);
-/* Whether a context has fences. `except` may be NULL. */
-bool rk_any_fences(const struct rk_context *except);
 void rk_context_created(CUcontext handle);
 void rk_context_ended(CUcontext handle);
 /* After a reset, or a release that may have been the last. */
@@ -101,15 +93,16 @@ void rk_primary_context_changed(CUdevice device, bool was_reset);
 
 /* Follows work that has just gone into a stream. What cannot poll is given much more time. */
 void rk_fence(CUstream stream, struct rk_hash source, bool may_poll);
-/* For work that always ends, unless it is held up by that of another context. */
+/* For work that always ends, unless it is held up by that of another device. */
 void rk_fence_if_entangled(CUstream stream);
+void rk_drop_fences(const struct rk_context *context);
 /* After this, cuCtxSynchronize returns. False when patience ran out. Other hooks may have run. */
-bool rk_await_quiet(struct rk_context *context);
+bool rk_await_quiet(CUdevice device);
 /* The same for a step's own kernel. It keeps the lock. */
-bool rk_await_step(struct rk_context *context);
+bool rk_await_step(CUdevice device);
 /* Let go of the lock around a call, if that could wait for a fence. */
-struct rk_context *rk_go_outside(void);
-void rk_come_inside(struct rk_context *left);
+struct rk_backlog *rk_go_outside(void);
+void rk_come_inside(struct rk_backlog *left);
 
 /* allocations.c */
 
@@ -161,6 +154,7 @@ struct rk_module {
 	struct rk_context *context; /* unless it is a library */
 	char library[NAME_MAX + 1]; /* the file that the image came from */
 	struct rk_buf bytes;
+	struct rk_jit_limits jit;
 	struct rk_blob stored;
 	RK_VEC(void *) aliases; /* the handles that lead to it, or to its functions */
 	RK_VEC(struct rk_function *) functions;
@@ -170,6 +164,9 @@ struct rk_module {
 };
 
 void rk_add_module(void *handle, const void *image, bool is_library);
+/* Notes the options of the load that has just made this module. */
+void rk_note_jit_options(void *handle, unsigned count, const CUjit_option *options,
+			 void *const *values);
 void rk_add_module_file(void *handle, const char *path, bool is_library);
 void rk_remove_module(void *handle);
 void rk_remove_modules_of(const struct rk_context *context);

@@ -24,24 +24,31 @@ static struct rk_map known_chunks; /* by fingerprint */
 static struct rk_arena known_memory;
 static struct rk_buf staging;
 
+/* The last query fails for mapped memory to which this device has no access. */
 static bool lies_in(const struct rk_context *context, uint64_t address)
 {
 	const struct rk_driver *driver = &rk_recorder.driver;
 	CUcontext owner = NULL;
+	CUdeviceptr seen = 0;
 	int device = -1;
 
 	driver->cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
 	driver->cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, address);
-	return device == context->device && (!owner || owner == context->handle);
+	driver->cuPointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);
+	return device == context->device && (!owner || owner == context->handle) && seen == address;
 }
 
-/* If our kernel read another GPU's memory, its fault would end the program. A copy is always safe.
- */
+/* If our kernel read memory out of its reach, the fault would end the program. A copy is safe. */
 static bool is_local(const struct rk_context *context, const struct rk_buffer *buffer)
 {
 	const struct rk_allocation *allocation = rk_allocation_at(buffer->address);
+	int shares_managed = false;
 	int devices = 0;
 
+	rk_recorder.driver.cuDeviceGetAttribute(
+		&shares_managed, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, context->device);
+	if (buffer->kind == RK_BUFFER_MANAGED && !shares_managed)
+		return false;
 	rk_recorder.driver.cuDeviceGetCount(&devices);
 	if (devices == 1 || !allocation || !allocation->is_mapping)
 		return lies_in(context, buffer->address);
@@ -56,10 +63,11 @@ static bool take_fingerprints(struct rk_hash *prints, const struct rk_buffer *bu
 	struct rk_context *context = rk_current_context();
 
 	/* The host may write to its own memory between a fingerprint and the copy. */
-	if (buffer->kind == RK_BUFFER_HOST || !context || !is_local(context, buffer))
+	if (buffer->kind == RK_BUFFER_HOST || buffer->size <= RK_CHUNK_SIZE || !context ||
+	    !is_local(context, buffer))
 		return false;
-	return rk_fingerprint(prints, &context->state.fingerprinter, &rk_recorder.driver,
-			      buffer->address, buffer->size, RK_CHUNK_SIZE);
+	return rk_fingerprint(prints, &context->fingerprinter, &rk_recorder.driver, buffer->address,
+			      buffer->size, RK_CHUNK_SIZE);
 }
 
 static bool find_pointers(struct rk_pointers *found, const uint8_t *data, size_t size)

@@ -157,7 +157,7 @@ static const char *obstacle_before(const struct rk_step *step, const struct rk_f
 	if (!function)
 		return "rekern did not see where its code came from, and this driver cannot name "
 		       "it; one from 545 on can";
-	if (rk_recorder.captures)
+	if (rk_recorder.captures.count)
 		return "another stream was capturing a graph, which forbids reading memory";
 	if (!is_in_context(step->stream, step->context))
 		return "its stream does not belong to the thread's current context";
@@ -180,7 +180,7 @@ static int settle_device(struct rk_step *step, const struct rk_function *functio
 			       "launch or for the host. If it is only slow, raise --patience");
 	if (!(result = rk_recorder.driver.cuCtxSynchronize()))
 		return 0;
-	step->context->state.failed = true;
+	step->context->failed = true;
 	return rk_fail(err, RK_EDEVICE, "the device had already failed with %s",
 		       rk_driver_error(&rk_recorder.driver, result).message);
 }
@@ -189,6 +189,7 @@ static int capture_inputs(struct rk_event *event, const struct rk_launch_call *c
 			  struct rk_function *function, struct rk_error *err)
 {
 	const char *obstacle;
+	size_t stack;
 	int rc;
 
 	if ((rc = rk_prepare_function(function, (CUdevice)event->device, err)) < 0)
@@ -200,6 +201,8 @@ static int capture_inputs(struct rk_event *event, const struct rk_launch_call *c
 		return rc;
 	event->launch.kernel = function->kernel.id;
 	event->launch.shared_opt_in = function->shared_opt_in;
+	if (!rk_recorder.driver.cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE))
+		event->launch.stack = stack;
 	if (!event->launch.cluster[0])
 		memcpy(event->launch.cluster, function->cluster, sizeof function->cluster);
 	return 0;
@@ -210,7 +213,7 @@ static bool will_run(const struct rk_step *step)
 {
 	if (rk_recorder.driver.cuCtxGetCurrent(&(CUcontext){0}))
 		return false;
-	return !(step->context && step->context->state.failed) && !rk_is_capturing(step->stream);
+	return !(step->context && step->context->failed) && !rk_is_capturing(step->stream);
 }
 
 static bool is_wanted(const struct rk_function *function)
@@ -250,7 +253,7 @@ void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
 		return;
 	function = rk_function_of(call.function);
 	if (is_wanted(function) && !obstacle_before(step, function)) {
-		is_quiet = rk_await_quiet(step->context);
+		is_quiet = rk_await_quiet(step->context->device);
 		function = rk_function_of(call.function);
 	}
 	if (!is_wanted(function))
@@ -306,12 +309,12 @@ static void finish(struct rk_step *step, CUresult launch_result)
 {
 	struct rk_ending *ending = &step->event.ending;
 	struct rk_error text;
-	bool ended = launch_result || rk_await_step(step->context);
+	bool ended = launch_result || rk_await_step(step->context->device);
 
 	ending->launch_error = launch_result;
 	if (ended && !launch_result)
 		ending->run_error = rk_recorder.driver.cuCtxSynchronize();
-	step->context->state.failed = ending->run_error;
+	step->context->failed = ending->run_error;
 	ending->nanoseconds = (uint64_t)((rk_now() - step->start) * 1e9);
 	RK_EACH(buffer, &step->event.buffers)
 		buffer->after = buffer->before;

@@ -41,9 +41,19 @@ static void add_view(struct rk_event *event, enum rk_view_role role, struct rk_s
 		rk_give_up("out of memory");
 }
 
+/* Pinned memory may have been named by an address that only the device can use. */
+static const uint8_t *host_address_of(struct rk_side side)
+{
+	void *host = (void *)(uintptr_t)side.address;
+
+	rk_recorder.driver.cuPointerGetAttribute((void *)&host, CU_POINTER_ATTRIBUTE_HOST_POINTER,
+						 side.address);
+	return host;
+}
+
 static struct rk_blob store_rows(struct rk_side from, struct rk_extent extent)
 {
-	const uint8_t *host = (const uint8_t *)(uintptr_t)from.address;
+	const uint8_t *host = host_address_of(from);
 	uint64_t size = extent.width * extent.height * extent.depth;
 	struct rk_buf packed = {0};
 	struct rk_blob blob;

@@ -1,5 +1,4 @@
-/* What a driver answers to wrong calls, as cuda.h has it. The recorder and replayer rely on these.
- */
+/* Answers that the recorder and replayer rely on. Where cuda.h is silent, they are an H200's. */
 #include "selftest/selftest.h"
 
 #include "base/util.h"
@@ -113,6 +112,17 @@ static void launches(struct rk_probe *probe)
 	OK(cuCtxSynchronize, );
 }
 
+/* Without this a replay still works, but has to relocate. */
+static void hints(struct rk_probe *probe)
+{
+	CUdeviceptr wanted = (CUdeviceptr)0x6e5b << 32;
+	CUdeviceptr range = 0;
+
+	OK(cuMemAddressReserve, &range, RK_ADDRESS_BLOCK, 0, wanted, 0);
+	rk_expect(probe, range == wanted, "a free block of addresses is granted when asked for");
+	OK(cuMemAddressFree, range, RK_ADDRESS_BLOCK);
+}
+
 static void virtual_memory(struct rk_probe *probe)
 {
 	CUmemAllocationProp prop = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -143,6 +153,7 @@ static void virtual_memory(struct rk_probe *probe)
 	OK(cuCtxSynchronize, );
 	OK(cuMemUnmap, range, page);
 	OK(cuMemAddressFree, range, page);
+	hints(probe);
 }
 
 struct scene {

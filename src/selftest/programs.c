@@ -46,7 +46,7 @@ static const struct program {
 	{"threads", "plumbing", "threads", 40},
 	{"rounding and atomics", "healthy", NULL, 8, INEXACT},
 	{"spin on a launch", "waiting", "later-launch", 2, HAS_GAPS},
-	{"spin on the host", "waiting", "blocked-copy", 2, HAS_GAPS},
+	{"spin on the host", "waiting", "host", 2, HAS_GAPS},
 	{"host function", "waiting", "host-function", 2, HAS_GAPS},
 	{"capture in a thread", "waiting", "capture-in-thread", 2, HAS_GAPS},
 	{"two GPUs", "waiting", "two-gpus", 4, HAS_GAPS | TWO_GPUS},

@@ -12,7 +12,9 @@
 /* The GPU half leaves some of the five minutes to the CPU half. */
 #define TOTAL_SECONDS 290
 #define CPU_HALF_SECONDS 60
-#define COMMAND_SECONDS 90
+/* One command may take this part of what is left, so that a hang leaves time for the others. */
+#define SHARE_OF_ONE 4
+#define LEAST_SECONDS 20
 
 void rk_report_check(const struct rk_subject *subject, const char *name, enum rk_outcome outcome,
 		     const char *format, ...)
@@ -42,7 +44,9 @@ struct rk_path rk_kept_file(const struct rk_subject *subject, const char *check,
 
 double rk_seconds_allowed(const struct rk_subject *subject)
 {
-	return RK_MIN(subject->deadline - rk_now(), COMMAND_SECONDS);
+	double left = subject->deadline - rk_now();
+
+	return RK_MIN(left, RK_MAX(left / SHARE_OF_ONE, LEAST_SECONDS));
 }
 
 static void check_device(const struct rk_subject *subject)

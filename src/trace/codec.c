@@ -205,6 +205,8 @@ void rk_code_kernel(struct rk_codec *c, struct rk_kernel *kernel)
 	NUMBER(c, kernel->static_shared);
 	NUMBER(c, kernel->registers);
 	code_text(c, &kernel->library);
+	NUMBER(c, kernel->jit.registers);
+	NUMBER(c, kernel->jit.threads);
 }
 
 static void code_param(struct rk_codec *c, void *item)
@@ -224,6 +226,7 @@ static void code_launch(struct rk_codec *c, void *item)
 	NUMBER(c, launch->shared_opt_in);
 	code_shape(c, launch->cluster);
 	LIST(c, &launch->params, code_param);
+	NUMBER(c, launch->stack);
 }
 
 static void code_buffer(struct rk_codec *c, void *item)

@@ -34,6 +34,12 @@ struct rk_bytes {
 	size_t size;
 };
 
+/* What the program told the driver to compile its PTX for. 0 where it said nothing. */
+struct rk_jit_limits {
+	uint32_t registers;
+	uint32_t threads;
+};
+
 /* One kernel of one code image, and how it was compiled for the device that ran it. */
 struct rk_kernel {
 	uint64_t id;
@@ -45,6 +51,7 @@ struct rk_kernel {
 	uint32_t static_shared;
 	uint32_t registers;
 	const char *library; /* the name of the file that the image came from; empty when unknown */
+	struct rk_jit_limits jit;
 };
 
 enum rk_buffer_kind {
@@ -101,6 +108,7 @@ struct rk_launch {
 	uint32_t shared_opt_in; /* the dynamic shared memory that the program asked for; or 0 */
 	uint32_t cluster[3];	/* zeros when none was given */
 	RK_VEC(struct rk_bytes) params;
+	uint32_t stack; /* the context's limit for a thread, in bytes */
 };
 
 /* How a step ended. The errors are CUresult values. */

@@ -95,8 +95,8 @@ START_TEST(bad_code_is_refused)
 
 	driver = start_driver("cpu:titan-x");
 	EXPECT(INVALID_IMAGE, driver.cuModuleLoadData(&module, "hello"));
-	EXPECT(NO_BINARY_FOR_GPU,
-	       driver.cuModuleLoadData(&module, ".version 7.0\n.target sm_70\n"));
+	EXPECT(INVALID_PTX, driver.cuModuleLoadData(&module, ".version 7.0\n.target sm_70\n"));
+	EXPECT(NO_BINARY_FOR_GPU, CALL(cuModuleLoad)(&module, fixture("module.cubin")));
 	EXPECT(INVALID_PTX,
 	       driver.cuModuleLoadData(&module, ".version 7.0\n.target sm_60\n.entry ("));
 	OK(driver.cuModuleLoadData(&module,
@@ -205,8 +205,11 @@ START_TEST(virtual_memory_keeps_to_its_rules)
 	driver = start_driver("cpu");
 	EXPECT(INVALID_VALUE, driver.cuMemAddressReserve(&first, page + 1, 0, 0, 0));
 	OK(driver.cuMemAddressReserve(&first, page, 0, hint, 0));
-	OK(driver.cuMemAddressReserve(&second, page, 0, hint, 0));
-	ck_assert(first == hint && second != hint);
+	OK(driver.cuMemAddressReserve(&second, 16 * page, 0, hint, 0));
+	ck_assert(first != hint && second == hint);
+	OK(driver.cuMemAddressReserve(&second, 16 * page, 0, hint, 0));
+	ck_assert(second != hint);
+	OK(driver.cuMemAddressReserve(&second, 4096, 0, 0, 0));
 	OK(driver.cuMemCreate(&memory, page, &prop, 0));
 	EXPECT(INVALID_VALUE, driver.cuMemMap(first + page, page, 0, memory, 0));
 	OK(driver.cuMemMap(first, page, 0, memory, 0));
@@ -217,6 +220,99 @@ START_TEST(virtual_memory_keeps_to_its_rules)
 	EXPECT(INVALID_VALUE, driver.cuMemAddressFree(first, page));
 	OK(driver.cuMemUnmap(first, page));
 	OK(driver.cuMemAddressFree(first, page));
+}
+END_TEST
+
+START_TEST(contexts_keep_their_own_settings)
+{
+	CUcontext first;
+	CUcontext second;
+	CUfunction function;
+	CUdeviceptr pooled;
+	CUstream stream;
+	size_t limit;
+	int priority;
+
+	driver = start_driver("cpu");
+	function = load_store();
+	OK(driver.cuCtxGetCurrent(&first));
+	EXPECT(INVALID_CONTEXT, CALL(cuCtxEnablePeerAccess)(first, 0));
+	OK(driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096));
+	EXPECT(INVALID_VALUE,
+	       CALL(cuCtxCreate_v2)(&second, CU_CTX_SCHED_SPIN | CU_CTX_SCHED_YIELD, 0));
+	OK(CALL(cuCtxCreate_v2)(&second, 0, 0));
+	OK(driver.cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE));
+	ck_assert_uint_eq(limit, 1024);
+	EXPECT(INVALID_HANDLE, launch(function, 1, 0, 0));
+	OK(CALL(cuStreamCreateWithPriority)(&stream, 0, -99));
+	OK(CALL(cuStreamGetPriority)(stream, &priority));
+	ck_assert_int_eq(priority, -5);
+	OK(CALL(cuMemAllocAsync)(&pooled, 4, stream));
+	OK(CALL(cuCtxDestroy_v2)(second));
+	OK(driver.cuMemFree_v2(pooled));
+}
+END_TEST
+
+START_TEST(a_library_keeps_to_its_rules)
+{
+	CUfunction_attribute opt_in = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+	CUfunction function;
+	CUlibrary library;
+	CUmodule module;
+	CUkernel kernel;
+
+	driver = start_driver("cpu");
+	OK(CALL(cuLibraryLoadFromFile)(&library, fixture("module.ptx"), NULL, NULL, 0, NULL, NULL,
+				       0));
+	OK(driver.cuLibraryGetModule(&module, library));
+	EXPECT(NOT_PERMITTED, driver.cuModuleUnload(module));
+	EXPECT(NOT_FOUND, CALL(cuLibraryGetManaged)(&(CUdeviceptr){0}, NULL, library, "launches"));
+	OK(CALL(cuLibraryGetKernel)(&kernel, library, "scale"));
+	OK(CALL(cuKernelGetFunction)(&function, kernel));
+	OK(driver.cuFuncSetAttribute(function, opt_in, 60000));
+	OK(CALL(cuKernelSetAttribute)(opt_in, 50000, kernel, 0));
+	ck_assert_uint_eq(rk_function_attribute(&driver, function, opt_in), 60000);
+}
+END_TEST
+
+static void note_status(CUstream stream, CUresult status, void *data)
+{
+	CUresult *seen = data;
+
+	seen[0] = status;
+	seen[1] = driver.cuCtxSynchronize();
+}
+
+START_TEST(a_callback_is_told_of_a_fault_and_may_make_no_call)
+{
+	CUresult seen[2] = {0};
+
+	driver = start_driver("cpu");
+	OK(CALL(cuLaunchHostFunc)(NULL, wait_at_gate, NULL));
+	OK(launch(load_store(), 1, 0, 64));
+	OK(CALL(cuStreamAddCallback)(NULL, note_status, seen, 0));
+	gate_open = true;
+	EXPECT(ILLEGAL_ADDRESS, driver.cuCtxSynchronize());
+	EXPECT(ILLEGAL_ADDRESS, seen[0]);
+	EXPECT(NOT_PERMITTED, seen[1]);
+}
+END_TEST
+
+START_TEST(a_kernel_reaches_another_card_only_as_a_peer)
+{
+	CUcontext first;
+	CUcontext second;
+	CUdeviceptr foreign;
+
+	driver = start_driver("cpu:gpus=2");
+	OK(driver.cuMemAlloc_v2(&foreign, 4));
+	OK(driver.cuCtxGetCurrent(&first));
+	OK(driver.cuDevicePrimaryCtxRetain(&second, 1));
+	OK(driver.cuCtxSetCurrent(second));
+	if (_i)
+		OK(CALL(cuCtxEnablePeerAccess)(first, 0));
+	OK(launch(load_store(), 1, 0, foreign));
+	ck_assert_int_eq(driver.cuCtxSynchronize(), _i ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 END_TEST
 
@@ -234,6 +330,10 @@ static const struct {
 	{"cuLaunchKernel", 7000, 2, "cuLaunchKernel_ptsz"},
 	{"cuGetProcAddress", 11030, 0, "cuGetProcAddress"},
 	{"cuGetProcAddress", 12000, 0, "cuGetProcAddress_v2"},
+	{"cuStreamGetCtx", 9020, 0, "cuStreamGetCtx"},
+	{"cuStreamGetCtx", 12050, 0, "cuStreamGetCtx_v2"},
+	{"cuCtxSynchronize", 13000, 0, "cuCtxSynchronize_v2"},
+	{"cuLibraryLoadData", 11000, 0, "nothing"},
 	{"cuNoSuchCall", 12000, 0, "cuNoSuchCall"},
 };
 
@@ -260,5 +360,9 @@ void add_driver(SRunner *runner)
 	tcase_add_test(tests, a_fault_comes_late_and_stays);
 	tcase_add_test(tests, streams_wait_only_where_they_must);
 	tcase_add_test(tests, virtual_memory_keeps_to_its_rules);
+	tcase_add_test(tests, contexts_keep_their_own_settings);
+	tcase_add_test(tests, a_library_keeps_to_its_rules);
+	tcase_add_test(tests, a_callback_is_told_of_a_fault_and_may_make_no_call);
+	tcase_add_loop_test(tests, a_kernel_reaches_another_card_only_as_a_peer, 0, 2);
 	ADD_ROWS(tests, lookups_give_the_exports, lookups);
 }

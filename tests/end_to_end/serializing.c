@@ -6,29 +6,35 @@
 #define OUR_DRIVER "$BUILD/lib/rekern/cpu"
 
 static const struct {
-	const char *name;
+	const char *command;
 	int total;
 	int compared;
 	const char *gap; /* NULL when there is none */
 } cases[] = {
-	{"later-launch", 42, 2, "waiting for the host or for a later launch"},
-	{"host", 3, 2, "waiting for the host or for a later launch"},
-	{"blocked-copy", 4, 2, "waiting for the host or for a later launch"},
-	{"host-function", 3, 2, "waiting for this launch or for the host"},
-	{"capture-in-thread", 102, 2, "capturing a graph"},
-	{"two-gpus", 5, 4, "waiting for the host or for a later launch"},
-	{"spoiled-capture", 2, 2},
-	{"fork", 4, 4},
-	{"exec", 4, 4},
-	{"late-exit", 2, 2},
+	{"waiting later-launch", 42, 2, "waiting for the host or for a later launch"},
+	{"waiting host", 3, 2, "waiting for the host or for a later launch"},
+	{"waiting blocked-copy", 4, 2, "waiting for the host or for a later launch"},
+	{"waiting host-function", 3, 2, "waiting for this launch or for the host"},
+	{"waiting capture-in-thread", 102, 2, "capturing a graph"},
+	{"waiting two-gpus", 5, 4, "waiting for the host or for a later launch"},
+	{"waiting spoiled-capture", 2, 2},
+	{"waiting fork", 4, 4},
+	{"waiting exec", 4, 4},
+	{"waiting late-exit", 2, 2},
+	{"contexts foreign-stream", 3, 1, "does not belong to the thread's current context"},
+	{"contexts wait-for-value", 2, 1, "waiting for this launch or for the host"},
+	{"contexts abandoned-capture", 1, 1},
+	{"contexts refused-unload", 1, 1},
+	{"contexts two-opt-ins", 2, 2},
+	{"contexts peer-mapping", 1, 1},
 };
 
 START_TEST(the_program_ends_well_and_recording_goes_on)
 {
 	struct result result;
 
-	sh(0, "rekern run --device cpu:gpus=2 waiting %s >plain", cases[_i].name);
-	sh(0, RECORD "--patience 0.3 waiting %s >recorded && cmp plain recorded", cases[_i].name);
+	sh(0, "rekern run --device cpu:gpus=2 %s >plain", cases[_i].command);
+	sh(0, RECORD "--patience 0.3 %s >recorded && cmp plain recorded", cases[_i].command);
 	result = replay(cases[_i].gap ? 125 : 0, "--device cpu --exact");
 	ck_assert_int_eq(number_at(result, "steps.total"), cases[_i].total);
 	ck_assert_int_eq(number_at(result, "steps.compared"), cases[_i].compared);

@@ -3,19 +3,12 @@
 #include "cpu/driver/driver.h"
 
 #define MAX_CONTEXT_DEPTH 32
-#define PRIORITIES 6
 
 static _Thread_local CUcontext stack[MAX_CONTEXT_DEPTH];
 static _Thread_local unsigned depth;
 
 /* The handle of each outlives a reset, which only destroys what it owns. */
 static struct rk_context *primaries[RK_MAX_EMULATED_GPUS];
-
-static size_t limits[] = {
-	[CU_LIMIT_STACK_SIZE] = RK_KIB,
-	[CU_LIMIT_PRINTF_FIFO_SIZE] = RK_MIB,
-	[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * RK_MIB,
-};
 
 struct rk_context *rk_current_context(void)
 {
@@ -36,12 +29,34 @@ CUresult rk_context_status(void)
 	return rk_current_context() ? rk_cpu.sticky_error : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
+static void set_default_limits(struct rk_context *context)
+{
+	memset(context->limits, 0, sizeof context->limits);
+	context->limits[CU_LIMIT_STACK_SIZE] = RK_KIB;
+	context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = RK_MIB;
+	context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * RK_MIB;
+}
+
+static bool are_valid_flags(unsigned flags)
+{
+	return !(flags & ~CU_CTX_FLAGS_MASK) && __builtin_popcount(flags & CU_CTX_SCHED_MASK) <= 1;
+}
+
+/* Of the sticky errors, only a failed assertion ends with its context. */
+static void wind_up(CUcontext handle)
+{
+	if (rk_wait_context(handle) == CUDA_ERROR_ASSERT)
+		rk_cpu.sticky_error = CUDA_SUCCESS;
+}
+
 static struct rk_context *new_context(CUdevice device)
 {
 	struct rk_context *context = rk_object_new(sizeof *context, KIND_CONTEXT, NULL, NULL);
 
-	if (context)
-		context->device = device;
+	if (!context)
+		return NULL;
+	context->device = device;
+	set_default_limits(context);
 	return context;
 }
 
@@ -58,9 +73,10 @@ static CUresult find_primary(struct rk_context **out, CUdevice device)
 
 static void reset(struct rk_context *primary)
 {
-	rk_wait_context(primary->object.handle);
+	wind_up(primary->object.handle);
 	while (primary->object.children)
 		rk_object_destroy(primary->object.children);
+	set_default_limits(primary);
 	primary->peers = 0;
 	primary->is_active = false;
 }
@@ -113,6 +129,8 @@ CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags)
 	CUresult result;
 
 	ENTER(NEED_INIT);
+	if (!are_valid_flags(flags))
+		return CUDA_ERROR_INVALID_VALUE;
 	if (!(result = find_primary(&primary, device)))
 		primary->flags = flags;
 	return result;
@@ -148,8 +166,10 @@ CUresult cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device)
 	struct rk_context *context;
 
 	ENTER(NEED_INIT);
-	if (!handle || !rk_is_device(device))
-		return handle ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_VALUE;
+	if (!handle || !are_valid_flags(flags))
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!rk_is_device(device))
+		return CUDA_ERROR_INVALID_DEVICE;
 	if (!(context = new_context(device)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	context->is_active = true;
@@ -160,7 +180,8 @@ CUresult cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice device)
 CUresult cuCtxCreate_v4(CUcontext *handle, CUctxCreateParams *params, unsigned flags,
 			CUdevice device)
 {
-	return cuCtxCreate_v2(handle, flags, device);
+	return rk_has_call(__func__) ? cuCtxCreate_v2(handle, flags, device)
+				     : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuCtxDestroy_v2(CUcontext handle)
@@ -168,7 +189,7 @@ CUresult cuCtxDestroy_v2(CUcontext handle)
 	struct rk_context *context;
 
 	ENTER(NEED_INIT);
-	rk_wait_context(handle);
+	wind_up(handle);
 	if (!(context = rk_object_find(handle, KIND_CONTEXT)) || context->is_primary)
 		return CUDA_ERROR_INVALID_CONTEXT;
 	rk_object_destroy(&context->object);
@@ -236,7 +257,7 @@ CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags)
 
 	ENTER(NEED_CONTEXT);
 	context = rk_current_context();
-	if (flags || !(peer = rk_object_find(handle, KIND_CONTEXT)))
+	if (flags || !(peer = rk_object_find(handle, KIND_CONTEXT)) || peer == context)
 		return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_CONTEXT;
 	if (peer->device == context->device)
 		return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
@@ -249,18 +270,18 @@ CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags)
 CUresult cuCtxSetLimit(CUlimit limit, size_t value)
 {
 	ENTER(NEED_CONTEXT);
-	if (limit >= RK_COUNT(limits))
+	if (limit >= RK_COUNT(rk_current_context()->limits))
 		return CUDA_ERROR_UNSUPPORTED_LIMIT;
-	limits[limit] = value;
+	rk_current_context()->limits[limit] = value;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
 {
 	ENTER(NEED_CONTEXT);
-	if (!value || limit >= RK_COUNT(limits))
+	if (!value || limit >= RK_COUNT(rk_current_context()->limits))
 		return value ? CUDA_ERROR_UNSUPPORTED_LIMIT : CUDA_ERROR_INVALID_VALUE;
-	*value = limits[limit];
+	*value = rk_current_context()->limits[limit];
 	return CUDA_SUCCESS;
 }
 
@@ -270,6 +291,6 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
 	if (least)
 		*least = 0;
 	if (greatest)
-		*greatest = 1 - PRIORITIES;
+		*greatest = GREATEST_PRIORITY;
 	return CUDA_SUCCESS;
 }

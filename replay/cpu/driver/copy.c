@@ -29,7 +29,7 @@ static bool is_allocated(uint64_t address, uint64_t size)
 		const struct rk_memory *memory = rk_memory_at(address);
 		uint64_t step;
 
-		if (!memory || !memory->accessible)
+		if (!memory || !memory->access)
 			return false;
 		step = RK_MIN(size, memory->span.start + memory->span.size - address);
 		if (step < size && memory->kind != MEMORY_MAPPED)
@@ -202,9 +202,15 @@ static struct side side_2d(CUmemorytype type, const void *host, CUdeviceptr devi
 	return side;
 }
 
+static bool fits_pitch(size_t x, size_t width, size_t pitch)
+{
+	return rk_fits(x, width, pitch) && pitch <= INT32_MAX;
+}
+
 static CUresult copy_2d(const CUDA_MEMCPY2D *c, CUstream stream, bool async)
 {
-	if (!c)
+	if (!c || (c->Height > 1 && (!fits_pitch(c->srcXInBytes, c->WidthInBytes, c->srcPitch) ||
+				     !fits_pitch(c->dstXInBytes, c->WidthInBytes, c->dstPitch))))
 		return CUDA_ERROR_INVALID_VALUE;
 	return copy_rows(side_2d(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstXInBytes,
 				 c->dstY, c->dstPitch),
@@ -267,7 +273,8 @@ static CUresult fill_rows(CUdeviceptr address, size_t pitch, uint32_t value, uns
 	ENTER(NEED_CONTEXT);
 	if (!count || !height)
 		return CUDA_SUCCESS;
-	if (address % unit || count > SIZE_MAX / unit || !resolve(&to, count * unit, height))
+	if (address % unit || pitch % unit || count > SIZE_MAX / unit ||
+	    !resolve(&to, count * unit, height))
 		return CUDA_ERROR_INVALID_VALUE;
 	if (!(fill = rk_work_new(sizeof *fill, run_fill)))
 		return CUDA_ERROR_OUT_OF_MEMORY;

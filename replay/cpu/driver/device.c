@@ -120,6 +120,7 @@ static unsigned attribute_value(CUdevice_attribute attribute)
 		HAS(COMPUTE_PREEMPTION_SUPPORTED) = true,
 		HAS(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) = true,
 		HAS(HOST_REGISTER_SUPPORTED) = true,
+		HAS(CAN_USE_STREAM_WAIT_VALUE_NOR) = true,
 		HAS(COOPERATIVE_LAUNCH) = true,
 		HAS(MEMORY_POOLS_SUPPORTED) = rk_has_call("cuMemAllocAsync"),
 		HAS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) =

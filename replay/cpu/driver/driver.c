@@ -50,6 +50,8 @@ CUresult rk_enter(enum rk_need need, const char *call)
 	rk_lock();
 	if (!rk_has_call(call))
 		return rk_explain(CUDA_ERROR_NOT_SUPPORTED, "a driver this old has no %s", call);
+	if (rk_in_host_function)
+		return CUDA_ERROR_NOT_PERMITTED;
 	if (shut_down)
 		return CUDA_ERROR_DEINITIALIZED;
 	if (forked || (need >= NEED_INIT && !rk_cpu.initialized))

@@ -75,6 +75,7 @@ enum rk_kind {
 	KIND_GRAPH_EXEC,
 	KIND_MEMORY,
 	KIND_PHYSICAL,
+	KIND_POOL,
 };
 
 /* The first member of everything that has a handle. */
@@ -108,6 +109,7 @@ struct rk_context {
 	unsigned users; /* of a primary one */
 	unsigned peers; /* a bit for each other device whose memory its kernels can reach */
 	CUstream legacy_stream;
+	size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
 };
 
 /* NULL when there is none, or it was destroyed. */
@@ -132,8 +134,9 @@ struct rk_memory {
 	enum rk_memory_kind kind;
 	struct rk_span span;
 	CUdevice device;
-	bool untouched; /* its garbage is not yet written */
-	bool accessible;
+	bool untouched;	 /* its garbage is not yet written */
+	unsigned access; /* for mapped memory, a bit for each device that was granted it; else all
+			    bits */
 	struct rk_physical *physical;
 };
 
@@ -150,13 +153,15 @@ bool rk_memory_overlaps(uint64_t address, uint64_t size);
 struct rk_span rk_memory_span(uint64_t address);
 /* Whether kernels of this context can use it. Copies can use any memory. */
 bool rk_can_reach(const struct rk_context *context, const struct rk_memory *memory);
-/* Host pages that count against the card's memory. NULL when that is used up. */
-uint8_t *rk_backing_new(uint64_t size);
-void rk_backing_free(uint8_t *host, uint64_t size);
+/* Host pages, which may count against the card's memory. NULL when that is used up. */
+uint8_t *rk_backing_new(uint64_t size, bool on_card);
+void rk_backing_free(uint8_t *host, uint64_t size, bool on_card);
 void rk_write_garbage(struct rk_span span);
 
 /* vmm.c */
 
+/* The reservation that holds this address, or NULL. */
+const struct rk_range *rk_reservation_at(uint64_t address);
 /* The end of the reservation that overlaps this range, or 0. */
 uint64_t rk_reserved_until(uint64_t address, uint64_t size);
 
@@ -171,6 +176,7 @@ struct rk_work {
 	uint64_t serial;
 	uint64_t after; /* the serial of work in another stream that must be done first */
 	uint64_t turns;
+	bool runs_after_fault;
 	bool running; /* in a thread of its own */
 	struct rk_work *next;
 };
@@ -179,6 +185,8 @@ struct rk_work_list {
 	struct rk_work *first;
 	struct rk_work *last;
 };
+
+#define GREATEST_PRIORITY (-5)
 
 struct rk_stream {
 	struct rk_object object;
@@ -193,6 +201,8 @@ struct rk_stream {
 	struct rk_work_list captured;
 };
 
+/* Set in the thread of a host function, which must make no call. */
+extern _Thread_local bool rk_in_host_function;
 /* Set during a _ptsz or _ptds call, in which stream 0 is the thread's own. */
 extern _Thread_local bool rk_per_thread_default;
 
@@ -249,6 +259,8 @@ struct rk_function {
 	struct rk_program *program;
 	struct rk_kernel_info info;
 	int max_dynamic_shared;
+	unsigned set_on_function; /* a bit for each attribute, which cuKernelSetAttribute then
+				     leaves alone */
 	int carveout;
 };
 

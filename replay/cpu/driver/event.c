@@ -85,6 +85,8 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent handle, unsigned flags)
 	ENTER(NEED_CONTEXT);
 	if ((result = check_pair(&event, handle, stream)))
 		return result;
+	if (flags)
+		return CUDA_ERROR_INVALID_VALUE;
 	if ((mark = rk_work_new(sizeof *mark, run_mark)))
 		mark->work.after = event->serial;
 	return rk_submit(stream, (struct rk_work *)mark, NULL);
@@ -142,5 +144,6 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start_handle, CUevent e
 
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
 {
-	return cuEventElapsedTime(milliseconds, start, end);
+	return rk_has_call(__func__) ? cuEventElapsedTime(milliseconds, start, end)
+				     : CUDA_ERROR_NOT_SUPPORTED;
 }

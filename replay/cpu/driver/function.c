@@ -40,6 +40,16 @@ unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
 	return shared ? RK_MIN(blocks, card->shared_per_sm_kib * RK_KIB / shared) : blocks;
 }
 
+static int64_t constant_bytes(const struct rk_module *module)
+{
+	uint64_t bytes = 0;
+
+	RK_EACH(variable, &module->ptx->variables)
+		if ((*variable)->space == RK_PTX_CONST)
+			bytes = rk_round_up(bytes, (*variable)->align) + (*variable)->size;
+	return (int64_t)bytes;
+}
+
 #define HAS(name) [CU_FUNC_ATTRIBUTE_##name]
 
 static CUresult get_attribute(int *value, CUfunction_attribute attribute,
@@ -52,6 +62,7 @@ static CUresult get_attribute(int *value, CUfunction_attribute attribute,
 	*value = (int)(const int64_t[CU_FUNC_ATTRIBUTE_MAX]){
 		HAS(MAX_THREADS_PER_BLOCK) = rk_function_max_threads(function),
 		HAS(SHARED_SIZE_BYTES) = rk_program_shared_bytes(function->program),
+		HAS(CONST_SIZE_BYTES) = constant_bytes(function->module),
 		HAS(LOCAL_SIZE_BYTES) = rk_program_local_bytes(function->program),
 		HAS(NUM_REGS) = function->info.registers,
 		HAS(PTX_VERSION) =
@@ -89,8 +100,14 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
 
 CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value)
 {
+	struct rk_function *function;
+	CUresult result;
+
 	ENTER(NEED_CONTEXT);
-	return set_attribute(rk_object_find(handle, KIND_FUNCTION), attribute, value);
+	function = rk_object_find(handle, KIND_FUNCTION);
+	if (!(result = set_attribute(function, attribute, value)))
+		function->set_on_function |= 1U << attribute;
+	return result;
 }
 
 CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel handle,
@@ -105,10 +122,19 @@ CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkern
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
 			      CUdevice device)
 {
+	struct rk_function *function;
+	struct rk_function ignored;
+
 	ENTER(NEED_INIT);
-	return !rk_is_device(device)
-		       ? CUDA_ERROR_INVALID_DEVICE
-		       : set_attribute(rk_kernel_function(handle, device), attribute, value);
+	if (!rk_is_device(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	function = rk_kernel_function(handle, device);
+	if (function && attribute < CU_FUNC_ATTRIBUTE_MAX &&
+	    function->set_on_function >> attribute & 1) {
+		ignored = *function;
+		function = &ignored;
+	}
+	return set_attribute(function, attribute, value);
 }
 
 CUresult cuFuncGetName(const char **name, CUfunction handle)
@@ -117,7 +143,7 @@ CUresult cuFuncGetName(const char **name, CUfunction handle)
 
 	ENTER(NEED_CONTEXT);
 	if (!name || !(function = rk_object_find(handle, KIND_FUNCTION)))
-		return name ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+		return name && handle ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
 	*name = function->source->name;
 	return CUDA_SUCCESS;
 }

@@ -4,6 +4,7 @@
 struct graph {
 	struct rk_object object;
 	struct rk_work_list work;
+	uint64_t last_serial; /* of its latest launch, behind which the next one waits */
 };
 
 static void release(struct rk_object *object)
@@ -36,7 +37,9 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph handle, unsigned 
 	struct graph *instance;
 
 	ENTER(NEED_CONTEXT);
-	if (!out || !(graph = rk_object_find(handle, KIND_GRAPH)))
+	if (!out || !(graph = rk_object_find(handle, KIND_GRAPH)) ||
+	    (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH &&
+	     flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH))
 		return CUDA_ERROR_INVALID_VALUE;
 	if (!(instance = rk_object_new(sizeof *instance, KIND_GRAPH_EXEC, NULL, release)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
@@ -55,15 +58,21 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph handle, unsigned 
 
 CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream)
 {
-	const struct graph *graph;
-	CUresult result = CUDA_SUCCESS;
+	struct graph *graph;
 
 	ENTER(NEED_CONTEXT);
 	if (!(graph = rk_object_find(handle, KIND_GRAPH_EXEC)))
 		return CUDA_ERROR_INVALID_VALUE;
-	for (const struct rk_work *work = graph->work.first; work && !result; work = work->next)
-		result = rk_submit(stream, duplicate(work), NULL);
-	return result;
+	for (const struct rk_work *work = graph->work.first; work; work = work->next) {
+		struct rk_work *copy = duplicate(work);
+		CUresult result;
+
+		if (copy && work == graph->work.first)
+			copy->after = graph->last_serial;
+		if ((result = rk_submit(stream, copy, &graph->last_serial)))
+			return result;
+	}
+	return CUDA_SUCCESS;
 }
 
 CUresult cuGraphDestroy(CUgraph handle)

@@ -50,12 +50,23 @@ static bool keeps_bounds(const struct request *r, const struct rk_ptx_function *
 	return !source->max_threads || volume(r->block) <= source->max_threads;
 }
 
+/* A CUkernel runs in its stream's context. A CUfunction must be of that context. */
+static const struct rk_function *function_for(const struct request *r,
+					      const struct rk_context *context)
+{
+	const struct rk_function *function = rk_object_find(r->function, KIND_FUNCTION);
+	const struct rk_object *owner = function ? function->module->object.owner : NULL;
+
+	if (!function)
+		return rk_kernel_function(r->function, context->device);
+	if (owner->kind == KIND_CONTEXT)
+		return owner == &context->object ? function : NULL;
+	return function->module->device == context->device ? function : NULL;
+}
+
 static CUresult check(const struct request *r, const struct rk_function *function)
 {
-	const struct rk_stream *stream = rk_stream_find(r->stream);
-
-	if (!function || !stream || function->module->device != rk_current_context()->device ||
-	    stream->object.owner != rk_current_owner())
+	if (!function)
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!rk_is_possible_shape(r->grid, r->block) || !keeps_bounds(r, function->source) ||
 	    r->shared > (uint32_t)function->max_dynamic_shared || (r->params && r->extra))
@@ -181,12 +192,15 @@ static CUresult run(struct rk_work *work)
 static CUresult submit(struct request request)
 {
 	const struct rk_function *function;
+	const struct rk_stream *stream;
 	struct launch *launch;
 	uint32_t param_bytes = 0;
 	CUresult result;
 
 	ENTER(NEED_CONTEXT);
-	function = rk_function_find(request.function);
+	if (!(stream = rk_stream_find(request.stream)))
+		return CUDA_ERROR_INVALID_HANDLE;
+	function = function_for(&request, (struct rk_context *)stream->object.owner);
 	if ((result = check(&request, function)))
 		return result;
 	RK_EACH(param, &function->info.params)
@@ -196,7 +210,7 @@ static CUresult submit(struct request request)
 	launch->work.cancel = cancel;
 	launch->request = request;
 	launch->request.function = function->object.handle;
-	launch->context = rk_current_owner()->handle;
+	launch->context = stream->context;
 	launch->param_bytes = param_bytes;
 	if (copy_params(launch, &function->info))
 		return rk_submit(request.stream, &launch->work, NULL);
@@ -244,8 +258,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 {
 	struct request request;
 
-	if (!config)
-		return CUDA_ERROR_INVALID_VALUE;
+	if (!config || !rk_has_call(__func__))
+		return config ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_INVALID_VALUE;
 	request = (struct request){function,
 				   {config->gridDimX, config->gridDimY, config->gridDimZ},
 				   {config->blockDimX, config->blockDimY, config->blockDimZ},

@@ -50,6 +50,9 @@ CUresult cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_option
 	struct rk_buf file = {0};
 	CUresult result = CUDA_ERROR_FILE_NOT_FOUND;
 
+	for (unsigned i = 0; i < count; i++)
+		if (options[i] == CU_LIBRARY_BINARY_IS_PRESERVED)
+			return CUDA_ERROR_INVALID_VALUE;
 	if (path && rk_read_file(&file, path, NULL) == 0)
 		result =
 			cuLibraryLoadData(handle, rk_buf_text(&file), NULL, NULL, 0, NULL, NULL, 0);
@@ -131,7 +134,17 @@ CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary handle
 
 CUresult cuLibraryGetManaged(CUdeviceptr *address, size_t *size, CUlibrary handle, const char *name)
 {
-	return cuLibraryGetGlobal(address, size, handle, name);
+	const struct rk_ptx_variable *variable;
+	struct rk_module *module;
+	CUresult result;
+
+	ENTER(NEED_INIT);
+	if ((result = module_on(&module, handle,
+				rk_current_context() ? rk_current_context()->device : 0)))
+		return result;
+	variable = name ? rk_ptx_variable(module->ptx, name) : NULL;
+	return variable && !variable->is_managed ? CUDA_ERROR_NOT_FOUND
+						 : rk_module_global(address, size, module, name);
 }
 
 struct rk_function *rk_kernel_function(const void *handle, CUdevice device)
@@ -152,7 +165,7 @@ CUresult cuKernelGetName(const char **name, CUkernel handle)
 
 	ENTER(NEED_INIT);
 	if (!name || !(kernel = rk_object_find(handle, KIND_KERNEL)))
-		return name ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+		return name && handle ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
 	*name = kernel->name;
 	return CUDA_SUCCESS;
 }

@@ -25,7 +25,10 @@ static const struct {
 	{"cuStreamWaitValue32", 11070},
 	{"cuStreamWriteValue32", 11070},
 	{"cuGetProcAddress", 12000},
+	{"cuStreamGetCtx", 12050},
 	{"cuEventElapsedTime", 12080},
+	{"cuCtxGetDevice", 13000},
+	{"cuCtxSynchronize", 13000},
 };
 
 /* The exports that CUDA 10.1 lacked, by the start of their names. */
@@ -52,24 +55,21 @@ static const struct {
 	{"cuFuncGetName", 12030},
 	{"cuKernelGetName", 12030},
 	{"cuModuleEnumerateFunctions", 12040},
+	{"cuCtxCreate_v4", 12050},
+	{"cuEventElapsedTime_v2", 12080},
 };
 
-bool rk_has_call(const char *name)
+static bool existed_in(int version, const char *name)
 {
-	int version = rk_driver_version();
-
 	for (size_t i = 0; i < RK_COUNT(newcomers); i++)
 		if (newcomers[i].version > version && rk_starts_with(name, newcomers[i].prefix))
 			return false;
 	return true;
 }
 
-static int second_version_of(const char *name)
+bool rk_has_call(const char *name)
 {
-	for (size_t i = 0; i < RK_COUNT(second_versions); i++)
-		if (rk_streq(second_versions[i].name, name))
-			return second_versions[i].version;
-	return 3020;
+	return existed_in(rk_driver_version(), name);
 }
 
 static void *exported(const char *name, const char *version, const char *twin)
@@ -92,7 +92,10 @@ static const char *version_suffix(const char *name, int version)
 {
 	if (rk_streq(name, "cuCtxCreate") && version >= 11040)
 		return version >= 12050 ? "_v4" : "_v3";
-	return version >= second_version_of(name) && exported(name, "_v2", "") ? "_v2" : "";
+	for (size_t i = 0; i < RK_COUNT(second_versions); i++)
+		if (rk_streq(second_versions[i].name, name))
+			return version >= second_versions[i].version ? "_v2" : "";
+	return version >= 3020 && exported(name, "_v2", "") ? "_v2" : "";
 }
 
 static void *find(const char *name, int version, bool per_thread)
@@ -109,13 +112,20 @@ CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuui
 			     CUdriverProcAddressQueryResult *status)
 {
 	bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+	void *found;
 
 	if (!name || !address || flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
 		return CUDA_ERROR_INVALID_VALUE;
-	*address = rk_starts_with(name, "cu") ? find(name, version, per_thread) : NULL;
-	if (status)
+	/* Older drivers take any version. */
+	if (version > rk_driver_version() && rk_driver_version() >= 13000)
+		return CUDA_ERROR_INVALID_VALUE;
+	found = rk_starts_with(name, "cu") ? find(name, version, per_thread) : NULL;
+	*address = existed_in(version, name) ? found : NULL;
+	if (status && !found)
+		*status = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+	else if (status)
 		*status = *address ? CU_GET_PROC_ADDRESS_SUCCESS
-				   : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+				   : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
 	return CUDA_SUCCESS;
 }
 

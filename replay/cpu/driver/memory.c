@@ -17,6 +17,8 @@
 /* Beyond this, fresh memory is zero, so that a huge allocation costs only what is used of it. */
 #define MAX_GARBAGE (256 * RK_MIB)
 
+/* It owns stream-ordered memory, which outlives every context. */
+static struct rk_object pool = {.kind = KIND_POOL};
 static struct rk_ranges allocations;
 static uint64_t next_global = GLOBALS_BASE;
 static uint64_t next_in_heap;
@@ -27,24 +29,24 @@ static uint64_t total_bytes(void)
 	return rk_cpu.spec.profile->memory_gib * RK_GIB;
 }
 
-uint8_t *rk_backing_new(uint64_t size)
+uint8_t *rk_backing_new(uint64_t size, bool on_card)
 {
 	void *host;
 
-	if (size > total_bytes() - used_bytes)
+	if (on_card && size > total_bytes() - used_bytes)
 		return NULL;
 	host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
 		    -1, 0);
 	if (host == MAP_FAILED)
 		return NULL;
-	used_bytes += size;
+	used_bytes += on_card ? size : 0;
 	return host;
 }
 
-void rk_backing_free(uint8_t *host, uint64_t size)
+void rk_backing_free(uint8_t *host, uint64_t size, bool on_card)
 {
 	munmap(host, size);
-	used_bytes -= size;
+	used_bytes -= on_card ? size : 0;
 }
 
 void rk_write_garbage(struct rk_span span)
@@ -88,7 +90,8 @@ static void release(struct rk_object *object)
 	if (memory->span.start + footprint(memory->span.size) == next_in_heap)
 		next_in_heap = memory->span.start;
 	if (memory->kind != MEMORY_REGISTERED)
-		rk_backing_free(memory->span.host, memory->span.size);
+		rk_backing_free(memory->span.host, memory->span.size,
+				memory->kind < MEMORY_MANAGED);
 }
 
 static struct rk_memory *add(enum rk_memory_kind kind, struct rk_span span, struct rk_object *owner,
@@ -104,7 +107,7 @@ static struct rk_memory *add(enum rk_memory_kind kind, struct rk_span span, stru
 	memory->object.release = on_release;
 	memory->kind = kind;
 	memory->span = span;
-	memory->accessible = kind != MEMORY_MAPPED;
+	memory->access = kind == MEMORY_MAPPED ? 0 : ~0U;
 	return memory;
 }
 
@@ -117,7 +120,7 @@ struct rk_memory *rk_memory_adopt(enum rk_memory_kind kind, struct rk_span span,
 struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner,
 				CUdevice device)
 {
-	struct rk_span span = {.size = size, .host = rk_backing_new(size)};
+	struct rk_span span = {.size = size, .host = rk_backing_new(size, kind < MEMORY_MANAGED)};
 	struct rk_memory *memory;
 
 	if (!span.host)
@@ -128,7 +131,7 @@ struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct 
 	else
 		span.start = (uintptr_t)span.host;
 	if (!(memory = add(kind, span, owner, release))) {
-		rk_backing_free(span.host, size);
+		rk_backing_free(span.host, size, kind < MEMORY_MANAGED);
 		return NULL;
 	}
 	memory->device = device;
@@ -148,6 +151,8 @@ bool rk_memory_overlaps(uint64_t address, uint64_t size)
 
 bool rk_can_reach(const struct rk_context *context, const struct rk_memory *memory)
 {
+	if (memory->kind == MEMORY_MAPPED)
+		return memory->access >> context->device & 1;
 	return memory->kind >= MEMORY_MANAGED || memory->device == context->device ||
 	       context->peers >> memory->device & 1;
 }
@@ -156,7 +161,7 @@ struct rk_span rk_memory_span(uint64_t address)
 {
 	struct rk_memory *memory = rk_memory_at(address);
 
-	if (!memory || !memory->accessible)
+	if (!memory || !memory->access)
 		return (struct rk_span){0};
 	if (memory->untouched)
 		rk_write_garbage(memory->span);
@@ -164,13 +169,14 @@ struct rk_span rk_memory_span(uint64_t address)
 	return memory->span;
 }
 
-static CUresult allocate_now(CUdeviceptr *address, size_t size, enum rk_memory_kind kind)
+static CUresult allocate_for(struct rk_object *owner, CUdeviceptr *address, size_t size,
+			     enum rk_memory_kind kind)
 {
 	struct rk_memory *memory;
 
 	if (!address || !size)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!(memory = rk_memory_new(kind, size, rk_current_owner(), rk_current_context()->device)))
+	if (!(memory = rk_memory_new(kind, size, owner, rk_current_context()->device)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	/* The host can read these at once. Their garbage must not depend on where they lie. */
 	if (kind != MEMORY_DEVICE)
@@ -184,7 +190,9 @@ static CUresult allocate(CUdeviceptr *address, size_t size, enum rk_memory_kind 
 	CUresult result;
 
 	ENTER(NEED_CONTEXT);
-	return (result = rk_check_unsafe_call()) ? result : allocate_now(address, size, kind);
+	return (result = rk_check_unsafe_call())
+		       ? result
+		       : allocate_for(rk_current_owner(), address, size, kind);
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
@@ -244,7 +252,7 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
 
 	ENTER(NEED_CONTEXT);
 	return (result = check_stream(stream)) ? result
-					       : allocate_now(address, size, MEMORY_DEVICE);
+					       : allocate_for(&pool, address, size, MEMORY_DEVICE);
 }
 
 /* `kinds` is a bit set. NULL unless such an allocation starts exactly there. */
@@ -254,7 +262,7 @@ static struct rk_memory *starting_at(uint64_t address, unsigned kinds)
 
 	if (!memory || memory->span.start != address || !(kinds >> memory->kind & 1))
 		return NULL;
-	return memory->object.owner->kind == KIND_CONTEXT ? memory : NULL;
+	return memory->object.owner->kind != KIND_MODULE ? memory : NULL;
 }
 
 static CUresult free_memory(uint64_t address, unsigned kinds, CUresult when_absent)
@@ -266,7 +274,8 @@ static CUresult free_memory(uint64_t address, unsigned kinds, CUresult when_abse
 	if (!(memory = starting_at(address, kinds)))
 		return when_absent;
 	if ((result = rk_check_unsafe_call()) ||
-	    (result = rk_wait_context(memory->object.owner->handle)))
+	    (memory->object.owner != &pool &&
+	     (result = rk_wait_context(memory->object.owner->handle))))
 		return result;
 	rk_object_destroy((struct rk_object *)starting_at(address, kinds));
 	return CUDA_SUCCESS;
@@ -318,6 +327,8 @@ CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)
 	ENTER(NEED_CONTEXT);
 	if (!host || !size)
 		return CUDA_ERROR_INVALID_VALUE;
+	if (flags & CU_MEMHOSTREGISTER_READ_ONLY)
+		return CUDA_ERROR_NOT_SUPPORTED;
 	if (rk_memory_overlaps(span.start, size))
 		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
 	return add(MEMORY_REGISTERED, span, rk_current_owner(), release) ? CUDA_SUCCESS

@@ -131,6 +131,10 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_ob
 		module->device = device;
 	if (module && !(result = choose_code(module, &image)))
 		result = place_variables(module);
+	/* PTX text goes straight to the compiler, which refuses a target that is too new. */
+	if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && image.entries.count &&
+	    image.entries.items[0].kind == RK_CODE_PTX && image.entries.items[0].stored == data)
+		result = CUDA_ERROR_INVALID_PTX;
 	rk_image_free(&image);
 	if (result)
 		rk_object_destroy((struct rk_object *)module);
@@ -156,6 +160,11 @@ CUresult cuModuleLoadData(CUmodule *handle, const void *image)
 CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
 			    CUjit_option *options, void **values)
 {
+	/* Our logs are empty. */
+	for (unsigned i = 0; i < count; i++)
+		if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
+		    options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+			values[i] = NULL;
 	return cuModuleLoadData(handle, image);
 }
 
@@ -183,7 +192,7 @@ CUresult cuModuleUnload(CUmodule handle)
 	rk_wait_context(rk_current_owner()->handle);
 	module = rk_object_find(handle, KIND_MODULE);
 	if (module && module->owner->kind == KIND_LIBRARY)
-		return CUDA_ERROR_INVALID_HANDLE;
+		return CUDA_ERROR_NOT_PERMITTED;
 	return rk_object_destroy_handle(handle, KIND_MODULE);
 }
 

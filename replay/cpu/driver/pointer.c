@@ -23,7 +23,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr ad
 	struct rk_memory *memory;
 
 	ENTER(NEED_CONTEXT);
-	if (!(memory = rk_memory_at(address)))
+	if (!(memory = rk_memory_at(address)) || !memory->access)
 		return CUDA_ERROR_NOT_FOUND;
 	if (base)
 		*base = memory->span.start;
@@ -45,6 +45,14 @@ static CUcontext context_of(const struct rk_memory *memory)
 	while (owner && owner->kind != KIND_CONTEXT)
 		owner = owner->owner;
 	return owner ? owner->handle : NULL;
+}
+
+static struct rk_range range_of(const struct rk_memory *memory)
+{
+	if (memory && memory->kind == MEMORY_MAPPED)
+		return *rk_reservation_at(memory->span.start);
+	return memory ? (struct rk_range){memory->span.start, memory->span.size}
+		      : (struct rk_range){0};
 }
 
 /* For an address that is in no allocation, every value is zero. */
@@ -79,10 +87,10 @@ static CUresult get_attribute(void *out, CUpointer_attribute attribute, CUdevice
 		value = on_host || managed ? address : 0;
 		break;
 	case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-		value = memory ? memory->span.start : 0;
+		value = range_of(memory).start;
 		break;
 	case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-		value = memory ? memory->span.size : 0;
+		value = range_of(memory).size;
 		break;
 	default:
 		return CUDA_ERROR_INVALID_VALUE;

@@ -159,7 +159,7 @@ static bool take_turn(void)
 		return false;
 	turns++;
 	work->turns++;
-	if (!result) {
+	if (!result || work->runs_after_fault) {
 		/* A host built with -ffast-math flushes subnormals, and kernels must not. */
 		fegetenv(&host_environment);
 		fesetenv(FE_DFL_ENV);

@@ -2,6 +2,7 @@
 #include "cpu/driver/driver.h"
 
 _Thread_local bool rk_per_thread_default;
+_Thread_local bool rk_in_host_function;
 
 static _Thread_local CUstream thread_streams[RK_MAX_EMULATED_GPUS];
 
@@ -59,7 +60,7 @@ CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priori
 	if (!(stream = new_stream()))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	stream->flags = flags;
-	stream->priority = priority;
+	stream->priority = RK_MAX(RK_MIN(priority, 0), GREATEST_PRIORITY);
 	*handle = stream->object.handle;
 	return CUDA_SUCCESS;
 }
@@ -103,7 +104,7 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext *context)
 {
 	const struct rk_stream *stream;
 
-	ENTER(NEED_CONTEXT);
+	ENTER((uintptr_t)handle > (uintptr_t)CU_STREAM_PER_THREAD ? NEED_INIT : NEED_CONTEXT);
 	if (!context || !(stream = rk_stream_find(handle)))
 		return context ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
 	*context = stream->context;
@@ -149,16 +150,18 @@ struct host_call {
 	CUstreamCallback callback;
 	CUstream stream;
 	void *data;
+	CUresult status;
 };
 
 static void *call_host(void *data)
 {
 	struct host_call *call = data;
 
+	rk_in_host_function = true;
 	if (call->function)
 		call->function(call->data);
 	else
-		call->callback(call->stream, CUDA_SUCCESS, call->data);
+		call->callback(call->stream, call->status, call->data);
 	rk_lock();
 	call->work.running = false;
 	rk_wake();
@@ -171,6 +174,7 @@ static CUresult run_host_call(struct rk_work *work)
 {
 	if (work->turns > 1)
 		return CUDA_SUCCESS;
+	((struct host_call *)work)->status = rk_cpu.sticky_error;
 	work->running = rk_start_thread(call_host, work);
 	return work->running ? CUDA_ERROR_NOT_READY : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -178,14 +182,19 @@ static CUresult run_host_call(struct rk_work *work)
 static CUresult submit_host_call(CUstream stream, CUhostFn function, CUstreamCallback callback,
 				 void *data)
 {
+	const struct rk_stream *found;
 	struct host_call *call;
 
 	ENTER(NEED_CONTEXT);
 	if (!function && !callback)
 		return CUDA_ERROR_INVALID_VALUE;
-	if ((call = rk_work_new(sizeof *call, run_host_call)))
-		*call = (struct host_call){call->work, function, callback, stream, data};
-	return rk_submit(stream, (struct rk_work *)call, NULL);
+	if (callback && (found = rk_stream_find(stream)) && found->capturing)
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+	if (!(call = rk_work_new(sizeof *call, run_host_call)))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	*call = (struct host_call){call->work, function, callback, stream, data};
+	call->work.runs_after_fault = callback;
+	return rk_submit(stream, &call->work, NULL);
 }
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)

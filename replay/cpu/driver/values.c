@@ -24,13 +24,14 @@ static bool holds(const struct wait *wait, uint32_t word)
 	}
 }
 
-/* NULL unless an aligned word is there. */
+/* NULL unless an aligned word is there, and not in managed memory. */
 static const volatile uint32_t *word_at(CUdeviceptr address)
 {
 	struct rk_span span = rk_memory_span(address);
 
 	if (address % sizeof(uint32_t) ||
-	    !rk_fits(address - span.start, sizeof(uint32_t), span.size))
+	    !rk_fits(address - span.start, sizeof(uint32_t), span.size) ||
+	    rk_memory_at(address)->kind == MEMORY_MANAGED)
 		return NULL;
 	return (uint32_t *)(span.host + (address - span.start));
 }
@@ -51,7 +52,7 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
 	struct wait *wait;
 
 	ENTER(NEED_CONTEXT);
-	if (flags & ~(CONDITION_BITS | CU_STREAM_WAIT_VALUE_FLUSH) || !word_at(address))
+	if (flags & ~CONDITION_BITS || !word_at(address))
 		return CUDA_ERROR_INVALID_VALUE;
 	if ((wait = rk_work_new(sizeof *wait, run_wait)))
 		*wait = (struct wait){wait->work, address, value, flags & CONDITION_BITS};
@@ -64,10 +65,18 @@ CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t
 	return cuStreamWaitValue32(stream, address, value, flags);
 }
 
+static CUresult check_word(CUdeviceptr address)
+{
+	ENTER(NEED_CONTEXT);
+	return word_at(address) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
 			      unsigned flags)
 {
-	return cuMemsetD32Async(address, value, 1, stream);
+	CUresult result = check_word(address);
+
+	return result ? result : cuMemsetD32Async(address, value, 1, stream);
 }
 
 CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,

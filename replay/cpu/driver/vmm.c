@@ -24,13 +24,23 @@ static uint64_t page(void)
 	return rk_cpu.spec.switches.page ? rk_cpu.spec.switches.page : USUAL_PAGE;
 }
 
-static CUresult check_range(uint64_t address, uint64_t size)
+static CUresult check_in_units(uint64_t address, uint64_t size, uint64_t unit)
 {
 	if (!rk_cpu.spec.switches.vmm)
 		return CUDA_ERROR_NOT_SUPPORTED;
-	if (!size || address % page() || size % page() || !rk_fits(address, size, ADDRESS_LIMIT))
+	if (!size || address % unit || size % unit || !rk_fits(address, size, ADDRESS_LIMIT))
 		return CUDA_ERROR_INVALID_VALUE;
 	return CUDA_SUCCESS;
+}
+
+static CUresult check_range(uint64_t address, uint64_t size)
+{
+	return check_in_units(address, size, page());
+}
+
+const struct rk_range *rk_reservation_at(uint64_t address)
+{
+	return rk_ranges_overlap(&reservations, address, 1);
 }
 
 uint64_t rk_reserved_until(uint64_t address, uint64_t size)
@@ -43,6 +53,14 @@ uint64_t rk_reserved_until(uint64_t address, uint64_t size)
 static bool is_free(uint64_t address, uint64_t size)
 {
 	return !rk_reserved_until(address, size) && !rk_memory_overlaps(address, size);
+}
+
+static bool grants(uint64_t hint, uint64_t size)
+{
+	uint64_t block = page() == USUAL_PAGE ? RK_ADDRESS_BLOCK : page();
+
+	return rk_cpu.spec.switches.address_hints && hint >= LOWEST_HINT && hint % block == 0 &&
+	       size % block == 0 && is_free(hint, size);
 }
 
 static bool describes_our_memory(const CUmemAllocationProp *prop)
@@ -66,13 +84,14 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment
 			     unsigned long long flags)
 {
 	uint64_t unit = RK_MAX(RK_MAX(alignment, page()), RESERVATION_ALIGNMENT);
+	CUresult result;
 
 	ENTER(NEED_INIT);
-	if (check_range(hint, size))
-		return check_range(hint, size);
+	if ((result = check_in_units(hint, size, RK_MIN(page(), RESERVATION_ALIGNMENT))))
+		return result;
 	if (!address || flags || alignment & (alignment - 1))
 		return CUDA_ERROR_INVALID_VALUE;
-	if (hint < LOWEST_HINT || !rk_cpu.spec.switches.address_hints || !is_free(hint, size)) {
+	if (!grants(hint, size)) {
 		do {
 			hint = rk_round_up(next_reservation, unit);
 			next_reservation = hint + size + unit;
@@ -90,7 +109,7 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
 	const struct rk_range *range;
 
 	ENTER(NEED_INIT);
-	range = rk_ranges_overlap(&reservations, address, 1);
+	range = rk_reservation_at(address);
 	if (!range || range->start != address || range->size != size ||
 	    rk_memory_overlaps(address, size))
 		return CUDA_ERROR_INVALID_VALUE;
@@ -103,7 +122,7 @@ static void release_physical(struct rk_object *object)
 	struct rk_physical *physical = (struct rk_physical *)object;
 
 	if (physical->host)
-		rk_backing_free(physical->host, physical->size);
+		rk_backing_free(physical->host, physical->size, true);
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
@@ -117,7 +136,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 	if (!handle || flags || !describes_our_memory(prop))
 		return CUDA_ERROR_INVALID_VALUE;
 	physical = rk_object_new(sizeof *physical, KIND_PHYSICAL, NULL, release_physical);
-	if (!physical || !(physical->host = rk_backing_new(size))) {
+	if (!physical || !(physical->host = rk_backing_new(size, true))) {
 		rk_object_destroy((struct rk_object *)physical);
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	}
@@ -199,15 +218,30 @@ static bool is_whole_mappings(uint64_t address, uint64_t size)
 	return size && address == end;
 }
 
+static void set_access(uint64_t address, uint64_t size, const CUmemAccessDesc *access)
+{
+	unsigned bit = 1U << access->location.id;
+
+	for (uint64_t at = address; at < address + size;) {
+		struct rk_memory *memory = rk_memory_at(at);
+
+		memory->access = access->flags ? memory->access | bit : memory->access & ~bit;
+		at += memory->span.size;
+	}
+}
+
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
 			size_t count)
 {
 	ENTER(NEED_INIT);
-	if (!access || count != 1 || access->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-	    !rk_is_device(access->location.id) || !is_whole_mappings(address, size))
+	if (!access || !count || !is_whole_mappings(address, size))
 		return CUDA_ERROR_INVALID_VALUE;
-	for (uint64_t at = address; at < address + size; at += rk_memory_at(at)->span.size)
-		rk_memory_at(at)->accessible = access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+	for (size_t i = 0; i < count; i++)
+		if (access[i].location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
+		    !rk_is_device(access[i].location.id))
+			return CUDA_ERROR_INVALID_VALUE;
+	for (size_t i = 0; i < count; i++)
+		set_access(address, size, &access[i]);
 	return CUDA_SUCCESS;
 }
 

@@ -142,17 +142,17 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode
 	return WITH(rk_start(), cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode));
 }
 
-/* CUDA 11 has other parameters after `graph`. No flag changes what the CPU device does. */
+/* In CUDA 11, what follows `graph` is for error reports. */
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *instance, cudaGraph_t graph,
 				 unsigned long long flags)
 {
-	return IN_CONTEXT(cuGraphInstantiateWithFlags(instance, graph, flags));
+	return cudaGraphInstantiateWithFlags(instance, graph, rk_runtime_major >= 12 ? flags : 0);
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *instance, cudaGraph_t graph,
 					  unsigned long long flags)
 {
-	return cudaGraphInstantiate(instance, graph, flags);
+	return IN_CONTEXT(cuGraphInstantiateWithFlags(instance, graph, flags));
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t stream)
