@@ -387,7 +387,8 @@ static bool tried_a_substitute(const struct rk_trial *trial, const struct hearin
 	if (rk_is_vendor_code(h->kernel))
 		return trial->run.state == RK_RUN_REFUSED &&
 		       h->court->worker.device.arch != h->reference->arch;
-	return !rk_has_own_ptx(h->kernel) && trial->run.retargeted;
+	return !rk_has_own_ptx(h->kernel) &&
+	       (trial->run.retargeted || h->court->worker.device.emulated);
 }
 
 static int judge(struct rk_trial *trial, struct hearing *h)

@@ -1,5 +1,7 @@
 #include "engine/origin.h"
 
+#include "image/cubin.h"
+
 static const char *const vendor_libraries[] = {
 	"libcublas",   "libcudnn",    "libcufft", "libcurand",	"libcusolver",
 	"libcusparse", "libcutensor", "libnpp",	  "libnvinfer",
@@ -32,6 +34,12 @@ const char *rk_origin_name(const struct rk_known_kernel *kernel)
 	return rk_has_text(kernel->record->library) ? kernel->record->library : kernel->name;
 }
 
+/* What compilers that run inside the program hand to the driver, as Triton's and CuPy's do. */
+static bool is_bare_cubin(const struct rk_stored_image *code)
+{
+	return rk_cubin_arch(code->bytes.data, code->bytes.size);
+}
+
 struct rk_error rk_immovable_text(const struct rk_known_kernel *kernel,
 				  const struct rk_device_info *reference,
 				  const struct rk_device_info *device)
@@ -43,6 +51,11 @@ struct rk_error rk_immovable_text(const struct rk_known_kernel *kernel,
 			     "its machine code does not run here; replay on an sm_%u card, or "
 			     "leave it out with --ignore '%s*'",
 			     reference->arch, vendor_prefix(kernel));
+	else if (is_bare_cubin(kernel->code))
+		rk_error_set(&text,
+			     "it loaded machine code alone, which does not run here; replay on an "
+			     "sm_%u card, or make it load PTX",
+			     reference->arch);
 	else
 		rk_error_set(&text,
 			     "it has no code that runs here; replay on an sm_%u card, or record a "

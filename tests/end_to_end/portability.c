@@ -100,6 +100,50 @@ START_TEST(newer_ptx_stands_in_for_the_machine_code_of_other_libraries)
 }
 END_TEST
 
+/* CUB's code for a newer card has other block sizes, so it can fail on a recorded launch. */
+START_TEST(a_failure_of_newer_ptx_is_a_gap)
+{
+	record("faulty-newer-ptx element");
+	for (int retargeted = 0; retargeted < 2; retargeted++) {
+		struct result result =
+			replay(125, retargeted ? "--device cpu:t4" : "--device cpu:rtx3080");
+
+		ck_assert_int_eq(number_at(result, "steps.compared"), 4);
+		ck_assert_int_eq(number_at(result, "gaps.0.step"), 3);
+		ck_assert_str_eq(text_at(result, "gaps.0.name"), "faulty-newer-ptx");
+	}
+}
+END_TEST
+
+/* What an H200 computed is the oracle for the CPU device here. */
+static const struct {
+	const char *trace;
+	const char *options;
+	const char *verdict;
+	int compared;
+} real_traces[] = {
+	{"static", "cpu:h100 --exact", "identical", 2},
+	{"static", KAOLIN_MACHINE ",vmm=off --exact", "identical", 2},
+	{"cuda-11", KAOLIN_MACHINE " --exact", "identical", 4},
+	{"healthy", "cpu:h100", "within-tolerance", 8},
+	{"faulty", "cpu:h100", "within-tolerance", 1},
+	{"faulty", "cpu:rtx3080", "diverged", 1},
+	{"language", "cpu:h100", "inconclusive", 10},
+};
+
+START_TEST(traces_from_a_real_gpu_replay)
+{
+	struct result result = sh(0,
+				  "rekern replay $SOURCE/fixtures/real/h200-%s.rekern --json "
+				  "--device %s || test $? != 128",
+				  real_traces[_i].trace, real_traces[_i].options);
+
+	ck_assert(json_is_false(at(result, "reference.emulated")));
+	ck_assert_str_eq(text_at(result, "verdict"), real_traces[_i].verdict);
+	ck_assert_int_eq(number_at(result, "steps.compared"), real_traces[_i].compared);
+}
+END_TEST
+
 void add_portability(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "portability");
@@ -110,4 +154,6 @@ void add_portability(SRunner *runner)
 	ADD_ROWS(tests, a_new_recording_replays_on_an_old_driver, old_drivers);
 	tcase_add_test(tests, machine_code_is_one_gap_for_each_library);
 	tcase_add_test(tests, newer_ptx_stands_in_for_the_machine_code_of_other_libraries);
+	tcase_add_test(tests, a_failure_of_newer_ptx_is_a_gap);
+	ADD_ROWS(tests, traces_from_a_real_gpu_replay, real_traces);
 }

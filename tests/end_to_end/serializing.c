@@ -13,7 +13,7 @@ static const struct {
 } cases[] = {
 	{"waiting later-launch", 42, 2, "waiting for the host or for a later launch"},
 	{"waiting host", 3, 2, "waiting for the host or for a later launch"},
-	{"waiting blocked-copy", 4, 2, "waiting for the host or for a later launch"},
+	{"waiting blocked-copy", 4, 3, "waiting for the host or for a later launch"},
 	{"waiting host-function", 3, 2, "waiting for this launch or for the host"},
 	{"waiting capture-in-thread", 102, 2, "capturing a graph"},
 	{"waiting two-gpus", 5, 4, "waiting for the host or for a later launch"},

@@ -64,14 +64,14 @@ static void stage(const char *driver)
 	setenv("CUDA_VISIBLE_DEVICES", "", true);
 }
 
-static struct rk_session read_session(void)
+/* Valid until the next call. */
+static const struct rk_session *read_session(void)
 {
-	struct rk_buf file = read_whole("session");
-	struct rk_session session;
+	static struct rk_buf file;
 
-	memcpy(&session, file.data, sizeof session);
 	rk_buf_free(&file);
-	return session;
+	file = read_whole("session");
+	return (const struct rk_session *)file.data;
 }
 
 static void load(const char *driver)
@@ -141,7 +141,7 @@ START_TEST(each_request_gets_the_wrapper_of_the_export_that_the_driver_chose)
 		CALL(shim, cuInit)(0);
 	}
 	ck_assert_uint_gt(wrapped, 2 * 100);
-	ck_assert_uint_eq(read_session().missed + read_session().gaps, 0);
+	ck_assert_uint_eq(read_session()->missed + read_session()->gaps, 0);
 }
 END_TEST
 
@@ -183,8 +183,8 @@ START_TEST(each_wrapper_returns_what_the_driver_does)
 			ck_assert_msg(call_with_zeros(shim, name) == call_with_zeros(real, name),
 				      "%s", name);
 	}
-	ck_assert(read_session().initialized);
-	ck_assert_uint_eq(read_session().next_step, 0);
+	ck_assert(read_session()->initialized);
+	ck_assert_uint_eq(read_session()->next_step, 0);
 }
 END_TEST
 
@@ -212,9 +212,9 @@ START_TEST(shared_runtimes_get_as_far_with_the_recorder_as_without)
 
 	stage(drivers[_i % RK_COUNT(drivers)]);
 	direct = start_runtime("direct/libcuda.so.1", library.text);
-	ck_assert(direct == CUDA_ERROR_NO_DEVICE && !read_session().initialized);
+	ck_assert(direct == CUDA_ERROR_NO_DEVICE && !read_session()->initialized);
 	ck_assert_int_eq(start_runtime("shim/libcuda.so.1", library.text), direct);
-	ck_assert(read_session().initialized);
+	ck_assert(read_session()->initialized);
 }
 END_TEST
 
@@ -232,8 +232,8 @@ START_TEST(the_static_runtime_gets_as_far_with_the_recorder_as_without)
 	assert_has(sh(0, "cmp plain recorded && cat plain").out,
 		   starts ? "cudaErrorNoDevice" : "cudaErrorInsufficientDriver");
 	sh(0, THROUGH_SHIM "/bin/true");
-	ck_assert(read_session().initialized == starts);
-	ck_assert_str_eq(read_session().bypass.message, "");
+	ck_assert(read_session()->initialized == starts);
+	ck_assert_str_eq(read_session()->bypass.message, "");
 }
 END_TEST
 

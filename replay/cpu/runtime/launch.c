@@ -23,14 +23,13 @@ static cudaError_t prepare(CUfunction *kernel, const void *stub, size_t shared)
 	return shared > UINT32_MAX ? cudaErrorInvalidValue : rk_find_kernel(kernel, stub);
 }
 
-/* An impossible shape still goes to the driver, so that it is recorded. Its error has its own code.
- */
+/* An impossible shape still goes to the driver, to be recorded. Before 13 it had its own code. */
 static cudaError_t launched(cudaError_t error, dim3 grid, dim3 block)
 {
 	bool possible = rk_is_possible_shape((uint32_t[]){grid.x, grid.y, grid.z},
 					     (uint32_t[]){block.x, block.y, block.z});
 
-	return error == cudaErrorInvalidValue && !possible
+	return error == cudaErrorInvalidValue && !possible && rk_runtime_major < 13
 		       ? rk_result(cudaErrorInvalidConfiguration)
 		       : error;
 }
