@@ -4,6 +4,9 @@ libengine_a_SOURCES = \
 	replay/engine/bench.c \
 	replay/engine/bench.h \
 	replay/engine/code.c \
+	replay/engine/excuse.c \
+	replay/engine/hearing.c \
+	replay/engine/hearing.h \
 	replay/engine/judge.c \
 	replay/engine/judge.h \
 	replay/engine/limits.c \

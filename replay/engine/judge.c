@@ -1,28 +1,11 @@
 #include "engine/judge.h"
 
+#include "engine/hearing.h"
 #include "engine/origin.h"
 
-#define BASE_SECONDS 60
-/* For a kernel that may be waiting for a host which is not there. */
-#define BASE_SECONDS_IF_TALKING 3
-/* How many times its recorded duration a step may take besides. */
-#define SLOWER_CARD 100
-#define EMULATED_CARD 20000
 #define PATIENCE 16
 /* A kernel that has diverged before only adds to a count. */
 #define PATIENCE_AFTER_DIVERGENCE 3
-/* To see whether machine code agrees with itself. */
-#define REPEATS 4
-
-struct hearing {
-	struct rk_court *court;
-	const struct rk_event *event;
-	const struct rk_known_kernel *kernel;
-	const struct rk_device_info *reference;
-	struct rk_regions regions;
-	bool rerun_faulted; /* the referee's last */
-	struct rk_error *err;
-};
 
 void rk_trial_free(struct rk_trial *trial)
 {
@@ -30,85 +13,13 @@ void rk_trial_free(struct rk_trial *trial)
 	rk_comparison_free(&trial->comparison);
 }
 
-/* It can poll, and memory that the host can write has changed while it ran. */
-static bool may_talk_to_host(const struct hearing *h)
-{
-	if (h->kernel->ptx_entry && !(h->kernel->traits & RK_MAY_POLL))
-		return false;
-	RK_EACH(buffer, &h->event->buffers)
-		if ((buffer->kind == RK_BUFFER_HOST || buffer->kind == RK_BUFFER_MANAGED) &&
-		    !rk_hash_equal(buffer->before, buffer->after))
-			return true;
-	return false;
-}
-
-static double time_limit(const struct hearing *h, bool emulated)
-{
-	double factor = emulated && !h->reference->emulated ? EMULATED_CARD : SLOWER_CARD;
-
-	return (may_talk_to_host(h) ? BASE_SECONDS_IF_TALKING : BASE_SECONDS) +
-	       factor * (double)h->event->ending.nanoseconds * 1e-9;
-}
-
-static void show_progress(const struct hearing *h, unsigned rerun)
-{
-	const struct rk_trace_summary *trace = rk_trace_summary(h->court->worker.catalog->trace);
-
-	if (h->court->options->progress)
-		h->court->options->progress((double)h->event->id / (double)trace->events,
-					    h->event->step, h->kernel->name, rerun);
-}
-
-/* Fresh memory is zero in every rerun, so that reading it shows no noise and is not excused. */
-static struct rk_device_spec referee_device(const struct rk_device_info *reference,
-					    enum rk_rerun kind, uint64_t seed)
-{
-	struct rk_device_spec spec =
-		rk_device_spec_cpu(rk_profile_like(reference->arch, reference->sms));
-	struct rk_switches *s = &spec.switches;
-
-	s->sms = RK_MIN(RK_MAX(reference->sms, 1), 1024);
-	s->fill = 0;
-	s->fmad = kind != RK_RERUN_UNFUSED;
-	s->random_rounding = kind == RK_RERUN_ROUNDING;
-	s->atomics_in_rounds = kind == RK_RERUN_FORWARD || kind == RK_RERUN_BACKWARD;
-	s->seed = kind == RK_RERUN_ROUNDING || kind == RK_RERUN_ORDER ? seed : 0;
-	if (kind == RK_RERUN_ORDER)
-		s->order = RK_ORDER_SHUFFLED;
-	if (kind == RK_RERUN_BACKWARD)
-		s->order = RK_ORDER_DESCENDING;
-	return spec;
-}
-
-static int rerun(struct rk_outputs *outputs, void *data, enum rk_rerun kind, uint64_t seed,
-		 struct rk_error *err)
-{
-	struct hearing *h = data;
-	struct rk_worker worker = {h->court->worker.catalog};
-	struct rk_run run;
-	int rc;
-
-	show_progress(h, seed);
-	if (!h->kernel->ptx_entry || rk_is_vendor_code(h->kernel))
-		return rk_fail(err, RK_EUNSUPPORTED, "the kernel has no PTX");
-	if ((rc = rk_target_cpu(&worker.target, referee_device(h->reference, kind, seed), err)) < 0)
-		return rc;
-	rc = rk_worker_run(&run, outputs, &worker, h->event, RK_CODE_AS_RECORDED,
-			   time_limit(h, true), err);
-	rk_worker_stop(&worker);
-	h->rerun_faulted = rc == 0 && run.state == RK_RUN_FAULTED;
-	if (rc == 0 && run.state != RK_RAN)
-		return rk_fail(err, RK_EUNSUPPORTED, "%s", run.text.message);
-	return rc;
-}
-
-static int try_code(struct rk_trial *trial, struct hearing *h, enum rk_code_choice choice)
+static int try_code(struct rk_trial *trial, struct rk_hearing *h, enum rk_code_choice choice)
 {
 	struct rk_court *court = h->court;
 	bool known_bad = rk_map_get(&court->diverged_kernels, rk_key(0, h->kernel->record->id));
 	unsigned traits = h->kernel->ptx_entry && !rk_is_vendor_code(h->kernel) ? h->kernel->traits
 										: RK_USES_FLOATS;
-	struct rk_referee referee = {rerun,
+	struct rk_referee referee = {rk_rerun_on_cpu,
 				     h,
 				     traits & (RK_USES_FLOATS | RK_USES_CLOCK),
 				     traits & RK_USES_ATOMICS,
@@ -116,29 +27,20 @@ static int try_code(struct rk_trial *trial, struct hearing *h, enum rk_code_choi
 				     known_bad ? PATIENCE_AFTER_DIVERGENCE : PATIENCE};
 	struct rk_compared_step step = {court->worker.catalog->trace, h->event, &h->regions,
 					&court->options->tolerance, &referee};
-	double seconds = court->options->timeout;
 	int rc;
 
 	*trial = (struct rk_trial){0};
 	rc = rk_worker_run(&trial->run, &trial->outputs, &court->worker, h->event, choice,
-			   seconds > 0 ? seconds : time_limit(h, court->worker.device.emulated),
-			   h->err);
+			   rk_time_limit(h, court->worker.device.emulated), h->err);
 	if (rc < 0 || trial->run.state != RK_RAN || h->event->ending.launch_error ||
 	    h->event->ending.run_error)
 		return rc;
 	return rk_compare(&trial->comparison, &step, &trial->outputs, h->err);
 }
 
-static enum rk_run_state recorded_state(const struct rk_ending *ending)
+static bool passed(const struct rk_trial *trial, const struct rk_hearing *h)
 {
-	if (ending->launch_error)
-		return RK_RUN_REFUSED;
-	return ending->run_error ? RK_RUN_FAULTED : RK_RAN;
-}
-
-static bool passed(const struct rk_trial *trial, const struct hearing *h)
-{
-	return trial->run.state == recorded_state(&h->event->ending) &&
+	return trial->run.state == rk_recorded_state(&h->event->ending) &&
 	       !rk_first_mismatch(&trial->comparison);
 }
 
@@ -159,12 +61,12 @@ static void describe_values(struct rk_divergence *d, const struct rk_comparison 
 	}
 }
 
-static struct rk_divergence describe(const struct rk_trial *trial, const struct hearing *h)
+static struct rk_divergence describe(const struct rk_trial *trial, const struct rk_hearing *h)
 {
 	const struct rk_ending *ending = &h->event->ending;
 	const struct rk_run *run = &trial->run;
 	struct rk_divergence d = {h->event->step, h->kernel->name, .launch = h->event->launch};
-	enum rk_run_state failure = run->state == RK_RAN ? recorded_state(ending) : run->state;
+	enum rk_run_state failure = run->state == RK_RAN ? rk_recorded_state(ending) : run->state;
 
 	d.kind = failure == RK_RUN_REFUSED ? RK_DIVERGENCE_LAUNCH_FAILED : RK_DIVERGENCE_FAULT;
 	if (failure == RK_RAN)
@@ -177,7 +79,7 @@ static struct rk_divergence describe(const struct rk_trial *trial, const struct 
 	if (run->limit.message[0]) {
 		d.cause = "launch-limit";
 		d.evidence = run->limit;
-	} else if (run->state == RK_RUN_FAULTED && h->rerun_faulted) {
+	} else if (run->state == RK_RUN_FAULTED && h->last_rerun == RK_RUN_FAULTED) {
 		rk_error_set(&d.evidence,
 			     "the reference's code faults on the CPU device too. It may "
 			     "overrun on every card, or use a pointer that the recorder did not "
@@ -190,12 +92,12 @@ static struct rk_divergence describe(const struct rk_trial *trial, const struct 
 	return d;
 }
 
-static void note(const struct hearing *h, const char *text)
+static void note(const struct rk_hearing *h, const char *text)
 {
 	rk_remark(h->court->verdict, RK_REMARK_NOTE, h->event->step, h->kernel->name, "%s", text);
 }
 
-static void enter_notes(const struct rk_run *run, const struct hearing *h)
+static void enter_notes(const struct rk_run *run, const struct rk_hearing *h)
 {
 	struct rk_verdict *verdict = h->court->verdict;
 
@@ -234,7 +136,7 @@ static void mention_other_code(struct rk_divergence *d, const struct rk_kernel *
 	}
 }
 
-static void enter_gap(const struct rk_run *run, const struct hearing *h)
+static void enter_gap(const struct rk_run *run, const struct rk_hearing *h)
 {
 	struct rk_verdict *verdict = h->court->verdict;
 
@@ -246,7 +148,7 @@ static void enter_gap(const struct rk_run *run, const struct hearing *h)
 			  run->text.message);
 }
 
-static void enter(const struct rk_trial *trial, const struct hearing *h, bool is_branch)
+static void enter(const struct rk_trial *trial, const struct rk_hearing *h, bool is_branch)
 {
 	struct rk_verdict *verdict = h->court->verdict;
 	struct rk_divergence divergence;
@@ -286,7 +188,7 @@ static bool is_tuned_otherwise(const struct rk_kernel *here, const struct rk_ker
  * The host chose this launch's shape to suit the code that it ran. Other code, with other bounds,
  * fails on that shape through no fault of its own, so the recorded code decides.
  */
-static int retry_as_recorded(struct rk_trial *trial, struct hearing *h)
+static int retry_as_recorded(struct rk_trial *trial, struct rk_hearing *h)
 {
 	const struct rk_kernel *recorded = h->kernel->record;
 	struct rk_trial retry;
@@ -323,66 +225,8 @@ static int retry_as_recorded(struct rk_trial *trial, struct hearing *h)
 	return rc;
 }
 
-/* The CPU device checks every access. So what ran there and faults alone lacks some buffer. */
-static bool lacks_a_buffer(const struct rk_trial *trial, struct hearing *h)
-{
-	struct rk_outputs outputs = {0};
-
-	if (trial->run.state != RK_RUN_FAULTED || recorded_state(&h->event->ending) != RK_RAN)
-		return false;
-	rerun(&outputs, h, RK_RERUN_PLAIN, 0, NULL);
-	rk_outputs_free(&outputs);
-	return h->rerun_faulted && h->reference->emulated;
-}
-
-static enum rk_code_choice first_choice(const struct hearing *h)
-{
-	return rk_is_vendor_code(h->kernel) ? RK_CODE_MACHINE : RK_CODE_FOR_DEVICE;
-}
-
-/* Without PTX nobody can measure a step's noise. But the device can show that there is some. */
-static bool disagrees_with_itself(const struct rk_trial *trial, struct hearing *h)
-{
-	bool differs = false;
-
-	if (trial->run.state != RK_RAN || !trial->comparison.no_referee.message[0])
-		return false;
-	for (int i = 0; i < REPEATS && !differs; i++) {
-		struct rk_outputs again;
-		struct rk_run run;
-
-		differs =
-			rk_worker_run(&run, &again, &h->court->worker, h->event, first_choice(h),
-				      time_limit(h, h->court->worker.device.emulated), NULL) == 0 &&
-			run.state == RK_RAN && !rk_outputs_equal(&trial->outputs, &again, h->event);
-		rk_outputs_free(&again);
-	}
-	return differs;
-}
-
-/* Why a failed trial says nothing about the device. NULL when it does. */
-static const char *excuse_for(const struct rk_trial *trial, struct hearing *h)
-{
-	bool both_emulated = h->reference->emulated && h->court->worker.device.emulated;
-
-	if (h->kernel->traits & RK_USES_FUNCTION_POINTERS && !both_emulated &&
-	    trial->run.state != RK_RUN_REFUSED)
-		return "it calls through function pointers, whose recorded values mean nothing in "
-		       "another process";
-	if (trial->run.state == RK_RUN_HUNG && may_talk_to_host(h))
-		return "it did not finish, and seems to wait for the host, which a replay lacks. "
-		       "If it is only slow, raise --timeout";
-	if (lacks_a_buffer(trial, h))
-		return "it reaches memory that was not captured, through a pointer that is packed, "
-		       "tagged or outside its allocation; --ignore leaves it out";
-	if (!h->court->options->tolerance.exact && disagrees_with_itself(trial, h))
-		return "its results change from run to run, and the referee cannot run it to tell "
-		       "rounding from a race; --rtol and --atol set a tolerance";
-	return NULL;
-}
-
 /* The code that was tried is not what the recorded launch was made for, and that one cannot run. */
-static bool tried_a_substitute(const struct rk_trial *trial, const struct hearing *h)
+static bool tried_a_substitute(const struct rk_trial *trial, const struct rk_hearing *h)
 {
 	if (rk_is_vendor_code(h->kernel))
 		return trial->run.state == RK_RUN_REFUSED &&
@@ -391,13 +235,13 @@ static bool tried_a_substitute(const struct rk_trial *trial, const struct hearin
 	       (trial->run.retargeted || h->court->worker.device.emulated);
 }
 
-static int judge(struct rk_trial *trial, struct hearing *h)
+static int judge(struct rk_trial *trial, struct rk_hearing *h)
 {
 	const char *excuse;
 	int rc;
 
-	show_progress(h, 0);
-	if ((rc = try_code(trial, h, first_choice(h))) < 0)
+	rk_show_progress(h, 0);
+	if ((rc = try_code(trial, h, rk_first_choice(h))) < 0)
 		return rc;
 	if (passed(trial, h) || trial->run.state == RK_RUN_IMPOSSIBLE) {
 		enter(trial, h, false);
@@ -406,7 +250,7 @@ static int judge(struct rk_trial *trial, struct hearing *h)
 	if (tried_a_substitute(trial, h)) {
 		trial->run.state = RK_RUN_IMPOSSIBLE;
 		trial->run.lacks_code = true;
-	} else if ((excuse = excuse_for(trial, h))) {
+	} else if ((excuse = rk_excuse_for(trial, h))) {
 		trial->run.state = RK_RUN_IMPOSSIBLE;
 		rk_error_set(&trial->run.text, "%s", excuse);
 	} else if (trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch) {
@@ -420,7 +264,7 @@ int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct r
 		  struct rk_error *err)
 {
 	struct rk_catalog *catalog = court->worker.catalog;
-	struct hearing h = {court, event, .err = err};
+	struct rk_hearing h = {court, event, .err = err};
 	int rc;
 
 	*trial = (struct rk_trial){0};

@@ -14,6 +14,12 @@ struct replay {
 	uint64_t next_step; /* after the last finished one in the trace */
 };
 
+/* Only such patterns, so that 'conv*' does not leave out all of a program named convnet. */
+static bool fits_library(const char *glob, const struct rk_kernel *kernel)
+{
+	return rk_starts_with(glob, "lib") && fnmatch(glob, kernel->library, 0) == 0;
+}
+
 static bool is_ignored(const struct replay *r, const struct rk_event *event)
 {
 	const struct rk_kernel *kernel = NULL;
@@ -21,8 +27,7 @@ static bool is_ignored(const struct replay *r, const struct rk_event *event)
 	if (event->launch.kernel)
 		rk_trace_kernel(&kernel, r->catalog.trace, event->launch.kernel, NULL);
 	RK_EACH(glob, &r->court.options->ignored)
-		if (rk_name_matches(*glob, event->name) ||
-		    (kernel && fnmatch(*glob, kernel->library, 0) == 0))
+		if (rk_name_matches(*glob, event->name) || (kernel && fits_library(*glob, kernel)))
 			return true;
 	return false;
 }

@@ -15,7 +15,6 @@
 #define RUNTIME_11 "libcudart.so.11.0"
 #define RUNTIME_12 "libcudart.so.12"
 #define RUNTIME_13 "libcudart.so.13"
-#define SESSION "session"
 
 static struct rk_path path_in(const struct rk_stage *stage, const char *name)
 {
@@ -79,7 +78,7 @@ static int preload(const struct rk_stage *stage, const char *name, const char *o
 
 static int share_session(struct rk_stage *stage, struct rk_error *err)
 {
-	struct rk_path path = path_in(stage, SESSION);
+	struct rk_path path = path_in(stage, RK_SESSION_FILE);
 	int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	int error = fd < 0 ? errno : posix_fallocate(fd, 0, sizeof *stage->session);
 	void *page = MAP_FAILED;
@@ -92,7 +91,7 @@ static int share_session(struct rk_stage *stage, struct rk_error *err)
 	if (error)
 		return rk_fail(err, RK_EIO, "cannot write %s: %s", path.text, strerror(error));
 	stage->session = page;
-	return set_list(RK_SESSION_VARIABLE, path.text, NULL, err);
+	return 0;
 }
 
 /* Its entry in the user's CUDA_VISIBLE_DEVICES, if there is one. */
@@ -162,8 +161,8 @@ int rk_stage_open(struct rk_stage *stage, const struct rk_target *target, bool r
 
 void rk_stage_close(struct rk_stage *stage)
 {
-	static const char *const names[] = {DRIVER,	DRIVER_ALIAS,	RUNTIME_11, RUNTIME_12,
-					    RUNTIME_13, RK_REAL_DRIVER, SESSION};
+	static const char *const names[] = {DRIVER,	DRIVER_ALIAS,	RUNTIME_11,	RUNTIME_12,
+					    RUNTIME_13, RK_REAL_DRIVER, RK_SESSION_FILE};
 
 	if (stage->session)
 		munmap(stage->session, sizeof *stage->session);

@@ -71,6 +71,9 @@ struct rk_compared_step {
 
 int rk_compare(struct rk_comparison *out, const struct rk_compared_step *step,
 	       const struct rk_outputs *actual, struct rk_error *err);
+/* What another run has at an element's place. */
+uint64_t rk_value_in(const struct rk_outputs *outputs, const struct rk_region *region,
+		     const struct rk_element *element);
 /* The first with mismatches, or NULL. */
 const struct rk_difference *rk_first_mismatch(const struct rk_comparison *comparison);
 void rk_comparison_free(struct rk_comparison *comparison);

@@ -16,19 +16,6 @@ const uint8_t *rk_outputs_chunk(const struct rk_outputs *outputs, uint32_t buffe
 	return rk_map_get_pointer(&outputs->by_place, rk_key(buffer, chunk));
 }
 
-bool rk_outputs_equal(const struct rk_outputs *a, const struct rk_outputs *b,
-		      const struct rk_event *event)
-{
-	RK_EACH(patch, &a->patches) {
-		const uint8_t *other = rk_outputs_chunk(b, patch->buffer, patch->chunk);
-		size_t size = rk_chunk_size(event->buffers.items[patch->buffer].size, patch->chunk);
-
-		if (!other || memcmp(patch->data, other, size) != 0)
-			return false;
-	}
-	return a->patches.count == b->patches.count;
-}
-
 void rk_outputs_free(struct rk_outputs *outputs)
 {
 	RK_EACH(patch, &outputs->patches)

@@ -21,8 +21,6 @@ struct rk_outputs {
 uint8_t *rk_outputs_add(struct rk_outputs *outputs, uint32_t buffer, uint64_t chunk, size_t size);
 /* NULL when the chunk is as recorded. */
 const uint8_t *rk_outputs_chunk(const struct rk_outputs *outputs, uint32_t buffer, uint64_t chunk);
-bool rk_outputs_equal(const struct rk_outputs *a, const struct rk_outputs *b,
-		      const struct rk_event *event);
 void rk_outputs_free(struct rk_outputs *outputs);
 
 #endif

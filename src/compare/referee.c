@@ -83,8 +83,8 @@ static uint64_t count_mismatches(const struct hearing *h)
 
 /* Evidence */
 
-static uint64_t value_in(const struct rk_outputs *outputs, const struct rk_region *region,
-			 const struct rk_element *element)
+uint64_t rk_value_in(const struct rk_outputs *outputs, const struct rk_region *region,
+		     const struct rk_element *element)
 {
 	unsigned size = rk_dtype_size(region->dtype);
 	uint64_t at = region->offset + element->index * size;
@@ -106,7 +106,7 @@ static void note_suspects(struct rk_dispute *dispute, const struct rk_outputs *o
 			  enum rk_rerun kind)
 {
 	RK_EACH(suspect, &dispute->suspects) {
-		uint64_t value = value_in(outputs, dispute->region, &suspect->element);
+		uint64_t value = rk_value_in(outputs, dispute->region, &suspect->element);
 
 		if (kind == RK_RERUN_PLAIN) {
 			suspect->plain = value;
@@ -139,7 +139,7 @@ static void note_move(void *data, struct rk_element element)
 	const struct moves *moves = data;
 	struct rk_dispute *dispute = moves->dispute;
 	const struct rk_region *region = dispute->region;
-	uint64_t plain = value_in(moves->plain, region, &element);
+	uint64_t plain = rk_value_in(moves->plain, region, &element);
 	uint64_t from = rk_dtype_rank(region->dtype, plain);
 	uint64_t to = rk_dtype_rank(region->dtype, element.actual);
 

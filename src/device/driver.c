@@ -3,10 +3,9 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *err)
+int rk_driver_load(struct rk_driver *driver, const char *path, struct rk_error *err)
 {
 	const char *missing = NULL;
-	int version = 0;
 
 	*driver = (struct rk_driver){dlopen(path, RTLD_NOW)};
 	if (!driver->library)
@@ -15,11 +14,25 @@ int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *
 	RK_REQUIRED_CALLS(REQUIRE)
 	if (missing)
 		return rk_fail(err, RK_EDEVICE, "the driver lacks %s; it is too old", missing);
-	driver->cuDriverGetVersion(&version);
-#define LOOK_UP(name, since) \
-	driver->name = version >= (since) ? dlsym(driver->library, #name) : NULL;
+#define LOOK_UP(name, since) driver->name = dlsym(driver->library, #name);
 	RK_OPTIONAL_CALLS(LOOK_UP)
 	return 0;
+}
+
+void rk_driver_drop_newer(struct rk_driver *driver)
+{
+	driver->cuDriverGetVersion(&driver->version);
+#define DROP(name, since) driver->name = driver->version >= (since) ? driver->name : NULL;
+	RK_OPTIONAL_CALLS(DROP)
+}
+
+int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *err)
+{
+	int rc = rk_driver_load(driver, path, err);
+
+	if (rc == 0)
+		rk_driver_drop_newer(driver);
+	return rc;
 }
 
 static uint32_t attribute(const struct rk_driver *driver, CUdevice device, CUdevice_attribute which)

@@ -30,7 +30,7 @@
 	X(cuMemMap, 10020) X(cuMemUnmap, 10020) X(cuMemSetAccess, 10020) \
 	X(cuFuncGetModule, 11000) X(cuLaunchKernelEx, 11060) \
 	X(cuLibraryGetModule, 12000) \
-	X(cuFuncGetName, 12030) X(cuKernelGetName, 12030) \
+	X(cuFuncGetName, 12030) X(cuKernelGetName, 12030) X(cuLibraryGetKernelCount, 12040) \
 	X(rekernCpuFinding, 0) X(rekernCpuProgress, 0)
 /* clang-format on */
 
@@ -38,12 +38,17 @@
 
 struct rk_driver {
 	void *library;
+	int version; /* 12040 for CUDA 12.4 */
 	RK_REQUIRED_CALLS(RK_AS_POINTER)
 	RK_OPTIONAL_CALLS(RK_AS_POINTER)
 };
 
 /* It does not call cuInit. A driver is never closed. */
 int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *err);
+/* The two halves of that. The first makes no call at all; the second goes by the driver's version.
+ */
+int rk_driver_load(struct rk_driver *driver, const char *path, struct rk_error *err);
+void rk_driver_drop_newer(struct rk_driver *driver);
 
 /* Leaves `info->name` as "cuda:N". */
 CUresult rk_driver_describe(struct rk_device_info *info, const struct rk_driver *driver,

@@ -190,6 +190,9 @@ struct rk_hash rk_cubin_code_hash(const uint8_t *data, size_t size, const char *
 {
 	struct rk_elf elf = rk_elf_open(data, size);
 	struct rk_cursor code = rk_elf_find(&elf, ".text.", kernel);
+	struct rk_cursor tables = rk_elf_find(&elf, ".nv.constant2.", kernel);
+	struct rk_hash parts[] = {rk_hash_bytes(code.data, code.size),
+				  rk_hash_bytes(tables.data, tables.size)};
 
-	return rk_hash_bytes(code.data, code.size);
+	return rk_hash_bytes(parts, sizeof parts);
 }

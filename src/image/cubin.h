@@ -21,7 +21,7 @@ int rk_cubin_kernel(struct rk_kernel_info *info, const uint8_t *data, size_t siz
 typedef bool rk_name_fn(void *context, const char *name);
 bool rk_cubin_each_kernel(const uint8_t *data, size_t size, rk_name_fn *visit, void *context);
 
-/* Of one kernel's instructions. */
+/* Of one kernel's instructions, and the compiler's tables for them. */
 struct rk_hash rk_cubin_code_hash(const uint8_t *data, size_t size, const char *kernel);
 
 #endif

@@ -292,12 +292,11 @@ static size_t numbering_of(struct rk_token token)
 	return token_starts_with(token, "__local_depot") ? token.length : 0;
 }
 
-struct rk_hash rk_ptx_code_hash(const struct rk_ptx_function *kernel)
+static struct rk_hash add_to_hash(struct rk_hash hash, struct rk_ptx_span body)
 {
-	struct rk_hash hash = {0};
 	struct rk_lexer lex;
 
-	for (rk_lex_start(&lex, kernel->body, 1, NULL); !rk_lex_done(&lex);) {
+	for (rk_lex_start(&lex, body, 1, NULL); !rk_lex_done(&lex);) {
 		struct rk_token token = rk_lex_next(&lex);
 		size_t skipped = numbering_of(token);
 		struct rk_hash pair[] = {
@@ -308,5 +307,19 @@ struct rk_hash rk_ptx_code_hash(const struct rk_ptx_function *kernel)
 		else
 			hash = rk_hash_bytes(pair, sizeof pair);
 	}
+	return hash;
+}
+
+struct rk_hash rk_ptx_code_hash(const struct rk_ptx *ptx, const char *kernel)
+{
+	struct rk_hash hash = {0};
+	struct rk_ptx_reach reach;
+
+	if (rk_ptx_reach(&reach, ptx, kernel, NULL) < 0)
+		return rk_hash_bytes(ptx->text.data, ptx->text.size);
+	RK_EACH(function, &reach.functions)
+		if ((*function)->body.size)
+			hash = add_to_hash(hash, (*function)->body);
+	rk_ptx_reach_free(&reach);
 	return hash;
 }

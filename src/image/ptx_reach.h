@@ -31,7 +31,7 @@ int rk_ptx_retarget(struct rk_buf *out, const struct rk_ptx *ptx, const char *ke
 /* The newest PTX that a driver of this CUDA version compiles: 77 for ISA 7.7. */
 unsigned rk_ptx_newest_isa(unsigned driver_version);
 
-/* Of a kernel's body. It is the same in every module that was built from the same source. */
-struct rk_hash rk_ptx_code_hash(const struct rk_ptx_function *kernel);
+/* Of a kernel and what it calls. It is the same in every module built from the same source. */
+struct rk_hash rk_ptx_code_hash(const struct rk_ptx *ptx, const char *kernel);
 
 #endif

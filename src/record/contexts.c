@@ -38,32 +38,53 @@ static void start_afresh(struct rk_context *context)
 	*context = (struct rk_context){context->handle, context->device};
 }
 
-void rk_context_ended(CUcontext handle)
-{
-	RK_EACH(context, &contexts)
-		if ((*context)->handle == handle)
-			start_afresh(*context);
-	rk_map_remove(&created, rk_key(0, (uintptr_t)handle));
-	rk_prune_allocations();
-}
-
 void rk_context_created(CUcontext handle)
 {
 	if (!rk_map_put(&created, rk_key(0, (uintptr_t)handle), 1))
 		rk_give_up("out of memory");
 }
 
-void rk_primary_context_changed(CUdevice device, bool was_reset)
+static void settle(struct rk_context *context, bool ended)
 {
-	int active = false;
+	context->may_end = false;
+	if (ended)
+		start_afresh(context);
+}
 
-	if (!was_reset &&
-	    !rk_recorder.driver.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active) &&
-	    active)
-		return;
+void rk_context_may_end(CUcontext handle)
+{
 	RK_EACH(context, &contexts)
-		if ((*context)->device == device &&
-		    !rk_map_get(&created, rk_key(0, (uintptr_t)(*context)->handle)))
-			start_afresh(*context);
-	rk_prune_allocations();
+		(*context)->may_end |= (*context)->handle == handle;
+}
+
+void rk_context_ended(CUcontext handle, bool really)
+{
+	RK_EACH(context, &contexts)
+		if ((*context)->handle == handle)
+			settle(*context, really);
+	if (really) {
+		rk_map_remove(&created, rk_key(0, (uintptr_t)handle));
+		rk_prune_allocations();
+	}
+}
+
+static bool is_primary(const struct rk_context *context, CUdevice device)
+{
+	return context->device == device &&
+	       !rk_map_get(&created, rk_key(0, (uintptr_t)context->handle));
+}
+
+void rk_primary_may_end(CUdevice device)
+{
+	RK_EACH(context, &contexts)
+		(*context)->may_end |= is_primary(*context, device);
+}
+
+void rk_primary_ended(CUdevice device, bool really)
+{
+	RK_EACH(context, &contexts)
+		if (is_primary(*context, device))
+			settle(*context, really);
+	if (really)
+		rk_prune_allocations();
 }

@@ -59,7 +59,8 @@ static struct rk_backlog *current_backlog(void)
 /* After an error the work will never run, which is as good as done. */
 static bool is_done(const struct fence *fence)
 {
-	return rk_recorder.driver.cuEventQuery(fence->event) != CUDA_ERROR_NOT_READY;
+	return !fence->context->may_end &&
+	       rk_recorder.driver.cuEventQuery(fence->event) != CUDA_ERROR_NOT_READY;
 }
 
 static void recycle(const struct fence *fence)

@@ -33,16 +33,29 @@ static void note_variable(void *handle, const char *symbol, CUdeviceptr address,
 
 static void note_kernels(CUkernel *kernels, unsigned count, CUlibrary library)
 {
-	__typeof__(cuLibraryGetKernelCount) *get_count = rk_real("cuLibraryGetKernelCount");
+	const struct rk_driver *driver = &rk_recorder.driver;
 	unsigned filled = 0;
 	const char *symbol;
 
-	if (!get_count || get_count(&filled, library))
+	if (!driver->cuLibraryGetKernelCount || driver->cuLibraryGetKernelCount(&filled, library))
 		return;
 	for (unsigned i = 0; i < RK_MIN(count, filled); i++)
-		if (rk_recorder.driver.cuKernelGetName(&symbol, kernels[i]) == CUDA_SUCCESS)
+		if (driver->cuKernelGetName(&symbol, kernels[i]) == CUDA_SUCCESS)
 			rk_add_function(kernels[i], library, symbol);
 }
+
+static bool is_active(CUdevice device)
+{
+	int active = false;
+
+	rk_recorder.driver.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active);
+	return active;
+}
+
+#define ENDS_PRIMARY(name, has_ended)                                                    \
+	RK_HOOK_AS(name, false, (CUdevice device), (device), rk_primary_may_end(device); \
+		   result = RK_FORWARD((device));                                        \
+		   rk_primary_ended(device, !result && (has_ended)))
 
 #define SETUP(name, params, args, statement) \
 	RK_HOOK_AS(                          \
@@ -79,15 +92,13 @@ RK_AFTER(cuCtxCreate_v3,
 RK_AFTER(cuCtxCreate_v4,
 	 (CUcontext *context, CUctxCreateParams *params, unsigned flags, CUdevice device),
 	 (context, params, flags, device), rk_context_created(*context))
-RK_AFTER(cuCtxDestroy_v2, (CUcontext context), (context), rk_context_ended(context))
-RK_AFTER(cuDevicePrimaryCtxReset, (CUdevice device), (device),
-	 rk_primary_context_changed(device, true))
-RK_AFTER(cuDevicePrimaryCtxReset_v2, (CUdevice device), (device),
-	 rk_primary_context_changed(device, true))
-RK_AFTER(cuDevicePrimaryCtxRelease, (CUdevice device), (device),
-	 rk_primary_context_changed(device, false))
-RK_AFTER(cuDevicePrimaryCtxRelease_v2, (CUdevice device), (device),
-	 rk_primary_context_changed(device, false))
+RK_HOOK_AS(cuCtxDestroy_v2, false, (CUcontext context), (context),
+	   rk_context_may_end(context); result = RK_FORWARD((context));
+	   rk_context_ended(context, !result))
+ENDS_PRIMARY(cuDevicePrimaryCtxReset, true)
+ENDS_PRIMARY(cuDevicePrimaryCtxReset_v2, true)
+ENDS_PRIMARY(cuDevicePrimaryCtxRelease, !is_active(device))
+ENDS_PRIMARY(cuDevicePrimaryCtxRelease_v2, !is_active(device))
 
 SETUP(cuModuleLoad, (CUmodule *module, const char *path), (module, path),
       rk_add_module_file(*module, path, false))

@@ -29,6 +29,12 @@ static void index_hooks(void)
 	add_hook("cuGetProcAddress_v2", (void *)cuGetProcAddress_v2);
 }
 
+/* For the same reason as the recorder's own start. */
+__attribute__((constructor)) static void index_early(void)
+{
+	pthread_once(&once, index_hooks);
+}
+
 static bool starts_kernels(const char *name)
 {
 	return rk_starts_with(name, "cuLaunchKernel") ||

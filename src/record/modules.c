@@ -6,7 +6,6 @@
 #include "image/ptx_reach.h"
 #include "image/signature.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
 enum {
@@ -53,10 +52,8 @@ static struct rk_module *new_module(void *handle, bool is_library)
 /* An image that is in no file was built or unpacked by whoever loads it. */
 static void name_library(struct rk_module *module, const void *image)
 {
-	Dl_info file;
-
-	if (dladdr(image, &file) || dladdr(rk_call.caller, &file))
-		snprintf(module->library, sizeof module->library, "%s", basename(file.dli_fname));
+	if (!rk_name_file_at(module->library, image))
+		rk_name_file_at(module->library, rk_call.caller);
 }
 
 void rk_add_module(void *handle, const void *image, bool is_library)

@@ -19,13 +19,20 @@ static atomic_bool saw_init;
 static bool writing;
 static _Thread_local bool in_hook;
 static _Thread_local int saved_errno;
+static _Thread_local int saved_cancel_state;
 
 static struct rk_session *map_session(void)
 {
-	const char *path = getenv(RK_SESSION_VARIABLE);
-	int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+	char path[PATH_MAX];
+	Dl_info self;
 	void *page;
+	int fd;
 
+	if (!dladdr(&rk_recorder, &self))
+		return NULL;
+	snprintf(path, sizeof path, "%.*s" RK_SESSION_FILE,
+		 (int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname);
+	fd = open(path, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
 		return NULL;
 	page = mmap(NULL, sizeof(struct rk_session), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -67,7 +74,7 @@ static void start(void)
 {
 	int before = errno;
 	struct rk_error err;
-	int rc = rk_driver_open(&rk_recorder.driver, RK_REAL_DRIVER, &err);
+	int rc = rk_driver_load(&rk_recorder.driver, RK_REAL_DRIVER, &err);
 
 	if ((rk_recorder.session = map_session())) {
 		recording = true;
@@ -76,6 +83,12 @@ static void start(void)
 			rk_give_up(err.message);
 	}
 	errno = before;
+}
+
+/* Done later, this could wait for the loader while a library's constructor waits for us. */
+__attribute__((constructor)) static void start_early(void)
+{
+	pthread_once(&once, start);
 }
 
 void *rk_real(const char *name)
@@ -123,17 +136,22 @@ bool rk_hook_begin(void)
 	rk_lock();
 	if (session->stop || session->next_step >= session->end_step)
 		recording = false;
-	if (recording)
-		in_hook = true;
-	else
+	if (!recording) {
 		rk_unlock();
-	return in_hook;
+		return false;
+	}
+	/* A thread that was cancelled in a hook would take the lock with it. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel_state);
+	if (!rk_recorder.driver.version)
+		rk_driver_drop_newer(&rk_recorder.driver);
+	return in_hook = true;
 }
 
 void rk_hook_end(void)
 {
 	rk_unlock();
 	in_hook = false;
+	pthread_setcancelstate(saved_cancel_state, NULL);
 	errno = saved_errno;
 }
 

@@ -2,7 +2,7 @@
  * The recorder is a libcuda.so.1 that forwards to the real one. It is a guest in the program:
  *  - It makes the program's own call whatever happens, and returns that call's result.
  *  - When it fails, it stops recording and tells the launcher. It prints nothing and never exits.
- *  - It has no constructor, keeps errno, and exports nothing but hooks.
+ *  - It keeps errno, exports nothing but hooks, and never asks for the loader's lock under its own.
  *  - It reaches the device only through the driver API, so the CPU device tests what a GPU runs.
  * One lock covers each hook, with the real call, so that nothing else touches the device in a step.
  * fences.c keeps that from hanging a program whose device work waits for the program itself.
@@ -78,6 +78,7 @@ struct rk_context {
 	CUcontext handle;
 	CUdevice device;
 	bool failed;
+	bool may_end; /* so that its events must not be touched */
 	struct rk_fingerprinter fingerprinter;
 	RK_VEC(CUevent) spare_events;
 };
@@ -85,9 +86,11 @@ struct rk_context {
 /* NULL when there is none. */
 struct rk_context *rk_current_context(void);
 void rk_context_created(CUcontext handle);
-void rk_context_ended(CUcontext handle);
-/* After a reset, or a release that may have been the last. */
-void rk_primary_context_changed(CUdevice device, bool was_reset);
+/* These come in pairs, around a call that may destroy a context. */
+void rk_context_may_end(CUcontext handle);
+void rk_context_ended(CUcontext handle, bool really);
+void rk_primary_may_end(CUdevice device);
+void rk_primary_ended(CUdevice device, bool really);
 
 /* fences.c */
 
@@ -185,6 +188,8 @@ struct rk_allocation *rk_module_variable(struct rk_module *module, const char *s
 
 /* search.c */
 
+/* The name of the program or library that holds this address. False when none does. */
+bool rk_name_file_at(char name[NAME_MAX + 1], const void *address);
 /* Finds a module's image in the program and its libraries, by the kernels that it is known to have.
  */
 int rk_search_image(struct rk_function *function, unsigned arch, struct rk_error *err);

@@ -8,8 +8,8 @@
 #include <limits.h>
 #include <stdatomic.h>
 
-/* Names the file that holds the page. */
-#define RK_SESSION_VARIABLE "REKERN_SESSION"
+/* The file that holds the page. It lies beside the link through which the recorder is loaded. */
+#define RK_SESSION_FILE "session"
 /* The recorder needs a library of this name, which the launcher links to the real driver. */
 #define RK_REAL_DRIVER "librekern-driver.so"
 

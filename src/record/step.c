@@ -321,6 +321,9 @@ static void finish(struct rk_step *step, CUresult launch_result)
 	if (!ended)
 		ending->gap = "it did not finish in time, and may have been waiting for the host "
 			      "or for a later launch. If it is only slow, raise --patience";
+	else if (launch_result == CUDA_ERROR_DEINITIALIZED ||
+		 ending->run_error == CUDA_ERROR_DEINITIALIZED)
+		ending->gap = "another thread ended the program while it ran";
 	else if (ending->launch_error || ending->run_error)
 		explain_failure(&step->event, &text);
 	else if (snapshot_outputs(&step->event, &text) < 0)

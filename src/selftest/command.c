@@ -13,6 +13,7 @@
 #define MAX_WORDS 32
 #define POLL_MICROSECONDS 2000
 #define SIGNALED_STATUS 128
+#define GRACE_SECONDS 4
 #define CANNOT_RUN 127
 
 static size_t append_words(const char **argv, size_t count, const char *const *words)
@@ -39,20 +40,31 @@ static pid_t start(const char **argv, int output, int log)
 	_exit(CANNOT_RUN);
 }
 
-static int await(pid_t pid, double seconds)
+static bool ends_within(pid_t pid, int *status, double seconds)
 {
 	double deadline = rk_now() + seconds;
-	int status;
 
-	while (waitpid(pid, &status, WNOHANG) != pid) {
-		if (rk_now() > deadline) {
-			kill(-pid, SIGKILL);
-			waitpid(pid, &status, WNOHANG);
-			return -1;
-		}
+	while (waitpid(pid, status, WNOHANG) != pid) {
+		if (rk_now() > deadline)
+			return false;
 		usleep(POLL_MICROSECONDS);
 	}
-	return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALED_STATUS + WTERMSIG(status);
+	return true;
+}
+
+/* SIGTERM comes first, so that rekern can remove its temporary folder. */
+static int await(pid_t pid, double seconds)
+{
+	int status;
+
+	if (ends_within(pid, &status, seconds))
+		return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALED_STATUS + WTERMSIG(status);
+	kill(-pid, SIGTERM);
+	if (!ends_within(pid, &status, GRACE_SECONDS)) {
+		kill(-pid, SIGKILL);
+		ends_within(pid, &status, GRACE_SECONDS);
+	}
+	return -1;
 }
 
 static struct rk_command run_logged(const char **argv, const char *output_path, int log,

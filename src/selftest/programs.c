@@ -9,9 +9,9 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PATIENCE "1"
 #define KIT_MAJOR (CUDA_VERSION / 1000)
-/* What the kit's programs, and the loader, exit with when something that they need is not here. */
+/* What the kit's programs, and env, exit with when something that they need is not here. */
 #define ABSENT 77
-#define NO_LIBRARY 127
+#define NO_PROGRAM 127
 
 /* fixtures/faulty.cu spoils this element of this step, on a card with fewer SMs than this. */
 #define BAD_STEP 3
@@ -30,6 +30,7 @@ enum {
 	HAS_GAPS = 1 << 8,
 	MACHINE_CODE =
 		1 << 9, /* not all of it replays elsewhere, and its steps are not ours to count */
+	OPTIONAL = 1 << 10, /* it needs software that the machine may lack */
 };
 
 static const struct program {
@@ -53,8 +54,9 @@ static const struct program {
 	{"fork", "waiting", "fork", 4},
 	{"exec", "waiting", "exec", 4},
 	{"late exit handler", "waiting", "late-exit", 2},
-	{"cuBLAS", "cublas", NULL, 0, GPU_ONLY | NO_RUNTIME | MACHINE_CODE},
-	{"PyTorch", "training.py", NULL, 0, GPU_ONLY | NO_RUNTIME | MACHINE_CODE | IS_SCRIPT},
+	{"cuBLAS", "cublas", NULL, 0, GPU_ONLY | NO_RUNTIME | MACHINE_CODE | OPTIONAL},
+	{"PyTorch", "training.py", NULL, 0,
+	 GPU_ONLY | NO_RUNTIME | MACHINE_CODE | OPTIONAL | IS_SCRIPT},
 };
 
 /* One program on one device. */
@@ -186,13 +188,14 @@ static struct replayed replay(const struct job *job, const char *device)
 static bool runs_and_records(const struct job *job)
 {
 	const char *check = job->program->check;
+	bool is_optional = job->program->flags & OPTIONAL;
 	int status = status_of(record(job, job->command));
-	int alone = status == 0 ? 0 : status_of(run(job, job->command));
+	int alone = status <= 0 ? 0 : status_of(run(job, job->command));
 
-	if (alone == ABSENT || alone == NO_LIBRARY)
+	if (is_optional && (alone == ABSENT || alone == NO_PROGRAM))
 		rk_report_check(job->subject, check, RK_SKIPPED,
 				"it is not installed, or cannot use this GPU");
-	else if (alone > 0 && job->program->flags & MACHINE_CODE)
+	else if (is_optional && alone > 0)
 		rk_report_check(job->subject, check, RK_SKIPPED,
 				"it fails here without rekern too");
 	else if (status < 0)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* The GPU half leaves some of the five minutes to the CPU half. */
-#define TOTAL_SECONDS 290
+#define TOTAL_SECONDS 285
 #define CPU_HALF_SECONDS 60
 /* One command may take this part of what is left, so that a hang leaves time for the others. */
 #define SHARE_OF_ONE 4

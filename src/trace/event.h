@@ -73,6 +73,11 @@ struct rk_buffer {
 	struct rk_hash after;
 };
 
+static inline bool rk_host_can_write(const struct rk_buffer *buffer)
+{
+	return buffer->kind == RK_BUFFER_HOST || buffer->kind == RK_BUFFER_MANAGED;
+}
+
 enum rk_view_role {
 	RK_VIEW_PARAMETER = 0,
 	RK_VIEW_DESTINATION = 1,

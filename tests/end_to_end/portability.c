@@ -21,23 +21,30 @@ START_TEST(kernels_of_a_cuda_11_runtime_are_found_in_the_program)
 }
 END_TEST
 
-#define RUN_BOTH                                                                            \
-	"rekern record --device cpu:driver=515 -o t.rekern python3 -c 'import ctypes, sys;" \
-	" print(*[ctypes.CDLL(name).run() for name in sys.argv[1:]])' "
+/* The first takes the libraries' machine code, and the second their PTX. */
+static const char *const cards[] = {"cpu:a100", "cpu:t4"};
+
+static struct result run_both(const char *card, const char *first, const char *second)
+{
+	return sh(0,
+		  "rekern record --device %s -o t.rekern python3 -c 'import ctypes, sys;"
+		  " print(*[ctypes.CDLL(name).run() for name in sys.argv[1:]])' %s %s",
+		  card, first, second);
+}
 
 START_TEST(a_name_in_two_libraries_is_a_gap_unless_the_code_is_the_same)
 {
 	struct result result;
 
 	sh(0, "cp $FIXTURES/libadd1.so libcopy.so");
-	ck_assert_str_eq(sh(0, RUN_BOTH "$FIXTURES/libadd1.so ./libcopy.so").out, "1 1\n");
+	ck_assert_str_eq(run_both(cards[_i], "$FIXTURES/libadd1.so", "./libcopy.so").out, "1 1\n");
 	ck_assert_int_eq(number_at(replay(0, "--device cpu"), "steps.compared"), 2);
 
-	ck_assert_str_eq(sh(0, RUN_BOTH "$FIXTURES/libadd1.so $FIXTURES/libadd2.so").out, "1 2\n");
+	ck_assert_str_eq(run_both(cards[_i], "$FIXTURES/libadd1.so", "$FIXTURES/libadd2.so").out,
+			 "1 2\n");
 	result = replay(125, "--device cpu");
 	ck_assert_int_eq(number_at(result, "steps.compared"), 1);
-	assert_has(text_at(result, "gaps.0.text"),
-		   "libadd1.so and libadd2.so hold different kernels");
+	assert_has(text_at(result, "gaps.0.text"), "libadd1.so and libadd2.so hold different");
 }
 END_TEST
 
@@ -115,6 +122,23 @@ START_TEST(a_failure_of_newer_ptx_is_a_gap)
 }
 END_TEST
 
+START_TEST(a_pattern_for_kernels_does_not_fit_the_program)
+{
+	record("faulty element");
+	replay(1, "--device cpu:t4 --ignore 'fau*'");
+}
+END_TEST
+
+START_TEST(without_a_referee_only_the_worst_elements_own_noise_excuses_it)
+{
+	record("faulty no-referee");
+	assert_has(text_at(replay(125, "--device cpu:a100 --steps 1"), "gaps.0.text"),
+		   "change from run to run");
+	assert_has(text_at(replay(1, "--device cpu:t4 --steps 1"), "first_divergence.caution"),
+		   "could not measure");
+}
+END_TEST
+
 /* What an H200 computed is the oracle for the CPU device here. */
 static const struct {
 	const char *trace;
@@ -149,11 +173,13 @@ void add_portability(SRunner *runner)
 	TCase *tests = new_suite(runner, "portability");
 
 	ADD_ROWS(tests, kernels_of_a_cuda_11_runtime_are_found_in_the_program, cases);
-	tcase_add_test(tests, a_name_in_two_libraries_is_a_gap_unless_the_code_is_the_same);
+	ADD_ROWS(tests, a_name_in_two_libraries_is_a_gap_unless_the_code_is_the_same, cards);
 	tcase_add_test(tests, an_old_driver_refuses_what_is_too_new);
 	ADD_ROWS(tests, a_new_recording_replays_on_an_old_driver, old_drivers);
 	tcase_add_test(tests, machine_code_is_one_gap_for_each_library);
 	tcase_add_test(tests, newer_ptx_stands_in_for_the_machine_code_of_other_libraries);
 	tcase_add_test(tests, a_failure_of_newer_ptx_is_a_gap);
+	tcase_add_test(tests, a_pattern_for_kernels_does_not_fit_the_program);
+	tcase_add_test(tests, without_a_referee_only_the_worst_elements_own_noise_excuses_it);
 	ADD_ROWS(tests, traces_from_a_real_gpu_replay, real_traces);
 }

@@ -21,6 +21,8 @@ static const struct {
 	{"waiting fork", 4, 4},
 	{"waiting exec", 4, 4},
 	{"waiting late-exit", 2, 2},
+	{"waiting exit-in-step", 3, 2, "ended"},
+	{"constructor $FIXTURES/libconstructor.so", 1, 1},
 	{"contexts foreign-stream", 3, 1, "does not belong to the thread's current context"},
 	{"contexts wait-for-value", 2, 1, "waiting for this launch or for the host"},
 	{"contexts abandoned-capture", 1, 1},
@@ -66,6 +68,39 @@ START_TEST(a_step_that_talks_to_the_host_is_a_gap_and_no_hang)
 }
 END_TEST
 
+START_TEST(a_step_that_the_host_answered_is_a_gap_and_no_alarm)
+{
+	sh(0, RECORD "--strict waiting host-answers");
+	assert_has(text_at(replay(125, "--device cpu"), "gaps.0.text"), "written to its pinned");
+}
+END_TEST
+
+START_TEST(managed_memory_alone_excuses_nothing)
+{
+	struct result result;
+
+	record("$KIT/faulty managed");
+	result = replay(1, "--device cpu:titan-x --timeout 1");
+	ck_assert_int_eq(number_at(result, "steps.diverged"), 2);
+}
+END_TEST
+
+START_TEST(a_cancelled_thread_leaves_the_lock)
+{
+	sh(0, RECORD "--strict waiting cancel");
+	replay(0, "--device cpu --exact");
+}
+END_TEST
+
+START_TEST(the_library_path_alone_is_enough)
+{
+	sh(0,
+	   RECORD "--strict sh -c 'env -i LD_PRELOAD=$SANITIZER_RUNTIME ASAN_OPTIONS=detect_leaks=0"
+		  " LD_LIBRARY_PATH=$LD_LIBRARY_PATH $FIXTURES/plumbing simple'");
+	ck_assert_int_eq(number_at(replay(0, "--device cpu"), "steps.compared"), 6);
+}
+END_TEST
+
 START_TEST(each_gpu_has_its_own_number)
 {
 	struct result result;
@@ -108,6 +143,10 @@ void add_serializing(SRunner *runner)
 	ADD_ROWS(tests, the_program_ends_well_and_recording_goes_on, cases);
 	tcase_add_test(tests, steps_that_are_left_out_hang_nothing);
 	tcase_add_test(tests, a_step_that_talks_to_the_host_is_a_gap_and_no_hang);
+	tcase_add_test(tests, a_step_that_the_host_answered_is_a_gap_and_no_alarm);
+	tcase_add_test(tests, managed_memory_alone_excuses_nothing);
+	tcase_add_test(tests, a_cancelled_thread_leaves_the_lock);
+	tcase_add_test(tests, the_library_path_alone_is_enough);
 	tcase_add_test(tests, each_gpu_has_its_own_number);
 	tcase_add_test(tests, opening_the_driver_by_its_path_is_noticed);
 	tcase_add_test(tests, losing_the_environment_is_noticed);

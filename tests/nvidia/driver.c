@@ -58,8 +58,7 @@ static void stage(const char *driver)
 	   "mkdir direct shim; cp $BUILD/lib/rekern/record/libcuda.so.1 shim; ln -s %s direct;"
 	   "ln -s ../direct/libcuda.so.1 shim/" RK_REAL_DRIVER,
 	   optional_tool(driver).text);
-	write_whole("session", &session, sizeof session);
-	setenv(RK_SESSION_VARIABLE, "session", true);
+	write_whole("shim/" RK_SESSION_FILE, &session, sizeof session);
 	/* So that a machine with a GPU gives the same answers. */
 	setenv("CUDA_VISIBLE_DEVICES", "", true);
 }
@@ -70,7 +69,7 @@ static const struct rk_session *read_session(void)
 	static struct rk_buf file;
 
 	rk_buf_free(&file);
-	file = read_whole("session");
+	file = read_whole("shim/" RK_SESSION_FILE);
 	return (const struct rk_session *)file.data;
 }
 

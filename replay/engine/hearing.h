@@ -1,0 +1,41 @@
+/* The judging of one step, as the files of the judge share it. */
+#ifndef RK_ENGINE_HEARING_H
+#define RK_ENGINE_HEARING_H
+
+#include "engine/judge.h"
+
+struct rk_hearing {
+	struct rk_court *court;
+	const struct rk_event *event;
+	const struct rk_known_kernel *kernel;
+	const struct rk_device_info *reference;
+	struct rk_regions regions;
+	enum rk_run_state last_rerun;
+	struct rk_error *err;
+};
+
+static inline enum rk_run_state rk_recorded_state(const struct rk_ending *ending)
+{
+	if (ending->launch_error)
+		return RK_RUN_REFUSED;
+	return ending->run_error ? RK_RUN_FAULTED : RK_RAN;
+}
+
+/* hearing.c */
+
+void rk_show_progress(const struct rk_hearing *h, unsigned rerun);
+enum rk_code_choice rk_first_choice(const struct rk_hearing *h);
+/* Whether the host could change one of its buffers while it ran. */
+bool rk_shares_memory(const struct rk_hearing *h);
+bool rk_may_poll(const struct rk_hearing *h);
+double rk_time_limit(const struct rk_hearing *h, bool emulated);
+/* Runs the reference's code on an emulated card like the reference's. `data` is the hearing. */
+int rk_rerun_on_cpu(struct rk_outputs *outputs, void *data, enum rk_rerun kind, uint64_t seed,
+		    struct rk_error *err);
+
+/* excuse.c */
+
+/* Why a failed trial says nothing about the device. NULL when it does. */
+const char *rk_excuse_for(const struct rk_trial *trial, struct rk_hearing *h);
+
+#endif
