@@ -1,4 +1,5 @@
-/* Failures that come from what a replay lacks, and not from the device. Each makes its step a gap.
+/*
+ * Failures that come from what a replay lacks, and not from the device. Each makes its step a gap.
  */
 #include "engine/hearing.h"
 

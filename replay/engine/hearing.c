@@ -27,7 +27,8 @@ bool rk_may_poll(const struct rk_hearing *h)
 	return !h->kernel->ptx_entry || h->kernel->traits & RK_MAY_POLL;
 }
 
-/* The user's limit is meant for the device that they chose, and not for an emulator beside a GPU.
+/*
+ * The user's limit is meant for the device that they chose, and not for an emulator beside a GPU.
  */
 double rk_time_limit(const struct rk_hearing *h, bool emulated)
 {

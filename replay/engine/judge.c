@@ -81,9 +81,8 @@ static struct rk_divergence describe(const struct rk_trial *trial, const struct 
 		d.evidence = run->limit;
 	} else if (run->state == RK_RUN_FAULTED && h->last_rerun == RK_RUN_FAULTED) {
 		rk_error_set(&d.evidence,
-			     "the reference's code faults on the CPU device too. It may "
-			     "overrun on every card, or use a pointer that the recorder did not "
-			     "recognize");
+			     "the reference's code faults on the CPU device too. It may overrun on "
+			     "every card, or use a pointer that the recorder did not recognize");
 	} else if (run->relocated && run->state != RK_RUN_REFUSED && !d.evidence.message[0]) {
 		rk_error_set(&d.evidence,
 			     "its buffers were relocated, which goes wrong for a pointer that is "
@@ -104,17 +103,14 @@ static void enter_notes(const struct rk_run *run, const struct rk_hearing *h)
 	verdict->relocated += run->relocated;
 	verdict->same_addresses += !run->relocated;
 	if (run->retargeted)
-		rk_remark(
-			verdict, RK_REMARK_NOTE, h->event->step, "",
-			"the recorded image has no code that loads on sm_%u, so its PTX for "
-			"compute_%u "
-			"was cut down to each kernel and retargeted. The program as recorded would "
-			"not run here",
-			verdict->device.arch, run->kernel.ptx_arch);
+		rk_remark(verdict, RK_REMARK_NOTE, h->event->step, "",
+			  "the recorded image has no code that loads on sm_%u, so its PTX for "
+			  "compute_%u was cut down to each kernel and retargeted. The program as "
+			  "recorded would not run here",
+			  verdict->device.arch, run->kernel.ptx_arch);
 	if (run->lowered_opt_in)
 		note(h, "the program opted in to more shared memory than this device has, so the "
-			"replay "
-			"asked only for what the launch uses");
+			"replay asked only for what the launch uses");
 }
 
 static void mention_other_code(struct rk_divergence *d, const struct rk_kernel *here,
@@ -122,17 +118,15 @@ static void mention_other_code(struct rk_divergence *d, const struct rk_kernel *
 {
 	if (is_branch && !d->cause) {
 		d->cause = "arch-branch";
-		rk_error_set(
-			&d->evidence,
-			"the code for compute_%u passes on this device, and that for compute_%u "
-			"does not",
-			recorded->ptx_arch, here->ptx_arch);
+		rk_error_set(&d->evidence,
+			     "the code for compute_%u passes on this device, and that for "
+			     "compute_%u does not",
+			     recorded->ptx_arch, here->ptx_arch);
 	} else if (!d->evidence.message[0]) {
-		rk_error_set(
-			&d->evidence,
-			"this device runs the image's code for compute_%u, and the recording ran "
-			"that for compute_%u",
-			here->ptx_arch, recorded->ptx_arch);
+		rk_error_set(&d->evidence,
+			     "this device runs the image's code for compute_%u, and the recording "
+			     "ran that for compute_%u",
+			     here->ptx_arch, recorded->ptx_arch);
 	}
 }
 
@@ -199,11 +193,10 @@ static int retry_as_recorded(struct rk_trial *trial, struct rk_hearing *h)
 	bool tuned = is_tuned_otherwise(&trial->run.kernel, recorded);
 
 	if (rc == 0 && tuned && usable) {
-		rk_error_set(
-			&text,
-			"it is tuned for each architecture, and the recorded launch suits only "
-			"compute_%u. That code was judged, not this device's compute_%u",
-			recorded->ptx_arch, trial->run.kernel.ptx_arch);
+		rk_error_set(&text,
+			     "it is tuned for each architecture, and the recorded launch suits "
+			     "only compute_%u. That code was judged, not this device's compute_%u",
+			     recorded->ptx_arch, trial->run.kernel.ptx_arch);
 		note(h, text.message);
 		retry.run.retargeted = trial->run.retargeted;
 		rk_trial_free(trial);

@@ -40,15 +40,13 @@ static bool over_threads(struct rk_error *out, const struct rk_bench *bench,
 		return false;
 	else if (threads * rk_round_up(kernel->registers, 8) > registers)
 		rk_error_set(out,
-			     "a block has %" PRIu64
-			     " threads with %u registers each, and this device "
-			     "has %u registers for a block",
+			     "a block has %" PRIu64 " threads with %u registers each, and this "
+						    "device has %u registers for a block",
 			     threads, kernel->registers, registers);
 	else
 		rk_error_set(out,
 			     "a block has %" PRIu64
-			     " threads, and the kernel as built for this device "
-			     "takes at most %u",
+			     " threads, and the kernel as built for this device takes at most %u",
 			     threads, kernel->max_threads);
 	return true;
 }
@@ -64,11 +62,10 @@ static bool over_shared(struct rk_error *out, const struct rk_bench *bench,
 			     rk_size_label(needed).text,
 			     rk_size_label(bench->device.shared_per_block).text);
 	else if (needed > usual && launch->shared > launch->shared_opt_in)
-		rk_error_set(
-			out,
-			"a block needs %s of shared memory, and a kernel gets %s unless it opts in "
-			"with cudaFuncSetAttribute",
-			rk_size_label(needed).text, rk_size_label(usual).text);
+		rk_error_set(out,
+			     "a block needs %s of shared memory, and a kernel gets %s unless it "
+			     "opts in with cudaFuncSetAttribute",
+			     rk_size_label(needed).text, rk_size_label(usual).text);
 	else
 		return false;
 	return true;

@@ -212,8 +212,10 @@ static struct rk_contents *contents_in_block(struct rk_bench *bench, const struc
 	return NULL;
 }
 
-/* A variable that this code lacks is one that the kernel cannot reach by name: plain memory will
- * do. */
+/*
+ * A variable that this code lacks is one that the kernel cannot reach by name: plain memory will
+ * do.
+ */
 static int place_variable(struct rk_placement *placement, size_t index,
 			  const struct rk_bench *bench, const struct rk_buffer *buffer,
 			  CUmodule module, struct rk_error *err)

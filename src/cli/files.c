@@ -17,11 +17,10 @@ int rk_open_trace(struct rk_trace **trace, const char *path, struct rk_error *er
 		return rc;
 	snprintf(partial.text, sizeof partial.text, "%s" RK_PARTIAL_SUFFIX, path);
 	if (access(partial.text, F_OK) == 0)
-		return rk_fail(
-			err, rc,
-			"%s does not exist, because its recording has not finished. %s has the "
-			"steps so far, and every verb reads it",
-			path, partial.text);
+		return rk_fail(err, rc,
+			       "%s does not exist, because its recording has not finished. %s has "
+			       "the steps so far, and every verb reads it",
+			       path, partial.text);
 	return rk_fail(err, rc, "%s. Check the name, or make a trace with 'rekern record'",
 		       err->message);
 }
@@ -33,8 +32,7 @@ int rk_reading_status(const struct rk_trace *trace)
 	if (summary->complete)
 		return RK_EXIT_SAME;
 	rk_say("%s is cut short, by a killed recorder or an unfinished copy. What it holds is "
-	       "whole; "
-	       "for the rest, copy or record it again",
+	       "whole; for the rest, copy or record it again",
 	       summary->path);
 	return RK_EXIT_INCONCLUSIVE;
 }

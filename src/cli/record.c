@@ -1,4 +1,5 @@
-/* The launcher's side of recording: it starts the trace, watches the program and seals the trace.
+/*
+ * The launcher's side of recording: it starts the trace, watches the program and seals the trace.
  */
 #include "cli/cli.h"
 
@@ -45,11 +46,10 @@ static int read_stop_after(struct recording *r, struct rk_error *err)
 		return 0;
 	snprintf(number.text, sizeof number.text, "%.*s", (int)strlen(text) - 1, text);
 	if (!unit || !rk_parse_amount(number.text, &r->max_seconds) || r->max_seconds == 0)
-		return rk_fail(
-			err, RK_EINVALID,
-			"--stop-after takes a number of steps, or a time such as 60s, 5m or 1h, "
-			"not '%s'",
-			text);
+		return rk_fail(err, RK_EINVALID,
+			       "--stop-after takes a number of steps, or a time such as 60s, 5m or "
+			       "1h, not '%s'",
+			       text);
 	r->max_seconds *= pow(60, (double)(unit - units));
 	return 0;
 }
@@ -212,9 +212,8 @@ static void add_late_gaps(struct recording *r, struct rk_writer *writer, bool ou
 	}
 	if (session->missed) {
 		rk_error_set(&text,
-			     "%" PRIu64
-			     " launches came from processes that ran at the same time as the "
-			     "recorded one; run one process at a time",
+			     "%" PRIu64 " launches came from processes that ran at the same time "
+					"as the recorded one; run one process at a time",
 			     (uint64_t)session->missed);
 		add_gap(r, writer, text.message);
 	}

@@ -22,7 +22,8 @@ enum rk_rerun {
 	RK_RERUN_UNFUSED,
 	RK_RERUN_ROUNDING, /* also moves approximations and clocks */
 	RK_RERUN_ORDER,
-	/* These two keep the order of atomics, and reverse all else. What they differ in is a race.
+	/*
+	 * These two keep the order of atomics, and reverse all else. What they differ in is a race.
 	 */
 	RK_RERUN_FORWARD,
 	RK_RERUN_BACKWARD,

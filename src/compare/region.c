@@ -64,15 +64,18 @@ static struct rk_region region_of_buffer(const struct cutter *c, uint32_t index,
 	free(variable);
 	if (buffer->kind == RK_BUFFER_GLOBAL)
 		origin = (struct rk_pointer_origin){RK_FROM_GLOBAL, .global = buffer->symbol};
-	/* One guess covers all pointers that are loaded from memory, and a table of them is no
-	 * float. */
+	/*
+	 * One guess covers all pointers that are loaded from memory, and a table of them is no
+	 * float.
+	 */
 	if (buffer->kind == RK_BUFFER_GLOBAL || (!has_views && !buffer->holds_pointers))
 		offer_type(&region, rk_ptx_usage_dtype(&c->kernel->usage, origin),
 			   RK_TYPED_BY_CODE);
 	return region;
 }
 
-/* Of several views at one place, outputs usually come last. NULL when there is none from here on.
+/*
+ * Of several views at one place, outputs usually come last. NULL when there is none from here on.
  */
 static const struct rk_view *next_view(const struct cutter *c, uint32_t buffer, uint64_t from)
 {
@@ -88,7 +91,8 @@ static const struct rk_view *next_view(const struct cutter *c, uint32_t buffer, 
 	return best;
 }
 
-/* Elements must be aligned, so that none lies across two chunks. Odd bytes at the end stand alone.
+/*
+ * Elements must be aligned, so that none lies across two chunks. Odd bytes at the end stand alone.
  */
 static void add_region(struct cutter *c, struct rk_region region, uint64_t end)
 {

@@ -45,7 +45,8 @@ struct rk_driver {
 
 /* It does not call cuInit. A driver is never closed. */
 int rk_driver_open(struct rk_driver *driver, const char *path, struct rk_error *err);
-/* The two halves of that. The first makes no call at all; the second goes by the driver's version.
+/*
+ * The two halves of that. The first makes no call at all; the second goes by the driver's version.
  */
 int rk_driver_load(struct rk_driver *driver, const char *path, struct rk_error *err);
 void rk_driver_drop_newer(struct rk_driver *driver);

@@ -112,8 +112,7 @@ int rk_target_find(struct rk_target *target, const char *name, struct rk_error *
 		return rk_fail(err, RK_EDEVICE, "there is no %s: %s. '--device cpu' emulates a GPU",
 			       name, gpus.why_none.message);
 	return rk_fail(err, RK_EDEVICE,
-		       "there is no %s: this machine has %u GPU%s. 'rekern devices' "
-		       "lists them",
+		       "there is no %s: this machine has %u GPU%s. 'rekern devices' lists them",
 		       name, gpus.count, rk_plural(gpus.count));
 }
 

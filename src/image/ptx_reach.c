@@ -206,7 +206,8 @@ int rk_ptx_kernel(struct rk_kernel_info *info, const struct rk_ptx *ptx, const c
 	return rc;
 }
 
-/* CUDA 11.x reads ISA 7.x and 12.x reads 8.x, but 10.0 began at 6.3, and 12.6 to 12.9 lag by one.
+/*
+ * CUDA 11.x reads ISA 7.x and 12.x reads 8.x, but 10.0 began at 6.3, and 12.6 to 12.9 lag by one.
  */
 unsigned rk_ptx_newest_isa(unsigned driver_version)
 {

@@ -13,7 +13,8 @@
 #include <sched.h>
 #include <unistd.h>
 
-/* Multiples of the patience: for a kernel that cannot poll, and for work that was overdue before.
+/*
+ * Multiples of the patience: for a kernel that cannot poll, and for work that was overdue before.
  */
 #define CANNOT_POLL 100
 #define WAS_OVERDUE 0.001

@@ -69,8 +69,10 @@ static bool is_active(CUdevice device)
 		 size_t length; if (!real(&start, &length, owner, symbol))                      \
 			 note_variable(owner, symbol, start, length))
 
-/* It is watched even when nothing is recorded, so that no process is taken for one that bypassed
- * us. */
+/*
+ * It is watched even when nothing is recorded, so that no process is taken for one that bypassed
+ * us.
+ */
 CUresult cuInit(unsigned flags)
 {
 	__typeof__(cuInit) *real = rk_real("cuInit");

@@ -214,7 +214,8 @@ void rk_add_alias(void *alias, void *handle)
 		bind(module, MODULES, alias, module);
 }
 
-/* Unpacks the entries that the driver will have picked. PTX that we cannot parse is done without.
+/*
+ * Unpacks the entries that the driver will have picked. PTX that we cannot parse is done without.
  */
 static int choose_code(struct rk_module *module, unsigned arch, struct rk_error *err)
 {

@@ -190,7 +190,8 @@ struct rk_allocation *rk_module_variable(struct rk_module *module, const char *s
 
 /* The name of the program or library that holds this address. False when none does. */
 bool rk_name_file_at(char name[NAME_MAX + 1], const void *address);
-/* Finds a module's image in the program and its libraries, by the kernels that it is known to have.
+/*
+ * Finds a module's image in the program and its libraries, by the kernels that it is known to have.
  */
 int rk_search_image(struct rk_function *function, unsigned arch, struct rk_error *err);
 

@@ -203,7 +203,8 @@ int rk_search_image(struct rk_function *function, unsigned arch, struct rk_error
 	     place = place->next) {
 		if (!has_all_kernels(place, module, arch))
 			continue;
-		/* A template is compiled into every file that uses it, and then any copy will do.
+		/*
+		 * A template is compiled into every file that uses it, and then any copy will do.
 		 */
 		if (found &&
 		    !rk_hash_equal(code_hash(found, symbol, arch), code_hash(place, symbol, arch)))

@@ -23,7 +23,8 @@ struct rk_session {
 	uint64_t end_step;
 	uint64_t max_steps;
 
-	/* A recorder sets `busy` and then reads `stop`; the launcher does it the other way round.
+	/*
+	 * A recorder sets `busy` and then reads `stop`; the launcher does it the other way round.
 	 */
 	atomic_bool stop;
 	atomic_bool busy;

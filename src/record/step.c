@@ -336,8 +336,21 @@ static void finish(struct rk_step *step, CUresult launch_result)
 	*ending = (struct rk_ending){0};
 }
 
+/* Not every error that we have met is sticky. */
+static void notice_recovery(struct rk_step *step)
+{
+	if (!step->context || !step->context->failed || rk_is_capturing(step->stream))
+		return;
+	step->context->failed = false;
+	step->runs = step->may_poll = true;
+	rk_write_gap(RK_EVENT_GAP, "cuLaunchKernel", step->stream,
+		     "it was taken for a launch into a failed context, but it ran");
+}
+
 void rk_step_end(struct rk_step *step, CUresult launch_result)
 {
+	if (!step->runs && !launch_result)
+		notice_recovery(step);
 	if (step->runs && !launch_result)
 		rk_fence(step->stream, step->source, step->may_poll);
 	if (step->captured)

@@ -23,7 +23,8 @@ static size_t append_words(const char **argv, size_t count, const char *const *w
 	return count;
 }
 
-/* It gets a process group, so that all of it can be killed. Its SIGTERM reaches the test program.
+/*
+ * It gets a process group, so that all of it can be killed. Its SIGTERM reaches the test program.
  */
 static pid_t start(const char **argv, int output, int log)
 {

@@ -206,7 +206,8 @@ static void capture(struct rk_probe *probe)
 	EXPECT(STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture, scene.capturing, &graph);
 }
 
-/* The kernel writes to an address that is in no allocation. That ends only this process's context.
+/*
+ * The kernel writes to an address that is in no allocation. That ends only this process's context.
  */
 static void fault(struct rk_probe *probe)
 {

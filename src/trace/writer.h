@@ -20,7 +20,8 @@ int rk_writer_create(struct rk_writer **out, const char *path, const struct rk_f
  */
 int rk_writer_resume(struct rk_writer **out, const char *path, bool by_force, struct rk_error *err);
 void rk_writer_free(struct rk_writer *writer);
-/* For a forked child: lets go of the file, and touches nothing that a thread may have half changed.
+/*
+ * For a forked child: lets go of the file, and touches nothing that a thread may have half changed.
  */
 void rk_writer_abandon(struct rk_writer *writer);
 

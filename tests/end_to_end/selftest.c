@@ -29,7 +29,8 @@ static const char *result_of(struct result result, const char *device, const cha
 	return "absent";
 }
 
-/* Our driver stands in for a GPU's. NVIDIA's static runtime cannot start on it, so that must fail.
+/*
+ * Our driver stands in for a GPU's. NVIDIA's static runtime cannot start on it, so that must fail.
  */
 START_TEST(the_gpu_half_runs_and_can_fail)
 {

@@ -1,5 +1,7 @@
-/* Programs that waiting for the device could hang or break, and programs that get past the
- * recorder. */
+/*
+ * Programs that waiting for the device could hang or break, and programs that get past the
+ * recorder.
+ */
 #include "tests/support/support.h"
 
 #define RECORD "rekern record --device cpu:gpus=2 -o t.rekern "

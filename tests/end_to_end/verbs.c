@@ -61,7 +61,8 @@ START_TEST(replay_notices_damage_anywhere)
 }
 END_TEST
 
-/* Copies t.rekern without its index, with one byte of one record changed and its checksums right.
+/*
+ * Copies t.rekern without its index, with one byte of one record changed and its checksums right.
  */
 static void forge(uint64_t seed)
 {

@@ -48,8 +48,10 @@ static void read_requests(void)
 	ck_assert_uint_gt(requests.count, 450);
 }
 
-/* Lays the folders direct/ and shim/ out as `rekern record` would, which refuses a driver with no
- * GPU. */
+/*
+ * Lays the folders direct/ and shim/ out as `rekern record` would, which refuses a driver with no
+ * GPU.
+ */
 static void stage(const char *driver)
 {
 	struct rk_session session = {.end_step = UINT64_MAX, .max_steps = UINT64_MAX};
@@ -256,7 +258,8 @@ static size_t list_workers(const char *path)
 	return count;
 }
 
-/* For this they go to a driver that accepts them all and does nothing. The rest is the CPU device.
+/*
+ * For this they go to a driver that accepts them all and does nothing. The rest is the CPU device.
  */
 START_TEST(each_call_that_does_work_leaves_an_event)
 {

@@ -136,8 +136,10 @@ START_TEST(kernels_retargeted_to_pascal_assemble)
 }
 END_TEST
 
-/* cuobjdump is slow to print a whole cubin, so parameters are compared for one small cubin in so
- * many. */
+/*
+ * cuobjdump is slow to print a whole cubin, so parameters are compared for one small cubin in so
+ * many.
+ */
 #define SAMPLE_STRIDE 23
 #define SAMPLE_SIZE (2 * RK_MIB)
 

@@ -16,7 +16,8 @@ TCase *new_suite(SRunner *runner, const char *name);
 /* Ends the test, and counts it as skipped. */
 void skip(const char *reason);
 
-/* The path of something that `./dev setup --all` puts into build/. Skips the test if it is absent.
+/*
+ * The path of something that `./dev setup --all` puts into build/. Skips the test if it is absent.
  */
 struct rk_path optional_tool(const char *name);
 

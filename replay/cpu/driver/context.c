@@ -1,4 +1,5 @@
-/* Contexts own streams, events, modules and memory. Unlike on a GPU, they share one sticky error.
+/*
+ * Contexts own streams, events, modules and memory. Unlike on a GPU, they share one sticky error.
  */
 #include "cpu/driver/driver.h"
 

@@ -89,7 +89,8 @@ struct rk_object {
 	struct rk_object **link;
 };
 
-/* `size` zeroed bytes that start with the object. `release` frees what they hold, and may be NULL.
+/*
+ * `size` zeroed bytes that start with the object. `release` frees what they hold, and may be NULL.
  */
 void *rk_object_new(size_t size, enum rk_kind kind, struct rk_object *owner,
 		    void (*release)(struct rk_object *object));

@@ -180,8 +180,10 @@ PREDICATES(differing_pred, a ^ b)
 PREDICATES(invert_pred, ~a)
 /* clang-format on */
 
-/* `rows` has a letter for the result and each source: narrow, wide or predicate. Whatever
- * reads a 16-bit register ignores the upper half of its row. */
+/*
+ * `rows` has a letter for the result and each source: narrow, wide or predicate. Whatever reads a
+ * 16-bit register ignores the upper half of its row.
+ */
 static const struct version {
 	const char *opcodes;
 	const char *rows;

@@ -224,7 +224,8 @@ bool rk_release_gathered(struct rk_warp *warp, bool force);
 
 /* address.c */
 
-/* The host memory behind one lane's access, or NULL after a fault. `verb` is "reads" or the like.
+/*
+ * The host memory behind one lane's access, or NULL after a fault. `verb` is "reads" or the like.
  */
 uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 		      enum rk_ptx_space space, uint64_t address, unsigned size, const char *verb);

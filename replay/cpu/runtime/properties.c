@@ -1,4 +1,5 @@
-/* cudaDeviceProp. CUDA 12 added to its end and 13 dropped some fields, so it is filled by offset.
+/*
+ * cudaDeviceProp. CUDA 12 added to its end and 13 dropped some fields, so it is filled by offset.
  */
 #include "cpu/runtime/runtime.h"
 
