@@ -41,7 +41,7 @@ static bool over_threads(struct rk_error *out, const struct rk_bench *bench,
 	else if (threads * rk_round_up(kernel->registers, 8) > registers)
 		rk_error_set(out,
 			     "a block has %" PRIu64 " threads with %u registers each, and this "
-						    "device has %u registers for a block",
+			     "device has %u registers for a block",
 			     threads, kernel->registers, registers);
 	else
 		rk_error_set(out,

@@ -213,7 +213,7 @@ static void add_late_gaps(struct recording *r, struct rk_writer *writer, bool ou
 	if (session->missed) {
 		rk_error_set(&text,
 			     "%" PRIu64 " launches came from processes that ran at the same time "
-					"as the recorded one; run one process at a time",
+			     "as the recorded one; run one process at a time",
 			     (uint64_t)session->missed);
 		add_gap(r, writer, text.message);
 	}
