@@ -6,28 +6,30 @@
 /* To see whether code that the referee cannot run agrees with itself. */
 #define REPEATS 4
 
-/* The CPU device checks every access. So what ran there and faults alone lacks some buffer. */
-static bool lacks_a_buffer(const struct rk_trial *trial, struct rk_hearing *h)
+/* How the launch ends on the CPU device, whatever it writes. */
+static enum rk_run_state ending_on_cpu(struct rk_hearing *h)
 {
 	struct rk_outputs outputs = {0};
 
-	if (trial->run.state != RK_RUN_FAULTED || rk_recorded_state(&h->event->ending) != RK_RAN)
-		return false;
 	rk_rerun_on_cpu(&outputs, h, RK_RERUN_PLAIN, 0, NULL);
 	rk_outputs_free(&outputs);
-	return h->last_rerun == RK_RUN_FAULTED && h->reference->emulated;
+	return h->last_rerun;
+}
+
+/* The CPU device checks every access. So what ran there and faults alone lacks some buffer. */
+static bool lacks_a_buffer(const struct rk_trial *trial, struct rk_hearing *h)
+{
+	if (trial->run.state != RK_RUN_FAULTED || rk_recorded_state(&h->event->ending) != RK_RAN)
+		return false;
+	return ending_on_cpu(h) == RK_RUN_FAULTED && h->reference->emulated;
 }
 
 /* With no PTX to try, a hang is taken to be the host's absence. */
 static bool hangs_without_the_host(const struct rk_trial *trial, struct rk_hearing *h)
 {
-	struct rk_outputs outputs = {0};
-
 	if (trial->run.state != RK_RUN_HUNG || !rk_may_poll(h) || !rk_shares_memory(h))
 		return false;
-	rk_rerun_on_cpu(&outputs, h, RK_RERUN_PLAIN, 0, NULL);
-	rk_outputs_free(&outputs);
-	return h->last_rerun != RK_RAN;
+	return ending_on_cpu(h) != RK_RAN;
 }
 
 static bool has_value(const struct rk_outputs *outputs, const struct rk_difference *difference,

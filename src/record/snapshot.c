@@ -42,13 +42,17 @@ static bool lies_in(const struct rk_context *context, uint64_t address)
 static bool is_local(const struct rk_context *context, const struct rk_buffer *buffer)
 {
 	const struct rk_allocation *allocation = rk_allocation_at(buffer->address);
-	int shares_managed = false;
 	int devices = 0;
 
-	rk_recorder.driver.cuDeviceGetAttribute(
-		&shares_managed, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, context->device);
-	if (buffer->kind == RK_BUFFER_MANAGED && !shares_managed)
-		return false;
+	if (buffer->kind == RK_BUFFER_MANAGED) {
+		int shares_managed = false;
+
+		rk_recorder.driver.cuDeviceGetAttribute(
+			&shares_managed, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+			context->device);
+		if (!shares_managed)
+			return false;
+	}
 	rk_recorder.driver.cuDeviceGetCount(&devices);
 	if (devices == 1 || !allocation || !allocation->is_mapping)
 		return lies_in(context, buffer->address);

@@ -75,15 +75,17 @@ void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct 
 		   struct rk_extent extent)
 {
 	struct rk_event event;
+	bool goes_to_host;
 
 	if (!is_wanted(stream, extent))
 		return;
 	event = rk_new_event(RK_EVENT_COPY, name, stream);
-	if (!is_on_host(to))
+	goes_to_host = is_on_host(to);
+	if (!goes_to_host)
 		add_view(&event, RK_VIEW_DESTINATION, to, extent);
 	if (!is_on_host(from))
 		add_view(&event, RK_VIEW_SOURCE, from, extent);
-	else if (to.address && !is_on_host(to))
+	else if (to.address && !goes_to_host)
 		event.data = store_rows(from, extent);
 	rk_write_event(rk_recorder.writer, &event);
 	rk_event_free(&event);

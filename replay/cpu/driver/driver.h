@@ -270,8 +270,6 @@ CUresult rk_module_load(struct rk_module **out, const void *image, struct rk_obj
 CUresult rk_module_function(struct rk_function **out, struct rk_module *module, const char *name);
 CUresult rk_module_global(CUdeviceptr *address, size_t *size, const struct rk_module *module,
 			  const char *name);
-/* Takes a CUfunction, or a CUkernel for the current context. */
-struct rk_function *rk_function_find(const void *handle);
 /* library.c: NULL when `handle` is no CUkernel. */
 struct rk_function *rk_kernel_function(const void *handle, CUdevice device);
 

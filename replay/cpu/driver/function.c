@@ -3,7 +3,8 @@
 
 #define SHARED_STEP 128
 
-struct rk_function *rk_function_find(const void *handle)
+/* Takes a CUfunction, or a CUkernel for the current context. */
+static struct rk_function *find_function(const void *handle)
 {
 	struct rk_function *function = rk_object_find(handle, KIND_FUNCTION);
 
@@ -171,7 +172,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction han
 	const struct rk_function *function;
 
 	ENTER(NEED_CONTEXT);
-	if (!(function = rk_function_find(handle)))
+	if (!(function = find_function(handle)))
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!blocks || threads <= 0)
 		return CUDA_ERROR_INVALID_VALUE;
