@@ -1,11 +1,15 @@
 # Kernels become PTX text inside rekern, which the driver compiles for whatever card it has.
 
-kernels/fingerprint.ptx: kernels/fingerprint.cu kernels/fingerprint.h
+KERNELS = kernels/fingerprint kernels/summary
+KERNEL_PTX = $(KERNELS:=.ptx)
+.SECONDARY: $(KERNEL_PTX)
+
+kernels/%.ptx: kernels/%.cu kernels/%.h
 	@$(MKDIR_P) kernels
 	$(AM_V_GEN)$(NVCC) $(NVCCFLAGS) -arch=compute_75 -ptx -o $@ $<
 
-kernels/fingerprint_ptx.c: kernels/fingerprint.ptx kernels/embed.sh
-	$(AM_V_GEN)$(srcdir)/kernels/embed.sh rk_fingerprint_ptx $< > $@.tmp && mv $@.tmp $@
+kernels/%_ptx.c: kernels/%.ptx kernels/embed.sh
+	$(AM_V_GEN)$(srcdir)/kernels/embed.sh rk_$*_ptx $< > $@.tmp && mv $@.tmp $@
 
-EXTRA_DIST += kernels/embed.sh kernels/fingerprint.cu kernels/fingerprint.h kernels/lower.sed
-CLEANFILES += kernels/fingerprint.ptx kernels/fingerprint_ptx.c
+EXTRA_DIST += kernels/embed.sh kernels/lower.sed $(KERNELS:=.cu) $(KERNELS:=.h)
+CLEANFILES += $(KERNEL_PTX) $(KERNELS:=_ptx.c)

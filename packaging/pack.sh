@@ -43,6 +43,8 @@ install_documents() {
 	cp "$source/README.md" "$docs"
 	cp "$source"/doc/*.md "$docs/doc"
 	cp "$build"/cuda-11/nvidia_cuda_runtime_cu11-*/License.txt "$docs/licences/cuda-runtime-11"
+	mkdir "$docs/licences/inih"
+	cp /usr/share/doc/libinih-dev/copyright "$docs/licences/inih"
 	for package; do
 		folder=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$tools/conda-meta/$package"-[0-9]*.json)
 		cp -r "$folder/info/licenses" "$docs/licences/$package" ||

@@ -1,7 +1,7 @@
 # A library for each layer. A program takes from them only the objects that it needs.
 
 noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
-	libselftest.a
+	libselftest.a libjob.a libdiff.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 libbase_a_SOURCES = \
@@ -14,6 +14,8 @@ libbase_a_SOURCES = \
 	src/base/cursor.h \
 	src/base/dtype.c \
 	src/base/dtype.h \
+	src/base/environment.c \
+	src/base/environment.h \
 	src/base/error.c \
 	src/base/error.h \
 	src/base/hash.c \
@@ -67,9 +69,11 @@ libdevice_a_SOURCES = \
 	src/device/spec.c \
 	src/device/spec.h \
 	src/device/stream_calls.h \
+	src/device/summarizer.c \
+	src/device/summarizer.h \
 	src/device/target.c \
 	src/device/target.h
-nodist_libdevice_a_SOURCES = kernels/fingerprint_ptx.c
+nodist_libdevice_a_SOURCES = kernels/fingerprint_ptx.c kernels/summary_ptx.c
 
 libtrace_a_SOURCES = \
 	src/trace/check.c \
@@ -80,31 +84,96 @@ libtrace_a_SOURCES = \
 	src/trace/event.h \
 	src/trace/index.c \
 	src/trace/index.h \
+	src/trace/journal.c \
+	src/trace/journal.h \
 	src/trace/reader.c \
 	src/trace/reader.h \
+	src/trace/region.c \
+	src/trace/region.h \
+	src/trace/set.c \
+	src/trace/set.h \
+	src/trace/summary.c \
+	src/trace/summary.h \
+	src/trace/window.c \
+	src/trace/window.h \
 	src/trace/writer.c \
 	src/trace/writer.h
 
 libcompare_a_SOURCES = \
+	src/compare/align.c \
+	src/compare/align.h \
 	src/compare/catalog.c \
 	src/compare/catalog.h \
 	src/compare/compare.c \
 	src/compare/compare.h \
+	src/compare/context.c \
+	src/compare/context.h \
 	src/compare/dispute.h \
 	src/compare/elements.c \
+	src/compare/environment.c \
+	src/compare/inputs.c \
 	src/compare/outputs.c \
 	src/compare/outputs.h \
 	src/compare/referee.c \
-	src/compare/region.c \
-	src/compare/region.h \
+	src/compare/rules.c \
+	src/compare/rules.h \
+	src/compare/rules_file.c \
+	src/compare/sequence.c \
+	src/compare/sequence.h \
 	src/compare/verdict.c \
 	src/compare/verdict.h
+
+libjob_a_SOURCES = \
+	src/job/bypass.c \
+	src/job/bypass.h \
+	src/job/harvest.c \
+	src/job/harvest.h \
+	src/job/job.c \
+	src/job/job.h \
+	src/job/machine.c \
+	src/job/machine.h \
+	src/job/orders.c \
+	src/job/orders.h \
+	src/job/program.c \
+	src/job/program.h \
+	src/job/relay.c \
+	src/job/relay.h \
+	src/job/secrets.c \
+	src/job/secrets.h \
+	src/job/stage.c \
+	src/job/stage.h \
+	src/job/traces.c
+
+libdiff_a_SOURCES = \
+	src/diff/blame.c \
+	src/diff/decide.c \
+	src/diff/diff.c \
+	src/diff/diff.h \
+	src/diff/ending.c \
+	src/diff/feedback.c \
+	src/diff/history.c \
+	src/diff/inputs.c \
+	src/diff/leads.c \
+	src/diff/ledger.c \
+	src/diff/ledger.h \
+	src/diff/match.c \
+	src/diff/noise.c \
+	src/diff/rerun.c \
+	src/diff/scan.c \
+	src/diff/sketches.c \
+	src/diff/tally.c \
+	src/diff/tally.h \
+	src/diff/transfers.c \
+	src/diff/walk.c \
+	src/diff/walk.h \
+	src/diff/writes.c
 
 libreport_a_SOURCES = \
 	src/report/json.c \
 	src/report/names.c \
 	src/report/report.h \
-	src/report/text.c
+	src/report/text.c \
+	src/report/text_runs.c
 
 libselftest_a_SOURCES = \
 	src/selftest/cases.c \
@@ -120,30 +189,33 @@ libselftest_a_SOURCES = \
 bin_PROGRAMS = bin/rekern
 bin_rekern_SOURCES = \
 	src/cli/args.c \
-	src/cli/bypass.c \
-	src/cli/bypass.h \
+	src/cli/check.c \
 	src/cli/cli.h \
 	src/cli/devices.c \
+	src/cli/diff.c \
+	src/cli/env.c \
 	src/cli/export.c \
 	src/cli/files.c \
+	src/cli/judging.c \
 	src/cli/main.c \
-	src/cli/program.c \
-	src/cli/program.h \
 	src/cli/record.c \
+	src/cli/recording.c \
+	src/cli/recording.h \
 	src/cli/replay.c \
 	src/cli/run.c \
+	src/cli/runs.c \
+	src/cli/runs.h \
 	src/cli/selftest.c \
 	src/cli/show.c \
 	src/cli/show.h \
+	src/cli/show_journal.c \
 	src/cli/show_step.c \
-	src/cli/stage.c \
-	src/cli/stage.h \
 	src/cli/step.c \
 	src/cli/step.h \
 	src/cli/terminal.c \
 	src/cli/verify.c
-bin_rekern_LDADD = libselftest.a libreport.a libengine.a libcompare.a $(LOWER_LAYERS) \
-	$(JANSSON_LIBS) $(SYSTEM_LIBS)
+bin_rekern_LDADD = libselftest.a libreport.a libjob.a libdiff.a libengine.a libcompare.a \
+	$(LOWER_LAYERS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
 
 # The recorder defines only the calls that it wraps. For all others it needs a library that
 # `rekern record` links to the real driver. An empty one stands in for that here.
@@ -163,18 +235,27 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/hooks_launch.c \
 	src/record/hooks_memory.c \
 	src/record/hooks_stream.c \
+	src/record/host/callers.c \
+	src/record/host/clocks.c \
+	src/record/host/entropy.c \
+	src/record/host/files.c \
+	src/record/host/host.c \
+	src/record/host/host.h \
+	src/record/host/probe.c \
 	src/record/lookup.c \
+	src/record/member.c \
 	src/record/modules.c \
 	src/record/recorder.c \
 	src/record/recorder.h \
 	src/record/search.c \
 	src/record/session.h \
+	src/record/sketch.c \
 	src/record/snapshot.c \
 	src/record/step.c \
 	src/record/transfer.c \
 	src/record/transfer.h
 lib_rekern_record_libcuda_so_1_LDADD = $(LOWER_LAYERS) $(SYSTEM_LIBS)
-lib_rekern_record_libcuda_so_1_LDFLAGS = -Wl,--no-as-needed,librekern-driver.so $(AS_LIBRARY) \
+lib_rekern_record_libcuda_so_1_LDFLAGS = -static-libgcc -Wl,--no-as-needed,librekern-driver.so $(AS_LIBRARY) \
 	-Wl,-soname,libcuda.so.1,-rpath,'$$ORIGIN',--version-script,$(srcdir)/src/record/exports.map
 EXTRA_lib_rekern_record_libcuda_so_1_DEPENDENCIES = librekern-driver.so src/record/exports.map
 EXTRA_DIST += src/record/exports.map

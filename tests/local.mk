@@ -13,20 +13,27 @@ endif
 tests_run_SOURCES = \
 	tests/base/containers.c \
 	tests/base/numbers.c \
+	tests/compare/alignment.c \
+	tests/compare/rules.c \
 	tests/cpu/driver.c \
 	tests/cpu/execution.c \
 	tests/cpu/float_results.c \
 	tests/cpu/instructions.c \
 	tests/device/fingerprints.c \
 	tests/device/names.c \
+	tests/end_to_end/checking.c \
 	tests/end_to_end/comparing.c \
 	tests/end_to_end/portability.c \
+	tests/end_to_end/processes.c \
 	tests/end_to_end/project.c \
 	tests/end_to_end/recording.c \
 	tests/end_to_end/replaying.c \
 	tests/end_to_end/running.c \
+	tests/end_to_end/seeds.c \
 	tests/end_to_end/selftest.c \
 	tests/end_to_end/serializing.c \
+	tests/end_to_end/surroundings.c \
+	tests/end_to_end/two_ways.c \
 	tests/end_to_end/verbs.c \
 	tests/image/images.c \
 	tests/nvidia/driver.c \
@@ -41,6 +48,12 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 	-DCC='"$(CC)"' -DNVCC='"$(NVCC) $(NVCCFLAGS)"' -DCUDA_INCLUDE='"$(CUDA_INCLUDE)"' \
 	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
 	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
-tests_run_LDADD = libselftest.a libexec.a $(LOWER_LAYERS) $(CHECK_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+tests_run_LDADD = libselftest.a libexec.a libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(INIH_LIBS) \
+	$(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+
+EXTRA_PROGRAMS = tests/bench/align
+tests_bench_align_SOURCES = tests/bench/align.c
+tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
+CLEANFILES += $(EXTRA_PROGRAMS)
 
 EXTRA_DIST += tests/nvidia/requests.txt tests/support/bin/rekern

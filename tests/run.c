@@ -15,7 +15,8 @@
 /* The slowest come first. */
 /* clang-format off */
 #define SUITES(X) \
-	X(comparing) X(replaying) X(selftest) X(nvidia_tools) X(verbs) X(recording) X(serializing) \
+	X(comparing) X(checking) X(replaying) X(selftest) X(nvidia_tools) X(verbs) X(recording) \
+	X(serializing) X(two_ways) X(processes) X(seeds) X(surroundings) X(rules) X(alignment) \
 	X(traces) X(running) X(project) X(portability) X(nvidia_driver) X(execution) X(images) \
 	X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) X(numbers) \
 	X(containers)

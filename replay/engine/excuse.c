@@ -46,7 +46,7 @@ static bool differs_without_the_host(const struct rk_trial *trial, struct rk_hea
 	bool agrees;
 
 	if (!difference || !rk_shares_memory(h) ||
-	    (h->court->options->tolerance.exact && !h->reference->emulated) ||
+	    (h->court->options->rules->tolerance.exact && !h->reference->emulated) ||
 	    (!rk_may_poll(h) &&
 	     !rk_host_can_write(&h->event->buffers.items[difference->region.buffer])))
 		return false;

@@ -9,6 +9,10 @@
 #define SLOWER_CARD 100
 #define EMULATED_CARD 20000
 
+#define PATIENCE 16
+/* A kernel that has diverged before only adds to a count. */
+#define PATIENCE_AFTER_DIVERGENCE 3
+
 enum rk_code_choice rk_first_choice(const struct rk_hearing *h)
 {
 	return rk_is_vendor_code(h->kernel) ? RK_CODE_MACHINE : RK_CODE_FOR_DEVICE;
@@ -51,8 +55,8 @@ void rk_show_progress(const struct rk_hearing *h, unsigned rerun)
 }
 
 /* Fresh memory is zero in every rerun, so that reading it shows no noise and is not excused. */
-static struct rk_device_spec referee_device(const struct rk_device_info *reference,
-					    enum rk_rerun kind, uint64_t seed)
+struct rk_device_spec rk_referee_device(const struct rk_device_info *reference, enum rk_rerun kind,
+					uint64_t seed)
 {
 	struct rk_device_spec spec =
 		rk_device_spec_cpu(rk_profile_like(reference->arch, reference->sms));
@@ -83,7 +87,8 @@ int rk_rerun_on_cpu(struct rk_outputs *outputs, void *data, enum rk_rerun kind, 
 	h->last_rerun = RK_RUN_IMPOSSIBLE;
 	if (!h->kernel->ptx_entry || rk_is_vendor_code(h->kernel))
 		return rk_fail(err, RK_EUNSUPPORTED, "the kernel has no PTX");
-	if ((rc = rk_target_cpu(&worker.target, referee_device(h->reference, kind, seed), err)) < 0)
+	if ((rc = rk_target_cpu(&worker.target, rk_referee_device(h->reference, kind, seed), err)) <
+	    0)
 		return rc;
 	rc = rk_worker_run(&run, outputs, &worker, h->event, RK_CODE_AS_RECORDED,
 			   rk_time_limit(h, true), err);
@@ -92,4 +97,18 @@ int rk_rerun_on_cpu(struct rk_outputs *outputs, void *data, enum rk_rerun kind, 
 	if (rc == 0 && run.state != RK_RAN)
 		return rk_fail(err, RK_EUNSUPPORTED, "%s", run.text.message);
 	return rc;
+}
+
+struct rk_referee rk_referee_for(struct rk_hearing *h)
+{
+	bool known_bad = rk_map_get(&h->court->diverged_kernels, rk_key(0, h->kernel->record->id));
+	unsigned traits = h->kernel->ptx_entry && !rk_is_vendor_code(h->kernel) ? h->kernel->traits
+										: RK_USES_FLOATS;
+
+	return (struct rk_referee){rk_rerun_on_cpu,
+				   h,
+				   traits & (RK_USES_FLOATS | RK_USES_CLOCK),
+				   traits & RK_USES_ATOMICS,
+				   traits & RK_USES_CLOCK,
+				   known_bad ? PATIENCE_AFTER_DIVERGENCE : PATIENCE};
 }

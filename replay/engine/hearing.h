@@ -10,6 +10,7 @@ struct rk_hearing {
 	const struct rk_known_kernel *kernel;
 	const struct rk_device_info *reference;
 	struct rk_regions regions;
+	struct rk_allowance *allowances; /* one for each region */
 	enum rk_run_state last_rerun;
 	struct rk_error *err;
 };
@@ -29,9 +30,19 @@ enum rk_code_choice rk_first_choice(const struct rk_hearing *h);
 bool rk_shares_memory(const struct rk_hearing *h);
 bool rk_may_poll(const struct rk_hearing *h);
 double rk_time_limit(const struct rk_hearing *h, bool emulated);
+/* Asks the emulator, and is less patient with a kernel that has diverged before. */
+struct rk_referee rk_referee_for(struct rk_hearing *h);
+/* An emulated card like the reference's, with one thing varied. */
+struct rk_device_spec rk_referee_device(const struct rk_device_info *reference, enum rk_rerun kind,
+					uint64_t seed);
 /* Runs the reference's code on an emulated card like the reference's. `data` is the hearing. */
 int rk_rerun_on_cpu(struct rk_outputs *outputs, void *data, enum rk_rerun kind, uint64_t seed,
 		    struct rk_error *err);
+
+/* judge.c */
+
+/* Fills in what a comparison with mismatches has found. */
+void rk_describe_values(struct rk_divergence *d, const struct rk_comparison *comparison);
 
 /* excuse.c */
 

@@ -3,10 +3,6 @@
 #include "engine/hearing.h"
 #include "engine/origin.h"
 
-#define PATIENCE 16
-/* A kernel that has diverged before only adds to a count. */
-#define PATIENCE_AFTER_DIVERGENCE 3
-
 void rk_trial_free(struct rk_trial *trial)
 {
 	rk_outputs_free(&trial->outputs);
@@ -16,17 +12,9 @@ void rk_trial_free(struct rk_trial *trial)
 static int try_code(struct rk_trial *trial, struct rk_hearing *h, enum rk_code_choice choice)
 {
 	struct rk_court *court = h->court;
-	bool known_bad = rk_map_get(&court->diverged_kernels, rk_key(0, h->kernel->record->id));
-	unsigned traits = h->kernel->ptx_entry && !rk_is_vendor_code(h->kernel) ? h->kernel->traits
-										: RK_USES_FLOATS;
-	struct rk_referee referee = {rk_rerun_on_cpu,
-				     h,
-				     traits & (RK_USES_FLOATS | RK_USES_CLOCK),
-				     traits & RK_USES_ATOMICS,
-				     traits & RK_USES_CLOCK,
-				     known_bad ? PATIENCE_AFTER_DIVERGENCE : PATIENCE};
+	struct rk_referee referee = rk_referee_for(h);
 	struct rk_compared_step step = {court->worker.catalog->trace, h->event, &h->regions,
-					&court->options->tolerance, &referee};
+					h->allowances, &referee};
 	int rc;
 
 	*trial = (struct rk_trial){0};
@@ -44,10 +32,11 @@ static bool passed(const struct rk_trial *trial, const struct rk_hearing *h)
 	       !rk_first_mismatch(&trial->comparison);
 }
 
-static void describe_values(struct rk_divergence *d, const struct rk_comparison *comparison)
+void rk_describe_values(struct rk_divergence *d, const struct rk_comparison *comparison)
 {
 	d->kind = RK_DIVERGENCE_VALUES;
 	d->difference = *rk_first_mismatch(comparison);
+	d->has_elements = true;
 	d->reruns = comparison->reruns;
 	RK_EACH(difference, &comparison->differences)
 		d->other_buffers += difference->mismatches > 0;
@@ -65,12 +54,13 @@ static struct rk_divergence describe(const struct rk_trial *trial, const struct 
 {
 	const struct rk_ending *ending = &h->event->ending;
 	const struct rk_run *run = &trial->run;
-	struct rk_divergence d = {h->event->step, h->kernel->name, .launch = h->event->launch};
+	struct rk_divergence d = {h->event->step, h->kernel->name, .launch = h->event->launch,
+				  .time = h->event->time};
 	enum rk_run_state failure = run->state == RK_RAN ? rk_recorded_state(ending) : run->state;
 
 	d.kind = failure == RK_RUN_REFUSED ? RK_DIVERGENCE_LAUNCH_FAILED : RK_DIVERGENCE_FAULT;
 	if (failure == RK_RAN)
-		describe_values(&d, &trial->comparison);
+		rk_describe_values(&d, &trial->comparison);
 	else if (run->state == RK_RAN)
 		rk_error_set(&d.error, "it runs here, and failed in the recording with %s",
 			     ending->note);
@@ -152,6 +142,7 @@ static void enter(const struct rk_trial *trial, const struct rk_hearing *h, bool
 		return;
 	}
 	enter_notes(&trial->run, h);
+	verdict->compared++;
 	if (passed(trial, h)) {
 		rk_verdict_pass(verdict, h->event->step, h->kernel->name, &trial->comparison);
 		if (trial->run.state != RK_RAN)
@@ -253,6 +244,24 @@ static int judge(struct rk_trial *trial, struct rk_hearing *h)
 	return 0;
 }
 
+static int find_allowances(struct rk_hearing *h)
+{
+	struct rk_noise noise;
+	int rc = rk_trace_noise(&noise, h->court->worker.catalog->trace, h->event->id, h->err);
+
+	if (!(h->allowances = calloc(h->regions.list.count + 1, sizeof *h->allowances)))
+		rc = rk_no_memory(h->err);
+	for (size_t i = 0; rc == 0 && i < h->regions.list.count; i++) {
+		struct rk_region *region = &h->regions.list.items[i];
+
+		h->allowances[i] = rk_allowance_for(h->court->options->rules, h->event->step,
+						    h->event->name, region);
+		rk_allow_noise(&h->allowances[i], &noise, region);
+	}
+	rk_vec_free(&noise.list);
+	return rc;
+}
+
 int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct rk_event *event,
 		  struct rk_error *err)
 {
@@ -263,11 +272,13 @@ int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct r
 	*trial = (struct rk_trial){0};
 	if ((rc = rk_catalog_kernel(&h.kernel, catalog, event->launch.kernel, err)) < 0 ||
 	    (rc = rk_trace_device(&h.reference, catalog->trace, event->device, err)) < 0 ||
-	    (rc = rk_find_regions(&h.regions, event, h.kernel, err)) < 0)
+	    (rc = rk_find_regions(&h.regions, event, h.kernel->name, &h.kernel->usage, err)) < 0)
 		return rc;
 	if (!court->verdict->reference.name[0])
 		court->verdict->reference = *h.reference;
-	rc = judge(trial, &h);
+	if ((rc = find_allowances(&h)) == 0)
+		rc = judge(trial, &h);
+	free(h.allowances);
 	rk_vec_free(&h.regions.list);
 	return rc;
 }

@@ -3,42 +3,24 @@
 #include "engine/save.h"
 #include "image/signature.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 struct replay {
 	struct rk_court court;
 	struct rk_catalog catalog;
 	struct rk_saver saver;
+	uint64_t steps;
 	uint64_t in_range;
 	uint64_t next_step; /* after the last finished one in the trace */
 };
-
-/* Only such patterns, so that 'conv*' does not leave out all of a program named convnet. */
-static bool fits_library(const char *glob, const struct rk_kernel *kernel)
-{
-	return rk_starts_with(glob, "lib") && fnmatch(glob, kernel->library, 0) == 0;
-}
-
-static bool is_ignored(const struct replay *r, const struct rk_event *event)
-{
-	const struct rk_kernel *kernel = NULL;
-
-	if (event->launch.kernel)
-		rk_trace_kernel(&kernel, r->catalog.trace, event->launch.kernel, NULL);
-	RK_EACH(glob, &r->court.options->ignored)
-		if (rk_name_matches(*glob, event->name) || (kernel && fits_library(*glob, kernel)))
-			return true;
-	return false;
-}
 
 static enum rk_remark_kind recorded_gap(const struct replay *r)
 {
 	return r->court.options->allow_gaps ? RK_REMARK_ACCEPTED_GAP : RK_REMARK_GAP;
 }
 
-/* NULL when the event is whole. */
-static const char *gap_in(const struct rk_event *event)
+const char *rk_gap_in(const struct rk_event *event)
 {
 	if (rk_has_text(event->gap))
 		return event->gap;
@@ -88,15 +70,16 @@ static int replay_event(struct replay *r, struct rk_event *event, struct rk_erro
 {
 	const struct rk_replay_options *options = r->court.options;
 	bool is_step = rk_event_is_step(event);
-	const char *gap = gap_in(event);
+	const char *gap = rk_gap_in(event);
 
+	r->steps += is_step;
 	r->court.verdict->total += is_step;
 	if (is_step && event->ending.finished)
 		r->next_step = event->step + 1;
 	if (event->step < options->first_step || event->step >= options->end_step)
 		return 0;
 	r->in_range += is_step;
-	if (is_ignored(r, event))
+	if (rk_is_ignored(options->rules, r->catalog.trace, event))
 		return 0;
 	if (was_cut_off_by_user(rk_trace_summary(r->catalog.trace), event)) {
 		rk_remark(r->court.verdict, RK_REMARK_NOTE, event->step, "",
@@ -132,7 +115,7 @@ static int check_selection(const struct replay *r, struct rk_error *err)
 	if (steps || only)
 		rk_remark(r->court.verdict, RK_REMARK_NOTE, 0, "",
 			  "the recording holds only the steps that its --steps or --only chose");
-	if (r->in_range || !trace->complete || !r->court.verdict->total)
+	if (r->in_range || !trace->complete || !r->steps || r->court.verdict->processes > 1)
 		return 0;
 	return rk_fail(err, RK_EINVALID,
 		       "%s has no step in that range; its last is %" PRIu64
@@ -165,27 +148,59 @@ static int replay_all(struct replay *r, struct rk_error *err)
 		rc = replay_event(r, &event, err);
 		rk_event_free(&event);
 	}
-	if (rc < 0 || (rc = enter_cut(r, err)) < 0 || (rc = check_selection(r, err)) < 0)
+	if (rc < 0 || (rc = enter_cut(r, err)) < 0 || (rc = check_selection(r, err)) < 0 ||
+	    (rc = rk_compare_local_files(r->court.verdict, trace, err)) < 0 ||
+	    (rc = rk_quote_output(r->court.verdict, trace, err)) < 0)
 		return rc;
 	return r->court.verdict->failed ? rk_no_memory(err) : rk_saver_finish(&r->saver, err);
 }
 
-int rk_replay(struct rk_verdict *verdict, struct rk_trace *trace,
-	      const struct rk_replay_options *options, struct rk_error *err)
+static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
+			const struct rk_replay_options *options, struct rk_error *err)
 {
 	struct replay r = {{options, verdict, {&r.catalog, options->target}}, {trace}};
 	struct rk_device_spec *spec = &r.court.worker.target.spec;
 	int rc;
 
+	if (rk_trace_is_summary(trace))
+		return rk_fail(err, RK_EUNSUPPORTED,
+			       "%s holds summaries, and no data to replay. Use 'rekern check', or "
+			       "record with --level full",
+			       rk_trace_summary(trace)->path);
 	/* With pages of one byte, the CPU device checks the bounds of each buffer exactly. */
 	if (spec->is_cpu && !spec->switches.page)
 		spec->switches.page = 1;
-	*verdict =
-		(struct rk_verdict){rk_trace_summary(trace)->path, .tolerance = options->tolerance};
 	rc = replay_all(&r, err);
 	rk_worker_stop(&r.court.worker);
 	rk_writer_free(r.saver.writer);
 	rk_map_free(&r.court.diverged_kernels);
 	rk_catalog_free(&r.catalog);
+	return rc;
+}
+
+int rk_replay(struct rk_verdict *verdict, const struct rk_set *set,
+	      const struct rk_replay_options *options, struct rk_error *err)
+{
+	int rc = 0;
+
+	verdict->processes = set->members.count;
+	if (set->missing.message[0])
+		rk_remark(verdict, RK_REMARK_GAP, 0, "", "%s. Copy all of them",
+			  set->missing.message);
+	RK_EACH(member, &set->members) {
+		struct rk_replay_options own = *options;
+		struct rk_member_path path;
+
+		if (options->save_path && set->members.count > 1) {
+			path = rk_member_path(options->save_path, member->role);
+			own.save_path = path.text;
+		}
+		verdict->role = member->role;
+		if (rc == 0)
+			rc = replay_trace(verdict, member->trace, &own, err);
+	}
+	/* An older trace of that name would hide the set. */
+	if (rc == 0 && options->save_path && set->members.count > 1)
+		unlink(options->save_path);
 	return rc;
 }

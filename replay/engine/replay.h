@@ -2,15 +2,14 @@
 #ifndef RK_ENGINE_REPLAY_H
 #define RK_ENGINE_REPLAY_H
 
-#include "compare/verdict.h"
+#include "compare/context.h"
 #include "device/target.h"
 
 struct rk_replay_options {
 	struct rk_target target;
-	struct rk_tolerance tolerance;
+	struct rk_rules *rules;
 	uint64_t first_step;
 	uint64_t end_step;
-	RK_VEC(const char *) ignored; /* globs */
 	bool allow_gaps;
 	double timeout;	       /* for each step; 0 derives it from the recorded time */
 	const char *save_path; /* may be NULL */
@@ -18,8 +17,11 @@ struct rk_replay_options {
 	void (*progress)(double share_done, uint64_t step, const char *name, unsigned rerun);
 };
 
-/* The caller frees the verdict, even after an error. */
-int rk_replay(struct rk_verdict *verdict, struct rk_trace *trace,
+/* Adds to a verdict that has been started. */
+int rk_replay(struct rk_verdict *verdict, const struct rk_set *set,
 	      const struct rk_replay_options *options, struct rk_error *err);
+
+/* Why an event cannot be compared. NULL when it is whole. */
+const char *rk_gap_in(const struct rk_event *event);
 
 #endif

@@ -118,6 +118,15 @@ int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct r
 
 int rk_saver_finish(struct rk_saver *saver, struct rk_error *err)
 {
-	return saver->writer ? rk_writer_seal(saver->writer, (struct rk_stop){0}, saver->path, err)
-			     : 0;
+	struct rk_journal journal = {0};
+	int rc;
+
+	if (!saver->writer)
+		return 0;
+	rc = rk_trace_journal(&journal, saver->source, 0, err);
+	rk_write_journal(saver->writer, journal.entries.items, journal.entries.count);
+	rk_journal_free(&journal);
+	return rc < 0 ? rc
+		      : rk_writer_seal(saver->writer, rk_trace_summary(saver->source)->stop,
+				       saver->path, err);
 }

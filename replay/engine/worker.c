@@ -1,14 +1,16 @@
 #include "engine/worker.h"
 
 #include "engine/bench.h"
+#include "trace/codec.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The event and its ending follow, each as in a trace. It need not be one that the trace has. */
 struct request {
-	uint64_t event;
+	size_t sizes[2];
 	enum rk_code_choice choice;
 };
 
@@ -20,17 +22,32 @@ struct greeting {
 
 /* The child */
 
+static int receive_event(struct rk_event *event, int socket, struct request request,
+			 struct rk_error *err)
+{
+	struct rk_codec c = {.arena = &event->arena};
+
+	for (int part = 0; part < 2; part++) {
+		void *bytes = rk_arena_alloc(&event->arena, request.sizes[part] + 1, 1);
+
+		if (!bytes || rk_receive(socket, bytes, request.sizes[part], 0) < 0)
+			return rk_no_memory(err);
+		c.in = rk_cursor_on(bytes, request.sizes[part]);
+		(part ? rk_code_ending : rk_code_event)(&c, event);
+	}
+	return c.failed ? rk_no_memory(err) : 0;
+}
+
 static bool answer(struct rk_bench *bench, struct request request)
 {
 	struct rk_run run = {0};
-	struct rk_event event;
+	struct rk_event event = {0};
 	struct rk_error err;
-	int rc = rk_trace_event(&event, bench->catalog->trace, request.event, &err);
+	int rc = receive_event(&event, bench->socket, request, &err);
 
-	if (rc == 0) {
+	if (rc == 0)
 		rc = rk_bench_run(&run, bench, &event, request.choice, &err);
-		rk_event_free(&event);
-	}
+	rk_event_free(&event);
 	if (rc == RK_EUNSUPPORTED || rc == RK_EDEVICE || rc == RK_ENOMEM) {
 		run.state = RK_RUN_IMPOSSIBLE;
 		run.text = err;
@@ -134,20 +151,38 @@ static void explain_loss(struct rk_run *run, int rc, int status, double seconds)
 			     WEXITSTATUS(status));
 }
 
+static int send_request(int socket, const struct rk_event *event, enum rk_code_choice choice)
+{
+	struct request request = {.choice = choice};
+	struct rk_buf bytes = {0};
+	struct rk_codec c = {&bytes};
+	int rc = 0;
+
+	rk_code_event(&c, (struct rk_event *)event);
+	request.sizes[0] = bytes.size;
+	rk_code_ending(&c, (struct rk_event *)event);
+	request.sizes[1] = bytes.size - request.sizes[0];
+	if (c.failed || bytes.failed)
+		rc = RK_ENOMEM;
+	else if (!rk_send(socket, &request, sizeof request) ||
+		 !rk_send(socket, bytes.data, bytes.size))
+		rc = RK_EIO;
+	rk_buf_free(&bytes);
+	return rc;
+}
+
 int rk_worker_run(struct rk_run *run, struct rk_outputs *outputs, struct rk_worker *worker,
 		  const struct rk_event *event, enum rk_code_choice choice, double seconds,
 		  struct rk_error *err)
 {
-	struct request request = {event->id, choice};
 	int rc;
 
 	*run = (struct rk_run){0};
 	*outputs = (struct rk_outputs){0};
 	if ((rc = rk_worker_start(worker, err)) < 0)
 		return rc;
-	rc = rk_send(worker->child.socket, &request, sizeof request)
-		     ? follow(run, outputs, worker->child.socket, event, seconds, err)
-		     : RK_EIO;
+	if ((rc = send_request(worker->child.socket, event, choice)) == 0)
+		rc = follow(run, outputs, worker->child.socket, event, seconds, err);
 	if (rc == RK_EDAMAGED)
 		return rc;
 	if (rc < 0)

@@ -3,6 +3,7 @@
 #define RK_BASE_IO_H
 
 #include "base/buf.h"
+#include "base/hash.h"
 
 /* These return false with errno set. At an early end of file errno is 0. */
 bool rk_write_all(int fd, const void *data, size_t size);
@@ -10,6 +11,12 @@ bool rk_read_at(int fd, void *data, size_t size, uint64_t offset);
 
 /* Appends the whole file to `out`. */
 int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err);
+
+/*
+ * The hash of a file's contents. Above 1 GiB it covers 1024 blocks of 1 MiB, spread evenly. It
+ * leaves the file's position alone, and calls no allocator.
+ */
+bool rk_hash_file(struct rk_hash *hash, int fd, uint64_t size);
 
 /* Seconds on a clock that never goes back. */
 double rk_now(void);

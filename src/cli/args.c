@@ -46,19 +46,37 @@ static int misuse(const struct rk_verb *verb, struct rk_error *err)
 	return rk_fail(err, RK_EINVALID, "%s. See 'rekern %s --help'", err->message, verb->name);
 }
 
+static const struct {
+	const char *usage;
+	size_t fewest;
+	size_t most;
+	const char *need;
+} shapes[] = {
+	[RK_TAKES_NOTHING] = {"[OPTION]...", 0, 0},
+	[RK_TAKES_TRACE] = {"TRACE [OPTION]...", 1, 1, "a trace file"},
+	[RK_TAKES_COMMAND] = {"[OPTION]... -- COMMAND...", 1, SIZE_MAX},
+	[RK_TAKES_TWO_TRACES] = {"TRACE TRACE [OPTION]...", 2, 2,
+				 "two trace files, the good one first"},
+	[RK_TAKES_UP_TO_TWO_TRACES] = {"[TRACE [TRACE]] [OPTION]...", 0, 2},
+	[RK_TAKES_TRACE_AND_COMMAND] = {"TRACE [OPTION]... [-- COMMAND...]", 1, SIZE_MAX,
+					"a trace file"},
+};
+
 static int check_operands(const struct rk_args *args, struct rk_error *err)
 {
 	const struct rk_verb *verb = args->verb;
-	char **operands = args->operands;
+	size_t count = 0;
 
-	if (verb->operands == RK_TAKES_COMMAND && !operands[0])
+	while (args->operands[count])
+		count++;
+	if (verb->operands == RK_TAKES_COMMAND && !count)
 		rk_error_set(err, "%s needs a command, as in 'rekern %s -- ./train'", verb->name,
 			     verb->name);
-	else if (verb->operands == RK_TAKES_TRACE && !operands[0])
-		rk_error_set(err, "%s needs a trace file", verb->name);
-	else if (verb->operands != RK_TAKES_COMMAND && operands[verb->operands == RK_TAKES_TRACE])
+	else if (count < shapes[verb->operands].fewest)
+		rk_error_set(err, "%s needs %s", verb->name, shapes[verb->operands].need);
+	else if (count > shapes[verb->operands].most)
 		rk_error_set(err, "%s has no use for '%s'", verb->name,
-			     operands[verb->operands == RK_TAKES_TRACE]);
+			     args->operands[shapes[verb->operands].most]);
 	else
 		return 0;
 	return misuse(verb, err);
@@ -105,14 +123,9 @@ int rk_parse_args(struct rk_args *args, const struct rk_verb *verb, int argc, ch
 
 void rk_print_help(const struct rk_verb *verb)
 {
-	static const char *const shapes[] = {
-		[RK_TAKES_NOTHING] = "[OPTION]...",
-		[RK_TAKES_TRACE] = "TRACE [OPTION]...",
-		[RK_TAKES_COMMAND] = "[OPTION]... -- COMMAND...",
-	};
 	const struct rk_option *option;
 
-	printf("Usage: rekern %s %s\n\n%s\n\n", verb->name, shapes[verb->operands],
+	printf("Usage: rekern %s %s\n\n%s\n\n", verb->name, shapes[verb->operands].usage,
 	       verb->description);
 	for (size_t i = 0; (option = option_at(verb, i)); i++) {
 		char letter[] = {'-', option->letter, ',', '\0'};

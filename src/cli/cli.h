@@ -2,7 +2,7 @@
 #ifndef RK_CLI_CLI_H
 #define RK_CLI_CLI_H
 
-#include "device/target.h"
+#include "engine/replay.h"
 #include "report/report.h"
 
 /* Those of `git bisect run`. */
@@ -35,6 +35,9 @@ enum rk_operands {
 	RK_TAKES_NOTHING,
 	RK_TAKES_TRACE,
 	RK_TAKES_COMMAND,
+	RK_TAKES_TWO_TRACES,
+	RK_TAKES_UP_TO_TWO_TRACES,
+	RK_TAKES_TRACE_AND_COMMAND,
 };
 
 struct rk_verb {
@@ -47,8 +50,9 @@ struct rk_verb {
 	int (*run)(const struct rk_args *args, struct rk_error *err);
 };
 
-extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_run_verb, rk_show_verb,
-	rk_export_verb, rk_verify_verb, rk_devices_verb, rk_selftest_verb;
+extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_diff_verb,
+	rk_env_verb, rk_run_verb, rk_show_verb, rk_export_verb, rk_verify_verb, rk_devices_verb,
+	rk_selftest_verb;
 
 #define RK_DEVICE_OPTION                                                                         \
 	{                                                                                        \
@@ -60,6 +64,19 @@ extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_run_verb, rk_show
 	{                                             \
 		"json", NULL, "print one JSON object" \
 	}
+
+/* What rk_read_judging reads. */
+/* clang-format off */
+#define RK_JUDGING_OPTIONS                                                                       \
+	{"ignore", "GLOB", "leave out kernels whose name or library fits; may be repeated"},     \
+	{"rules", "FILE", "tolerances, types and what to leave out, by step and buffer"},        \
+	{"exact", NULL, "compare bit for bit"},                                                  \
+	{"rtol", "X", "floats may be off by atol + rtol * |expected|"},                          \
+	{"atol", "X", "see --rtol"},                                                             \
+	{"ulps", "N", "floats may be off by N units in the last place"},                         \
+	{"allow-gaps", NULL, "accept the gaps of the reference itself"},                         \
+	{"timeout", "SECONDS", "for each step run alone; by default 60, more for a slow one"}
+/* clang-format on */
 
 /* args.c */
 
@@ -79,6 +96,17 @@ int rk_arg_steps(uint64_t *first, uint64_t *end, const struct rk_args *args, str
 /* Says which device was picked, when the user named none. */
 int rk_arg_device(struct rk_target *target, const struct rk_args *args, struct rk_error *err);
 
+/* judging.c: what the verbs with a verdict share. */
+
+/* The options point to the rules, which the caller frees even after an error. */
+int rk_read_judging(struct rk_replay_options *options, struct rk_rules *rules,
+		    const struct rk_args *args, struct rk_error *err);
+void rk_start_judging(struct rk_verdict *verdict, const struct rk_rules *rules,
+		      const struct rk_args *args);
+/* Returns the exit status. */
+int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
+		     const struct rk_args *args, struct rk_error *err);
+
 /* terminal.c */
 
 /* A line on stderr. */
@@ -89,9 +117,15 @@ void rk_progress_clear(void);
 
 /* files.c */
 
-int rk_open_trace(struct rk_trace **trace, const char *path, struct rk_error *err);
-/* Says so when the trace is cut short, and returns the exit status for a verb that only reads. */
-int rk_reading_status(const struct rk_trace *trace);
+/* Free the set even after an error. */
+int rk_open_set(struct rk_set *set, const char *path, struct rk_error *err);
+/* The same, where the name must stand for a single trace. */
+int rk_open_single(struct rk_set *set, const char *path, struct rk_error *err);
+/* Says so when a trace is cut short or missing. Returns the exit status for a verb that only reads.
+ */
+int rk_reading_status(const struct rk_set *set);
+/* Whether writing a job's traces as `output` would replace one of the set. */
+bool rk_would_replace(const char *output, const struct rk_set *set);
 /* Refuses to replace anything but an older trace. */
 int rk_check_trace_output(const char *path, struct rk_error *err);
 bool rk_same_file(const char *a, const char *b);

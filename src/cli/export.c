@@ -51,7 +51,8 @@ static int write_file(const char *path, const struct rk_open_step *step,
 	if (!sink.file)
 		return rk_fail(err, RK_EIO, "cannot create %s: %s", path, strerror(errno));
 	write_header(sink.file, region);
-	rc = rk_read_region(step, region, after, write_piece, &sink, err);
+	rc = rk_read_region(step->catalog.trace, &step->event, region, after, write_piece, &sink,
+			    err);
 	failed = ferror(sink.file);
 	if ((fclose(sink.file) != 0 || failed) && rc == 0)
 		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
@@ -90,11 +91,9 @@ static int retype(struct rk_region *region, const char *name, struct rk_error *e
 			"--dtype takes f16, bf16, f32, f64, or i or u with 8, 16, 32 or 64, not "
 			"'%s'",
 			name);
-	if (region->offset % rk_dtype_size(dtype))
+	if (!rk_retype(region, dtype))
 		return rk_fail(err, RK_EINVALID, "%s is not aligned for %s; use --dtype u8",
 			       region->name, rk_dtype_name(dtype));
-	region->count = region->count * rk_dtype_size(region->dtype) / rk_dtype_size(dtype);
-	region->dtype = dtype;
 	return 0;
 }
 
@@ -106,6 +105,11 @@ static int export(const struct rk_open_step *step, const struct rk_args *args, s
 	struct rk_region region;
 	int rc;
 
+	if (step->event.is_summary)
+		return rk_fail(
+			err, RK_EUNSUPPORTED,
+			"the trace holds summaries, which 'rekern show --step' prints. For the "
+			"data, record with --level full");
 	if ((rc = choose_region(&region, step, rk_arg(args, "buffer"), err)) < 0 ||
 	    (rc = retype(&region, rk_arg(args, "dtype"), err)) < 0)
 		return rc;
@@ -123,19 +127,19 @@ static int export(const struct rk_open_step *step, const struct rk_args *args, s
 static int run(const struct rk_args *args, struct rk_error *err)
 {
 	struct rk_open_step step = {0};
-	struct rk_trace *trace = NULL;
+	struct rk_set set;
 	uint64_t number = 0;
 	int rc;
 
-	if ((rc = rk_open_trace(&trace, args->operands[0], err)) == 0 && !rk_arg(args, "step"))
+	if ((rc = rk_open_single(&set, args->operands[0], err)) == 0 && !rk_arg(args, "step"))
 		rc = rk_fail(err, RK_EINVALID,
 			     "export needs --step N. 'rekern show' lists the steps");
 	if (rc == 0 && (rc = rk_arg_number(&number, args, "step", err)) == 0 &&
-	    (rc = rk_step_open(&step, trace, number, err)) == 0 &&
+	    (rc = rk_step_open(&step, set.members.items[0].trace, number, err)) == 0 &&
 	    (rc = export(&step, args, err)) == 0)
-		rc = rk_reading_status(trace);
+		rc = rk_reading_status(&set);
 	rk_step_close(&step);
-	rk_trace_free(trace);
+	rk_set_free(&set);
 	return rc;
 }
 

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int rk_open_trace(struct rk_trace **trace, const char *path, struct rk_error *err)
+int rk_open_set(struct rk_set *set, const char *path, struct rk_error *err)
 {
-	int rc = rk_trace_open(trace, path, err);
+	int rc = rk_set_open(set, path, err);
 	struct rk_path partial;
 
-	if (rc == 0 || access(path, F_OK) == 0 || errno != ENOENT)
+	if (rc == 0 || rc == RK_EDAMAGED || access(path, F_OK) == 0 || errno != ENOENT)
 		return rc;
 	snprintf(partial.text, sizeof partial.text, "%s" RK_PARTIAL_SUFFIX, path);
 	if (access(partial.text, F_OK) == 0)
@@ -25,16 +25,54 @@ int rk_open_trace(struct rk_trace **trace, const char *path, struct rk_error *er
 		       err->message);
 }
 
-int rk_reading_status(const struct rk_trace *trace)
+int rk_open_single(struct rk_set *set, const char *path, struct rk_error *err)
 {
-	const struct rk_trace_summary *summary = rk_trace_summary(trace);
+	int rc = rk_open_set(set, path, err);
 
-	if (summary->complete)
-		return RK_EXIT_SAME;
-	rk_say("%s is cut short, by a killed recorder or an unfinished copy. What it holds is "
-	       "whole; for the rest, copy or record it again",
-	       summary->path);
-	return RK_EXIT_INCONCLUSIVE;
+	if (rc < 0 || set->members.count == 1)
+		return rc;
+	return rk_fail(err, RK_EINVALID,
+		       "%s stands for %zu processes. Name the trace of one, such as %s", path,
+		       set->members.count, rk_trace_summary(set->members.items[0].trace)->path);
+}
+
+int rk_reading_status(const struct rk_set *set)
+{
+	int status = set->missing.message[0] ? RK_EXIT_INCONCLUSIVE : RK_EXIT_SAME;
+
+	if (set->missing.message[0])
+		rk_say("%s. Copy all of them", set->missing.message);
+	RK_EACH(member, &set->members) {
+		const struct rk_trace_summary *summary = rk_trace_summary(member->trace);
+
+		if (summary->complete)
+			continue;
+		rk_say("%s is cut short, by a killed recorder or an unfinished copy. What it holds "
+		       "is "
+		       "whole; for the rest, copy or record it again",
+		       summary->path);
+		status = RK_EXIT_INCONCLUSIVE;
+	}
+	return status;
+}
+
+static int is_in_set(void *data, const char *path, int rank)
+{
+	const struct rk_set *set = data;
+
+	RK_EACH(member, &set->members)
+		if (rk_same_file(path, rk_trace_summary(member->trace)->path))
+			return RK_EINVALID;
+	return 0;
+}
+
+bool rk_would_replace(const char *output, const struct rk_set *set)
+{
+	struct rk_path partial;
+
+	snprintf(partial.text, sizeof partial.text, "%s" RK_PARTIAL_SUFFIX, output);
+	return is_in_set((void *)set, output, 0) || is_in_set((void *)set, partial.text, 0) ||
+	       rk_each_member_file(output, is_in_set, (void *)set);
 }
 
 int rk_check_trace_output(const char *path, struct rk_error *err)

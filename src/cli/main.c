@@ -3,20 +3,21 @@
 #include <errno.h>
 
 static const struct rk_verb *const verbs[] = {
-	&rk_record_verb, &rk_replay_verb, &rk_run_verb,	    &rk_show_verb,
-	&rk_export_verb, &rk_verify_verb, &rk_devices_verb, &rk_selftest_verb,
+	&rk_record_verb, &rk_check_verb,   &rk_replay_verb,   &rk_diff_verb,
+	&rk_env_verb,	 &rk_run_verb,	   &rk_show_verb,     &rk_export_verb,
+	&rk_verify_verb, &rk_devices_verb, &rk_selftest_verb,
 };
 
 static void print_overview(FILE *out)
 {
-	fprintf(out,
-		"Usage: rekern VERB [OPTION]...\n\n"
-		"Records a CUDA program on one device, replays it kernel by kernel on another,\n"
-		"and names the first step that differs.\n\n");
+	fprintf(out, "Usage: rekern VERB [OPTION]...\n\n"
+		     "Records a CUDA program on one device, runs it again or replays it kernel by\n"
+		     "kernel on another, and names the first step that differs.\n\n");
 	for (size_t i = 0; i < RK_COUNT(verbs); i++)
 		fprintf(out, "  %-9s %s\n", verbs[i]->name, verbs[i]->summary);
 	fprintf(out, "\nWith no GPU at all:\n"
 		     "  rekern record --device cpu:a100 -o ref.rekern -- ./train\n"
+		     "  rekern check ref.rekern --device cpu:titan-x -- ./train\n"
 		     "  rekern replay ref.rekern --device cpu:titan-x\n\n"
 		     "'rekern VERB --help' and 'man rekern' say more.\n");
 }

@@ -1,11 +1,11 @@
 #include "cli/cli.h"
 
-#include "cli/program.h"
-#include "cli/stage.h"
+#include "job/program.h"
+#include "job/stage.h"
 
 static int run(const struct rk_args *args, struct rk_error *err)
 {
-	struct rk_user_program program;
+	struct rk_user_program program = {0};
 	struct rk_target target;
 	struct rk_stage stage;
 	int rc;
@@ -15,11 +15,13 @@ static int run(const struct rk_args *args, struct rk_error *err)
 	if (target.spec.is_cpu && !target.chosen_by_default)
 		rk_say("running on %s (emulated)", rk_device_spec_name(&target.spec).text);
 	if ((rc = rk_stage_open(&stage, &target, false, err)) == 0 &&
+	    (rc = rk_stage_enter(&stage, &target, false, err)) == 0 &&
 	    (rc = rk_start_program(&program, args->operands, err)) == 0) {
 		while (!rk_await_program(&program, 60))
 			continue;
 		rc = rk_program_status(&program);
 	}
+	rk_stage_leave(&stage);
 	rk_stage_close(&stage);
 	return rc;
 }

@@ -19,6 +19,10 @@ struct listing {
 	uint64_t steps;
 	uint64_t transfers;
 	uint64_t troubles;
+	struct rk_journal journal;
+	size_t next_entry;
+	uint64_t next_step;
+	json_t *output;
 };
 
 struct rk_line rk_trouble_in(const struct rk_event *event)
@@ -93,12 +97,36 @@ static void print_event(const struct rk_event *event, const char *name, const ch
 		printf("%6s    %s\n", "", trouble);
 }
 
+/* Each line of output stands before the first event that came after it. */
+static void list_output(struct listing *l, uint64_t time, uint64_t next_step)
+{
+	for (; l->next_entry < l->journal.entries.count; l->next_entry++) {
+		const struct rk_entry *entry = &l->journal.entries.items[l->next_entry];
+
+		if (entry->kind != RK_ENTRY_OUTPUT)
+			continue;
+		if (entry->time >= time)
+			return;
+		if (next_step < l->first || next_step > l->end || l->rows >= l->max_rows)
+			continue;
+		if (l->output)
+			json_array_append_new(
+				l->output,
+				json_pack("{sI so}", "step", (json_int_t)next_step, "text",
+					  rk_json_text(rk_plain_line(entry->data).message)));
+		else if (l->all)
+			printf("%6s  > %s\n", "", rk_plain_line(entry->data).message);
+	}
+}
+
 /* Past the row limit, the first troubles are still shown. */
 static int list_event(struct listing *l, const struct rk_event *event, struct rk_error *err)
 {
 	struct rk_line trouble = rk_trouble_in(event);
 	char *name;
 
+	list_output(l, event->time, event->step);
+	l->next_step = event->step + rk_event_is_step(event);
 	l->steps += rk_event_is_step(event);
 	l->transfers += is_transfer(event);
 	l->troubles += trouble.text[0] != '\0';
@@ -150,8 +178,9 @@ static struct rk_label ending_label(const struct rk_trace_summary *summary)
 	return label;
 }
 
-static void print_head(const struct rk_trace *trace, const struct rk_device_info *device)
+static void print_head(const struct listing *l, const struct rk_device_info *device)
 {
+	const struct rk_trace *trace = l->trace;
 	const struct rk_trace_summary *summary = rk_trace_summary(trace);
 
 	printf("Trace     %s (%s, format %u)\n", summary->path, rk_size_label(summary->bytes).text,
@@ -159,10 +188,15 @@ static void print_head(const struct rk_trace *trace, const struct rk_device_info
 	print_fact(trace, "replay-of", "Replay of");
 	print_fact(trace, "command", "Command");
 	print_fact(trace, "date", "Recorded");
+	if (rk_role_label(rk_trace_role(trace)).text[0])
+		printf("Process   %s\n", rk_role_label(rk_trace_role(trace)).text);
+	print_fact(trace, "level", "Level");
+	print_fact(trace, "runs", "--runs");
 	print_fact(trace, "steps", "--steps");
 	print_fact(trace, "only", "--only");
 	if (device->name[0])
 		printf("Device    %s\n", rk_device_line(device).text);
+	rk_print_journal(&l->journal, l->all);
 	printf("End       %s\n\n%6s  %-32s %s\n", ending_label(summary).text, "STEP", "KERNEL",
 	       "LAUNCH");
 }
@@ -189,33 +223,27 @@ static void fill_head(json_t *json, const struct listing *l, const struct rk_dev
 					       summary->complete, "end", ending_label(summary).text,
 					       "command", command, "device", rk_json_device(device),
 					       "steps", (json_int_t)l->steps, "events", l->events));
-}
-
-/* That of the first event. A trace with none has no device. */
-static struct rk_device_info first_device(struct rk_trace *trace)
-{
-	const struct rk_device_info *device = NULL;
-	struct rk_event event;
-
-	if (rk_trace_summary(trace)->events && rk_trace_event(&event, trace, 0, NULL) == 0) {
-		rk_trace_device(&device, trace, event.device, NULL);
-		rk_event_free(&event);
-	}
-	return device ? *device : (struct rk_device_info){0};
+	json_object_update_new(json, json_pack("{ss so sO}", "level",
+					       rk_trace_is_summary(l->trace) ? "summary" : "full",
+					       "rank", rk_json_rank(rk_trace_role(l->trace)),
+					       "output", l->output));
+	rk_add_journal(json, &l->journal);
 }
 
 static int show_all(json_t *json, struct rk_trace *trace, const struct rk_args *args,
 		    struct rk_error *err)
 {
 	struct listing l = {trace, .all = json || rk_arg(args, "all")};
-	struct rk_device_info device = first_device(trace);
+	struct rk_device_info device = rk_first_device(trace);
 	int rc = rk_arg_steps(&l.first, &l.end, args, err);
 
 	l.max_rows = l.all || rk_arg(args, "steps") ? UINT64_MAX : DEFAULT_ROWS;
-	if (json && !(l.events = json_array()))
-		return rk_no_memory(err);
+	if (rc == 0 && json && (!(l.events = json_array()) || !(l.output = json_array())))
+		rc = rk_no_memory(err);
+	if (rc == 0)
+		rc = rk_trace_journal(&l.journal, trace, 0, err);
 	if (rc == 0 && !json)
-		print_head(trace, &device);
+		print_head(&l, &device);
 	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
 		struct rk_event event;
 
@@ -224,31 +252,58 @@ static int show_all(json_t *json, struct rk_trace *trace, const struct rk_args *
 			rk_event_free(&event);
 		}
 	}
+	if (rc == 0)
+		list_output(&l, UINT64_MAX, l.next_step);
 	if (json)
 		fill_head(json, &l, &device);
 	else if (rc == 0)
 		print_foot(&l);
 	json_decref(l.events);
+	json_decref(l.output);
+	rk_journal_free(&l.journal);
+	return rc;
+}
+
+/* In JSON, the traces of a set are the items of a list. */
+static int show_set(json_t *json, const struct rk_set *set, const struct rk_args *args,
+		    struct rk_error *err)
+{
+	json_t *list = json && set->members.count > 1 ? json_array() : NULL;
+	int rc = 0;
+
+	if (list)
+		json_object_set_new(json, "traces", list);
+	RK_EACH(member, &set->members) {
+		json_t *own = list ? json_object() : json;
+
+		if (list && json_array_append_new(list, own) < 0)
+			return rk_no_memory(err);
+		if (!json && member > set->members.items)
+			putchar('\n');
+		if (rc == 0)
+			rc = show_all(own, member->trace, args, err);
+	}
 	return rc;
 }
 
 static int run(const struct rk_args *args, struct rk_error *err)
 {
 	json_t *json = rk_arg(args, "json") ? json_pack("{si}", "schema", RK_JSON_SCHEMA) : NULL;
-	struct rk_trace *trace = NULL;
+	bool is_one_step = rk_arg(args, "step");
+	struct rk_set set = {0};
 	uint64_t step = 0;
 	int rc;
 
 	if ((rc = rk_arg_number(&step, args, "step", err)) == 0 &&
-	    (rc = rk_open_trace(&trace, args->operands[0], err)) == 0)
-		rc = rk_arg(args, "step") ? rk_show_step(json, trace, step, err)
-					  : show_all(json, trace, args, err);
+	    (rc = (is_one_step ? rk_open_single : rk_open_set)(&set, args->operands[0], err)) == 0)
+		rc = is_one_step ? rk_show_step(json, set.members.items[0].trace, step, err)
+				 : show_set(json, &set, args, err);
 	if (rc == 0 && json)
 		rc = rk_json_print(stdout, json_incref(json), err);
 	if (rc == 0)
-		rc = rk_reading_status(trace);
+		rc = rk_reading_status(&set);
 	json_decref(json);
-	rk_trace_free(trace);
+	rk_set_free(&set);
 	return rc;
 }
 
@@ -261,7 +316,7 @@ const struct rk_verb rk_show_verb = {
 	(const struct rk_option[]){
 		{"step", "N", "show this step in full"},
 		{"steps", "A:B", "list the steps from A up to but without B"},
-		{"all", NULL, "list every step, and the copies and memsets between them"},
+		{"all", NULL, "list every step, with the copies and the output between them"},
 		RK_JSON_OPTION,
 		{0},
 	},

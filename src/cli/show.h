@@ -1,4 +1,4 @@
-/* What the two files of `rekern show` share. */
+/* What the files of `rekern show` share. */
 #ifndef RK_CLI_SHOW_H
 #define RK_CLI_SHOW_H
 
@@ -6,6 +6,13 @@
 
 /* Prints text, or fills `json` when that is given. */
 int rk_show_step(json_t *json, struct rk_trace *trace, uint64_t number, struct rk_error *err);
+
+/* show_journal.c */
+
+void rk_print_journal(const struct rk_journal *journal, bool all);
+void rk_add_journal(json_t *json, const struct rk_journal *journal);
+
+/* show.c */
 
 /* What went wrong in an event; empty when nothing did. */
 struct rk_line rk_trouble_in(const struct rk_event *event);

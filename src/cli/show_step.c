@@ -2,6 +2,7 @@
 #include "cli/show.h"
 
 #include "cli/step.h"
+#include "trace/summary.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -38,11 +39,23 @@ static void gather(void *data, const uint8_t *bytes, size_t size)
 	}
 }
 
-static void print_region(const struct rk_region *region, const struct statistics *s, bool changed)
+static json_t *region_json(const struct rk_region *region, bool changed, uint64_t not_finite)
+{
+	return json_pack("{so ss sI sb sI}", "buffer", rk_json_text(region->name), "dtype",
+			 rk_dtype_name(region->dtype), "elements", (json_int_t)region->count,
+			 "changed", changed, "not_finite", (json_int_t)not_finite);
+}
+
+static void print_name(const struct rk_region *region, bool changed)
 {
 	printf("  %-12s %s[%" PRIu64 "] (%s), %s", region->name, rk_dtype_name(region->dtype),
 	       region->count, rk_typed_by_text(region->typed_by),
 	       changed ? "changed" : "unchanged");
+}
+
+static void print_region(const struct rk_region *region, const struct statistics *s, bool changed)
+{
+	print_name(region, changed);
 	if (s->finite)
 		printf(", %s to %s", rk_dtype_label(s->dtype, s->lowest).text,
 		       rk_dtype_label(s->dtype, s->highest).text);
@@ -58,20 +71,41 @@ static int show_region(json_t *list, const struct rk_open_step *step,
 	struct statistics after = {region->dtype};
 	int rc;
 
-	if ((rc = rk_read_region(step, region, false, gather, &before, err)) < 0 ||
-	    (rc = rk_read_region(step, region, step->event.ending.finished, gather, &after, err)) <
-		    0)
+	if ((rc = rk_read_region(step->catalog.trace, &step->event, region, false, gather, &before,
+				 err)) < 0 ||
+	    (rc = rk_read_region(step->catalog.trace, &step->event, region,
+				 step->event.ending.finished, gather, &after, err)) < 0)
 		return rc;
 	if (!list)
 		print_region(region, &after, before.hash != after.hash);
 	else
-		json_array_append_new(list, json_pack("{so ss sI sb sI}", "buffer",
-						      rk_json_text(region->name), "dtype",
-						      rk_dtype_name(region->dtype), "elements",
-						      (json_int_t)region->count, "changed",
-						      before.hash != after.hash, "not_finite",
-						      (json_int_t)after.not_finite));
+		json_array_append_new(
+			list, region_json(region, before.hash != after.hash, after.not_finite));
 	return 0;
+}
+
+static void show_sketch(json_t *list, const struct rk_sketch *sketch)
+{
+	const struct rk_region *region = &sketch->region;
+	const struct rk_summary *s = &sketch->after;
+	bool changed = sketch->before.print != s->print;
+	json_t *json;
+
+	if (list) {
+		json = region_json(region, changed, s->nans + s->infinities);
+		json_object_set_new(json, "lowest", json_real(rk_summary_lowest(s)));
+		json_object_set_new(json, "highest", json_real(rk_summary_highest(s)));
+		json_object_set_new(json, "norm", json_real(sqrt(s->squares)));
+		json_array_append_new(list, json);
+		return;
+	}
+	print_name(region, changed);
+	if (s->nans + s->infinities < region->count)
+		printf(", %g to %g, norm %g", rk_summary_lowest(s), rk_summary_highest(s),
+		       sqrt(s->squares));
+	if (s->nans || s->infinities)
+		printf(", %llu NaN and %llu infinite", s->nans, s->infinities);
+	putchar('\n');
 }
 
 static void print_param(size_t index, struct rk_bytes param)
@@ -127,8 +161,11 @@ int rk_show_step(json_t *json, struct rk_trace *trace, uint64_t number, struct r
 						 rk_json_text(step.kernel->name), "buffers"));
 	else if (rc == 0)
 		print_head(&step);
-	RK_EACH(region, &step.regions.list)
+	RK_EACH(sketch, &step.event.sketches)
 		if (rc == 0)
+			show_sketch(json_object_get(json, "buffers"), sketch);
+	RK_EACH(region, &step.regions.list)
+		if (rc == 0 && !step.event.is_summary)
 			rc = show_region(json_object_get(json, "buffers"), &step, region, err);
 	rk_step_close(&step);
 	return rc;

@@ -2,7 +2,9 @@
 #ifndef RK_CLI_STEP_H
 #define RK_CLI_STEP_H
 
-#include "compare/region.h"
+#include "compare/catalog.h"
+#include "trace/region.h"
+#include "trace/window.h"
 
 struct rk_open_step {
 	struct rk_catalog catalog;
@@ -15,10 +17,5 @@ struct rk_open_step {
 int rk_step_open(struct rk_open_step *step, struct rk_trace *trace, uint64_t number,
 		 struct rk_error *err);
 void rk_step_close(struct rk_open_step *step);
-
-typedef void rk_piece_fn(void *data, const uint8_t *bytes, size_t size);
-/* Gives a region's bytes in order, as they were before or after the step. */
-int rk_read_region(const struct rk_open_step *step, const struct rk_region *region, bool after,
-		   rk_piece_fn *take, void *data, struct rk_error *err);
 
 #endif

@@ -2,34 +2,49 @@
 
 #include <inttypes.h>
 
-static int report(const struct rk_trace *trace, const struct rk_args *args, struct rk_error *err)
+static const char *state_of(bool is_complete)
 {
-	const struct rk_trace_summary *summary = rk_trace_summary(trace);
-	const char *state = summary->complete ? "complete" : "cut";
+	return is_complete ? "complete" : "cut";
+}
+
+/* The JSON adds up the traces of a set. */
+static int report(const struct rk_set *set, const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_trace_summary all = {.complete = !set->missing.message[0]};
 	int rc = 0;
 
+	RK_EACH(member, &set->members) {
+		const struct rk_trace_summary *summary = rk_trace_summary(member->trace);
+
+		all.complete &= summary->complete;
+		all.events += summary->events;
+		all.bytes += summary->bytes;
+		if (!rk_arg(args, "json"))
+			printf("%s: %s, and every checksum holds (%" PRIu64 " events, %s)\n",
+			       summary->path, state_of(summary->complete), summary->events,
+			       rk_size_label(summary->bytes).text);
+	}
 	if (rk_arg(args, "json"))
 		rc = rk_json_print(stdout,
 				   json_pack("{si ss sI sI}", "schema", RK_JSON_SCHEMA, "state",
-					     state, "events", (json_int_t)summary->events, "bytes",
-					     (json_int_t)summary->bytes),
+					     state_of(all.complete), "events",
+					     (json_int_t)all.events, "bytes",
+					     (json_int_t)all.bytes),
 				   err);
-	else
-		printf("%s: %s, and every checksum holds (%" PRIu64 " events, %s)\n", summary->path,
-		       state, summary->events, rk_size_label(summary->bytes).text);
-	return rc < 0 ? rc : rk_reading_status(trace);
+	return rc < 0 ? rc : rk_reading_status(set);
 }
 
 static int run(const struct rk_args *args, struct rk_error *err)
 {
-	struct rk_trace *trace = NULL;
-	int rc;
+	struct rk_set set;
+	int rc = rk_open_set(&set, args->operands[0], err);
 
-	if ((rc = rk_open_trace(&trace, args->operands[0], err)) == 0 &&
-	    (rc = rk_trace_check_records(trace, err)) == 0 &&
-	    (rc = rk_trace_check_events(trace, err)) == 0)
-		rc = report(trace, args, err);
-	rk_trace_free(trace);
+	RK_EACH(member, &set.members)
+		if (rc == 0 && (rc = rk_trace_check_records(member->trace, err)) == 0)
+			rc = rk_trace_check_events(member->trace, err);
+	if (rc == 0)
+		rc = report(&set, args, err);
+	rk_set_free(&set);
 	return rc;
 }
 

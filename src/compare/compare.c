@@ -88,12 +88,17 @@ static int open_dispute(struct rk_disputes *disputes, const struct rk_compared_s
 			struct rk_error *err)
 {
 	struct survey survey = {region->dtype};
-	struct sieve sieve = {step->tolerance};
-	int rc = rk_each_difference(step, region, actual, survey_element, &survey, err);
+	const struct rk_allowance *allowance =
+		&step->allowances[region - step->regions->list.items];
+	struct sieve sieve = {&allowance->tolerance};
+	int rc = 0;
 
+	if (!allowance->ignored)
+		rc = rk_each_difference(step, region, actual, survey_element, &survey, err);
 	if (rc < 0 || !survey.differing)
 		return rc;
-	if (!rk_vec_push(&disputes->list, (struct rk_dispute){region, typical_size(&survey)}))
+	if (!rk_vec_push(&disputes->list,
+			 (struct rk_dispute){region, *allowance, typical_size(&survey)}))
 		return rk_no_memory(err);
 	sieve.dispute = &disputes->list.items[disputes->list.count - 1];
 	rc = rk_each_difference(step, region, actual, sieve_element, &sieve, err);
@@ -112,7 +117,7 @@ static struct rk_difference settle(const struct rk_dispute *dispute,
 
 	RK_EACH(suspect, &dispute->suspects) {
 		struct rk_element element = suspect->element;
-		enum rk_ruling ruling = rk_rule(dispute, suspect, step);
+		enum rk_ruling ruling = rk_rule_on(dispute, suspect, step);
 		double distance =
 			rk_distance(dispute->region->dtype, element.expected, element.actual);
 
@@ -142,9 +147,11 @@ int rk_compare(struct rk_comparison *out, const struct rk_compared_step *step,
 	RK_EACH(region, &step->regions->list)
 		if (rc == 0 && actual->patches.count)
 			rc = open_dispute(&disputes, step, region, actual, err);
-	if (rc == 0 && !step->tolerance->exact)
+	if (rc == 0)
 		rc = rk_hear_referee(&disputes, out, step, err);
 	RK_EACH(dispute, &disputes.list) {
+		if (out->no_referee.message[0])
+			dispute->allowance.own_noise = dispute->allowance.run_noise;
 		if (rc == 0 && !rk_vec_push(&out->differences, settle(dispute, step)))
 			rc = rk_no_memory(err);
 		rk_vec_free(&dispute->suspects);

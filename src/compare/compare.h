@@ -5,8 +5,9 @@
 #ifndef RK_COMPARE_COMPARE_H
 #define RK_COMPARE_COMPARE_H
 
+#include "compare/catalog.h"
 #include "compare/outputs.h"
-#include "compare/region.h"
+#include "trace/region.h"
 
 /* A zeroed one is automatic. */
 struct rk_tolerance {
@@ -15,6 +16,14 @@ struct rk_tolerance {
 	double rtol;
 	double atol;
 	uint64_t ulps;
+};
+
+/* What one region may differ by. The noise is a distance that was measured on the good machine. */
+struct rk_allowance {
+	struct rk_tolerance tolerance;
+	bool ignored;
+	double own_noise; /* between runs of the step on equal inputs */
+	double run_noise; /* between whole runs. It counts where the referee cannot help */
 };
 
 enum rk_rerun {
@@ -66,12 +75,16 @@ struct rk_compared_step {
 	struct rk_trace *trace;
 	const struct rk_event *event;
 	const struct rk_regions *regions;
-	const struct rk_tolerance *tolerance;
-	const struct rk_referee *referee; /* may be NULL */
+	const struct rk_allowance *allowances; /* one for each region */
+	const struct rk_referee *referee;      /* may be NULL */
 };
 
 int rk_compare(struct rk_comparison *out, const struct rk_compared_step *step,
 	       const struct rk_outputs *actual, struct rk_error *err);
+/* The share of a float's size by which the automatic quick rule lets it be off; 0 for integers. */
+double rk_quick_share(enum rk_dtype dtype);
+/* How far apart two elements are. Infinite when either is not finite, unless they are alike. */
+double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b);
 /* What another run has at an element's place. */
 uint64_t rk_value_in(const struct rk_outputs *outputs, const struct rk_region *region,
 		     const struct rk_element *element);

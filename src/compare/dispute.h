@@ -18,6 +18,7 @@ struct rk_suspect {
 /* One region's part. */
 struct rk_dispute {
 	const struct rk_region *region;
+	struct rk_allowance allowance;
 	double scale; /* a float near zero may be off by as much as one of this size */
 	RK_VEC(struct rk_suspect) suspects;
 	uint64_t unheard;     /* more suspects than are kept; they share the fate of the rest */
@@ -54,16 +55,14 @@ int rk_has_same_values(bool *same, const struct rk_compared_step *step,
 		       struct rk_error *err);
 /* The automatic quick rule. Integers are close only when they are equal. */
 bool rk_is_close(const struct rk_dispute *dispute, uint64_t expected, uint64_t actual);
-/* How far apart two elements are. Infinite when either is not finite, unless they are alike. */
-double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b);
 
 /* referee.c */
 
 /* A referee that fails leaves its reason in `comparison`, and what it has shown until then. */
 int rk_hear_referee(struct rk_disputes *disputes, struct rk_comparison *comparison,
 		    const struct rk_compared_step *step, struct rk_error *err);
-enum rk_ruling rk_rule(const struct rk_dispute *dispute, const struct rk_suspect *suspect,
-		       const struct rk_compared_step *step);
+enum rk_ruling rk_rule_on(const struct rk_dispute *dispute, const struct rk_suspect *suspect,
+			  const struct rk_compared_step *step);
 /* Whether every rerun had the same values, in more than one order. */
 bool rk_is_a_bag(const struct rk_dispute *dispute);
 

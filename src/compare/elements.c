@@ -69,10 +69,15 @@ double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b)
 	return isfinite(x) && isfinite(y) ? fabs(x - y) : INFINITY;
 }
 
+double rk_quick_share(enum rk_dtype dtype)
+{
+	return (rk_dtype_size(dtype) > 2 ? QUICK_ULPS : QUICK_ULPS_OF_HALVES) *
+	       rk_dtype_epsilon(dtype);
+}
+
 bool rk_is_close(const struct rk_dispute *dispute, uint64_t expected, uint64_t actual)
 {
 	enum rk_dtype dtype = dispute->region->dtype;
-	double ulps = rk_dtype_size(dtype) > 2 ? QUICK_ULPS : QUICK_ULPS_OF_HALVES;
 	double distance = rk_distance(dtype, expected, actual);
 
 	if (!rk_dtype_is_float(dtype) || isinf(distance))
@@ -80,8 +85,8 @@ bool rk_is_close(const struct rk_dispute *dispute, uint64_t expected, uint64_t a
 	/* Subnormals may be flushed, except in f16, where they are of everyday size. */
 	if (distance == 0 || (dtype != RK_F16 && distance < rk_dtype_smallest_normal(dtype)))
 		return true;
-	return distance <= ulps * rk_dtype_epsilon(dtype) *
-				   (fabs(rk_dtype_value(dtype, expected)) + dispute->scale);
+	return distance <=
+	       rk_quick_share(dtype) * (fabs(rk_dtype_value(dtype, expected)) + dispute->scale);
 }
 
 struct ranked {

@@ -58,16 +58,24 @@ static bool is_unstable_integer(const struct rk_dispute *dispute, const struct r
 		       fmax(NOISE_MARGIN * suspect->noise, close);
 }
 
-enum rk_ruling rk_rule(const struct rk_dispute *dispute, const struct rk_suspect *suspect,
-		       const struct rk_compared_step *step)
+enum rk_ruling rk_rule_on(const struct rk_dispute *dispute, const struct rk_suspect *suspect,
+			  const struct rk_compared_step *step)
 {
+	const struct rk_allowance *allowance = &dispute->allowance;
+
+	if (allowance->tolerance.exact)
+		return RK_MISMATCH;
+	if (allowance->own_noise > 0 &&
+	    rk_distance(dispute->region->dtype, suspect->element.expected,
+			suspect->element.actual) <= allowance->own_noise)
+		return RK_UNSTABLE;
 	/* Another card's clock may read anything. */
 	if (step->referee && step->referee->reads_clock && (suspect->varies || suspect->noise > 0))
 		return RK_UNSTABLE;
 	if (rk_is_a_bag(dispute))
 		return dispute->has_same_values ? RK_UNSTABLE : RK_MISMATCH;
 	if (rk_dtype_is_float(dispute->region->dtype))
-		return rule_on_float(dispute->region->dtype, suspect, step->tolerance);
+		return rule_on_float(dispute->region->dtype, suspect, &allowance->tolerance);
 	return is_unstable_integer(dispute, suspect) ? RK_UNSTABLE : RK_MISMATCH;
 }
 
@@ -77,7 +85,8 @@ static uint64_t count_mismatches(const struct hearing *h)
 
 	RK_EACH(dispute, &h->disputes->list)
 		RK_EACH(suspect, &dispute->suspects)
-			count += rk_rule(dispute, suspect, h->step) == RK_MISMATCH;
+			count += !dispute->allowance.tolerance.exact &&
+				 rk_rule_on(dispute, suspect, h->step) == RK_MISMATCH;
 	return count;
 }
 

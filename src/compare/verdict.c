@@ -3,6 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+void rk_verdict_start(struct rk_verdict *verdict, const char *trace_path)
+{
+	*verdict = (struct rk_verdict){trace_path, .role = {RK_NO_RANK}};
+}
+
 const char *rk_verdict_text(struct rk_verdict *verdict, const char *text)
 {
 	struct rk_hash key = rk_hash_text(text);
@@ -18,7 +23,8 @@ const char *rk_verdict_text(struct rk_verdict *verdict, const char *text)
 void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t step,
 	       const char *name, const char *format, ...)
 {
-	struct rk_remark remark = {kind, step, 1, rk_verdict_text(verdict, name)};
+	struct rk_remark remark = {kind, step, 1, rk_verdict_text(verdict, name),
+				   .role = verdict->role};
 	char text[RK_MESSAGE_SIZE];
 	struct rk_hash key;
 	uint64_t place;
@@ -29,6 +35,8 @@ void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t st
 	va_end(args);
 	remark.text = rk_verdict_text(verdict, text);
 	key = rk_key((uintptr_t)remark.name, rk_mix(kind, (uintptr_t)remark.text));
+	if (kind == RK_REMARK_DIVERGED)
+		key.low = rk_mix(key.low, rk_mix(remark.role.rank, remark.role.process));
 	if ((place = rk_map_get(&verdict->index, key)))
 		verdict->remarks.items[place - 1].count++;
 	else if (!rk_vec_push(&verdict->remarks, remark) ||
@@ -36,16 +44,30 @@ void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t st
 		verdict->failed = true;
 }
 
+/* What one rank gets wrong is another's input at a later step, whatever their clocks say. */
+static bool is_passed_on(const struct rk_divergence *from, const struct rk_divergence *to)
+{
+	return !rk_is_same_role(from->role, to->role) && from->kind != RK_DIVERGENCE_INPUT &&
+	       to->kind == RK_DIVERGENCE_INPUT && !to->file && from->step < to->step &&
+	       from->role.rank != to->role.rank;
+}
+
+static bool came_first(const struct rk_divergence *a, const struct rk_divergence *b)
+{
+	return is_passed_on(a, b) || (!is_passed_on(b, a) && a->time < b->time);
+}
+
 void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *divergence)
 {
 	const char *region = divergence->difference.region.name;
+	struct rk_divergence kept = *divergence;
 
-	verdict->compared++;
-	if (verdict->diverged++ == 0) {
-		verdict->first = *divergence;
-		verdict->first.name = rk_verdict_text(verdict, divergence->name);
-		memset(&verdict->first.launch.params, 0, sizeof divergence->launch.params);
-	}
+	kept.role = verdict->role;
+	kept.name = rk_verdict_text(verdict, divergence->name);
+	memset(&kept.launch.params, 0, sizeof kept.launch.params);
+	memset(&kept.expected_launch.params, 0, sizeof kept.launch.params);
+	if (verdict->diverged++ == 0 || came_first(&kept, &verdict->first))
+		verdict->first = kept;
 	if (divergence->kind == RK_DIVERGENCE_VALUES)
 		rk_remark(verdict, RK_REMARK_DIVERGED, divergence->step, divergence->name,
 			  "values differ in %s", region);
@@ -59,7 +81,6 @@ void rk_verdict_pass(struct rk_verdict *verdict, uint64_t step, const char *name
 {
 	bool unstable = false;
 
-	verdict->compared++;
 	verdict->inexact += comparison->differences.count > 0;
 	RK_EACH(difference, &comparison->differences) {
 		if (!difference->unstable)
@@ -93,6 +114,8 @@ void rk_verdict_free(struct rk_verdict *verdict)
 {
 	rk_vec_free(&verdict->remarks);
 	rk_vec_free(&verdict->unstable);
+	rk_vec_free(&verdict->changed_inputs);
+	rk_vec_free(&verdict->environment);
 	rk_arena_free(&verdict->arena);
 	rk_map_free(&verdict->index);
 }

@@ -3,6 +3,7 @@
 #define RK_COMPARE_VERDICT_H
 
 #include "compare/compare.h"
+#include "trace/set.h"
 
 enum rk_conclusion {
 	RK_IDENTICAL,
@@ -15,19 +16,62 @@ enum rk_divergence_kind {
 	RK_DIVERGENCE_VALUES,
 	RK_DIVERGENCE_LAUNCH_FAILED,
 	RK_DIVERGENCE_FAULT,
+	RK_DIVERGENCE_INPUT,
+	RK_DIVERGENCE_LAUNCH_CONFIG,
+	RK_DIVERGENCE_SEQUENCE,
+};
+
+/* A file that the two runs did not read alike. */
+struct rk_changed_input {
+	const char *path;	   /* in this run, if it was read */
+	const char *expected_path; /* NULL when the reference did not read it */
+	bool was_read;
+	uint64_t expected_size;
+	uint64_t actual_size;
+	uint64_t time;
+	struct rk_role role;
+};
+
+/* A value is NULL where a run has none. */
+struct rk_setting_change {
+	const char *name;
+	const char *expected;
+	const char *actual;
+};
+
+/* A step that is worth naming, though it is not at fault. Its name is NULL when there is none. */
+struct rk_landmark {
+	uint64_t step;
+	const char *name;
+	struct rk_role role;
+	uint64_t time;
+	struct rk_region region;
+	struct rk_element element; /* of the first differing bit; a summary has none */
+	double gain;		   /* how many times its outputs differ more than its inputs */
 };
 
 struct rk_divergence {
-	uint64_t step;
+	uint64_t step; /* as the reference counts */
 	const char *name;
 	enum rk_divergence_kind kind;
 	struct rk_launch launch;	 /* without its parameters */
-	struct rk_difference difference; /* for values */
+	struct rk_difference difference; /* its region has no name when no data shows it */
 	size_t other_buffers;		 /* that differ too */
 	unsigned reruns;
-	struct rk_error error;	  /* for a failed launch or a fault */
+	struct rk_error error;	  /* what went wrong, for all kinds but values */
 	struct rk_error evidence; /* for the cause, or a caveat where there is none */
 	const char *cause;	  /* NULL when unknown */
+	struct rk_role role;
+	uint64_t time;
+	const char *output; /* the line that the program printed before it; or NULL */
+
+	/* Between two runs */
+	uint64_t run_step;
+	struct rk_launch expected_launch;
+	const char *file;	/* the changed one that is blamed; or NULL */
+	struct rk_label manner; /* "100 times larger"; or empty */
+	bool has_elements;	/* else `difference` comes from summaries */
+	bool was_rerun;		/* the expected values come from this run's inputs */
 };
 
 enum rk_remark_kind {
@@ -44,6 +88,7 @@ struct rk_remark {
 	uint64_t count;	  /* of the steps or events that it applies to */
 	const char *name; /* empty for one on the whole run */
 	const char *text;
+	struct rk_role role;
 };
 
 struct rk_unstable_step {
@@ -51,9 +96,13 @@ struct rk_unstable_step {
 	const char *name;
 };
 
-/* A zeroed one is empty. */
+/* Start one with rk_verdict_start. */
 struct rk_verdict {
 	const char *trace_path;
+	const char *run_path; /* NULL in a replay */
+	struct rk_role role;  /* of the process that is being compared */
+	size_t processes;
+	const char *rules_path;
 	struct rk_device_info reference; /* its name is empty when the trace has no device */
 	struct rk_device_info device;
 	struct rk_tolerance tolerance;
@@ -66,19 +115,41 @@ struct rk_verdict {
 	struct rk_divergence first; /* if any diverged */
 	RK_VEC(struct rk_remark) remarks;
 	RK_VEC(struct rk_unstable_step) unstable;
+	RK_VEC(struct rk_changed_input) changed_inputs;
+
+	/* Between two runs */
+	RK_VEC(struct rk_setting_change) environment;
+	bool is_summary;
+	uint64_t inserted;
+	uint64_t removed;
+	uint64_t renamed;
+	uint64_t reshaped;
+	uint64_t following; /* steps that differ because of a divergence */
+	uint64_t reruns;    /* steps whose reference code ran on this run's inputs */
+	struct rk_device_info stand_in;
+	uint64_t seeds;	      /* that both runs have */
+	uint64_t other_seeds; /* that only the reference has */
+	double drift;	      /* the largest relative difference of a step that passed */
+	struct rk_landmark first_bit;
+	struct rk_landmark amplifier;
+	struct rk_landmark suspect; /* the step that a summary most needs full data for */
+	uint64_t suspects_end;
+	const char *next_command; /* records those data */
 
 	struct rk_arena arena;
 	struct rk_map index; /* of texts and remarks */
 	bool failed;	     /* for lack of memory */
 };
 
+void rk_verdict_start(struct rk_verdict *verdict, const char *trace_path);
 /* A copy that lives as long as the verdict. */
 const char *rk_verdict_text(struct rk_verdict *verdict, const char *text);
 /* Equal remarks are counted, not repeated. */
 void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t step,
 	       const char *name, const char *format, ...) RK_PRINTF(5, 6);
+/* The one that happened first is kept, in whichever order they are entered. */
 void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *divergence);
-/* Counts a step that passed, and names what is unstable in it. */
+/* For a step that passed: notes whether its bits differ, and names what is unstable in it. */
 void rk_verdict_pass(struct rk_verdict *verdict, uint64_t step, const char *name,
 		     const struct rk_comparison *comparison);
 enum rk_conclusion rk_conclude(const struct rk_verdict *verdict);

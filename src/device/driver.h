@@ -21,7 +21,8 @@
 	X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) X(cuPointerGetAttribute) \
 	X(cuMemcpy) X(cuMemcpyHtoD_v2) X(cuDevicePrimaryCtxGetState) \
 	X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuStreamGetCtx) \
-	X(cuCtxGetLimit) X(cuCtxSetLimit)
+	X(cuCtxGetLimit) X(cuCtxSetLimit) \
+	X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemcpyDtoHAsync_v2)
 
 /* These are NULL where the driver lacks them: X(name, the CUDA version that brought it). */
 #define RK_OPTIONAL_CALLS(X) \

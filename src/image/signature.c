@@ -151,19 +151,19 @@ enum rk_dtype rk_signature_pointee(const char *demangled, size_t index)
 	return RK_DTYPE_UNKNOWN;
 }
 
-bool rk_name_matches(const char *glob, const char *symbol)
+bool rk_name_matches(const char *glob, const char *symbol, int fnmatch_flags)
 {
 	char *demangled = rk_demangle(symbol);
-	bool matches = fnmatch(glob, symbol, 0) == 0;
+	bool matches = fnmatch(glob, symbol, fnmatch_flags) == 0;
 	size_t length;
 	char *name;
 
 	if (!demangled)
 		return matches;
-	matches |= fnmatch(glob, demangled, 0) == 0;
+	matches |= fnmatch(glob, demangled, fnmatch_flags) == 0;
 	name = (char *)rk_signature_name(demangled, &length);
 	name[length] = '\0';
-	matches |= fnmatch(glob, name, 0) == 0;
+	matches |= fnmatch(glob, name, fnmatch_flags) == 0;
 	free(demangled);
 	return matches;
 }

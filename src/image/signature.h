@@ -16,6 +16,6 @@ const char *rk_signature_name(const char *demangled, size_t *length);
 enum rk_dtype rk_signature_pointee(const char *demangled, size_t index);
 
 /* Whether a shell pattern fits the symbol, its readable form, or the function's own name. */
-bool rk_name_matches(const char *glob, const char *symbol);
+bool rk_name_matches(const char *glob, const char *symbol, int fnmatch_flags);
 
 #endif

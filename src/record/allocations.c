@@ -26,6 +26,7 @@ static void mark_regions(uint64_t address, uint64_t size)
 static void discard(struct rk_allocation *allocation)
 {
 	rk_ranges_remove(&allocations, allocation->address);
+	rk_vec_free(&allocation->uploaded_pointers);
 	free(allocation);
 }
 

@@ -26,6 +26,20 @@ struct rk_context *rk_current_context(void)
 	return context;
 }
 
+CUresult rk_record_event(CUevent *event, struct rk_context *context, CUstream stream)
+{
+	CUresult result;
+
+	if (context->spare_events.count)
+		*event = context->spare_events.items[--context->spare_events.count];
+	else if ((result = rk_recorder.driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING)))
+		return result;
+	result = rk_recorder.driver.cuEventRecord(*event, stream);
+	if (result && !rk_vec_push(&context->spare_events, *event))
+		rk_give_up("out of memory");
+	return result;
+}
+
 /* The driver has freed its streams, events and modules. */
 static void start_afresh(struct rk_context *context)
 {
@@ -53,6 +67,7 @@ static void settle(struct rk_context *context, bool ended)
 
 void rk_context_may_end(CUcontext handle)
 {
+	rk_await_sketches();
 	RK_EACH(context, &contexts)
 		(*context)->may_end |= (*context)->handle == handle;
 }
@@ -76,6 +91,7 @@ static bool is_primary(const struct rk_context *context, CUdevice device)
 
 void rk_primary_may_end(CUdevice device)
 {
+	rk_await_sketches();
 	RK_EACH(context, &contexts)
 		(*context)->may_end |= is_primary(*context, device);
 }

@@ -108,19 +108,14 @@ static double patience_for(struct rk_hash source, bool may_poll)
 
 static void add_fence(CUstream stream, struct fence fence)
 {
-	const struct rk_driver *driver = &rk_recorder.driver;
 	struct rk_context *context = fence.context = rk_current_context();
 
 	if (!context)
 		return;
 	sweep(backlog_of(context->device));
-	if (context->spare_events.count)
-		fence.event = context->spare_events.items[--context->spare_events.count];
-	else if (driver->cuEventCreate(&fence.event, CU_EVENT_DISABLE_TIMING))
+	if (rk_record_event(&fence.event, context, stream))
 		return;
-	if (driver->cuEventRecord(fence.event, stream))
-		recycle(&fence);
-	else if (rk_vec_push(&backlog_of(context->device)->fences, fence))
+	if (rk_vec_push(&backlog_of(context->device)->fences, fence))
 		all_fences++;
 	else
 		rk_give_up("out of memory");
@@ -149,14 +144,7 @@ void rk_fence_if_entangled(CUstream stream)
 		rk_fence(stream, rk_hash_text("another device"), true);
 }
 
-/* A clock for one wait. */
-struct stopwatch {
-	double seconds;
-	double last_time;
-	uint64_t last_progress;
-};
-
-static double read_stopwatch(struct stopwatch *watch)
+double rk_read_stopwatch(struct rk_stopwatch *watch)
 {
 	const struct rk_driver *driver = &rk_recorder.driver;
 	uint64_t progress = driver->rekernCpuProgress ? driver->rekernCpuProgress() : 0;
@@ -165,7 +153,7 @@ static double read_stopwatch(struct stopwatch *watch)
 	if (watch->last_time > 0)
 		watch->seconds += (now - watch->last_time) *
 				  (progress == watch->last_progress ? 1 : EMULATED_SECOND);
-	*watch = (struct stopwatch){watch->seconds, now, progress};
+	*watch = (struct rk_stopwatch){watch->seconds, now, progress};
 	return watch->seconds;
 }
 
@@ -190,19 +178,19 @@ static void give_up_on(struct fence *fence)
  */
 static bool await_fences(struct rk_backlog *backlog, size_t open_waits)
 {
-	struct stopwatch watch = {0};
+	struct rk_stopwatch watch = {0};
 	CUevent awaited = NULL;
 
 	while (backlog->fences.count && !rk_recorder.captures.count) {
 		struct fence *first = &backlog->fences.items[0];
 
 		if (first->event != awaited)
-			watch = (struct stopwatch){0};
+			watch = (struct rk_stopwatch){0};
 		awaited = first->event;
 		if (is_done(first)) {
 			remove_fence(backlog, 0);
 			open_waits -= open_waits > 0;
-		} else if (read_stopwatch(&watch) >= first->patience) {
+		} else if (rk_read_stopwatch(&watch) >= first->patience) {
 			give_up_on(first);
 			return false;
 		} else if (watch.seconds > STALL_SECONDS) {

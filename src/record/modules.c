@@ -101,12 +101,19 @@ struct rk_module *rk_adopt_module(void *handle)
 	return module;
 }
 
+static void forget_layout(struct rk_function *function)
+{
+	rk_kernel_info_free(&function->info);
+	rk_ptx_usage_free(&function->usage);
+	free(function->signature);
+	function->signature = NULL;
+	function->kernel.id = 0;
+}
+
 static void forget_choice(struct rk_module *module)
 {
-	RK_EACH(function, &module->functions) {
-		rk_kernel_info_free(&(*function)->info);
-		(*function)->kernel.id = 0;
-	}
+	RK_EACH(function, &module->functions)
+		forget_layout(*function);
 	rk_ptx_free(module->ptx);
 	module->ptx = NULL;
 	module->arch = 0;
@@ -174,7 +181,7 @@ static struct rk_function *function_named(struct rk_module *module, const char *
 		return NULL;
 	}
 	function->module = module;
-	function->only_matches = !only[0] || rk_name_matches(only, symbol);
+	function->only_matches = !only[0] || rk_name_matches(only, symbol, 0);
 	return function;
 }
 
@@ -326,6 +333,14 @@ static int search_and_read_code(struct rk_function *function, unsigned arch, str
 							       : read_code(function, arch, err);
 }
 
+static int read_types(struct rk_function *function, struct rk_error *err)
+{
+	if (function->has_ptx)
+		rk_ptx_usage(&function->usage, function->module->ptx, function->symbol, NULL);
+	function->signature = rk_demangle(function->symbol);
+	return function->signature ? 0 : rk_no_memory(err);
+}
+
 int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err)
 {
 	unsigned arch = rk_driver_arch(&rk_recorder.driver, device);
@@ -333,10 +348,12 @@ int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk
 
 	if (function->kernel.id && function->module->arch == arch)
 		return 0;
-	rk_kernel_info_free(&function->info);
-	function->kernel.id = 0;
+	forget_layout(function);
+	rk_note_libraries();
 	rc = function->module->was_unseen ? search_and_read_code(function, arch, err)
 					  : read_code(function, arch, err);
+	if (rc == 0 && rk_recorder.session->is_summary)
+		rc = read_types(function, err);
 	if (rc == 0)
 		write_kernel(function);
 	return rc;

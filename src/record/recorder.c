@@ -3,10 +3,8 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 struct rk_recorder rk_recorder;
@@ -21,25 +19,6 @@ static _Thread_local bool in_hook;
 static _Thread_local int saved_errno;
 static _Thread_local int saved_cancel_state;
 
-static struct rk_session *map_session(void)
-{
-	char path[PATH_MAX];
-	Dl_info self;
-	void *page;
-	int fd;
-
-	if (!dladdr(&rk_recorder, &self))
-		return NULL;
-	snprintf(path, sizeof path, "%.*s" RK_SESSION_FILE,
-		 (int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname);
-	fd = open(path, O_RDWR | O_CLOEXEC);
-	if (fd < 0)
-		return NULL;
-	page = mmap(NULL, sizeof(struct rk_session), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	close(fd);
-	return page == MAP_FAILED ? NULL : page;
-}
-
 /* A child cannot use its parent's driver state, and must not keep the trace locked. */
 static void after_fork(void)
 {
@@ -48,6 +27,7 @@ static void after_fork(void)
 	if (rk_recorder.writer)
 		rk_writer_abandon(rk_recorder.writer);
 	rk_recorder.writer = NULL;
+	rk_recorder.member = NULL;
 }
 
 void rk_note_init(void)
@@ -76,7 +56,7 @@ static void start(void)
 	struct rk_error err;
 	int rc = rk_driver_load(&rk_recorder.driver, RK_REAL_DRIVER, &err);
 
-	if ((rk_recorder.session = map_session())) {
+	if ((rk_recorder.session = rk_host_session())) {
 		recording = true;
 		pthread_atfork(NULL, NULL, after_fork);
 		if (rc < 0)
@@ -118,11 +98,16 @@ void rk_unlock(void)
 	if (writing) {
 		if (rk_writer_status(rk_recorder.writer, &err) < 0)
 			rk_give_up(err.message);
-		rk_recorder.session->bytes = rk_writer_size(rk_recorder.writer);
-		rk_recorder.session->busy = false;
+		rk_member()->bytes = rk_writer_size(rk_recorder.writer);
+		rk_member()->busy = false;
 	}
 	writing = false;
 	pthread_mutex_unlock(&lock);
+}
+
+static bool has_enough(const struct rk_member *member)
+{
+	return member->full || member->next_step >= rk_recorder.session->end_step;
 }
 
 /* The end is noticed under the lock, so that no thread runs ahead while the last step is taken. */
@@ -133,8 +118,9 @@ bool rk_hook_begin(void)
 	if (!recording || in_hook)
 		return false;
 	saved_errno = errno;
+	rk_end_probe(RK_USE_UNKNOWN);
 	rk_lock();
-	if (session->stop || session->next_step >= session->end_step)
+	if (session->stop || (rk_recorder.member && has_enough(rk_recorder.member)))
 		recording = false;
 	if (!recording) {
 		rk_unlock();
@@ -149,6 +135,9 @@ bool rk_hook_begin(void)
 
 void rk_hook_end(void)
 {
+	if (rk_recorder.member && has_enough(rk_recorder.member))
+		rk_await_sketches();
+	rk_collect_sketches();
 	rk_unlock();
 	in_hook = false;
 	pthread_setcancelstate(saved_cancel_state, NULL);
@@ -169,47 +158,40 @@ void rk_give_up(const char *reason)
 {
 	if (!rk_recorder.session->failure.message[0])
 		rk_error_set(&rk_recorder.session->failure, "%s", reason);
+	if (rk_recorder.member)
+		rk_recorder.member->failed = true;
 	recording = false;
 }
 
-/* Processes that run one after another share the trace. Of two at once, the first has it. */
 static bool open_trace(void)
 {
-	struct rk_session *session = rk_recorder.session;
 	struct rk_error err;
-	int rc = rk_writer_resume(&rk_recorder.writer, session->trace_path, false, &err);
+	int rc = rk_recorder.session->stop ? RK_EBUSY : rk_open_own_trace(&err);
 
-	if (rc == 0)
-		session->writer = getpid();
-	else if (rc != RK_EBUSY && !session->stop)
+	if (rc < 0 && rc != RK_EBUSY)
 		rk_give_up(err.message);
 	return rc == 0;
 }
 
 bool rk_claim_trace(void)
 {
-	struct rk_session *session = rk_recorder.session;
-
-	if (writing || !recording || (!rk_recorder.writer && !open_trace()))
+	if (writing || !recording)
 		return writing;
-	session->busy = true;
-	writing = !session->stop;
-	session->busy = writing;
+	rk_member()->busy = true;
+	writing = (rk_recorder.writer || open_trace()) && !rk_recorder.session->stop;
+	rk_member()->busy = writing;
 	return writing;
 }
 
-bool rk_step_is_wanted(uint64_t step)
+bool rk_step_is_wanted(void)
 {
-	const struct rk_session *session = rk_recorder.session;
-
-	return step >= session->first_step && step < session->end_step &&
-	       session->steps < session->max_steps;
+	return rk_member()->next_step >= rk_recorder.session->first_step &&
+	       !has_enough(rk_member());
 }
 
 bool rk_wants_event(CUstream stream)
 {
-	return rk_step_is_wanted(rk_recorder.session->next_step) && !rk_is_capturing(stream) &&
-	       rk_claim_trace();
+	return rk_step_is_wanted() && !rk_is_capturing(stream) && rk_claim_trace();
 }
 
 static uint32_t thread_number(void)
@@ -265,10 +247,13 @@ static CUdevice write_current_device(void)
 
 struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream stream)
 {
+	rk_let_output_pass();
 	return (struct rk_event){
 		.kind = kind,
 		.name = name,
-		.step = rk_recorder.session->next_step,
+		.step = rk_member()->next_step,
+		.time = rk_session_time(rk_recorder.session),
+		.is_summary = rk_recorder.session->is_summary,
 		.thread = thread_number(),
 		.stream = stream_number(stream),
 		.device = write_current_device(),
@@ -277,6 +262,7 @@ struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream
 
 void rk_count_gap(const char *reason)
 {
+	rk_member()->gaps++;
 	if (rk_recorder.session->gaps++ == 0)
 		rk_error_set(&rk_recorder.session->first_gap, "%s", reason);
 }
@@ -285,10 +271,10 @@ void rk_write_gap(enum rk_event_kind kind, const char *name, CUstream stream, co
 {
 	struct rk_event event;
 
-	if (!rk_step_is_wanted(rk_recorder.session->next_step))
+	if (!rk_step_is_wanted())
 		return;
 	if (!rk_claim_trace()) {
-		rk_recorder.session->missed++;
+		rk_recorder.session->missed += !rk_member()->pid;
 		return;
 	}
 	event = rk_new_event(kind, name, stream);

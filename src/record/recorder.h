@@ -13,8 +13,9 @@
 #include "base/map.h"
 #include "base/ranges.h"
 #include "device/fingerprint.h"
-#include "image/ptx.h"
-#include "record/session.h"
+#include "device/summarizer.h"
+#include "image/ptx_usage.h"
+#include "record/host/host.h"
 #include "trace/writer.h"
 
 /* A stream in which the capture of a graph was begun, and has not ended. */
@@ -26,6 +27,7 @@ struct rk_capture {
 struct rk_recorder {
 	struct rk_driver driver;
 	struct rk_session *session;
+	struct rk_member *member; /* NULL until rk_member is called */
 	struct rk_writer *writer;
 	RK_VEC(struct rk_capture) captures;
 };
@@ -48,7 +50,7 @@ void rk_note_init(void);
 bool rk_claim_trace(void);
 void rk_give_up(const char *reason);
 /* Whether events at this point of the run are wanted. */
-bool rk_step_is_wanted(uint64_t step);
+bool rk_step_is_wanted(void);
 /* Whether to write an event for work that has gone into this stream. It claims the trace. */
 bool rk_wants_event(CUstream stream);
 /* With the step number, thread, stream and device filled in. */
@@ -71,6 +73,16 @@ static inline CUstream rk_plain_stream(CUstream stream)
 /* Whether work for this stream only adds a node to a graph. */
 bool rk_is_capturing(CUstream stream);
 
+/* member.c */
+
+struct rk_member *rk_member(void);
+/* RK_EBUSY when the job has too many processes. */
+int rk_open_own_trace(struct rk_error *err);
+/* Counts a captured step, and notices when that was the last one wanted. */
+void rk_count_step(struct rk_hash kernel);
+/* Waits a moment, until the launcher has dated what the program has printed so far. */
+void rk_let_output_pass(void);
+
 /* contexts.c */
 
 /* Never freed. It starts afresh when its context ends. */
@@ -80,12 +92,17 @@ struct rk_context {
 	bool failed;
 	bool may_end; /* so that its events must not be touched */
 	struct rk_fingerprinter fingerprinter;
+	struct rk_summarizer summarizer;
+	unsigned next_slot;
+	unsigned busy_slots;
 	RK_VEC(CUevent) spare_events;
 };
 
 /* NULL when there is none. */
 struct rk_context *rk_current_context(void);
 void rk_context_created(CUcontext handle);
+/* Records one of the spare events, or a new one. */
+CUresult rk_record_event(CUevent *event, struct rk_context *context, CUstream stream);
 /* These come in pairs, around a call that may destroy a context. */
 void rk_context_may_end(CUcontext handle);
 void rk_context_ended(CUcontext handle, bool really);
@@ -93,6 +110,15 @@ void rk_primary_may_end(CUdevice device);
 void rk_primary_ended(CUdevice device, bool really);
 
 /* fences.c */
+
+/* A clock for one wait, on which the CPU device's computing counts for little. It starts as {0}. */
+struct rk_stopwatch {
+	double seconds;
+	double last_time;
+	uint64_t last_progress;
+};
+
+double rk_read_stopwatch(struct rk_stopwatch *watch);
 
 /* Follows work that has just gone into a stream. What cannot poll is given much more time. */
 void rk_fence(CUstream stream, struct rk_hash source, bool may_poll);
@@ -114,8 +140,9 @@ struct rk_allocation {
 	enum rk_buffer_kind kind;
 	uint64_t address;
 	uint64_t size;
-	bool is_mapping;		/* made with cuMemMap, and joined with its neighbours */
-	const struct rk_module *module; /* of a variable */
+	bool is_mapping;		    /* made with cuMemMap, and joined with its neighbours */
+	const struct rk_module *module;	    /* of a variable */
+	RK_VEC(uint64_t) uploaded_pointers; /* at --level summary, which reads no buffer */
 	char symbol[];
 };
 
@@ -148,6 +175,9 @@ struct rk_function {
 	struct rk_kernel kernel;
 	struct rk_kernel_info info;
 	bool has_ptx;
+	/* For --level summary, which must know the element types at once. */
+	char *signature;
+	struct rk_ptx_usage usage;
 };
 
 struct rk_module {
@@ -201,6 +231,10 @@ struct rk_pointers {
 	RK_VEC(uint64_t) list;
 };
 
+/* Appends an address in each allocation that these bytes point to. False when out of memory. */
+bool rk_find_pointers(struct rk_pointers *found, const uint8_t *data, size_t size);
+/* Whether a kernel of ours in this context can read it. */
+bool rk_is_within_reach(const struct rk_context *context, const struct rk_buffer *buffer);
 /* Stores a buffer as it is now. Appends to `pointers`, if given, addresses that it holds. */
 int rk_snapshot(struct rk_hash *root, struct rk_pointers *pointers, const struct rk_buffer *buffer,
 		struct rk_error *err);
@@ -225,10 +259,24 @@ struct rk_step {
 	bool runs; /* it goes to a device, and not into a graph */
 	struct rk_hash source;
 	double start;
+	unsigned first_slot;
 };
 
 void rk_step_begin(struct rk_step *step, struct rk_launch_call call);
 void rk_step_end(struct rk_step *step, CUresult launch_result);
+/* Adds the driver's words on an error, and counts a gap. False if the step is one. */
+bool rk_write_step_ending(struct rk_event *event);
 void rk_note_texture(uint64_t handle);
+
+/* sketch.c */
+
+int rk_sketch_inputs(struct rk_step *step, const struct rk_function *function,
+		     struct rk_error *err);
+/* On success it takes the event over, and writes the ending later. */
+CUresult rk_sketch_outputs(struct rk_step *step);
+/* Writes the endings of the steps that are done. */
+void rk_collect_sketches(void);
+/* The same for all. Those that take too long become gaps. */
+void rk_await_sketches(void);
 
 #endif

@@ -1,20 +1,75 @@
-/* One page that `rekern record` shares with the processes it records: orders one way, news back. */
+/*
+ * What a launcher shares with the processes that it records: orders one way, news back. These files
+ * lie beside the link through which the recorder is loaded.
+ */
 #ifndef RK_RECORD_SESSION_H
 #define RK_RECORD_SESSION_H
 
-#include "base/error.h"
+#include "base/io.h"
+#include "base/map.h"
 #include "device/spec.h"
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
 
-/* The file that holds the page. It lies beside the link through which the recorder is loaded. */
 #define RK_SESSION_FILE "session"
+/* A trace with only the launcher's facts, with which each process starts its own. */
+#define RK_FACTS_FILE "facts"
+/* Each process appends struct rk_raw_entry. */
+#define RK_JOURNAL_FILE "journal"
+/* A struct rk_seed_table, when seeds are handed back. */
+#define RK_SEEDS_FILE "seeds"
 /* The recorder needs a library of this name, which the launcher links to the real driver. */
 #define RK_REAL_DRIVER "librekern-driver.so"
 
+#define RK_MAX_MEMBERS 256
+#define RK_MAX_INPUT_FILES 200000
+#define RK_FILE_SLOTS (1 << 18)
+#define RK_MAX_JOURNAL_SIZE (128 << 20)
+
+/* Where one trace of a reference ends. */
+struct rk_goal {
+	int rank;
+	struct rk_hash first_kernel;
+	struct rk_hash last_kernel;
+	uint64_t steps;
+	uint64_t last_launches; /* of the last kernel; 0 when the program ended by itself */
+	uint64_t most_steps;
+	atomic_bool taken;
+};
+
+/* A process that uses the device. It stays the same across exec. */
+struct rk_member {
+	atomic_int pid;
+	uint64_t birth; /* in clock ticks since boot */
+	int rank;
+	int ranks;
+	unsigned goal; /* its index plus one */
+	uint64_t last_launches;
+	/* A recorder sets `busy` and then reads `stop`; the launcher does it the other way round.
+	 */
+	atomic_bool busy;
+	atomic_bool has_trace;
+	atomic_bool begun; /* some step is in the trace, if only in part */
+	atomic_bool full;  /* it has all the steps that are wanted */
+	atomic_bool failed;
+	atomic_uint_least64_t next_step;
+	atomic_uint_least64_t steps; /* with their inputs and outputs */
+	atomic_uint_least64_t gaps;
+	atomic_uint_least64_t bytes; /* of the trace */
+};
+
+enum rk_seed_policy {
+	RK_SEEDS_AUTO,
+	RK_SEEDS_ALL,
+	RK_SEEDS_NONE,
+};
+
 struct rk_session {
-	char trace_path[PATH_MAX];
+	char trace_stem[PATH_MAX];
+	char folder[PATH_MAX];	      /* the launcher's working folder */
 	struct rk_device_name device; /* of the CPU device; empty for GPUs */
 	int first_gpu;		      /* the one that the program sees as number 0 */
 	double patience; /* seconds to wait for work that may be waiting for the program */
@@ -22,29 +77,91 @@ struct rk_session {
 	uint64_t first_step;
 	uint64_t end_step;
 	uint64_t max_steps;
+	bool is_summary;
+	enum rk_seed_policy seeds;
+	uint64_t boot_time;	 /* turns the monotonic clock into nanoseconds since 1970 */
+	struct timespec started; /* by the clock that dates files */
+	uint64_t pipes[2];	 /* the inodes of those that carry the program's output */
+	unsigned goal_count;
+	struct rk_goal goals[RK_MAX_MEMBERS];
 
-	/*
-	 * A recorder sets `busy` and then reads `stop`; the launcher does it the other way round.
-	 */
 	atomic_bool stop;
-	atomic_bool busy;
-	atomic_int writer; /* the process that has the trace, or had it last */
+	atomic_bool relaying; /* output has left a pipe, and has no time yet */
 
 	atomic_bool initialized;
-	atomic_int setup_error; /* from cuInit, or from loading code */
-	atomic_bool begun;	/* some step is in the trace, if only in part */
-	atomic_uint_least64_t next_step;
+	atomic_int setup_error;	       /* from cuInit, or from loading code */
 	atomic_uint_least64_t next_id; /* for kernels and allocations */
-	atomic_uint_least64_t steps;   /* with their inputs and outputs */
 	atomic_uint_least64_t failed_steps;
 	atomic_uint_least64_t gaps;
-	atomic_uint_least64_t missed;	    /* launches of processes that found the trace in use */
-	atomic_uint_least64_t bytes;	    /* of the trace */
+	atomic_uint_least64_t missed;	    /* launches of processes beyond RK_MAX_MEMBERS */
 	atomic_uint_least64_t copied_bytes; /* from the device, for snapshots */
 	struct rk_error bypass;		    /* how a process got past the recorder */
 	struct rk_error first_gap;
 	struct rk_error first_failed_step;
 	struct rk_error failure; /* why recording ended early */
+	atomic_uint member_count;
+	struct rk_member members[RK_MAX_MEMBERS];
+
+	atomic_uint processes; /* that have written to the journal */
+	atomic_uint_least64_t journal_size;
+	atomic_bool journal_is_short;
+	atomic_uint input_files;
+	atomic_uint_least64_t seen_files[RK_FILE_SLOTS];
 };
+
+/* A struct rk_entry. Its name, with the NUL, and its data follow. */
+struct rk_raw_entry {
+	uint32_t kind;
+	uint32_t process;
+	uint64_t time;
+	uint64_t number;
+	struct rk_hash hash;
+	uint32_t name_size;
+	uint32_t data_size;
+};
+
+struct rk_recorded_process {
+	int rank;
+	struct rk_hash program;
+	uint64_t arguments;
+	uint64_t lineage;
+	bool launches;
+	atomic_bool taken;
+};
+
+/* The processes are followed by the slots of a map, from rk_seed_key to the offset of a value. */
+struct rk_seed_table {
+	size_t process_count;
+	size_t capacity;
+	struct rk_recorded_process processes[];
+};
+
+/* `process` is an index into the table. */
+static inline struct rk_hash rk_seed_key(size_t process, uint64_t series, uint64_t place,
+					 size_t size)
+{
+	return rk_key(rk_mix(process, series), rk_mix(size, place));
+}
+
+/* The time of events and journal entries. It never goes back. */
+static inline uint64_t rk_session_time(const struct rk_session *session)
+{
+	return session->boot_time + (uint64_t)(rk_now() * 1e9);
+}
+
+struct rk_partial_path {
+	char text[PATH_MAX + 32];
+};
+
+/* Where a member writes until the job ends. */
+static inline struct rk_partial_path rk_partial_path(const struct rk_session *session,
+						     unsigned member)
+{
+	struct rk_partial_path path;
+
+	snprintf(path.text, sizeof path.text, member ? "%s.%u.partial" : "%s.partial",
+		 session->trace_stem, member);
+	return path;
+}
 
 #endif

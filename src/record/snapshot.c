@@ -38,12 +38,14 @@ static bool lies_in(const struct rk_context *context, uint64_t address)
 	return device == context->device && (!owner || owner == context->handle) && seen == address;
 }
 
-/* If our kernel read memory out of its reach, the fault would end the program. A copy is safe. */
-static bool is_local(const struct rk_context *context, const struct rk_buffer *buffer)
+/* If our kernel read memory out of its reach, the fault would end the program. */
+bool rk_is_within_reach(const struct rk_context *context, const struct rk_buffer *buffer)
 {
 	const struct rk_allocation *allocation = rk_allocation_at(buffer->address);
 	int devices = 0;
 
+	if (buffer->kind == RK_BUFFER_HOST)
+		return true;
 	if (buffer->kind == RK_BUFFER_MANAGED) {
 		int shares_managed = false;
 
@@ -68,13 +70,13 @@ static bool take_fingerprints(struct rk_hash *prints, const struct rk_buffer *bu
 
 	/* The host may write to its own memory between a fingerprint and the copy. */
 	if (buffer->kind == RK_BUFFER_HOST || buffer->size <= RK_CHUNK_SIZE || !context ||
-	    !is_local(context, buffer))
+	    !rk_is_within_reach(context, buffer))
 		return false;
 	return rk_fingerprint(prints, &context->fingerprinter, &rk_recorder.driver, buffer->address,
 			      buffer->size, RK_CHUNK_SIZE);
 }
 
-static bool find_pointers(struct rk_pointers *found, const uint8_t *data, size_t size)
+bool rk_find_pointers(struct rk_pointers *found, const uint8_t *data, size_t size)
 {
 	struct rk_map seen = {0};
 	unsigned loose = 0;
@@ -125,7 +127,8 @@ static bool store(struct reading *r, uint64_t index, const uint8_t *data)
 	bool ok;
 
 	r->names[index] = rk_write_chunk(rk_recorder.writer, data, size);
-	ok = find_pointers(&found, data, size) && pass_on(r, found.list.items, found.list.count) &&
+	ok = rk_find_pointers(&found, data, size) &&
+	     pass_on(r, found.list.items, found.list.count) &&
 	     (!r->prints || remember(r->prints[index], r->names[index], &found));
 	rk_vec_free(&found.list);
 	return ok;

@@ -45,6 +45,7 @@ static int read_params(struct rk_launch *launch, const struct rk_launch_call *ca
 			return rk_fail(err, RK_EINVALID, "the launch gives too few parameters");
 		if (!rk_vec_push(&launch->params, param))
 			return rk_no_memory(err);
+		rk_note_parameter(param);
 	}
 	return 0;
 }
@@ -110,6 +111,19 @@ static int find_buffers(struct rk_event *event, struct rk_function *function, st
 	return 0;
 }
 
+static int add_targets(struct rk_event *event, size_t holder, const uint64_t *pointers,
+		       size_t count, struct rk_error *err)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct rk_allocation *target = rk_allocation_at(pointers[i]);
+
+		event->buffers.items[holder].holds_pointers |= target != NULL;
+		if (target && !add_buffer(event, target))
+			return rk_no_memory(err);
+	}
+	return 0;
+}
+
 /* The list of buffers grows as the pointers in them are followed. */
 static int snapshot_inputs(struct rk_event *event, struct rk_error *err)
 {
@@ -120,16 +134,27 @@ static int snapshot_inputs(struct rk_event *event, struct rk_error *err)
 		pointers.list.count = 0;
 		rc = rk_snapshot(&event->buffers.items[i].before, &pointers,
 				 &event->buffers.items[i], err);
-		RK_EACH(pointer, &pointers.list) {
-			const struct rk_allocation *target = rk_allocation_at(*pointer);
-
-			event->buffers.items[i].holds_pointers |= target != NULL;
-			if (target && !add_buffer(event, target))
-				rc = rk_no_memory(err);
-		}
+		if (rc == 0)
+			rc = add_targets(event, i, pointers.list.items, pointers.list.count, err);
 	}
 	rk_vec_free(&pointers.list);
 	return rc;
+}
+
+static int sketch_inputs(struct rk_step *step, const struct rk_function *function,
+			 struct rk_error *err)
+{
+	struct rk_event *event = &step->event;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < event->buffers.count; i++) {
+		const struct rk_allocation *holder =
+			rk_allocation_at(event->buffers.items[i].address);
+
+		rc = add_targets(event, i, holder->uploaded_pointers.items,
+				 holder->uploaded_pointers.count, err);
+	}
+	return rc < 0 ? rc : rk_sketch_inputs(step, function, err);
 }
 
 static const char *obstacle_in(unsigned traits)
@@ -174,6 +199,8 @@ static int settle_device(struct rk_step *step, const struct rk_function *functio
 
 	if (obstacle)
 		return rk_fail(err, RK_EUNSUPPORTED, "%s", obstacle);
+	if (step->event.is_summary)
+		return 0;
 	if (!is_quiet)
 		return rk_fail(err, RK_ETIMEOUT,
 			       "earlier work was still running, and may have been waiting for this "
@@ -185,9 +212,10 @@ static int settle_device(struct rk_step *step, const struct rk_function *functio
 		       rk_driver_error(&rk_recorder.driver, result).message);
 }
 
-static int capture_inputs(struct rk_event *event, const struct rk_launch_call *call,
+static int capture_inputs(struct rk_step *step, const struct rk_launch_call *call,
 			  struct rk_function *function, struct rk_error *err)
 {
+	struct rk_event *event = &step->event;
 	const char *obstacle;
 	size_t stack;
 	int rc;
@@ -197,7 +225,10 @@ static int capture_inputs(struct rk_event *event, const struct rk_launch_call *c
 	if ((obstacle = obstacle_in(function->info.traits)))
 		return rk_fail(err, RK_EUNSUPPORTED, "%s", obstacle);
 	if ((rc = read_params(&event->launch, call, &function->info, err)) < 0 ||
-	    (rc = find_buffers(event, function, err)) < 0 || (rc = snapshot_inputs(event, err)) < 0)
+	    (rc = find_buffers(event, function, err)) < 0)
+		return rc;
+	rc = event->is_summary ? sketch_inputs(step, function, err) : snapshot_inputs(event, err);
+	if (rc < 0)
 		return rc;
 	event->launch.kernel = function->kernel.id;
 	event->launch.shared_opt_in = function->shared_opt_in;
@@ -218,8 +249,7 @@ static bool will_run(const struct rk_step *step)
 
 static bool is_wanted(const struct rk_function *function)
 {
-	return rk_step_is_wanted(rk_recorder.session->next_step) &&
-	       (!function || function->only_matches);
+	return rk_step_is_wanted() && (!function || function->only_matches);
 }
 
 static void write_step(struct rk_step *step, const struct rk_launch_call *call,
@@ -229,17 +259,18 @@ static void write_step(struct rk_step *step, const struct rk_launch_call *call,
 
 	step->event = rk_new_event(RK_EVENT_KERNEL, function ? function->symbol : "", call->stream);
 	step->event.launch = call->shape;
-	rk_recorder.session->next_step++;
+	rk_member()->next_step++;
 	step->captured = settle_device(step, function, is_quiet, &err) == 0 && function &&
-			 capture_inputs(&step->event, call, function, &err) == 0;
+			 capture_inputs(step, call, function, &err) == 0;
 	if (!step->captured) {
 		step->event.gap = err.message;
 		step->event.buffers.count = step->event.views.count = 0;
 		rk_count_gap(err.message);
 	}
+	step->event.time = rk_session_time(rk_recorder.session);
 	rk_write_event(rk_recorder.writer, &step->event);
 	step->event.gap = NULL;
-	rk_recorder.session->begun = true;
+	rk_member()->begun = true;
 }
 
 void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
@@ -252,16 +283,16 @@ void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
 	if (!(step->runs = will_run(step)))
 		return;
 	function = rk_function_of(call.function);
-	if (is_wanted(function) && !obstacle_before(step, function)) {
+	if (!session->is_summary && is_wanted(function) && !obstacle_before(step, function)) {
 		is_quiet = rk_await_quiet(step->context->device);
 		function = rk_function_of(call.function);
 	}
 	if (!is_wanted(function))
-		session->next_step++;
+		rk_member()->next_step++;
 	else if (rk_claim_trace())
 		write_step(step, &call, function, is_quiet);
 	else
-		session->missed += !session->stop;
+		session->missed += !rk_member()->pid;
 	step->source = rk_hash_text(function ? function->symbol : "");
 	step->may_poll = !function || !function->has_ptx || function->info.traits & RK_MAY_POLL;
 	step->start = rk_now();
@@ -290,7 +321,7 @@ static void explain_failure(struct rk_event *event, struct rk_error *note)
 		rk_error_set(note, "%s: %s", note->message, finding.text);
 	ending->note = note->message;
 	if (finding.is_limit && code == CUDA_ERROR_NOT_SUPPORTED)
-		ending->gap = finding.text;
+		ending->gap = rk_arena_copy(&event->arena, finding.text, strlen(finding.text));
 	else
 		note_failure(event, note->message);
 }
@@ -305,7 +336,27 @@ static int snapshot_outputs(struct rk_event *event, struct rk_error *err)
 	return rc;
 }
 
-static void finish(struct rk_step *step, CUresult launch_result)
+bool rk_write_step_ending(struct rk_event *event)
+{
+	struct rk_ending *ending = &event->ending;
+	struct rk_error text;
+	bool is_whole;
+
+	if (ending->launch_error == CUDA_ERROR_DEINITIALIZED ||
+	    ending->run_error == CUDA_ERROR_DEINITIALIZED)
+		ending->gap = "another thread ended the program while it ran";
+	else if (ending->launch_error || ending->run_error)
+		explain_failure(event, &text);
+	rk_write_ending(rk_recorder.writer, event);
+	is_whole = !ending->gap;
+	if (!is_whole)
+		rk_count_gap(ending->gap);
+	*ending = (struct rk_ending){0};
+	return is_whole;
+}
+
+/* Whether the step is whole. */
+static bool finish_in_full(struct rk_step *step, CUresult launch_result)
 {
 	struct rk_ending *ending = &step->event.ending;
 	struct rk_error text;
@@ -321,19 +372,34 @@ static void finish(struct rk_step *step, CUresult launch_result)
 	if (!ended)
 		ending->gap = "it did not finish in time, and may have been waiting for the host "
 			      "or for a later launch. If it is only slow, raise --patience";
-	else if (launch_result == CUDA_ERROR_DEINITIALIZED ||
-		 ending->run_error == CUDA_ERROR_DEINITIALIZED)
-		ending->gap = "another thread ended the program while it ran";
-	else if (ending->launch_error || ending->run_error)
-		explain_failure(&step->event, &text);
-	else if (snapshot_outputs(&step->event, &text) < 0)
+	else if (!launch_result && !ending->run_error && snapshot_outputs(&step->event, &text) < 0)
 		ending->gap = text.message;
-	rk_write_ending(rk_recorder.writer, &step->event);
-	if (ending->gap)
-		rk_count_gap(ending->gap);
-	else if (rk_writer_status(rk_recorder.writer, NULL) == 0)
-		rk_recorder.session->steps++;
-	*ending = (struct rk_ending){0};
+	return rk_write_step_ending(&step->event);
+}
+
+/* An error that comes at once may be an earlier step's, so those are looked at first. */
+static bool finish_in_summary(struct rk_step *step, CUresult launch_result)
+{
+	struct rk_ending *ending = &step->event.ending;
+
+	ending->launch_error = launch_result;
+	if (!launch_result && !(ending->run_error = rk_sketch_outputs(step)))
+		return true;
+	rk_collect_sketches();
+	if (step->context->failed)
+		*ending = (struct rk_ending){.gap = "the device had already failed"};
+	step->context->failed |= ending->run_error != CUDA_SUCCESS;
+	step->event.sketches.count = 0;
+	return rk_write_step_ending(&step->event);
+}
+
+static void finish(struct rk_step *step, CUresult launch_result)
+{
+	bool is_whole = step->event.is_summary ? finish_in_summary(step, launch_result)
+					       : finish_in_full(step, launch_result);
+
+	if (is_whole && rk_writer_status(rk_recorder.writer, NULL) == 0)
+		rk_count_step(step->source);
 }
 
 /* Not every error that we have met is sticky. */

@@ -1,5 +1,8 @@
 #include "record/transfer.h"
 
+/* A larger upload is taken to be data. */
+#define MAX_POINTER_TABLE RK_MIB
+
 static bool is_wanted(CUstream stream, struct rk_extent extent)
 {
 	rk_fence_if_entangled(stream);
@@ -51,24 +54,55 @@ static const uint8_t *host_address_of(struct rk_side side)
 	return host;
 }
 
-static struct rk_blob store_rows(struct rk_side from, struct rk_extent extent)
+static void note_pointers(const struct rk_event *event, const uint8_t *data, size_t size)
+{
+	struct rk_allocation *table = rk_allocation_at(event->buffers.items[0].address);
+	struct rk_pointers found = {0};
+	bool ok = rk_find_pointers(&found, data, size);
+
+	if (size == table->size)
+		table->uploaded_pointers.count = 0;
+	RK_EACH(pointer, &found.list) {
+		bool is_known = false;
+
+		RK_EACH(known, &table->uploaded_pointers)
+			is_known |= *known == *pointer;
+		ok = ok && (is_known || rk_vec_push(&table->uploaded_pointers, *pointer));
+	}
+	if (!ok)
+		rk_give_up("out of memory");
+	rk_vec_free(&found.list);
+}
+
+static void store(struct rk_event *event, const uint8_t *data, size_t size)
+{
+	if (!event->is_summary) {
+		event->data = rk_write_blob(rk_recorder.writer, data, size);
+		return;
+	}
+	event->data_hash = rk_hash_bytes(data, size);
+	if (event->buffers.count && size <= MAX_POINTER_TABLE)
+		note_pointers(event, data, size);
+}
+
+static void store_rows(struct rk_event *event, struct rk_side from, struct rk_extent extent)
 {
 	const uint8_t *host = host_address_of(from);
 	uint64_t size = extent.width * extent.height * extent.depth;
 	struct rk_buf packed = {0};
-	struct rk_blob blob;
 
-	if (reach_of(from, extent) == size)
-		return rk_write_blob(rk_recorder.writer, host, size);
+	if (reach_of(from, extent) == size) {
+		store(event, host, size);
+		return;
+	}
 	for (uint64_t layer = 0; layer < extent.depth; layer++)
 		for (uint64_t row = 0; row < extent.height; row++)
 			rk_buf_add(&packed, host + layer * from.layer_pitch + row * from.row_pitch,
 				   extent.width);
 	if (packed.failed)
 		rk_give_up("out of memory");
-	blob = rk_write_blob(rk_recorder.writer, packed.data, packed.size);
+	store(event, packed.data, packed.size);
 	rk_buf_free(&packed);
-	return blob;
 }
 
 void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
@@ -86,7 +120,7 @@ void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct 
 	if (!is_on_host(from))
 		add_view(&event, RK_VIEW_SOURCE, from, extent);
 	else if (to.address && !goes_to_host)
-		event.data = store_rows(from, extent);
+		store_rows(&event, from, extent);
 	rk_write_event(rk_recorder.writer, &event);
 	rk_event_free(&event);
 }

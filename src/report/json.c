@@ -37,6 +37,16 @@ json_t *rk_json_device(const struct rk_device_info *device)
 			 (json_int_t)device->driver_version);
 }
 
+json_t *rk_json_rank(struct rk_role role)
+{
+	return role.rank == RK_NO_RANK ? json_null() : json_integer(role.rank);
+}
+
+static json_t *text_or_null(const char *text)
+{
+	return text && text[0] ? rk_json_text(text) : json_null();
+}
+
 /* JSON has no NaN or infinity, and jansson no integer above 2^63. Those become strings. */
 static json_t *value_of(enum rk_dtype dtype, uint64_t bits)
 {
@@ -70,17 +80,37 @@ static json_t *values_of(const struct rk_difference *difference)
 	return json;
 }
 
-static json_t *divergence_of(const struct rk_divergence *d)
+static json_t *launch_of(const struct rk_launch *l)
 {
-	json_t *json =
-		json_pack("{sI so ss sn sn sn sn sn si}", "step", (json_int_t)d->step, "name",
-			  rk_json_text(d->name), "kind", rk_divergence_kind_name(d->kind), "buffer",
-			  "dtype", "index", "expected", "actual", "mismatches", 0);
+	return json_pack("{s[III] s[III] sI}", "grid", (json_int_t)l->grid[0],
+			 (json_int_t)l->grid[1], (json_int_t)l->grid[2], "block",
+			 (json_int_t)l->block[0], (json_int_t)l->block[1], (json_int_t)l->block[2],
+			 "shared", (json_int_t)l->shared);
+}
 
-	if (d->kind == RK_DIVERGENCE_VALUES)
+static json_t *divergence_of(const struct rk_verdict *verdict)
+{
+	const struct rk_divergence *d = &verdict->first;
+	const struct rk_region *region = &d->difference.region;
+	json_t *json =
+		json_pack("{sI so ss so so sn sn sn si so sI so so}", "step", (json_int_t)d->step,
+			  "name", rk_json_text(d->name), "kind", rk_divergence_kind_name(d->kind),
+			  "buffer", text_or_null(region->name), "dtype",
+			  text_or_null(region->name[0] ? rk_dtype_name(region->dtype) : NULL),
+			  "index", "expected", "actual", "mismatches", 0, "rank",
+			  rk_json_rank(d->role), "process", (json_int_t)d->role.process,
+			  "after_output", text_or_null(d->output), "launch", launch_of(&d->launch));
+
+	if (d->has_elements)
 		json_object_update_new(json, values_of(&d->difference));
-	else
+	if (d->kind != RK_DIVERGENCE_VALUES)
 		json_object_set_new(json, "error", rk_json_text(d->error.message));
+	if (verdict->run_path)
+		json_object_update_new(
+			json, json_pack("{sI so so so sb}", "run_step", (json_int_t)d->run_step,
+					"expected_launch", launch_of(&d->expected_launch), "file",
+					text_or_null(d->file), "manner",
+					text_or_null(d->manner.text), "rerun", d->was_rerun));
 	if (!d->cause && d->evidence.message[0])
 		json_object_set_new(json, "caution", rk_json_text(d->evidence.message));
 	return json;
@@ -112,7 +142,8 @@ static json_t *remarks_of(const struct rk_verdict *verdict, enum rk_remark_kind 
 
 	RK_EACH(remark, &verdict->remarks)
 		if (remark->kind == kind)
-			json_array_append_new(list, json_pack("{sI sI so so}", "step",
+			json_array_append_new(list, json_pack("{so sI sI so so}", "rank",
+							      rk_json_rank(remark->role), "step",
 							      (json_int_t)remark->step, "count",
 							      (json_int_t)remark->count, "name",
 							      rk_json_text(remark->name), "text",
@@ -129,6 +160,66 @@ static json_t *steps_of(const struct rk_verdict *verdict)
 			 "relocated", (json_int_t)verdict->relocated);
 }
 
+static json_t *files_of(const struct rk_verdict *verdict)
+{
+	json_t *list = json_array();
+
+	RK_EACH(file, &verdict->changed_inputs)
+		json_array_append_new(
+			list, json_pack("{so so so so}", "path", rk_json_text(file->path),
+					"expected_path", text_or_null(file->expected_path), "size",
+					file->was_read ? json_integer((json_int_t)file->actual_size)
+						       : json_null(),
+					"expected_size",
+					file->expected_path
+						? json_integer((json_int_t)file->expected_size)
+						: json_null()));
+	return list;
+}
+
+static json_t *environment_of(const struct rk_verdict *verdict)
+{
+	json_t *list = json_array();
+
+	RK_EACH(change, &verdict->environment)
+		json_array_append_new(list,
+				      json_pack("{so so so}", "name", rk_json_text(change->name),
+						"expected", text_or_null(change->expected),
+						"actual", text_or_null(change->actual)));
+	return list;
+}
+
+static json_t *landmark_of(const struct rk_landmark *landmark)
+{
+	json_t *json;
+
+	if (!landmark->name)
+		return json_null();
+	json = json_pack("{sI so so so}", "step", (json_int_t)landmark->step, "name",
+			 rk_json_text(landmark->name), "rank", rk_json_rank(landmark->role),
+			 "buffer", rk_json_text(landmark->region.name));
+	if (landmark->gain > 0)
+		json_object_set_new(json, "gain", json_real(landmark->gain));
+	else if (landmark->element.expected != landmark->element.actual)
+		json_object_update_new(json, element_of(landmark->region.dtype, landmark->element));
+	return json;
+}
+
+static json_t *run_of(const struct rk_verdict *v)
+{
+	if (!v->run_path)
+		return json_null();
+	return json_pack(
+		"{so ss sI sI sI sI sI sI sI sI sf so so so so}", "trace",
+		rk_json_text(v->run_path), "level", v->is_summary ? "summary" : "full",
+		"same_seeds", (json_int_t)v->seeds, "other_seeds", (json_int_t)v->other_seeds,
+		"inserted", (json_int_t)v->inserted, "removed", (json_int_t)v->removed, "renamed",
+		(json_int_t)v->renamed, "reshaped", (json_int_t)v->reshaped, "following",
+		(json_int_t)v->following, "reruns", (json_int_t)v->reruns, "drift", v->drift,
+		"first_bit", landmark_of(&v->first_bit), "amplifier", landmark_of(&v->amplifier),
+		"environment", environment_of(v), "next_command", text_or_null(v->next_command));
+}
+
 json_t *rk_report_json(const struct rk_verdict *verdict)
 {
 	const struct {
@@ -139,12 +230,12 @@ json_t *rk_report_json(const struct rk_verdict *verdict)
 		{"verdict", json_string(rk_conclusion_name(rk_conclude(verdict)))},
 		{"reference", rk_json_device(&verdict->reference)},
 		{"device", rk_json_device(&verdict->device)},
-		{"code", json_string("recorded")},
-		{"inputs", json_string("recorded")},
+		{"code", json_string(verdict->run_path ? "own" : "recorded")},
+		{"inputs", json_string(verdict->run_path ? "own" : "recorded")},
+		{"run", run_of(verdict)},
 		{"steps", steps_of(verdict)},
-		{"first_divergence",
-		 verdict->diverged ? divergence_of(&verdict->first) : json_null()},
-		{"changed_inputs", json_array()},
+		{"first_divergence", verdict->diverged ? divergence_of(verdict) : json_null()},
+		{"changed_inputs", files_of(verdict)},
 		{"unstable", unstable_of(verdict)},
 		{"causes", causes_of(verdict)},
 		{"divergences", remarks_of(verdict, RK_REMARK_DIVERGED)},

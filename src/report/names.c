@@ -22,6 +22,9 @@ const char *rk_divergence_kind_name(enum rk_divergence_kind kind)
 		[RK_DIVERGENCE_VALUES] = "values",
 		[RK_DIVERGENCE_LAUNCH_FAILED] = "launch-failed",
 		[RK_DIVERGENCE_FAULT] = "fault",
+		[RK_DIVERGENCE_INPUT] = "input",
+		[RK_DIVERGENCE_LAUNCH_CONFIG] = "launch-config",
+		[RK_DIVERGENCE_SEQUENCE] = "sequence",
 	};
 
 	return names[kind];

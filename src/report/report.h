@@ -29,11 +29,21 @@ struct rk_line rk_device_line(const struct rk_device_info *device);
 /* "grid 4x2, block 256, 16 KiB of dynamic shared memory" */
 struct rk_line rk_launch_line(const struct rk_launch *launch);
 
+/* text_runs.c: the parts of the text that are about the two runs as wholes. */
+
+void rk_print_runs(FILE *out, const struct rk_verdict *verdict);
+void rk_print_surroundings(FILE *out, const struct rk_verdict *verdict);
+void rk_print_drift(FILE *out, const struct rk_verdict *verdict);
+/* "rank 1, step 12", with the process only when there are several. */
+struct rk_line rk_step_line(const struct rk_verdict *verdict, struct rk_role role, uint64_t step);
+
 /* json.c */
 
 /* Bytes that are not UTF-8 become question marks. */
 json_t *rk_json_text(const char *text);
 json_t *rk_json_device(const struct rk_device_info *device);
+/* null outside of a job with ranks. */
+json_t *rk_json_rank(struct rk_role role);
 /* Prints and frees `json`, which may be NULL after a lack of memory. */
 int rk_json_print(FILE *out, json_t *json, struct rk_error *err);
 

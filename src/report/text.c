@@ -21,6 +21,10 @@ static void print_values(FILE *out, const struct rk_divergence *d)
 
 	fprintf(out, "  buffer    %s: %s (%s)\n", region->name, rk_dtype_name(region->dtype),
 		rk_typed_by_text(region->typed_by));
+	if (d->manner.text[0] && d->kind != RK_DIVERGENCE_INPUT)
+		fprintf(out, "  values    %s\n", d->manner.text);
+	if (!d->has_elements)
+		return;
 	fprintf(out, "  differ    %" PRIu64 " of %" PRIu64 " elements", difference->mismatches,
 		region->count);
 	if (d->other_buffers)
@@ -31,6 +35,9 @@ static void print_values(FILE *out, const struct rk_divergence *d)
 					 : "");
 	print_element(out, "first", region->dtype, difference->first);
 	print_element(out, "worst", region->dtype, difference->worst);
+	if (d->was_rerun)
+		fprintf(out,
+			"  expected  is what the reference's code makes of this run's inputs\n");
 	if (d->reruns)
 		fprintf(out,
 			"  noise     %u reruns of the reference's code on the CPU device do not "
@@ -38,34 +45,61 @@ static void print_values(FILE *out, const struct rk_divergence *d)
 			d->reruns);
 }
 
-static void print_divergence(FILE *out, const struct rk_divergence *d)
+static void print_launches(FILE *out, const struct rk_verdict *verdict)
+{
+	const struct rk_divergence *d = &verdict->first;
+	struct rk_line expected = rk_launch_line(&d->expected_launch);
+	struct rk_line actual = rk_launch_line(&d->launch);
+
+	if (!d->launch.grid[0] && d->kind == RK_DIVERGENCE_SEQUENCE)
+		return;
+	fprintf(out, "  kernel    %.*s%s\n", MAX_SIGNATURE, d->name,
+		strlen(d->name) > MAX_SIGNATURE ? "..." : "");
+	fprintf(out, "  launch    %s\n", actual.text);
+	if (verdict->run_path && !rk_streq(expected.text, actual.text))
+		fprintf(out, "  reference %s\n", expected.text);
+	if (verdict->run_path && d->run_step != d->step)
+		fprintf(out, "  number    step %" PRIu64 " in %s\n", d->run_step,
+			verdict->run_path);
+}
+
+static void print_divergence(FILE *out, const struct rk_verdict *verdict)
 {
 	static const char *const headlines[] = {
 		[RK_DIVERGENCE_VALUES] = "gives other values",
 		[RK_DIVERGENCE_LAUNCH_FAILED] = "launches on only one of the two devices",
 		[RK_DIVERGENCE_FAULT] = "finishes on only one of the two devices",
+		[RK_DIVERGENCE_INPUT] = "is given other data",
+		[RK_DIVERGENCE_LAUNCH_CONFIG] = "has another launch",
+		[RK_DIVERGENCE_SEQUENCE] = "is where the runs take other paths",
 	};
+	const struct rk_divergence *d = &verdict->first;
 
-	fprintf(out, "\nFirst divergence: step %" PRIu64 ", %s, %s\n", d->step,
-		rk_short_name(d->name).text, headlines[d->kind]);
-	fprintf(out, "  kernel    %.*s%s\n", MAX_SIGNATURE, d->name,
-		strlen(d->name) > MAX_SIGNATURE ? "..." : "");
-	fprintf(out, "  launch    %s\n", rk_launch_line(&d->launch).text);
-	if (d->kind == RK_DIVERGENCE_VALUES)
+	fprintf(out, "\nFirst divergence: %s, %s%s%s\n",
+		rk_step_line(verdict, d->role, d->step).text, rk_short_name(d->name).text,
+		d->name[0] ? ", " : "", headlines[d->kind]);
+	if (d->file)
+		fprintf(out, "  file      %s\n", d->file);
+	if (d->output)
+		fprintf(out, "  after     `%s`\n", d->output);
+	print_launches(out, verdict);
+	if (d->kind != RK_DIVERGENCE_VALUES && !d->file)
+		fprintf(out, "  %-9s %s\n", d->kind <= RK_DIVERGENCE_FAULT ? "error" : "finding",
+			d->error.message);
+	if (d->difference.region.name[0])
 		print_values(out, d);
-	else
-		fprintf(out, "  error     %s\n", d->error.message);
 	if (d->cause)
 		fprintf(out, "  cause     %s: %s\n", d->cause, d->evidence.message);
 	else if (d->evidence.message[0])
 		fprintf(out, "  caution   %s\n", d->evidence.message);
 }
 
-static void print_remark(FILE *out, const struct rk_remark *remark)
+static void print_remark(FILE *out, const struct rk_verdict *verdict,
+			 const struct rk_remark *remark)
 {
 	fprintf(out, "  ");
 	if (remark->name[0] || remark->kind != RK_REMARK_NOTE) {
-		fprintf(out, "step %" PRIu64, remark->step);
+		fprintf(out, "%s", rk_step_line(verdict, remark->role, remark->step).text);
 		if (remark->count > 1)
 			fprintf(out, " and %" PRIu64 " more", remark->count - 1);
 		fprintf(out, "%s%s: ", remark->name[0] ? ", " : "",
@@ -85,7 +119,7 @@ static void print_remarks(FILE *out, const struct rk_verdict *verdict, enum rk_r
 		if (count++ == 0)
 			fprintf(out, "\n%s:\n", heading);
 		if (count <= MAX_REMARKS)
-			print_remark(out, remark);
+			print_remark(out, verdict, remark);
 	}
 	if (count > MAX_REMARKS)
 		fprintf(out, "  and %zu more, which --json lists\n", count - MAX_REMARKS);
@@ -104,13 +138,18 @@ static void print_setting(FILE *out, const struct rk_verdict *verdict)
 {
 	if (verdict->reference.name[0])
 		fprintf(out, "Recorded on %s\n", rk_device_line(&verdict->reference).text);
-	fprintf(out, "Replayed on %s\n", rk_device_line(&verdict->device).text);
-	if (verdict->compared)
+	if (verdict->run_path)
+		rk_print_runs(out, verdict);
+	else
+		fprintf(out, "Replayed on %s\n", rk_device_line(&verdict->device).text);
+	if (verdict->compared && !verdict->run_path)
 		fprintf(out, "Each step ran the recorded code on its recorded inputs, %s\n",
 			!verdict->relocated	   ? "at the recorded addresses"
 			: !verdict->same_addresses ? "relocated to new addresses"
 						   : "some relocated to new addresses");
 	print_tolerance(out, &verdict->tolerance);
+	if (verdict->rules_path)
+		fprintf(out, "Rules: %s\n", verdict->rules_path);
 }
 
 static void print_conclusion(FILE *out, const struct rk_verdict *verdict)
@@ -120,6 +159,9 @@ static void print_conclusion(FILE *out, const struct rk_verdict *verdict)
 		rk_plural(verdict->total));
 	if (verdict->diverged)
 		fprintf(out, ", %" PRIu64 " diverged", verdict->diverged);
+	if (verdict->following)
+		fprintf(out, ", %" PRIu64 " later one%s differed", verdict->following,
+			rk_plural(verdict->following));
 	if (verdict->inexact)
 		fprintf(out, ", %" PRIu64 " differed within tolerance", verdict->inexact);
 	if (verdict->unstable.count)
@@ -133,13 +175,21 @@ void rk_report_text(FILE *out, const struct rk_verdict *verdict)
 {
 	print_setting(out, verdict);
 	if (verdict->diverged)
-		print_divergence(out, &verdict->first);
+		print_divergence(out, verdict);
 	if (verdict->diverged > 1)
 		print_remarks(out, verdict, RK_REMARK_DIVERGED, "All that diverged");
+	rk_print_drift(out, verdict);
+	rk_print_surroundings(out, verdict);
 	print_remarks(out, verdict, RK_REMARK_UNSTABLE, "Unstable, which is no divergence");
 	print_remarks(out, verdict, RK_REMARK_GAP, "Gaps");
 	print_remarks(out, verdict, RK_REMARK_ACCEPTED_GAP,
 		      "Gaps in the recording, which you allowed");
 	print_remarks(out, verdict, RK_REMARK_NOTE, "Notes");
+	if (verdict->next_command)
+		fprintf(out,
+			"\nFor the full data of the steps that matter, run this on the good "
+			"machine, and\n"
+			"then check full.rekern on the other:\n  %s\n",
+			verdict->next_command);
 	print_conclusion(out, verdict);
 }

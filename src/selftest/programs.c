@@ -30,7 +30,8 @@ enum {
 	HAS_GAPS = 1 << 8,
 	MACHINE_CODE =
 		1 << 9, /* not all of it replays elsewhere, and its steps are not ours to count */
-	OPTIONAL = 1 << 10, /* it needs software that the machine may lack */
+	OPTIONAL = 1 << 10,    /* it needs software that the machine may lack */
+	READS_CLOCK = 1 << 11, /* to time itself, which the look for seeds would disturb */
 };
 
 static const struct program {
@@ -159,9 +160,10 @@ static struct rk_command record(const struct job *job, const char *const *comman
 {
 	const char *patience =
 		job->program->flags & HAS_GAPS ? "--patience=" PATIENCE : "--level=full";
+	const char *seeds = job->program->flags & READS_CLOCK ? "--seeds=none" : "--seeds=auto";
 
 	return rk_run_rekern(job->subject, job->program->check,
-			     WORDS("record", "--device", job->device.text, patience, "-o",
+			     WORDS("record", "--device", job->device.text, patience, seeds, "-o",
 				   job->trace.text, "--"),
 			     command);
 }
@@ -268,6 +270,43 @@ void rk_check_planted_fault(const struct rk_subject *subject)
 		rk_report_check(subject, program.check, RK_FAILED, "it is not found on %s", other);
 }
 
+/* The verdict of `check` against the job's trace. */
+static struct rk_label check_at(const struct job *job, const char *level)
+{
+	struct rk_path trace = rk_kept_file(job->subject, job->program->check, ".check.rekern");
+	struct rk_command command =
+		rk_run_rekern(job->subject, job->program->check,
+			      WORDS("check", job->trace.text, "--json", "--device",
+				    job->device.text, "--level", level, "-o", trace.text, "--"),
+			      job->command);
+	const char *verdict = command.status < 0 ? "out of time" : "an error";
+	struct rk_label label;
+
+	json_unpack(command.json, "{ss}", "verdict", &verdict);
+	snprintf(label.text, sizeof label.text, "%s", verdict);
+	json_decref(command.json);
+	return label;
+}
+
+/* The device's summaries are compared with those that the host makes of the full data. */
+void rk_check_second_run(const struct rk_subject *subject)
+{
+	static const struct program program = {"second run", "faulty", "element"};
+	struct rk_label full;
+	struct rk_label summary;
+	struct job job;
+
+	if (!prepare(&job, subject, &program) || !runs_and_records(&job))
+		return;
+	full = check_at(&job, "full");
+	summary = check_at(&job, "summary");
+	rk_report_check(subject, program.check,
+			rk_streq(full.text, "identical") && rk_streq(summary.text, "identical")
+				? RK_PASSED
+				: RK_FAILED,
+			"%s in full, and %s in summary", full.text, summary.text);
+}
+
 /* The program times itself, so that starting the driver does not count. 0 when it failed. */
 static double seconds_of(struct rk_command command)
 {
@@ -280,7 +319,7 @@ static double seconds_of(struct rk_command command)
 static void measure(const struct rk_subject *subject, const char *check, unsigned steps,
 		    unsigned kib)
 {
-	struct program program = {check, "timing"};
+	struct program program = {check, "timing", .flags = READS_CLOCK};
 	struct rk_label words[2];
 	double alone;
 	double recorded;

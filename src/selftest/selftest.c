@@ -54,6 +54,7 @@ static void check_device(const struct rk_subject *subject)
 	rk_check_probes(subject, "instructions", rk_instruction_probes);
 	rk_check_probes(subject, "error codes", rk_error_probes);
 	rk_check_planted_fault(subject);
+	rk_check_second_run(subject);
 	rk_measure_overhead(subject);
 	rk_check_programs(subject);
 }

@@ -81,7 +81,7 @@ static int check_step(struct checker *c, const struct rk_event *event)
 
 	if ((rc = rk_trace_device(&device, c->trace, event->device, c->err)) < 0 ||
 	    (rc = rk_trace_kernel(&kernel, c->trace, event->launch.kernel, c->err)) < 0 ||
-	    (rc = check_blob(c, kernel->image)) < 0)
+	    (rc = check_blob(c, kernel->image)) < 0 || event->is_summary)
 		return rc;
 	RK_EACH(buffer, &event->buffers) {
 		if ((rc = check_blob(c, (struct rk_blob){buffer->before, buffer->size})) < 0)
@@ -96,8 +96,10 @@ static int check_step(struct checker *c, const struct rk_event *event)
 int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err)
 {
 	struct checker c = {trace, .err = err};
-	int rc = 0;
+	struct rk_journal journal = {0};
+	int rc = rk_trace_journal(&journal, trace, RK_ENTRY_PROCESS, err);
 
+	rk_journal_free(&journal);
 	for (uint64_t id = 0; rc == 0 && id < trace->summary.events; id++) {
 		struct rk_event event;
 

@@ -4,6 +4,8 @@
  */
 #include "trace/codec.h"
 
+#include "base/minifloat.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
@@ -55,6 +57,14 @@ static void code_hash(struct rk_codec *c, struct rk_hash *hash)
 		hash->high = rk_take_number(&c->in, 8);
 		c->failed |= c->in.failed;
 	}
+}
+
+static void code_real(struct rk_codec *c, double *value)
+{
+	uint64_t bits = rk_f64_bits(*value);
+
+	NUMBER(c, bits);
+	*value = rk_f64_value(bits);
 }
 
 /* What is read points into the record. */
@@ -274,10 +284,59 @@ void rk_code_event(struct rk_codec *c, struct rk_event *event)
 	NUMBER(c, event->fill);
 	LIST(c, &event->buffers, code_buffer);
 	LIST(c, &event->views, code_view);
+	NUMBER(c, event->time);
+	NUMBER(c, event->is_summary);
+	if (event->is_summary)
+		code_hash(c, &event->data_hash);
 	RK_EACH(view, &event->views)
 		c->failed |= view->buffer >= event->buffers.count ||
 			     !rk_fits(view->offset, view->length,
 				      event->buffers.items[view->buffer].size);
+}
+
+static void code_summary(struct rk_codec *c, void *item)
+{
+	struct rk_summary *summary = item;
+
+	NUMBER(c, summary->print);
+	NUMBER(c, summary->odd_places);
+	NUMBER(c, summary->nans);
+	NUMBER(c, summary->infinities);
+	NUMBER(c, summary->lowest);
+	NUMBER(c, summary->highest);
+	code_real(c, &summary->magnitudes);
+	code_real(c, &summary->squares);
+	for (int i = 0; i < RK_PROJECTIONS; i++)
+		code_real(c, &summary->projections[i]);
+}
+
+static void code_sketch(struct rk_codec *c, void *item)
+{
+	struct rk_sketch *sketch = item;
+	struct rk_region *region = &sketch->region;
+	bool changed = sketch->before.print != sketch->after.print;
+
+	code_fixed_text(c, region->name, sizeof region->name);
+	NUMBER(c, region->buffer);
+	NUMBER(c, region->offset);
+	NUMBER(c, region->count);
+	NUMBER(c, region->dtype);
+	NUMBER(c, region->typed_by);
+	code_item(c, code_summary, &sketch->before);
+	NUMBER(c, changed);
+	if (changed)
+		code_item(c, code_summary, &sketch->after);
+	else if (!c->out)
+		sketch->after = sketch->before;
+}
+
+static bool lies_within(const struct rk_region *region, const struct rk_event *event)
+{
+	return region->buffer < event->buffers.count && region->dtype > RK_DTYPE_UNKNOWN &&
+	       region->dtype < RK_DTYPE_COUNT && region->typed_by <= RK_TYPED_BY_RULE &&
+	       region->count <= RK_MAX_BUFFER_SIZE &&
+	       rk_fits(region->offset, region->count * rk_dtype_size(region->dtype),
+		       event->buffers.items[region->buffer].size);
 }
 
 void rk_code_ending(struct rk_codec *c, struct rk_event *event)
@@ -292,6 +351,43 @@ void rk_code_ending(struct rk_codec *c, struct rk_event *event)
 	c->failed |= code_number(c, event->buffers.count) != event->buffers.count;
 	RK_EACH(buffer, &event->buffers)
 		code_hash(c, &buffer->after);
+	LIST(c, &event->sketches, code_sketch);
+	RK_EACH(sketch, &event->sketches)
+		c->failed |= !lies_within(&sketch->region, event);
+}
+
+static void code_entry(struct rk_codec *c, void *item)
+{
+	struct rk_entry *entry = item;
+
+	NUMBER(c, entry->kind);
+	NUMBER(c, entry->process);
+	NUMBER(c, entry->time);
+	NUMBER(c, entry->number);
+	NUMBER(c, entry->hash.low);
+	NUMBER(c, entry->hash.high);
+	code_text(c, &entry->name);
+	code_bytes(c, &entry->data);
+}
+
+void rk_code_journal(struct rk_codec *c, struct rk_journal *page)
+{
+	LIST(c, &page->entries, code_entry);
+}
+
+static void code_spread(struct rk_codec *c, void *item)
+{
+	struct rk_spread *spread = item;
+
+	NUMBER(c, spread->buffer);
+	NUMBER(c, spread->offset);
+	code_real(c, &spread->distance);
+	NUMBER(c, spread->is_own);
+}
+
+void rk_code_noise(struct rk_codec *c, struct rk_noise *noise)
+{
+	LIST(c, &noise->list, code_spread);
 }
 
 static void code_page(struct rk_codec *c, void *item)
@@ -316,5 +412,6 @@ void rk_event_free(struct rk_event *event)
 	rk_vec_free(&event->launch.params);
 	rk_vec_free(&event->buffers);
 	rk_vec_free(&event->views);
+	rk_vec_free(&event->sketches);
 	rk_arena_free(&event->arena);
 }

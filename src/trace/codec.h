@@ -4,7 +4,7 @@
 
 #include "base/buf.h"
 #include "base/cursor.h"
-#include "trace/event.h"
+#include "trace/journal.h"
 
 /* It writes when `out` is set, and then leaves the values as they are. Errors stick. */
 struct rk_codec {
@@ -32,6 +32,8 @@ void rk_code_kernel(struct rk_codec *c, struct rk_kernel *kernel);
 void rk_code_event(struct rk_codec *c, struct rk_event *event);
 /* Reading needs the event's buffers to be there. */
 void rk_code_ending(struct rk_codec *c, struct rk_event *event);
+void rk_code_journal(struct rk_codec *c, struct rk_journal *page);
+void rk_code_noise(struct rk_codec *c, struct rk_noise *noise);
 void rk_code_footer(struct rk_codec *c, struct rk_footer *footer);
 
 /* The order of keys in the index. */

@@ -361,3 +361,15 @@ int rk_container_scan(struct rk_scan *scan, const struct rk_container *file, str
 				  file->size - scan->end);
 	return rc == RK_ENOTFOUND ? 0 : rc;
 }
+
+struct rk_hash rk_build_tree(struct rk_hash *names, size_t count,
+			     struct rk_hash (*store)(void *data, const void *bytes, size_t size),
+			     void *data)
+{
+	for (; count > 1; count = rk_divide_up(count, RK_TREE_FAN_OUT))
+		for (size_t first = 0; first < count; first += RK_TREE_FAN_OUT)
+			names[first / RK_TREE_FAN_OUT] =
+				store(data, &names[first],
+				      RK_MIN(count - first, RK_TREE_FAN_OUT) * sizeof *names);
+	return count ? names[0] : (struct rk_hash){0};
+}

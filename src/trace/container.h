@@ -24,6 +24,8 @@ enum rk_record_type {
 	RK_RECORD_INDEX = 7,
 	RK_RECORD_FOOTER = 8,
 	RK_RECORD_TAIL = 9,
+	RK_RECORD_JOURNAL = 10,
+	RK_RECORD_NOISE = 11,
 	RK_RECORD_TYPE_END
 };
 
@@ -81,6 +83,11 @@ struct rk_scan {
 
 /* Walks all record headers. The caller frees `scan->offsets`, even after an error. */
 int rk_container_scan(struct rk_scan *scan, const struct rk_container *file, struct rk_error *err);
+
+/* Gives each run of names to `store`, level by level, and returns the root. Overwrites `names`. */
+struct rk_hash rk_build_tree(struct rk_hash *names, size_t count,
+			     struct rk_hash (*store)(void *data, const void *bytes, size_t size),
+			     void *data);
 
 /* Fails with RK_EDAMAGED, and a message that names the file, the cause and the next step. */
 int rk_damaged(const struct rk_container *file, struct rk_error *err, const char *format, ...)

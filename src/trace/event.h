@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "base/vec.h"
 #include "device/info.h"
+#include "kernels/summary.h"
 
 #define RK_CHUNK_SIZE (64 * RK_KIB)
 /* No card has this much, so a larger buffer means a damaged trace. */
@@ -95,6 +96,31 @@ struct rk_view {
 	uint32_t param_offset; /* of the pointer, within a struct */
 };
 
+enum rk_typed_by {
+	RK_TYPED_BY_NOTHING = 0, /* then the elements are plain words or bytes */
+	RK_TYPED_BY_TRACE = 1,
+	RK_TYPED_BY_SIGNATURE = 2,
+	RK_TYPED_BY_CODE = 3,
+	RK_TYPED_BY_RULE = 4,
+};
+
+/* An array within one of a step's buffers. */
+struct rk_region {
+	char name[128]; /* "param2", "param0+16", a variable's name, or "alloc7" */
+	uint32_t buffer;
+	uint64_t offset;
+	uint64_t count; /* of elements */
+	enum rk_dtype dtype;
+	enum rk_typed_by typed_by;
+};
+
+/* What --level summary keeps in place of a region's contents. */
+struct rk_sketch {
+	struct rk_region region;
+	struct rk_summary before;
+	struct rk_summary after;
+};
+
 enum rk_event_kind {
 	RK_EVENT_KERNEL = 1,
 	RK_EVENT_COPY = 3,
@@ -141,8 +167,12 @@ struct rk_event {
 	uint64_t fill;	     /* the value of a memset */
 	RK_VEC(struct rk_buffer) buffers;
 	RK_VEC(struct rk_view) views;
+	uint64_t time;		  /* in nanoseconds since 1970; 0 when unknown */
+	bool is_summary;	  /* then buffers and uploads have no contents */
+	struct rk_hash data_hash; /* stands for `data` in a summary */
 	struct rk_ending ending;
-	struct rk_arena arena; /* holds the text and bytes of an event that was read */
+	RK_VEC(struct rk_sketch) sketches; /* they come with the ending */
+	struct rk_arena arena;		   /* holds the text and bytes of an event that was read */
 };
 
 static inline bool rk_event_is_step(const struct rk_event *event)
@@ -166,6 +196,22 @@ struct rk_fact {
 struct rk_facts {
 	RK_VEC(struct rk_fact) list;
 };
+
+/* How far one region of a step was from the recording in other runs on the same machine. */
+struct rk_spread {
+	uint32_t buffer;
+	uint64_t offset;
+	double distance; /* the most for one element; in a summary, for the whole region */
+	bool is_own;	 /* it varied on equal inputs */
+};
+
+struct rk_noise {
+	RK_VEC(struct rk_spread) list;
+};
+
+/* Adds a fact named `prefix` and `name`. Its text goes into the arena. False when out of memory. */
+bool rk_add_fact(struct rk_facts *facts, struct rk_arena *arena, const char *prefix,
+		 const char *name, const char *value);
 
 enum rk_stop_reason {
 	RK_STOP_EXITED = 0,

@@ -15,6 +15,9 @@ struct rk_trace {
 	struct rk_map decoded; /* kernels and devices */
 	struct rk_buf payload; /* of the last record read */
 	struct rk_arena arena;
+	struct rk_trace *lender;
+	struct rk_map drafts; /* chunks that are only in memory */
+	struct rk_arena draft_memory;
 };
 
 int rk_index_open(struct rk_trace *trace, struct rk_error *err);

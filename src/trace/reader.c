@@ -32,17 +32,27 @@ static int has_record(bool *has, struct rk_trace *trace, struct rk_hash key, str
 	return rc;
 }
 
+/* The launcher writes some at the start and some at the end, and the process its own between. */
 static int read_facts(struct rk_trace *trace, struct rk_error *err)
 {
-	struct rk_codec c = {.arena = &trace->arena};
-	bool has;
-	int rc;
+	int rc = 0;
 
-	if ((rc = has_record(&has, trace, rk_key(RK_RECORD_FACTS, 0), err)) < 0 || !has ||
-	    (rc = start_decoding(&c, trace, RK_RECORD_FACTS, 0, err)) < 0)
-		return rc;
-	rk_code_facts(&c, &trace->summary.facts);
-	return finish_decoding(&c, trace, "description", 0, err);
+	for (uint64_t id = 0; rc == 0; id++) {
+		struct rk_codec c = {.arena = &trace->arena};
+		struct rk_facts facts = {0};
+		bool has;
+
+		if ((rc = has_record(&has, trace, rk_key(RK_RECORD_FACTS, id), err)) < 0 || !has ||
+		    (rc = start_decoding(&c, trace, RK_RECORD_FACTS, id, err)) < 0)
+			break;
+		rk_code_facts(&c, &facts);
+		rc = finish_decoding(&c, trace, "description", id, err);
+		RK_EACH(fact, &facts.list)
+			if (rc == 0 && !rk_vec_push(&trace->summary.facts.list, *fact))
+				rc = rk_no_memory(err);
+		rk_vec_free(&facts.list);
+	}
+	return rc;
 }
 
 int rk_trace_open(struct rk_trace **out, const char *path, struct rk_error *err)
@@ -69,6 +79,7 @@ void rk_trace_free(struct rk_trace *trace)
 	if (!trace)
 		return;
 	rk_index_close(trace);
+	rk_trace_drop_drafts(trace);
 	rk_container_close(&trace->file);
 	rk_vec_free(&trace->summary.facts.list);
 	rk_map_free(&trace->decoded);
@@ -88,6 +99,21 @@ const char *rk_trace_fact(const struct rk_trace *trace, const char *name)
 		if (rk_streq(fact->name, name))
 			return fact->value;
 	return NULL;
+}
+
+bool rk_trace_was_stopped(const struct rk_trace *trace)
+{
+	const char *steps = rk_trace_fact(trace, "steps");
+
+	return !trace->summary.complete || trace->summary.stop.reason == RK_STOP_ASKED ||
+	       (steps && !rk_ends_with(steps, ":"));
+}
+
+bool rk_trace_is_summary(const struct rk_trace *trace)
+{
+	const char *level = rk_trace_fact(trace, "level");
+
+	return level && rk_streq(level, "summary");
 }
 
 static int read_event(struct rk_event *event, struct rk_trace *trace, struct rk_error *err)
@@ -161,6 +187,45 @@ int rk_trace_step(struct rk_event *event, struct rk_trace *trace, uint64_t step,
 		       trace->file.path, step);
 }
 
+int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk_entry_kind kind,
+		     struct rk_error *err)
+{
+	int rc = 0;
+
+	for (uint64_t id = 0; rc == 0; id++) {
+		struct rk_journal page = {0};
+		struct rk_codec c = {.arena = &page.arena};
+		bool has;
+
+		if ((rc = has_record(&has, trace, rk_key(RK_RECORD_JOURNAL, id), err)) < 0 ||
+		    !has || (rc = start_decoding(&c, trace, RK_RECORD_JOURNAL, id, err)) < 0)
+			break;
+		rk_code_journal(&c, &page);
+		rc = finish_decoding(&c, trace, "journal page", id, err);
+		RK_EACH(entry, &page.entries)
+			if (rc == 0 && (!kind || entry->kind == kind) &&
+			    !rk_journal_add(journal, *entry))
+				rc = rk_no_memory(err);
+		rk_journal_free(&page);
+	}
+	return rc;
+}
+
+int rk_trace_noise(struct rk_noise *noise, struct rk_trace *trace, uint64_t event,
+		   struct rk_error *err)
+{
+	struct rk_codec c = {.arena = &trace->arena};
+	bool has;
+	int rc;
+
+	*noise = (struct rk_noise){0};
+	if ((rc = has_record(&has, trace, rk_key(RK_RECORD_NOISE, event), err)) < 0 || !has ||
+	    (rc = start_decoding(&c, trace, RK_RECORD_NOISE, event, err)) < 0)
+		return rc;
+	rk_code_noise(&c, noise);
+	return finish_decoding(&c, trace, "the noise of event", event, err);
+}
+
 /* Decodes a kernel or a device once, and keeps it. */
 static int read_kept(const void **out, struct rk_trace *trace, enum rk_record_type type,
 		     uint64_t id, struct rk_error *err)
@@ -202,11 +267,55 @@ int rk_trace_device(const struct rk_device_info **device, struct rk_trace *trace
 	return read_kept((const void **)device, trace, RK_RECORD_DEVICE, number, err);
 }
 
+void rk_trace_borrow(struct rk_trace *trace, struct rk_trace *lender)
+{
+	trace->lender = lender;
+}
+
+static struct rk_hash draft_chunk(void *data, const void *bytes, size_t size)
+{
+	struct rk_trace *trace = data;
+	struct rk_hash name = rk_hash_bytes(bytes, size);
+	struct rk_bytes *draft = rk_arena_alloc(&trace->draft_memory, 1, sizeof *draft);
+
+	if (draft)
+		*draft = (struct rk_bytes){rk_arena_copy(&trace->draft_memory, bytes, size), size};
+	trace->draft_memory.failed |= !draft || !rk_map_put_pointer(&trace->drafts, name, draft);
+	return name;
+}
+
+int rk_trace_draft(struct rk_hash *root, struct rk_trace *trace, struct rk_hash *names,
+		   const struct rk_bytes *chunks, size_t count, struct rk_error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (chunks[i].data)
+			names[i] = draft_chunk(trace, chunks[i].data, chunks[i].size);
+	*root = rk_build_tree(names, count, draft_chunk, trace);
+	return trace->draft_memory.failed ? rk_no_memory(err) : 0;
+}
+
+void rk_trace_drop_drafts(struct rk_trace *trace)
+{
+	rk_map_free(&trace->drafts);
+	rk_arena_free(&trace->draft_memory);
+}
+
 int rk_trace_chunk(const uint8_t **data, struct rk_trace *trace, struct rk_hash hash, size_t size,
 		   struct rk_error *err)
 {
-	int rc = rk_index_read(trace, hash, RK_RECORD_CHUNK, err);
+	const struct rk_bytes *draft = rk_map_get_pointer(&trace->drafts, hash);
+	bool has = true;
+	int rc;
 
+	if (draft && draft->size == size) {
+		*data = draft->data;
+		return 0;
+	}
+	if (trace->lender && (rc = has_record(&has, trace, hash, err)) < 0)
+		return rc;
+	if (!has)
+		return rk_trace_chunk(data, trace->lender, hash, size, err);
+	rc = rk_index_read(trace, hash, RK_RECORD_CHUNK, err);
 	*data = trace->payload.data;
 	if (rc == 0 && trace->payload.size != size)
 		return rk_damaged(&trace->file, err, "a chunk has %zu bytes where %zu belong",

@@ -3,7 +3,7 @@
 #define RK_TRACE_READER_H
 
 #include "base/buf.h"
-#include "trace/event.h"
+#include "trace/journal.h"
 
 struct rk_trace;
 
@@ -23,6 +23,10 @@ const struct rk_trace_summary *rk_trace_summary(const struct rk_trace *trace);
 /* The first value of this name, or NULL. */
 const char *rk_trace_fact(const struct rk_trace *trace, const char *name);
 
+/* Whether the program may have gone on beyond the last step. */
+bool rk_trace_was_stopped(const struct rk_trace *trace);
+bool rk_trace_is_summary(const struct rk_trace *trace);
+
 /* With its ending, if it has one. On success the caller frees it. */
 int rk_trace_event(struct rk_event *event, struct rk_trace *trace, uint64_t id,
 		   struct rk_error *err);
@@ -31,6 +35,13 @@ int rk_trace_seek(uint64_t *id, struct rk_trace *trace, uint64_t step, struct rk
 /* RK_ENOTFOUND when the trace has no such step. */
 int rk_trace_step(struct rk_event *event, struct rk_trace *trace, uint64_t step,
 		  struct rk_error *err);
+
+/* Appends the entries of one kind, or all for 0. */
+int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk_entry_kind kind,
+		     struct rk_error *err);
+/* Empty when none was measured. The caller frees the list. */
+int rk_trace_noise(struct rk_noise *noise, struct rk_trace *trace, uint64_t event,
+		   struct rk_error *err);
 
 /* The trace owns what these two give. */
 int rk_trace_kernel(const struct rk_kernel **kernel, struct rk_trace *trace, uint64_t id,
@@ -47,6 +58,16 @@ int rk_trace_chunk_names(struct rk_hash **names, struct rk_trace *trace, struct 
 /* Appends the whole blob to `out`. */
 int rk_trace_blob(struct rk_buf *out, struct rk_trace *trace, struct rk_blob blob,
 		  struct rk_error *err);
+
+/*
+ * These let a step be put together from the data of two runs. Chunks that the trace lacks are then
+ * looked for among its drafts, and in the lender, which may be NULL. Nothing is written.
+ */
+void rk_trace_borrow(struct rk_trace *trace, struct rk_trace *lender);
+/* The root of a blob with these chunk names, where `chunks` has the bytes of those that are new. */
+int rk_trace_draft(struct rk_hash *root, struct rk_trace *trace, struct rk_hash *names,
+		   const struct rk_bytes *chunks, size_t count, struct rk_error *err);
+void rk_trace_drop_drafts(struct rk_trace *trace);
 
 /* Checks every record's checksum, each chunk's name, and that the index agrees with the records. */
 int rk_trace_check_records(struct rk_trace *trace, struct rk_error *err);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define INDEX_PAGE_ENTRIES 4096
+#define JOURNAL_PAGE_ENTRIES 1024
 
 struct rk_writer {
 	struct rk_container file;
@@ -58,6 +59,44 @@ static uint64_t append_payload(struct rk_writer *writer, const struct rk_codec *
 	return append(writer, type, key, writer->payload.data, writer->payload.size);
 }
 
+/* For the types whose records count up from 0. */
+static struct rk_hash next_key(const struct rk_writer *writer, enum rk_record_type type)
+{
+	struct rk_hash key = rk_key(type, 0);
+
+	while (rk_map_get(&writer->offsets, key))
+		key.low++;
+	return key;
+}
+
+void rk_write_facts(struct rk_writer *writer, const struct rk_facts *facts)
+{
+	struct rk_codec c = start_payload(writer);
+
+	rk_code_facts(&c, (struct rk_facts *)facts);
+	append_payload(writer, &c, RK_RECORD_FACTS, next_key(writer, RK_RECORD_FACTS));
+}
+
+void rk_write_journal(struct rk_writer *writer, const struct rk_entry *entries, size_t count)
+{
+	for (size_t first = 0; first < count; first += JOURNAL_PAGE_ENTRIES) {
+		struct rk_journal page = {{(struct rk_entry *)entries + first,
+					   RK_MIN(count - first, JOURNAL_PAGE_ENTRIES)}};
+		struct rk_codec c = start_payload(writer);
+
+		rk_code_journal(&c, &page);
+		append_payload(writer, &c, RK_RECORD_JOURNAL, next_key(writer, RK_RECORD_JOURNAL));
+	}
+}
+
+void rk_write_noise(struct rk_writer *writer, uint64_t event, const struct rk_noise *noise)
+{
+	struct rk_codec c = start_payload(writer);
+
+	rk_code_noise(&c, (struct rk_noise *)noise);
+	append_payload(writer, &c, RK_RECORD_NOISE, rk_key(RK_RECORD_NOISE, event));
+}
+
 static int hand_over(struct rk_writer **out, struct rk_writer *writer, int rc)
 {
 	if (rc < 0)
@@ -71,16 +110,13 @@ int rk_writer_create(struct rk_writer **out, const char *path, const struct rk_f
 		     struct rk_error *err)
 {
 	struct rk_writer *writer = calloc(1, sizeof *writer);
-	struct rk_codec c;
 	int rc;
 
 	if (!writer)
 		return rk_no_memory(err);
 	if ((rc = rk_container_create(&writer->file, path, err)) < 0)
 		return hand_over(out, writer, rc);
-	c = start_payload(writer);
-	rk_code_facts(&c, (struct rk_facts *)facts);
-	append_payload(writer, &c, RK_RECORD_FACTS, rk_key(RK_RECORD_FACTS, 0));
+	rk_write_facts(writer, facts);
 	return hand_over(out, writer, rk_writer_status(writer, err));
 }
 
@@ -161,14 +197,14 @@ struct rk_hash rk_write_chunk(struct rk_writer *writer, const void *data, size_t
 	return hash;
 }
 
+static struct rk_hash write_node(void *writer, const void *data, size_t size)
+{
+	return rk_write_chunk(writer, data, size);
+}
+
 struct rk_hash rk_write_tree(struct rk_writer *writer, struct rk_hash *chunks, size_t count)
 {
-	for (; count > 1; count = rk_divide_up(count, RK_TREE_FAN_OUT))
-		for (size_t first = 0; first < count; first += RK_TREE_FAN_OUT)
-			chunks[first / RK_TREE_FAN_OUT] = rk_write_chunk(
-				writer, &chunks[first],
-				RK_MIN(count - first, RK_TREE_FAN_OUT) * sizeof *chunks);
-	return count ? chunks[0] : (struct rk_hash){0};
+	return rk_build_tree(chunks, count, write_node, writer);
 }
 
 struct rk_blob rk_write_blob(struct rk_writer *writer, const void *data, size_t size)

@@ -6,7 +6,7 @@
 #define RK_TRACE_WRITER_H
 
 #include "base/error.h"
-#include "trace/event.h"
+#include "trace/journal.h"
 
 #define RK_PARTIAL_SUFFIX ".partial"
 
@@ -43,6 +43,12 @@ void rk_write_kernel(struct rk_writer *writer, const struct rk_kernel *kernel);
 /* Sets the event's id. */
 void rk_write_event(struct rk_writer *writer, struct rk_event *event);
 void rk_write_ending(struct rk_writer *writer, const struct rk_event *event);
+
+/* These two add to what was written before. */
+void rk_write_facts(struct rk_writer *writer, const struct rk_facts *facts);
+void rk_write_journal(struct rk_writer *writer, const struct rk_entry *entries, size_t count);
+/* Once for an event. */
+void rk_write_noise(struct rk_writer *writer, uint64_t event, const struct rk_noise *noise);
 
 /* Adds the index and the footer, flushes the file to disk and gives it its final name. */
 int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,

@@ -102,8 +102,7 @@ END_TEST
 
 START_TEST(the_renderer_raises_no_alarm_on_a_card_that_fits)
 {
-	sh(0, "rekern record --device cpu -o t.rekern --steps 40:48 render "
-	      "$SOURCE/fixtures/renderer/heart.pbm");
+	sh(0, "rekern record --device cpu -o t.rekern --steps 40:48 " RENDER);
 	ck_assert_str_eq(text_at(replay(0, OTHER_CARD), "verdict"), "within-tolerance");
 }
 END_TEST

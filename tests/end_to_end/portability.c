@@ -94,7 +94,8 @@ START_TEST(machine_code_is_one_gap_for_each_library)
 	ck_assert_str_eq(text_at(result, "gaps.0.name"), "libcublas.so.13");
 	ck_assert_int_eq(number_at(result, "gaps.0.count"), 4);
 	assert_has(sh(125, "rekern replay t.rekern --device cpu:t4").out,
-		   "  step 8 and 1 more, libcudnn_ops.so.9: its machine code does not run here; "
+		   "  process 2, step 0 and 1 more, libcudnn_ops.so.9: its machine code does not "
+		   "run here; "
 		   "replay on an sm_80 card, or leave it out with --ignore 'libcudnn*'\n");
 	replay(0, "--device cpu:t4 --ignore 'libcublas*' --ignore 'libcudnn*'");
 }

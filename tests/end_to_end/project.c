@@ -10,21 +10,24 @@ static double loss_after(const char **text, const char *iteration)
 	return strtod(*text, NULL);
 }
 
-START_TEST(the_demo_shows_both_losses_and_the_launch)
+START_TEST(the_demo_shows_the_launch_and_the_file)
 {
 	const char *text = sh(0, "$SOURCE/fixtures/renderer/demo.sh $FIXTURES/render").out;
 	double start = loss_after(&text, "iteration  0  loss");
 
 	ck_assert_double_lt(loss_after(&text, "iteration 30  loss"), start / 3);
-	ck_assert_double_eq(loss_after(&text, "iteration  0  loss"), start);
-	ck_assert_double_eq(loss_after(&text, "iteration 30  loss"), start);
+	/* Each run takes other batches, which moves the loss by a hundredth or two. */
+	ck_assert_double_eq_tol(loss_after(&text, "iteration 30  loss"), start, 0.06);
 	assert_has(text, "First divergence: step 2, rasterize_backward");
-	assert_has(text, "This fault is planted");
+	assert_has(text, "identical: 124 of 124 steps");
+	assert_has(text, "  file      mesh.txt\n");
+	assert_has(text, "is 100 times larger");
+	assert_has(text, "These faults are planted");
 }
 END_TEST
 
-static const char *const verbs[] = {"record", "replay", "run",	   "show",
-				    "export", "verify", "devices", "selftest"};
+static const char *const verbs[] = {"record", "check",	"diff",	  "env",     "replay",	"run",
+				    "show",   "export", "verify", "devices", "selftest"};
 
 START_TEST(the_man_page_has_every_option_of_the_help)
 {
@@ -53,7 +56,7 @@ void add_project(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "project");
 
-	tcase_add_test(tests, the_demo_shows_both_losses_and_the_launch);
+	tcase_add_test(tests, the_demo_shows_the_launch_and_the_file);
 	ADD_ROWS(tests, the_man_page_has_every_option_of_the_help, verbs);
 	tcase_add_test(tests, an_installation_works_wherever_it_is);
 }

@@ -137,9 +137,6 @@ static const struct {
 	{"plumbing texture", 0, "uses a texture", 6},
 	{"plumbing nccl", 0, "NCCL", 6},
 	{"plumbing unknown-instruction", 2, "'pmevent'", 6},
-	{"sh -c 'plumbing endless >started & until [ -s started ]; do sleep 0.05; done;"
-	 " plumbing simple; kill $!; wait'",
-	 0, "6 launches came from processes that ran at the same time"},
 };
 
 START_TEST(what_is_not_captured_is_a_named_gap)
@@ -150,10 +147,9 @@ START_TEST(what_is_not_captured_is_a_named_gap)
 	result = replay(125, "--device cpu");
 	ck_assert_str_eq(text_at(result, "verdict"), "inconclusive");
 	assert_has(result.out, gaps[_i].reason);
-	if (gaps[_i].compared)
-		ck_assert_int_eq(number_at(result, "steps.compared"), gaps[_i].compared);
+	ck_assert_int_eq(number_at(result, "steps.compared"), gaps[_i].compared);
 	ck_assert_str_eq(text_at(replay(0, "--device cpu --allow-gaps"), "verdict"), "identical");
-	sh(128, "rm -f started; " RECORD "--strict -- %s", gaps[_i].command);
+	sh(128, RECORD "--strict -- %s", gaps[_i].command);
 }
 END_TEST
 
@@ -264,6 +260,12 @@ START_TEST(the_libraries_export_nothing_of_their_own)
 	struct result result = sh(0, "cd $BUILD/lib/rekern; nm -D --defined-only */libcuda*.so.* |"
 				     "awk '$2 ~ /^[TDBRW]$/ {print $3}' | grep -Ev '^(__)?cu'");
 
+	/* The hooks on libc and libstdc++ have names that those define. */
+	write_whole("exports", result.out, strlen(result.out));
+	result = sh(0,
+		    "for name in libc.so.6 libstdc++.so.6; do nm -D --defined-only "
+		    "$(/usr/bin/gcc -print-file-name=$name); done | sed 's/.* //; s/@.*//' >system;"
+		    "grep -vxFf system exports");
 	ck_assert_str_eq(result.out, "rekernCpuFinding\nrekernCpuProgress\n");
 }
 END_TEST

@@ -1,8 +1,6 @@
 /* How steps get onto another device, and what their failures there mean. */
 #include "tests/support/support.h"
 
-#define RENDER "render $SOURCE/fixtures/renderer/heart.pbm"
-
 static const struct {
 	const char *switches;
 	bool relocates;
@@ -64,7 +62,7 @@ START_TEST(a_refused_launch_names_the_limit)
 	ck_assert_int_eq(number_at(result, "first_divergence.step"), 2);
 	ck_assert_str_eq(
 		text_at(result, "first_divergence.name"),
-		"rasterize_backward(float2 const*, float const*, float const*, float2*, int)");
+		"rasterize_backward(float2 const*, float const*, float const*, float2*, Batch)");
 	ck_assert_str_eq(text_at(result, "first_divergence.kind"), "launch-failed");
 	assert_has(text_at(result, "first_divergence.error"), "CUDA_ERROR_INVALID_VALUE");
 	ck_assert_str_eq(text_at(result, "causes.0.cause"), "launch-limit");

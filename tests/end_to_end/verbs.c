@@ -137,10 +137,11 @@ START_TEST(numpy_reads_what_export_writes)
 	if (system("/usr/bin/python3 -c 'import numpy' 2>/dev/null") != 0)
 		skip("it needs python3-numpy, which './dev setup --all' installs");
 	record("sh -c 'plumbing simple; language floats'");
-	sh(0, "rekern export t.rekern --step 3 --buffer param0 -o after.npy &&"
-	      "rekern export t.rekern --step 3 --buffer param0 --before --dtype u8 -o before.npy &&"
-	      "rekern export t.rekern --step 8 --buffer param0 -o floats.npy &&"
-	      "rekern export t.rekern --step 8 --buffer param2 -o bfloats.npy");
+	sh(0, "rekern export t.process0.rekern --step 3 --buffer param0 -o after.npy &&"
+	      "rekern export t.process0.rekern --step 3 --buffer param0 --before --dtype u8 -o "
+	      "before.npy &&"
+	      "rekern export t.process1.rekern --step 2 --buffer param0 -o floats.npy &&"
+	      "rekern export t.process1.rekern --step 2 --buffer param2 -o bfloats.npy");
 	sh(0,
 	   "/usr/bin/python3 -c \"import numpy as n;"
 	   "a, b, f, h = (n.load(x + '.npy') for x in ('after', 'before', 'floats', 'bfloats'));"
@@ -174,7 +175,7 @@ static const struct {
 	{"record --device cpu -o no/such/t.rekern plumbing simple", "cannot create"},
 	{"record --device cpu --stop-after soon true", "a time such as 60s"},
 	{"record --device cpu --stop-after 0 true", "a time such as 60s"},
-	{"record --device cpu --level timing true", "only --level full"},
+	{"record --device cpu --level timing true", "full or summary"},
 	{"export t.rekern --buffer param0 -o x", "needs --step"},
 	{"export t.rekern --step 0 -o x", "buffers of step 0: param0"},
 	{"export t.rekern --step 0 --buffer param0 -o t.rekern", "needs a new file"},

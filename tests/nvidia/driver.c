@@ -185,7 +185,7 @@ START_TEST(each_wrapper_returns_what_the_driver_does)
 				      "%s", name);
 	}
 	ck_assert(read_session()->initialized);
-	ck_assert_uint_eq(read_session()->next_step, 0);
+	ck_assert_uint_eq(read_session()->members[0].next_step, 0);
 }
 END_TEST
 

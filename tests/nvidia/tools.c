@@ -2,6 +2,7 @@
 #include "tests/support/support.h"
 
 #include "device/fingerprint.h"
+#include "device/summarizer.h"
 #include "image/cubin.h"
 #include "image/ptx_reach.h"
 #include "image/signature.h"
@@ -79,6 +80,8 @@ START_TEST(our_own_kernels_assemble_for_pascal)
 
 	assemble(which, rk_fingerprint_ptx, SIZE_MAX, 60);
 	assemble(which, rk_fingerprint_ptx, SIZE_MAX, 61);
+	assemble(which, rk_summary_ptx, SIZE_MAX, 60);
+	assemble(which, rk_summary_ptx, SIZE_MAX, 61);
 	sh(0, "%s -arch=sm_61 $KIT/module.ptx", optional_tool(assemblers[which].path).text);
 	for (size_t i = 0; i < RK_COUNT(programs); i++) {
 		snprintf(path.text, sizeof path.text, BUILD_FOLDER "/lib/rekern/selftest/%s",
@@ -121,8 +124,8 @@ START_TEST(kernels_retargeted_to_pascal_assemble)
 	RK_EACH(function, &ptx->functions) {
 		const char *name = (*function)->name;
 
-		if (!rk_name_matches("call", name) && !rk_name_matches("gather", name) &&
-		    !rk_name_matches("speak", name) && !rk_name_matches("evaluate_all", name))
+		if (!rk_name_matches("call", name, 0) && !rk_name_matches("gather", name, 0) &&
+		    !rk_name_matches("speak", name, 0) && !rk_name_matches("evaluate_all", name, 0))
 			continue;
 		rk_buf_clear(&text);
 		assert_ok(rk_ptx_retarget(&text, ptx, name, 61, assemblers[_i].version, &err), err);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <zstd.h>
 
 const char *fixture(const char *name)
 {
@@ -34,6 +35,26 @@ struct rk_buf read_whole(const char *path)
 
 	assert_ok(rk_read_file(&file, path, &err), err);
 	return file;
+}
+
+/* By the offsets in doc/trace-format.md. */
+struct rk_buf read_unpacked(const char *path)
+{
+	struct rk_buf file = read_whole(path);
+	struct rk_buf all = read_whole(path);
+
+	for (size_t at = 48; at < file.size; at += 40 + rk_load(file.data + at + 8, 4)) {
+		const uint8_t *record = file.data + at;
+		size_t size = rk_load(record + 12, 4);
+
+		ck_assert_mem_eq(record, "RKrc", 4);
+		if (record[6] & 2)
+			ck_assert_uint_eq(ZSTD_decompress(rk_buf_extend(&all, size), size,
+							  record + 40, rk_load(record + 8, 4)),
+					  size);
+	}
+	rk_buf_free(&file);
+	return all;
 }
 
 void write_whole(const char *path, const void *data, size_t size)
@@ -83,6 +104,11 @@ struct result record(const char *command)
 struct result replay(int status, const char *options)
 {
 	return sh(status, "rekern replay t.rekern --json %s", options);
+}
+
+struct result check(int status, const char *variables, const char *words)
+{
+	return sh(status, "%s rekern check t.rekern --json --device cpu %s", variables, words);
 }
 
 json_t *at(struct result result, const char *path)

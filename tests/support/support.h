@@ -25,9 +25,13 @@ struct rk_path optional_tool(const char *name);
 #define assert_has(text, part) \
 	ck_assert_msg(strstr(text, part), "\"%s\" is not in: %.1500s", part, text)
 
+#define RENDER "render $SOURCE/fixtures/renderer/heart.pbm $SOURCE/fixtures/renderer/mesh.txt"
+
 /* The path of a built fixture. Valid until the next call. */
 const char *fixture(const char *name);
 struct rk_buf read_whole(const char *path);
+/* A trace's bytes, and then its compressed records unpacked, so that a search misses nothing. */
+struct rk_buf read_unpacked(const char *path);
 void write_whole(const char *path, const void *data, size_t size);
 
 /* All of it is valid until the next command. */
@@ -48,9 +52,14 @@ struct result record(const char *command);
 /* Replays t.rekern with --json and these options. */
 struct result replay(int status, const char *options);
 
+/* Checks t.rekern with --json. `words` are options, and the command. */
+struct result check(int status, const char *variables, const char *words);
+
 /* Follows a path such as "causes.0.cause". It must exist. */
 json_t *at(struct result result, const char *path);
 const char *text_at(struct result result, const char *path);
 long long number_at(struct result result, const char *path);
+#define assert_text(result, path, text) ck_assert_str_eq(text_at(result, path), text)
+#define assert_number(result, path, number) ck_assert_int_eq(number_at(result, path), number)
 
 #endif

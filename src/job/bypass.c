@@ -1,4 +1,4 @@
-#include "cli/bypass.h"
+#include "job/bypass.h"
 
 #include "base/io.h"
 #include "base/util.h"
@@ -28,13 +28,21 @@ static bool lacks_recorder(const struct rk_lookout *lookout, pid_t pid)
 	return lacks;
 }
 
+static bool is_member(const struct rk_session *session, pid_t pid)
+{
+	for (unsigned i = 0; i < RK_MIN(session->member_count, RK_MAX_MEMBERS); i++)
+		if (session->members[i].pid == pid)
+			return true;
+	return false;
+}
+
 static void look_at(struct rk_error *finding, const struct rk_lookout *lookout, pid_t pid)
 {
 	struct rk_buf name;
 
 	/* Twice, because a list that changes while it is read can be torn. */
 	for (int look = 0; look < 2; look++)
-		if (pid == lookout->trusted || !lacks_recorder(lookout, pid))
+		if (is_member(lookout->session, pid) || !lacks_recorder(lookout, pid))
 			return;
 	name = read_about(pid, "comm");
 	rk_error_set(finding,

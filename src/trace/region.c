@@ -1,4 +1,4 @@
-#include "compare/region.h"
+#include "trace/region.h"
 
 #include "image/signature.h"
 
@@ -8,7 +8,8 @@
 struct cutter {
 	struct rk_regions *regions;
 	const struct rk_event *event;
-	const struct rk_known_kernel *kernel;
+	const char *signature;
+	const struct rk_ptx_usage *usage;
 	bool failed;
 };
 
@@ -19,9 +20,19 @@ const char *rk_typed_by_text(enum rk_typed_by typed_by)
 		[RK_TYPED_BY_TRACE] = "as recorded",
 		[RK_TYPED_BY_SIGNATURE] = "from the signature",
 		[RK_TYPED_BY_CODE] = "from the code",
+		[RK_TYPED_BY_RULE] = "from the rules",
 	};
 
 	return texts[typed_by];
+}
+
+bool rk_retype(struct rk_region *region, enum rk_dtype dtype)
+{
+	if (region->offset % rk_dtype_size(dtype))
+		return false;
+	region->count = rk_region_size(region) / rk_dtype_size(dtype);
+	region->dtype = dtype;
+	return true;
 }
 
 static void offer_type(struct rk_region *region, enum rk_dtype dtype, enum rk_typed_by typed_by)
@@ -43,9 +54,8 @@ static struct rk_region region_of_view(const struct cutter *c, const struct rk_v
 	else
 		snprintf(region.name, sizeof region.name, "param%u", view->param);
 	offer_type(&region, view->dtype, RK_TYPED_BY_TRACE);
-	offer_type(&region, rk_signature_pointee(c->kernel->name, view->param),
-		   RK_TYPED_BY_SIGNATURE);
-	offer_type(&region, rk_ptx_usage_dtype(&c->kernel->usage, origin), RK_TYPED_BY_CODE);
+	offer_type(&region, rk_signature_pointee(c->signature, view->param), RK_TYPED_BY_SIGNATURE);
+	offer_type(&region, rk_ptx_usage_dtype(c->usage, origin), RK_TYPED_BY_CODE);
 	return region;
 }
 
@@ -69,8 +79,7 @@ static struct rk_region region_of_buffer(const struct cutter *c, uint32_t index,
 	 * float.
 	 */
 	if (buffer->kind == RK_BUFFER_GLOBAL || (!has_views && !buffer->holds_pointers))
-		offer_type(&region, rk_ptx_usage_dtype(&c->kernel->usage, origin),
-			   RK_TYPED_BY_CODE);
+		offer_type(&region, rk_ptx_usage_dtype(c->usage, origin), RK_TYPED_BY_CODE);
 	return region;
 }
 
@@ -137,10 +146,10 @@ static void cut_buffer(struct cutter *c, uint32_t index)
 	}
 }
 
-int rk_find_regions(struct rk_regions *regions, const struct rk_event *event,
-		    const struct rk_known_kernel *kernel, struct rk_error *err)
+int rk_find_regions(struct rk_regions *regions, const struct rk_event *event, const char *signature,
+		    const struct rk_ptx_usage *usage, struct rk_error *err)
 {
-	struct cutter c = {regions, event, kernel};
+	struct cutter c = {regions, event, signature, usage};
 
 	*regions = (struct rk_regions){0};
 	for (uint32_t i = 0; i < event->buffers.count; i++)

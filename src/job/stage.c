@@ -1,6 +1,7 @@
-#include "cli/stage.h"
+#include "job/stage.h"
 
 #include "base/buf.h"
+#include "base/text.h"
 #include "base/util.h"
 
 #include <errno.h>
@@ -16,7 +17,12 @@
 #define RUNTIME_12 "libcudart.so.12"
 #define RUNTIME_13 "libcudart.so.13"
 
-static struct rk_path path_in(const struct rk_stage *stage, const char *name)
+static const char *const runtimes[] = {RUNTIME_11, RUNTIME_12, RUNTIME_13};
+static const char *const variables[RK_STAGE_VARIABLES] = {
+	"LD_PRELOAD", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", RK_CPU_DEVICE_VARIABLE,
+	"PYTHONUNBUFFERED"};
+
+struct rk_path rk_stage_path(const struct rk_stage *stage, const char *name)
 {
 	struct rk_path path;
 
@@ -57,28 +63,45 @@ static int set_list(const char *variable, const char *first, const char *second,
 static int link_to(const struct rk_stage *stage, const char *name, const char *file,
 		   struct rk_error *err)
 {
-	if (symlink(file, path_in(stage, name).text) < 0)
+	if (symlink(file, rk_stage_path(stage, name).text) < 0)
 		return rk_fail(err, RK_EIO, "cannot make a link in %s: %s", stage->folder,
 			       strerror(errno));
 	return 0;
 }
 
-/* After the user's own preloads, since a sanitizer's runtime must come first. */
-static int preload(const struct rk_stage *stage, const char *name, const char *own_name,
-		   struct rk_error *err)
+static int link_own(const struct rk_stage *stage, const char *folder, const char *name,
+		    struct rk_error *err)
 {
 	struct rk_path library;
+	struct rk_label own;
 	int rc;
 
-	if ((rc = rk_own_library(&library, own_name, err)) < 0 ||
-	    (rc = link_to(stage, name, library.text, err)) < 0)
+	snprintf(own.text, sizeof own.text, "%s/%s", folder, name);
+	if ((rc = rk_own_library(&library, own.text, err)) < 0)
 		return rc;
-	return set_list("LD_PRELOAD", getenv("LD_PRELOAD"), path_in(stage, name).text, err);
+	return link_to(stage, name, library.text, err);
+}
+
+/* After the user's own preloads, since a sanitizer's runtime must come first. */
+static int preload(const struct rk_stage *stage, const char *name, struct rk_error *err)
+{
+	return set_list("LD_PRELOAD", getenv("LD_PRELOAD"), rk_stage_path(stage, name).text, err);
+}
+
+static int make_journal(const struct rk_stage *stage, struct rk_error *err)
+{
+	struct rk_path path = rk_stage_path(stage, RK_JOURNAL_FILE);
+	int fd = open(path.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return rk_fail(err, RK_EIO, "cannot write %s: %s", path.text, strerror(errno));
+	close(fd);
+	return 0;
 }
 
 static int share_session(struct rk_stage *stage, struct rk_error *err)
 {
-	struct rk_path path = path_in(stage, RK_SESSION_FILE);
+	struct rk_path path = rk_stage_path(stage, RK_SESSION_FILE);
 	int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	int error = fd < 0 ? errno : posix_fallocate(fd, 0, sizeof *stage->session);
 	void *page = MAP_FAILED;
@@ -126,20 +149,6 @@ static int put_gpu_first(const struct rk_target *target, struct rk_error *err)
 	return rc;
 }
 
-static int choose_device(const struct rk_stage *stage, const struct rk_target *target,
-			 struct rk_error *err)
-{
-	int rc;
-
-	if (!target->spec.is_cpu)
-		return put_gpu_first(target, err);
-	if ((rc = preload(stage, RUNTIME_11, "cpu/" RUNTIME_11, err)) < 0 ||
-	    (rc = preload(stage, RUNTIME_12, "cpu/" RUNTIME_12, err)) < 0 ||
-	    (rc = preload(stage, RUNTIME_13, "cpu/" RUNTIME_13, err)) < 0)
-		return rc;
-	return set_list(RK_CPU_DEVICE_VARIABLE, rk_device_spec_name(&target->spec).text, NULL, err);
-}
-
 int rk_stage_open(struct rk_stage *stage, const struct rk_target *target, bool recording,
 		  struct rk_error *err)
 {
@@ -147,28 +156,79 @@ int rk_stage_open(struct rk_stage *stage, const struct rk_target *target, bool r
 
 	*stage = (struct rk_stage){""};
 	if (!recording && !target->spec.is_cpu)
-		return choose_device(stage, target, err);
+		return 0;
 	if ((rc = make_folder(stage, err)) < 0 ||
-	    (rc = preload(stage, DRIVER, recording ? "record/" DRIVER : "cpu/" DRIVER, err)) < 0 ||
-	    (rc = link_to(stage, DRIVER_ALIAS, DRIVER, err)) < 0 ||
-	    (rc = set_list("LD_LIBRARY_PATH", stage->folder, getenv("LD_LIBRARY_PATH"), err)) < 0 ||
-	    (rc = choose_device(stage, target, err)) < 0 || !recording)
+	    (rc = link_own(stage, recording ? "record" : "cpu", DRIVER, err)) < 0 ||
+	    (rc = link_to(stage, DRIVER_ALIAS, DRIVER, err)) < 0)
 		return rc;
-	if ((rc = link_to(stage, RK_REAL_DRIVER, target->driver.text, err)) < 0)
+	for (size_t i = 0; rc == 0 && target->spec.is_cpu && i < RK_COUNT(runtimes); i++)
+		rc = link_own(stage, "cpu", runtimes[i], err);
+	if (rc < 0 || !recording ||
+	    (rc = link_to(stage, RK_REAL_DRIVER, target->driver.text, err)) < 0 ||
+	    (rc = make_journal(stage, err)) < 0)
 		return rc;
 	return share_session(stage, err);
 }
 
+static int choose_device(const struct rk_stage *stage, const struct rk_target *target,
+			 struct rk_error *err)
+{
+	int rc;
+
+	if (!target->spec.is_cpu)
+		return put_gpu_first(target, err);
+	for (size_t i = 0; i < RK_COUNT(runtimes); i++)
+		if ((rc = preload(stage, runtimes[i], err)) < 0)
+			return rc;
+	return set_list(RK_CPU_DEVICE_VARIABLE, rk_device_spec_name(&target->spec).text, NULL, err);
+}
+
+/* Python would keep its output back until long after the step that it followed. */
+int rk_stage_enter(struct rk_stage *stage, const struct rk_target *target, bool relays,
+		   struct rk_error *err)
+{
+	int rc;
+
+	for (size_t i = 0; i < RK_STAGE_VARIABLES; i++)
+		if (getenv(variables[i]) && !(stage->saved[i] = strdup(getenv(variables[i]))))
+			return rk_no_memory(err);
+	if (relays)
+		setenv("PYTHONUNBUFFERED", "1", false);
+	if (stage->folder[0] &&
+	    ((rc = preload(stage, DRIVER, err)) < 0 ||
+	     (rc = set_list("LD_LIBRARY_PATH", stage->folder, getenv("LD_LIBRARY_PATH"), err)) < 0))
+		return rc;
+	return choose_device(stage, target, err);
+}
+
+void rk_stage_leave(struct rk_stage *stage)
+{
+	for (size_t i = 0; i < RK_STAGE_VARIABLES; i++) {
+		if (stage->saved[i])
+			setenv(variables[i], stage->saved[i], true);
+		else
+			unsetenv(variables[i]);
+		free(stage->saved[i]);
+		stage->saved[i] = NULL;
+	}
+}
+
 void rk_stage_close(struct rk_stage *stage)
 {
-	static const char *const names[] = {DRIVER,	DRIVER_ALIAS,	RUNTIME_11,	RUNTIME_12,
-					    RUNTIME_13, RK_REAL_DRIVER, RK_SESSION_FILE};
+	static const char *const names[] = {
+		DRIVER,		DRIVER_ALIAS,	 RUNTIME_11,	RUNTIME_12,	 RUNTIME_13,
+		RK_REAL_DRIVER, RK_SESSION_FILE, RK_FACTS_FILE, RK_JOURNAL_FILE, RK_SEEDS_FILE};
 
-	if (stage->session)
-		munmap(stage->session, sizeof *stage->session);
 	if (!stage->folder[0])
 		return;
 	for (size_t i = 0; i < RK_COUNT(names); i++)
-		unlink(path_in(stage, names[i]).text);
+		unlink(rk_stage_path(stage, names[i]).text);
 	rmdir(stage->folder);
+}
+
+void rk_stage_free(struct rk_stage *stage)
+{
+	if (stage->session)
+		munmap(stage->session, sizeof *stage->session);
+	stage->session = NULL;
 }

@@ -1,15 +1,16 @@
 /* Finds processes that use the driver without the recorder, which cannot report that themselves. */
-#ifndef RK_CLI_BYPASS_H
-#define RK_CLI_BYPASS_H
+#ifndef RK_JOB_BYPASS_H
+#define RK_JOB_BYPASS_H
 
 #include "device/target.h"
+#include "record/session.h"
 
 #include <sys/types.h>
 
 struct rk_lookout {
 	struct rk_path driver;
 	struct rk_path recorder;
-	pid_t trusted; /* is known to have the recorder */
+	const struct rk_session *session; /* its members need no look */
 };
 
 /* Looks at a process and its descendants. Leaves `finding` alone when all is well. */

@@ -1,0 +1,148 @@
+#include "cli/recording.h"
+
+#include "diff/diff.h"
+
+#include <unistd.h>
+
+#define SUFFIX ".rekern"
+
+struct check {
+	const struct rk_args *args;
+	struct rk_set reference;
+	struct rk_rules rules;
+	struct rk_diff_options judging;
+	struct rk_job_options options;
+	struct rk_path output;
+	RK_VEC(char *) recorded_command;
+};
+
+static bool user_agrees(const char *command)
+{
+	char answer[16] = "";
+
+	fprintf(stderr,
+		"The trace was recorded with this command:\n\n    %s\n\nRun it here? [y/N] ",
+		command);
+	return fgets(answer, sizeof answer, stdin) &&
+	       (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0);
+}
+
+/* A trace may come from a stranger, so its command is never run unseen. */
+static int take_recorded_command(struct check *c, struct rk_trace *trace, struct rk_error *err)
+{
+	const struct rk_facts *facts = &rk_trace_summary(trace)->facts;
+	struct rk_buf text = {0};
+	bool ok = true;
+	int rc = 0;
+
+	rk_command_text(&text, facts);
+	RK_EACH(fact, &facts->list)
+		if (rk_streq(fact->name, "command"))
+			ok = ok && rk_vec_push(&c->recorded_command, (char *)fact->value);
+	if (!ok || text.failed || !rk_vec_push(&c->recorded_command, NULL))
+		rc = rk_no_memory(err);
+	else if (!text.size || rk_trace_fact(trace, "scrubbed") || !isatty(STDIN_FILENO) ||
+		 !isatty(STDERR_FILENO))
+		rc = rk_fail(
+			err, RK_EINVALID,
+			"check needs the command, since it runs none from a trace unasked. If you "
+			"trust the recorded one, run: rekern check %s -- %s",
+			c->args->operands[0], text.size ? rk_buf_text(&text) : "COMMAND");
+	else if (!user_agrees(rk_buf_text(&text)))
+		rc = rk_fail(err, RK_EINVALID, "nothing was run. Give your own command after --");
+	c->options.command = c->recorded_command.items;
+	rk_buf_free(&text);
+	return rc;
+}
+
+static int name_output(struct check *c, struct rk_error *err)
+{
+	const char *name = basename(c->args->operands[0]);
+	size_t stem = strlen(name) - (rk_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0);
+
+	snprintf(c->output.text, sizeof c->output.text, "%.*s.check" SUFFIX, (int)stem, name);
+	c->options.output = rk_arg(c->args, "output") ? rk_arg(c->args, "output") : c->output.text;
+	if (rk_would_replace(c->options.output, &c->reference))
+		return rk_fail(err, RK_EINVALID,
+			       "-o would replace the reference; give it another name");
+	return rk_check_trace_output(c->options.output, err);
+}
+
+static int prepare(struct check *c, struct rk_error *err)
+{
+	struct rk_job_options *o = &c->options;
+	struct rk_trace *model;
+	int rc;
+
+	if ((rc = rk_read_judging(&c->judging.replay, &c->rules, c->args, err)) < 0 ||
+	    (rc = rk_open_set(&c->reference, c->args->operands[0], err)) < 0)
+		return rc;
+	model = c->reference.members.items[0].trace;
+	o->command = c->args->operands + 1;
+	o->reference = o->seed_source = &c->reference;
+	o->route = RK_OUTPUT_TO_STDERR;
+	o->steps = rk_trace_fact(model, "steps");
+	o->only = rk_trace_fact(model, "only");
+	if ((rc = rk_read_recording(o, model, c->args, err)) < 0 ||
+	    (rc = name_output(c, err)) < 0 || (rc = rk_arg_device(&o->target, c->args, err)) < 0)
+		return rc;
+	c->judging.replay.target = o->target;
+	c->judging.has_target = true;
+	return o->command[0] ? 0 : take_recorded_command(c, model, err);
+}
+
+static int compare(struct check *c, struct rk_job *job, struct rk_error *err)
+{
+	struct rk_verdict verdict;
+	struct rk_set run;
+	int rc;
+
+	rk_summarize_job(job);
+	rk_release_signals(&job->program);
+	rk_start_judging(&verdict, &c->rules, c->args);
+	verdict.run_path = c->options.output;
+	c->judging.is_one_rank = job->own.rank != RK_NO_RANK;
+	if ((rc = rk_open_job(&run, job, true, err)) == 0 &&
+	    (rc = rk_diff(&verdict, &c->reference, &run, &c->judging, err)) == 0)
+		rc = rk_print_verdict(&verdict, &c->rules, c->args, err);
+	rk_verdict_free(&verdict);
+	rk_set_free(&run);
+	return rc;
+}
+
+static int run(const struct rk_args *args, struct rk_error *err)
+{
+	struct check c = {args};
+	struct rk_job job = {0};
+	int rc;
+
+	if ((rc = prepare(&c, err)) == 0 && (rc = rk_job_run(&job, &c.options, err)) == 0 &&
+	    (rc = rk_job_seal(&job, err)) == 0)
+		rc = compare(&c, &job, err);
+	rk_job_free(&job);
+	rk_vec_free(&c.recorded_command);
+	rk_set_free(&c.reference);
+	rk_rules_free(&c.rules);
+	return rc;
+}
+
+const struct rk_verb rk_check_verb = {
+	"check",
+	"run a program again with the recorded seeds, and name where it leaves the trace",
+	"Runs COMMAND on this machine's own files, with the seeds of TRACE, up to where\n"
+	"TRACE ends. It saves that run, and compares the two. With no COMMAND it shows\n"
+	"the recorded one, and asks. The program's output goes to stderr.\n"
+	"Exit status: 0 same, 1 diverged, 125 inconclusive, 128 error.",
+	RK_TAKES_TRACE_AND_COMMAND,
+	(const struct rk_option[]){
+		RK_DEVICE_OPTION,
+		{"output", "FILE", "this run's trace; by default NAME.check.rekern", 'o'},
+		{"level", "LEVEL", "full or summary; by default that of TRACE"},
+		RK_JUDGING_OPTIONS,
+		RK_PATIENCE_OPTION,
+		RK_NO_OUTPUT_OPTION,
+		RK_JSON_OPTION,
+		{0},
+	},
+	run,
+};

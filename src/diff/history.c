@@ -1,0 +1,150 @@
+/* Turns a trace's events into items for the alignment, and opens them again when their turn comes.
+ */
+#include "diff/walk.h"
+
+#include "image/signature.h"
+
+const struct rk_view *rk_view_in(const struct rk_event *event, enum rk_view_role role)
+{
+	RK_EACH(view, &event->views)
+		if (view->role == role)
+			return view;
+	return NULL;
+}
+
+const struct rk_view *rk_pointer_at(const struct rk_event *event, uint32_t param, uint32_t offset)
+{
+	RK_EACH(view, &event->views)
+		if (view->param == param && view->param_offset == offset)
+			return view;
+	return NULL;
+}
+
+/* The symbol of a kernel in an anonymous namespace changes with the build. Its name does not. */
+static uint64_t name_of(struct rk_map *names, const char *symbol)
+{
+	struct rk_hash key = rk_hash_text(symbol);
+	uint64_t hash = rk_map_get(names, key);
+	char *name = hash ? NULL : rk_demangle(symbol);
+
+	if (!hash) {
+		hash = rk_hash_text(name ? name : symbol).low | 1;
+		rk_map_put(names, key, hash);
+	}
+	free(name);
+	return hash;
+}
+
+static uint64_t data_of_step(const struct rk_event *event)
+{
+	uint64_t hash = 0;
+
+	for (uint32_t i = 0; i < event->launch.params.count; i++) {
+		struct rk_bytes param = event->launch.params.items[i];
+
+		if (param.size <= sizeof hash && !rk_pointer_at(event, i, 0))
+			hash = rk_mix(hash, rk_load(param.data, param.size));
+	}
+	RK_EACH(buffer, &event->buffers)
+		if (!rk_hash_equal(buffer->before, buffer->after))
+			hash = rk_mix(hash, buffer->after.low);
+	RK_EACH(sketch, &event->sketches)
+		if (sketch->before.print != sketch->after.print)
+			hash = rk_mix(hash, sketch->after.print);
+	return hash;
+}
+
+static enum rk_family family_of(const struct rk_event *event)
+{
+	if (rk_event_is_step(event))
+		return RK_STEPS;
+	if (event->kind != RK_EVENT_COPY || event->views.count != 1)
+		return RK_OTHER_WORK;
+	return rk_view_in(event, RK_VIEW_DESTINATION) ? RK_UPLOADS : RK_DOWNLOADS;
+}
+
+static struct rk_item item_of(const struct rk_event *event, struct rk_map *names)
+{
+	struct rk_item item = {.thread = event->thread, event->stream, family_of(event)};
+	uint64_t data = event->is_summary ? event->data_hash.low : event->data.root.low;
+
+	if (item.family == RK_STEPS || !event->views.count)
+		item.name = name_of(names, event->name);
+	else
+		item.name = rk_mix(rk_mix(event->kind, item.family), event->views.items[0].length);
+	item.detail = rk_mix(item.name, item.family == RK_STEPS ? data_of_step(event) : data);
+	return item;
+}
+
+/* A step that was running when the recording was stopped is not wanted. */
+static bool is_an_item(const struct rk_event *event, const struct rk_trace *trace)
+{
+	const struct rk_trace_summary *summary = rk_trace_summary(trace);
+
+	if (rk_event_is_step(event))
+		return event->ending.finished || rk_has_text(event->gap) || !summary->complete ||
+		       summary->stop.reason != RK_STOP_ASKED;
+	return event->views.count || rk_gap_in(event);
+}
+
+int rk_read_history(struct rk_history *history, struct rk_error *err)
+{
+	struct rk_trace *trace = history->catalog.trace;
+	struct rk_map names = {0};
+	int rc = 0;
+
+	history->has_unseen_work = rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only");
+	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
+		struct rk_event event;
+
+		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
+			break;
+		if (is_an_item(&event, trace) &&
+		    (!rk_vec_push(&history->items.list, item_of(&event, &names)) ||
+		     !rk_vec_push(&history->records, (struct rk_record){id, event.step})))
+			rc = rk_no_memory(err);
+		rk_event_free(&event);
+	}
+	rk_map_free(&names);
+	return rc;
+}
+
+void rk_history_free(struct rk_history *history)
+{
+	rk_catalog_free(&history->catalog);
+	rk_vec_free(&history->items.list);
+	rk_vec_free(&history->records);
+	rk_ledger_free(&history->ledger);
+}
+
+int rk_open_half(struct rk_half *half, struct rk_walk *w, enum rk_side_name side, uint32_t item)
+{
+	struct rk_event event;
+	int rc;
+
+	*half = (struct rk_half){item};
+	if (item == RK_UNPAIRED)
+		return 0;
+	if ((rc = rk_trace_event(&event, rk_trace_of(w, side), rk_record_of(w, side, item)->event,
+				 w->err)) < 0)
+		return rc;
+	half->event = event;
+	if (!rk_event_is_step(&event) || rk_gap_in(&event))
+		return 0;
+	if ((rc = rk_catalog_kernel(&half->kernel, &w->sides[side].catalog, event.launch.kernel,
+				    w->err)) < 0)
+		return rc;
+	if (!event.is_summary)
+		return rk_find_regions(&half->regions, &half->event, half->kernel->name,
+				       &half->kernel->usage, w->err);
+	RK_EACH(sketch, &event.sketches)
+		if (!rk_vec_push(&half->regions.list, sketch->region))
+			return rk_no_memory(w->err);
+	return 0;
+}
+
+void rk_close_half(struct rk_half *half)
+{
+	rk_event_free(&half->event);
+	rk_vec_free(&half->regions.list);
+}

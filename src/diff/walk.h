@@ -1,0 +1,340 @@
+/*
+ * The inside of a comparison of two traces. Their events are aligned, and then taken in the order
+ * of the new run. What is known about each earlier event explains why later data differs.
+ */
+#ifndef RK_DIFF_WALK_H
+#define RK_DIFF_WALK_H
+
+#include "compare/align.h"
+#include "diff/diff.h"
+#include "diff/ledger.h"
+#include "diff/tally.h"
+#include "engine/hearing.h"
+
+enum rk_side_name {
+	RK_REF,
+	RK_RUN,
+	RK_SIDES
+};
+#define RK_EACH_SIDE(s) for (enum rk_side_name s = RK_REF; s < RK_SIDES; s++)
+
+enum rk_family {
+	RK_STEPS,
+	RK_UPLOADS,
+	RK_DOWNLOADS,
+	RK_OTHER_WORK
+};
+
+/* Where the host got a value from that differs between the runs. */
+enum rk_lineage {
+	RK_UNCHANGED,
+	RK_INDEPENDENT, /* not from results that had drifted */
+	RK_MAY_BE_FEEDBACK,
+};
+
+/* What is known about an item. */
+struct rk_record {
+	uint64_t event;
+	uint64_t step;
+	bool differs;
+	float share;   /* by which its outputs differ */
+	uint32_t lead; /* an index plus one */
+	enum rk_lineage lineage;
+};
+
+struct rk_history {
+	struct rk_catalog catalog;
+	struct rk_items items;
+	RK_VEC(struct rk_record) records;
+	struct rk_ledger ledger;
+	bool has_unseen_work;
+};
+
+/*
+ * A step that only one run has, or has in another form. Partial sums differ with the grid and still
+ * add up to the same, so it is at fault only once its data changes a step that both runs have
+ * alike, or reaches the host.
+ */
+struct rk_lead {
+	uint32_t items[RK_SIDES]; /* RK_UNPAIRED in a run that lacks it */
+	uint32_t earlier;	  /* the lead whose data it took, plus one */
+	struct rk_difference difference;
+	bool has_elements;
+	bool was_rerun;
+	bool is_sure;	  /* drift does not explain it */
+	bool is_doubtful; /* the host may have chosen it by results that had drifted */
+	bool was_used;
+	/* An unpaired step may clearly change data in place. Then `difference` is that change. */
+	struct rk_mark overwritten;
+	struct rk_label manner;
+};
+
+struct rk_walk {
+	struct rk_history sides[RK_SIDES];
+	const struct rk_diff_options *options;
+	struct rk_verdict *verdict;
+	struct rk_court court;
+	struct rk_variation *variation; /* when measuring, and not judging */
+	RK_VEC(struct rk_lead) leads;
+	struct rk_map counterparts; /* from an allocation of the run to the reference's, plus one */
+	struct rk_map places;	    /* of uploads and parameters; see feedback.c */
+	uint64_t place; /* in the program: the names of the last pair of steps and of the pairs
+			   since */
+	struct rk_map slow_kernels;
+	struct rk_arena arena;
+	uint32_t other_upload; /* the first that differs after a changed file was read, plus one */
+	double drift;	       /* the largest share by which a step that passed differs */
+	double host_drift;     /* the same for those whose results the host has seen */
+	uint64_t last_suspect;
+	bool has_diverged;
+	struct rk_error *err;
+};
+
+struct rk_half {
+	uint32_t item;
+	struct rk_event event;
+	const struct rk_known_kernel *kernel;
+	struct rk_regions regions;
+};
+
+/* A region of the run, with its counterpart in the reference. */
+struct rk_link {
+	const struct rk_region *regions[RK_SIDES]; /* the reference's may be NULL */
+	uint64_t size;				   /* that they have in common */
+	bool changed;				   /* by the step, in either run */
+	struct rk_tally output;
+};
+
+/* The parameter that is most likely to matter, of those that differ and are no pointers. */
+struct rk_scalar {
+	bool differs;
+	uint32_t index;
+	enum rk_dtype dtype; /* a guess; unknown for a struct */
+	struct rk_element element;
+	enum rk_lineage lineage;
+};
+
+/* A step of each run. Data is compared at the run's addresses, under the reference's names. */
+struct rk_match {
+	struct rk_walk *walk;
+	struct rk_half halves[RK_SIDES];
+	struct rk_link *links;
+	struct rk_regions regions; /* one for each link, like the allowances */
+	struct rk_allowance *allowances;
+	bool is_summary;
+	bool is_renamed;
+	bool is_reshaped;
+	bool is_moved;
+	struct rk_scalar scalar;
+	struct rk_outputs expected; /* the reference's results, where the run's are others */
+	bool is_misfit;		    /* one run changed bytes that the other has no place for */
+	bool host_can_see;	    /* it writes memory that the host can read */
+};
+
+/* Why a step's inputs differ. Of several, the last is blamed. */
+enum rk_origin {
+	RK_DRIFT,
+	RK_FRESH_MEMORY,
+	RK_UNSEEN_WORK,
+	RK_DETOUR,
+	RK_HOST_DATA,
+	RK_ORIGINS,
+};
+
+struct rk_culprit {
+	enum rk_origin origin; /* RK_DRIFT when there is none */
+	struct rk_region region;
+	struct rk_tally tally;
+	struct rk_mark marks[RK_SIDES];
+};
+
+struct rk_inputs {
+	bool has_drift;
+	bool has_feedback;  /* drift that has come back through the host */
+	double drift;	    /* in regions that the step only reads */
+	double stale_drift; /* in those that it changes */
+	struct rk_culprit culprit;
+	struct rk_outputs restored; /* the reference's values, wherever more than drift differs */
+};
+
+static inline struct rk_trace *rk_trace_of(const struct rk_walk *w, enum rk_side_name side)
+{
+	return w->sides[side].catalog.trace;
+}
+
+static inline struct rk_record *rk_record_of(const struct rk_walk *w, enum rk_side_name side,
+					     uint32_t item)
+{
+	return &w->sides[side].records.items[item];
+}
+
+static inline uint32_t rk_partner_of(const struct rk_walk *w, enum rk_side_name side, uint32_t item)
+{
+	return w->sides[side].items.list.items[item].partner;
+}
+
+static inline struct rk_lead *rk_lead_behind(const struct rk_walk *w, enum rk_side_name side,
+					     const struct rk_mark *mark)
+{
+	uint32_t lead = mark->author == RK_BY_STEP ? rk_record_of(w, side, mark->item)->lead : 0;
+
+	return lead ? &w->leads.items[lead - 1] : NULL;
+}
+
+static inline uint64_t rk_allocation_of(const struct rk_half *half, const struct rk_region *region)
+{
+	return half->event.buffers.items[region->buffer].allocation;
+}
+
+/* history.c */
+
+int rk_read_history(struct rk_history *history, struct rk_error *err);
+void rk_history_free(struct rk_history *history);
+/* NULL when the event has none. */
+const struct rk_view *rk_view_in(const struct rk_event *event, enum rk_view_role role);
+/* The pointer at this place of a step's parameters, or NULL. */
+const struct rk_view *rk_pointer_at(const struct rk_event *event, uint32_t param, uint32_t offset);
+/* With the kernel and the regions of a whole step. Close it even after an error. */
+int rk_open_half(struct rk_half *half, struct rk_walk *w, enum rk_side_name side, uint32_t item);
+void rk_close_half(struct rk_half *half);
+
+/* match.c */
+
+/* The halves are open. Close the match even after an error. */
+int rk_link_halves(struct rk_match *m);
+void rk_close_match(struct rk_match *m);
+/* The run's address for one of the reference's. 0 when it points into no linked region. */
+uint64_t rk_translate(const struct rk_match *m, uint64_t address);
+bool rk_is_same_shape(const struct rk_launch *a, const struct rk_launch *b);
+struct rk_scalar rk_other_scalar(struct rk_walk *learner, const struct rk_half halves[RK_SIDES]);
+
+/* writes.c: keeps the ledgers. */
+
+struct rk_mark rk_step_mark(const struct rk_half *half, const struct rk_region *region,
+			    enum rk_author author);
+/* These two go before and after a step is looked at. */
+int rk_mark_unseen_writes(struct rk_walk *w, enum rk_side_name side, const struct rk_half *half);
+void rk_note_states(struct rk_walk *w, enum rk_side_name side, const struct rk_half *half);
+/* Marks what a step changed in a region, from `skip` bytes on, and adds that to `change`. By
+ * nobody, it marks nothing. */
+int rk_mark_changes(struct rk_tally *change, struct rk_walk *w, enum rk_side_name side,
+		    const struct rk_half *half, const struct rk_region *region, uint64_t skip,
+		    enum rk_author author);
+void rk_mark_transfer(struct rk_walk *w, enum rk_side_name side, const struct rk_half *half);
+
+/* scan.c: reads the data of a match at full level. */
+
+int rk_scan_outputs(struct rk_match *m);
+int rk_mark_outputs(struct rk_match *m);
+/* One culprit for each origin. */
+int rk_scan_inputs(struct rk_culprit found[RK_ORIGINS], struct rk_match *m, size_t link);
+/* `origins` has a bit for each. */
+int rk_restore_inputs_of(struct rk_outputs *restored, struct rk_match *m, size_t link,
+			 unsigned origins);
+
+/* sketches.c: the same with summaries. */
+
+int rk_sketch_of(struct rk_sketch *sketch, struct rk_walk *w, enum rk_side_name side,
+		 const struct rk_half *half, const struct rk_region *region);
+int rk_estimate_outputs(struct rk_match *m);
+int rk_estimate_inputs(struct rk_culprit found[RK_ORIGINS], struct rk_match *m, size_t link);
+/* Counts each region that is beyond its tolerance as one mismatch. */
+int rk_compare_sketches(struct rk_comparison *comparison, const struct rk_match *m,
+			bool allows_run_noise);
+/* Why summaries cannot show that the step is at fault. NULL when they do. */
+const char *rk_doubt_in_sketches(struct rk_match *m, const struct rk_comparison *comparison,
+				 const struct rk_inputs *inputs);
+
+/* inputs.c */
+
+enum rk_origin rk_origin_of(const struct rk_walk *w, const struct rk_mark marks[RK_SIDES]);
+/* The caller frees `restored`. */
+int rk_survey_inputs(struct rk_inputs *inputs, struct rk_match *m);
+/* The changed file behind data that the host gave, or NULL. */
+const struct rk_changed_input *rk_file_behind(struct rk_walk *w, const struct rk_mark *mark);
+
+/* feedback.c */
+
+/* Call it for each value that both runs give at a place, whether they differ or not. */
+enum rk_lineage rk_trace_lineage(struct rk_walk *w, struct rk_hash key,
+				 const uint64_t values[RK_SIDES], bool is_float);
+/* Whether floats from the host that differ by this share are no more than drift. */
+bool rk_is_host_drift(const struct rk_walk *w, enum rk_lineage lineage, enum rk_dtype dtype,
+		      double share);
+
+/* rerun.c */
+
+enum rk_experiment {
+	RK_AS_REFERENCE, /* with the reference's launch and parameters */
+	RK_AS_RUN,
+};
+
+struct rk_outcome {
+	enum rk_run_state state; /* RK_RUN_IMPOSSIBLE has its reason in `text` */
+	struct rk_error text;
+	struct rk_comparison comparison;
+};
+
+int rk_choose_stand_in(struct rk_walk *w);
+/* Compares the run's outputs with those in the reference's trace. */
+int rk_confront(struct rk_comparison *comparison, struct rk_match *m, bool hears_referee);
+/* Compares them with what the reference's code makes of the run's inputs, patched by `restored`. */
+int rk_experiment(struct rk_outcome *outcome, struct rk_match *m, enum rk_experiment experiment,
+		  const struct rk_outputs *restored);
+/* Names the limit that the run's refused launch is over, if that can be found. */
+void rk_ask_for_limit(struct rk_error *limit, struct rk_match *m);
+
+/* decide.c */
+
+int rk_decide(struct rk_match *m);
+
+/* blame.c */
+
+/* A step at which data from elsewhere shows. */
+struct rk_symptom {
+	uint64_t step;
+	const char *name;
+	double share;
+};
+
+struct rk_divergence rk_divergence_at(const struct rk_half halves[RK_SIDES]);
+void rk_enter_divergence(struct rk_walk *w, const struct rk_divergence *d);
+/* The same, unless a changed file has led to another upload before. Then that is named. */
+int rk_enter_unless_file(struct rk_walk *w, struct rk_divergence *d);
+/* A gap. For summaries, it also asks for the step's full data. */
+void rk_enter_doubt(struct rk_walk *w, uint64_t step, const char *name, const char *reason);
+int rk_blame_culprit(struct rk_match *m, const struct rk_culprit *culprit, double share);
+void rk_describe_culprit(struct rk_divergence *d, const struct rk_culprit *culprit);
+void rk_describe_scalar(struct rk_divergence *d, const struct rk_scalar *scalar);
+int rk_blame_scalar(struct rk_match *m, const struct rk_comparison *comparison);
+int rk_blame_failure(struct rk_match *m);
+
+/* leads.c */
+
+/* It is also entered in the records of its items. */
+int rk_add_lead(struct rk_walk *w, struct rk_lead lead);
+void rk_use_leads(struct rk_walk *w, enum rk_side_name side, uint64_t allocation, uint64_t start,
+		  uint64_t end);
+int rk_blame_detour(struct rk_walk *w, const struct rk_culprit *culprit, struct rk_symptom symptom);
+int rk_settle_unused_leads(struct rk_walk *w);
+
+/* transfers.c */
+
+int rk_compare_transfers(struct rk_walk *w, const struct rk_half halves[RK_SIDES]);
+
+/* noise.c */
+
+int rk_note_variation(struct rk_match *m);
+
+/* walk.c */
+
+/* `w` has its traces, options, verdict and error, and zeros besides. */
+int rk_walk(struct rk_walk *w);
+
+/* ending.c */
+
+/* The first item of each run's end that the other has nothing for. */
+void rk_find_tails(uint32_t tails[RK_SIDES], const struct rk_walk *w);
+int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES]);
+
+#endif

@@ -1,0 +1,80 @@
+/* The launcher's side of recording: it starts a command, watches it, and completes its traces. */
+#ifndef RK_JOB_JOB_H
+#define RK_JOB_JOB_H
+
+#include "job/program.h"
+#include "job/stage.h"
+#include "trace/set.h"
+#include "trace/writer.h"
+
+#define RK_DEFAULT_PATIENCE 10
+
+enum rk_output_route {
+	RK_OUTPUT_AS_USUAL,
+	RK_OUTPUT_TO_STDERR,
+	RK_OUTPUT_NOWHERE,
+};
+
+/* Zeros are the defaults. */
+struct rk_job_options {
+	struct rk_target target;
+	char **command;
+	const char *output;
+	bool is_summary;
+	enum rk_seed_policy seeds;
+	const char *only;  /* a glob */
+	const char *steps; /* a range */
+	uint64_t max_steps;
+	double max_seconds;
+	double patience;
+	enum rk_output_route route;
+	bool forgets_output;
+	const struct rk_set *seed_source; /* its seeds are handed back */
+	const struct rk_set *reference;	  /* the job is stopped where it ends */
+	void (*progress)(uint64_t steps, uint64_t bytes);
+};
+
+struct rk_job_trace {
+	struct rk_member *member;
+	struct rk_role role;
+	struct rk_stop stop;
+	struct rk_partial_path partial;
+	struct rk_member_path path;
+};
+
+struct rk_job {
+	const struct rk_job_options *options;
+	struct rk_rank own; /* when rekern itself is one of the ranks */
+	struct rk_stage stage;
+	struct rk_session *session;
+	struct rk_user_program program;
+	struct rk_secrets secrets;
+	struct rk_journal journal;
+	bool stopped; /* by rekern */
+	bool outlived[RK_MAX_MEMBERS];
+	RK_VEC(struct rk_job_trace) traces; /* by role */
+};
+
+/* job.c */
+
+/*
+ * Leaves the traces whole but for their index, under their partial names. A job with no step has
+ * none, unless it has a reference. Signals stay held back. Free the job even after an error.
+ */
+int rk_job_run(struct rk_job *job, const struct rk_job_options *options, struct rk_error *err);
+uint64_t rk_job_steps(const struct rk_job *job);
+uint64_t rk_job_bytes(const struct rk_job *job);
+const char *rk_why_no_steps(const struct rk_job *job);
+void rk_job_free(struct rk_job *job);
+
+/* traces.c */
+
+int rk_start_traces(struct rk_job *job, struct rk_error *err);
+int rk_complete_traces(struct rk_job *job, struct rk_error *err);
+/* Gives the traces their names, and removes older ones of the same set. */
+int rk_job_seal(struct rk_job *job, struct rk_error *err);
+/* Removes traces that have not been sealed. */
+void rk_job_discard(struct rk_job *job);
+bool rk_is_being_written(const char *path);
+
+#endif

@@ -1,0 +1,30 @@
+#include "trace/journal.h"
+
+bool rk_journal_add(struct rk_journal *journal, struct rk_entry entry)
+{
+	entry.name = rk_has_text(entry.name)
+			     ? rk_arena_copy(&journal->arena, entry.name, strlen(entry.name))
+			     : "";
+	entry.data.data = entry.data.size
+				  ? rk_arena_copy(&journal->arena, entry.data.data, entry.data.size)
+				  : (const uint8_t *)"";
+	return !journal->arena.failed && rk_vec_push(&journal->entries, entry);
+}
+
+void rk_journal_free(struct rk_journal *journal)
+{
+	rk_vec_free(&journal->entries);
+	rk_arena_free(&journal->arena);
+}
+
+bool rk_add_fact(struct rk_facts *facts, struct rk_arena *arena, const char *prefix,
+		 const char *name, const char *value)
+{
+	char *joined = rk_arena_alloc(arena, strlen(prefix) + strlen(name) + 1, 1);
+	const char *copy = rk_arena_copy(arena, value, strlen(value));
+
+	if (!joined || !copy)
+		return false;
+	stpcpy(stpcpy(joined, prefix), name);
+	return rk_vec_push(&facts->list, (struct rk_fact){joined, copy});
+}

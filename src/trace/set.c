@@ -1,0 +1,182 @@
+#include "trace/set.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define SUFFIX ".rekern"
+
+struct opening {
+	struct rk_set *set;
+	struct rk_error *err;
+};
+
+static int stem_length(const char *name)
+{
+	return (int)(strlen(name) - (rk_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0));
+}
+
+struct rk_member_path rk_member_path(const char *name, struct rk_role role)
+{
+	struct rk_member_path path;
+	struct rk_label rank = {""};
+	struct rk_label process = {""};
+
+	if (role.rank != RK_NO_RANK)
+		snprintf(rank.text, sizeof rank.text, ".rank%d", role.rank);
+	if (role.processes > 1 || role.rank == RK_NO_RANK)
+		snprintf(process.text, sizeof process.text, ".process%u", role.process);
+	snprintf(path.text, sizeof path.text, "%.*s%.20s%.20s" SUFFIX, stem_length(name), name,
+		 rank.text, process.text);
+	return path;
+}
+
+/* Steps over a word and the number after it, if they are there. */
+static int take_numbered(const char **text, const char *word)
+{
+	const char *digits = *text + strlen(word);
+
+	if (!rk_starts_with(*text, word) || !isdigit((unsigned char)*digits))
+		return RK_NO_RANK;
+	return (int)(strtol(digits, (char **)text, 10) & INT_MAX);
+}
+
+int rk_each_member_file(const char *name, int (*visit)(void *data, const char *path, int rank),
+			void *data)
+{
+	const char *file = basename(name);
+	int folder_length = (int)(file - name);
+	struct rk_member_path path;
+	struct dirent *entry;
+	DIR *folder;
+	int rc = 0;
+
+	snprintf(path.text, sizeof path.text, "%.*s.", folder_length, name);
+	if (!(folder = opendir(path.text)))
+		return 0;
+	while (rc == 0 && (entry = readdir(folder))) {
+		const char *rest = entry->d_name;
+		int rank;
+		int process;
+
+		if (strncmp(rest, file, stem_length(file)) != 0)
+			continue;
+		rest += stem_length(file);
+		rank = take_numbered(&rest, ".rank");
+		process = take_numbered(&rest, ".process");
+		snprintf(path.text, sizeof path.text, "%.*s%s", folder_length, name, entry->d_name);
+		if ((rank >= 0 || process >= 0) && rk_streq(rest, SUFFIX))
+			rc = visit(data, path.text, rank);
+	}
+	closedir(folder);
+	return rc;
+}
+
+static int number_fact(const struct rk_trace *trace, const char *name, int otherwise)
+{
+	const char *text = rk_trace_fact(trace, name);
+	uint64_t number;
+
+	return text && rk_parse_u64(text, &number) && number < INT_MAX ? (int)number : otherwise;
+}
+
+struct rk_role rk_trace_role(const struct rk_trace *trace)
+{
+	return (struct rk_role){number_fact(trace, "rank", RK_NO_RANK),
+				number_fact(trace, "process", 0),
+				number_fact(trace, "processes", 1)};
+}
+
+struct rk_label rk_role_label(struct rk_role role)
+{
+	struct rk_label label = {""};
+
+	if (role.rank != RK_NO_RANK && role.processes > 1)
+		snprintf(label.text, sizeof label.text, "rank %d, process %u", role.rank,
+			 role.process);
+	else if (role.rank != RK_NO_RANK)
+		snprintf(label.text, sizeof label.text, "rank %d", role.rank);
+	else if (role.processes > 1)
+		snprintf(label.text, sizeof label.text, "process %u", role.process);
+	return label;
+}
+
+int rk_set_add(struct rk_set *set, const char *path, struct rk_error *err)
+{
+	struct rk_trace *trace;
+	int rc = rk_trace_open(&trace, path, err);
+
+	if (rc < 0 ||
+	    rk_vec_push(&set->members, (struct rk_set_member){trace, rk_trace_role(trace)}))
+		return rc;
+	rk_trace_free(trace);
+	return rk_no_memory(err);
+}
+
+static int add_member(void *data, const char *path, int rank)
+{
+	const struct opening *opening = data;
+
+	return rk_set_add(opening->set, path, opening->err);
+}
+
+static int member_order(const void *a, const void *b)
+{
+	struct rk_role first = ((const struct rk_set_member *)a)->role;
+	struct rk_role second = ((const struct rk_set_member *)b)->role;
+
+	return first.rank != second.rank ? RK_ORDER(first.rank, second.rank)
+					 : RK_ORDER(first.process, second.process);
+}
+
+static bool has_rank(const struct rk_set *set, int rank, unsigned processes)
+{
+	unsigned count = 0;
+
+	RK_EACH(member, &set->members)
+		count += member->role.rank == rank;
+	return count >= processes;
+}
+
+/* Each trace says how many its own launcher wrote. A launcher for one rank knows only the ranks. */
+static void look_for_missing(struct rk_set *set, const char *name)
+{
+	const struct rk_trace *first = set->members.items[0].trace;
+	int traces = number_fact(first, "traces", 0);
+	int ranks = traces ? 0 : number_fact(first, "ranks", 0);
+
+	if ((size_t)traces > set->members.count)
+		rk_error_set(&set->missing, "the job wrote %d traces as %s, and %zu are here",
+			     traces, name, set->members.count);
+	RK_EACH(member, &set->members)
+		if (!set->missing.message[0] &&
+		    !has_rank(set, member->role.rank, member->role.processes))
+			rk_error_set(&set->missing, "%s lacks a trace of one of its processes",
+				     name);
+	for (int rank = 0; rank < ranks && !set->missing.message[0]; rank++)
+		if (!has_rank(set, rank, 1))
+			rk_error_set(&set->missing, "%s has no trace of rank %d", name, rank);
+}
+
+int rk_set_open(struct rk_set *set, const char *name, struct rk_error *err)
+{
+	struct opening opening = {set, err};
+	int rc = 0;
+
+	*set = (struct rk_set){0};
+	if (access(name, F_OK) < 0)
+		rc = rk_each_member_file(name, add_member, &opening);
+	if (rc < 0 || !set->members.count)
+		return rc < 0 ? rc : rk_set_add(set, name, err);
+	rk_vec_sort(&set->members, member_order);
+	look_for_missing(set, name);
+	return 0;
+}
+
+void rk_set_free(struct rk_set *set)
+{
+	RK_EACH(member, &set->members)
+		rk_trace_free(member->trace);
+	rk_vec_free(&set->members);
+}

@@ -1,0 +1,55 @@
+/*
+ * The traces that the processes of one job wrote. A job with one process writes NAME.rekern. Any
+ * other writes NAME.rank0.rekern, NAME.process1.rekern and the like, and NAME.rekern names them
+ * all.
+ */
+#ifndef RK_TRACE_SET_H
+#define RK_TRACE_SET_H
+
+#include "base/environment.h"
+#include "trace/reader.h"
+
+#include <limits.h>
+
+/* Which process of a job. */
+struct rk_role {
+	int rank;
+	unsigned process; /* among those of its rank, in the order in which they started */
+	unsigned processes;
+};
+
+static inline bool rk_is_same_role(struct rk_role a, struct rk_role b)
+{
+	return a.rank == b.rank && a.process == b.process;
+}
+
+struct rk_set_member {
+	struct rk_trace *trace;
+	struct rk_role role;
+};
+
+struct rk_set {
+	RK_VEC(struct rk_set_member) members; /* by rank, then process */
+	struct rk_error missing; /* names a trace that should be here too; else empty */
+};
+
+struct rk_member_path {
+	char text[PATH_MAX + 64];
+};
+
+/* Free the set even after an error. */
+int rk_set_open(struct rk_set *set, const char *name, struct rk_error *err);
+/* Adds one file to a set, which may be a zeroed one. */
+int rk_set_add(struct rk_set *set, const char *path, struct rk_error *err);
+void rk_set_free(struct rk_set *set);
+
+struct rk_member_path rk_member_path(const char *name, struct rk_role role);
+/* Calls `visit` for each file that is named like a member of this set, until it fails. */
+int rk_each_member_file(const char *name, int (*visit)(void *data, const char *path, int rank),
+			void *data);
+
+struct rk_role rk_trace_role(const struct rk_trace *trace);
+/* "rank 1", "process 0" or "rank 1, process 2". Empty for the only process of a job. */
+struct rk_label rk_role_label(struct rk_role role);
+
+#endif

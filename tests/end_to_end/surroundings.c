@@ -1,0 +1,95 @@
+/* The environment and the output that a trace keeps, and the secrets that it does not. */
+#include "tests/support/support.h"
+
+#define SECRETS "HF_TOKEN=hunter2hunter2 ANYTHING=plain-words PROXY=http://me:swordfish@host "
+
+static void assert_holds(const char *path, const char *text, bool holds)
+{
+	struct rk_buf all = read_unpacked(path);
+
+	ck_assert_msg(!memmem(all.data, all.size, text, strlen(text)) != holds, "%s in %s", text,
+		      path);
+	rk_buf_free(&all);
+}
+
+START_TEST(a_secret_is_nowhere_in_a_trace)
+{
+	static const char *const traces[] = {"t.rekern", "t.check.rekern"};
+	static const char command[] =
+		"-- sh -c 'echo $HF_TOKEN $PROXY; cat $1; plumbing simple' - data-hunter2hunter2";
+
+	sh(0,
+	   "echo 1 >data-hunter2hunter2; " SECRETS
+	   "OMP_NUM_THREADS=31337 rekern record --device cpu -o t.rekern %s",
+	   command);
+	assert_has(check(0, SECRETS "OMP_NUM_THREADS=31337", command).err, "hunter2hunter2");
+	for (size_t i = 0; i < RK_COUNT(traces); i++) {
+		assert_holds(traces[i], "hunter2", false);
+		assert_holds(traces[i], "plain-words", false);
+		assert_holds(traces[i], "swordfish", false);
+		assert_holds(traces[i], "data-${HF_TOKEN}", true);
+		assert_holds(traces[i], "31337", true);
+	}
+	sh(1, SECRETS "rekern env | grep -e hunter2 -e plain-words -e swordfish");
+}
+END_TEST
+
+START_TEST(a_verdict_shows_only_what_differs)
+{
+	struct result result;
+
+	sh(0,
+	   "OMP_NUM_THREADS=2 MKL_CBWR=AVX rekern record --device cpu -o t.rekern plumbing simple");
+	result = check(0, "OMP_NUM_THREADS=3 MKL_CBWR=AVX", "plumbing simple");
+	ck_assert_uint_eq(json_array_size(at(result, "run.environment")), 1);
+	assert_text(result, "run.environment.0.name", "OMP_NUM_THREADS");
+	assert_text(result, "run.environment.0.expected", "2");
+	assert_text(result, "run.environment.0.actual", "3");
+	result = sh(0, "rekern env t.rekern t.check.rekern");
+	assert_has(
+		result.out,
+		"| | t.rekern | t.check.rekern |\n|---|---|---|\n| GPU | A100 (emulated), sm_80");
+	assert_has(result.out, "| **OMP_NUM_THREADS** | 2 | 3 |\n");
+	assert_has(result.out, "| MKL_CBWR | AVX | AVX |\n");
+}
+END_TEST
+
+START_TEST(the_commit_and_its_state_are_kept)
+{
+	sh(0, "git init -q . && echo 1 >a && git add a && git -c user.name=a -c user.email=a@a "
+	      "commit -qm a");
+	sh(0, "rekern env | grep \"^| Git commit | $(git rev-parse HEAD) |\"");
+	sh(0, "rekern env | grep \"^| Linux | $(uname -r) |\"");
+	sh(0, "echo 2 >a; rekern record --device cpu -o t.rekern sh -c 'plumbing simple | cat'");
+	assert_has(sh(0, "rekern env t.rekern | grep $(git rev-parse HEAD)").out, "dirty");
+	assert_has(sh(0, "rekern env t.rekern").out,
+		   "| Command | sh -c 'plumbing simple \\| cat' |");
+}
+END_TEST
+
+/* The program prints after every twentieth step, into a pipe, and never flushes. */
+START_TEST(output_is_kept_with_the_step_that_it_followed)
+{
+	struct result result;
+
+	record("learning");
+	result = sh(0, "rekern show --json t.rekern");
+	ck_assert_uint_eq(json_array_size(at(result, "output")), 10);
+	assert_number(result, "output.3.step", 80);
+	assert_has(text_at(result, "output.3.text"), "Epoch 3 - loss: ");
+	assert_has(sh(0, "rekern show --all t.rekern").out, "> Epoch 3");
+	assert_has(sh(0, "rekern record --device cpu -o t.rekern --no-output learning").out,
+		   "Epoch 9");
+	assert_holds("t.rekern", "Epoch 9", false);
+}
+END_TEST
+
+void add_surroundings(SRunner *runner)
+{
+	TCase *tests = new_suite(runner, "surroundings");
+
+	tcase_add_test(tests, a_secret_is_nowhere_in_a_trace);
+	tcase_add_test(tests, a_verdict_shows_only_what_differs);
+	tcase_add_test(tests, the_commit_and_its_state_are_kept);
+	tcase_add_test(tests, output_is_kept_with_the_step_that_it_followed);
+}
