@@ -53,35 +53,39 @@ static void add_to_lane(struct lanes *lanes, struct lane *lane, const struct rk_
 	lanes->order[lane->first + lane->count++] = item - lanes->run->list.items;
 }
 
+/* Adds one if need be. NULL when out of memory. */
+static struct lane *lane_of(struct lanes *lanes, struct rk_map *numbers, struct rk_hash key)
+{
+	uint64_t number = rk_map_get(numbers, key);
+
+	if (number && number <= lanes->list.count)
+		return &lanes->list.items[number - 1];
+	if (!rk_vec_push(&lanes->list, (struct lane){0}) ||
+	    !rk_map_put(numbers, key, lanes->list.count))
+		return NULL;
+	return &lanes->list.items[lanes->list.count - 1];
+}
+
 static bool find_lanes(struct lanes *lanes, enum grouping grouping)
 {
 	struct rk_map numbers = {0};
 	bool ok = (lanes->order = calloc(lanes->run->list.count + 1, sizeof *lanes->order));
 	size_t placed = 0;
+	struct lane *lane;
 
-	RK_EACH(item, &lanes->run->list) {
-		struct rk_hash key = lane_key(item, grouping);
+	RK_EACH(item, &lanes->run->list)
+		if ((ok = ok && (lane = lane_of(lanes, &numbers, lane_key(item, grouping)))))
+			lane->count += item->partner == RK_UNPAIRED;
+	RK_EACH(each, &lanes->list) {
+		size_t count = each->count;
 
-		if (ok && !rk_map_get(&numbers, key))
-			ok = rk_vec_push(&lanes->list, (struct lane){0}) &&
-			     rk_map_put(&numbers, key, lanes->list.count);
-		if (ok)
-			lanes->list.items[rk_map_get(&numbers, key) - 1].count +=
-				item->partner == RK_UNPAIRED;
-	}
-	RK_EACH(lane, &lanes->list) {
-		size_t count = lane->count;
-
-		*lane = (struct lane){placed};
+		*each = (struct lane){placed};
 		placed += count;
 	}
 	RK_EACH(item, &lanes->run->list)
-		if (ok && item->partner == RK_UNPAIRED)
-			add_to_lane(
-				lanes,
-				&lanes->list
-					 .items[rk_map_get(&numbers, lane_key(item, grouping)) - 1],
-				item);
+		if (ok && item->partner == RK_UNPAIRED &&
+		    (lane = lane_of(lanes, &numbers, lane_key(item, grouping))))
+			add_to_lane(lanes, lane, item);
 	rk_map_free(&numbers);
 	return ok;
 }

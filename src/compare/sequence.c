@@ -96,7 +96,7 @@ bool rk_match_unique(uint32_t *places, struct rk_sequence a, struct rk_sequence 
 {
 	size_t count = a.count + b.count;
 	size_t buckets = count / BUCKET_ITEMS + 1;
-	struct keyed *list = malloc((count + 1) * sizeof *list);
+	struct keyed *list = calloc(count + 1, sizeof *list);
 	size_t *starts = calloc(buckets + 1, sizeof *starts);
 	bool ok = list && starts;
 

@@ -274,6 +274,7 @@ static int try_step(struct trial *t)
 	struct rk_match *m = t->m;
 	struct rk_outcome first;
 	int rc = rk_experiment(&first, m, RK_AS_REFERENCE, NULL);
+	bool has_tried = first.state != RK_RUN_IMPOSSIBLE && first.state != RK_RUN_HUNG;
 
 	if (rc < 0)
 		return rc;
@@ -284,9 +285,7 @@ static int try_step(struct trial *t)
 		rc = try_inputs(t, RK_AS_REFERENCE, &first);
 	else if (comes_from_file(t))
 		rc = blame_inputs(t);
-	else if (first.state == RK_RUN_IMPOSSIBLE || first.state == RK_RUN_HUNG)
-		rc = decide_blindly(t, first.text.message);
-	else if (!m->is_renamed && (m->is_reshaped || m->scalar.differs))
+	else if (has_tried && !m->is_renamed && (m->is_reshaped || m->scalar.differs))
 		rc = try_launch(t, &first);
 	else if (first.state != RK_RAN)
 		rc = decide_blindly(t, first.text.message);

@@ -179,7 +179,8 @@ static int forget_restored(struct rk_outputs *outputs, struct rk_match *m,
 		if ((rc = patch_buffer(&buffer.before, &states[0], m, i, restored)) == 0)
 			rc = patch_buffer(&buffer.after, &states[1], m, i, restored);
 	}
-	for (size_t i = 0; rc == 0 && i < restored->patches.count; i++) {
+	for (size_t i = 0; rc == 0 && i < RK_MIN(states[0].patches.count, states[1].patches.count);
+	     i++) {
 		const struct rk_patch *input = &restored->patches.items[i];
 		uint64_t size = m->halves[RK_RUN].event.buffers.items[input->buffer].size;
 		uint8_t *output = (uint8_t *)rk_outputs_chunk(outputs, input->buffer, input->chunk);

@@ -57,6 +57,22 @@ struct piece {
 	struct rk_mark marks[RK_SIDES];
 };
 
+/* After a copy to an odd place, an element may lie in two chunks. */
+static int read_element(uint64_t *bits, struct rk_window *window, uint64_t at, unsigned size,
+			struct rk_error *err)
+{
+	for (uint64_t done = 0, part; done < size; done += part) {
+		const uint8_t *bytes;
+		int rc = rk_window_read(&bytes, window, at + done, err);
+
+		if (rc < 0)
+			return rc;
+		part = RK_MIN(size - done, rk_window_run(window, at + done));
+		memcpy((uint8_t *)bits + done, bytes, part);
+	}
+	return 0;
+}
+
 static int tally_piece(struct rk_culprit *culprit, struct rk_walk *w, const struct piece *p)
 {
 	enum rk_dtype dtype = rk_summary_dtype(&culprit->region);
@@ -69,22 +85,13 @@ static int tally_piece(struct rk_culprit *culprit, struct rk_walk *w, const stru
 			rc = rk_window_open(&windows[side], rk_trace_of(w, side),
 					    p->marks[side].contents,
 					    p->offsets[side] + p->marks[side].shift, w->err);
-	for (uint64_t at = 0; rc == 0 && at + size <= p->size; at += size) {
-		uint64_t bits[RK_SIDES] = {0};
-		const uint8_t *bytes;
+	for (uint64_t at = 0; rc == 0 && size && at + size <= p->size; at += size) {
+		struct rk_element element = {(p->at + at) / size};
 
-		RK_EACH_SIDE(side)
-			for (unsigned i = 0; rc == 0 && i < size;
-			     i += rk_window_run(&windows[side], at + i))
-				if ((rc = rk_window_read(&bytes, &windows[side], at + i, w->err)) ==
-				    0)
-					bits[side] |=
-						rk_load(bytes, RK_MIN(size - i,
-								      rk_window_run(&windows[side],
-										    at + i)))
-						<< 8 * i;
-		rk_tally_add(&culprit->tally, dtype,
-			     (struct rk_element){(p->at + at) / size, bits[RK_REF], bits[RK_RUN]});
+		if ((rc = read_element(&element.expected, &windows[RK_REF], at, size, w->err)) ==
+			    0 &&
+		    (rc = read_element(&element.actual, &windows[RK_RUN], at, size, w->err)) == 0)
+			rk_tally_add(&culprit->tally, dtype, element);
 	}
 	RK_EACH_SIDE(side)
 		rk_window_close(&windows[side]);

@@ -27,9 +27,11 @@ static bool add_entry(struct table *t, struct rk_map *indexes, const struct rk_e
 					   (int)entry->number - 1, rk_hash_text(entry->name),
 					   entry->hash.low, entry->hash.high}) &&
 		       rk_map_put(indexes, rk_key(0, entry->process), t->processes.count);
-	if (index && entry->kind == RK_ENTRY_LAUNCHER)
+	if (!index || index > t->processes.count)
+		return true;
+	if (entry->kind == RK_ENTRY_LAUNCHER)
 		t->processes.items[index - 1].launches = true;
-	if (!index || entry->kind != RK_ENTRY_SEED)
+	if (entry->kind != RK_ENTRY_SEED)
 		return true;
 	rk_buf_add(&t->values, entry->data.data, entry->data.size);
 	return !t->values.failed &&

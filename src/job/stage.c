@@ -189,9 +189,12 @@ int rk_stage_enter(struct rk_stage *stage, const struct rk_target *target, bool 
 {
 	int rc;
 
-	for (size_t i = 0; i < RK_STAGE_VARIABLES; i++)
-		if (getenv(variables[i]) && !(stage->saved[i] = strdup(getenv(variables[i]))))
+	for (size_t i = 0; i < RK_STAGE_VARIABLES; i++) {
+		const char *value = getenv(variables[i]);
+
+		if (value && !(stage->saved[i] = strdup(value)))
 			return rk_no_memory(err);
+	}
 	if (relays)
 		setenv("PYTHONUNBUFFERED", "1", false);
 	if (stage->folder[0] &&

@@ -14,8 +14,7 @@ static const char *const spellings[] = {
 	"[soft*]\nbuffer=param1\nrtol=0.01\ntype=f16\n",
 	"\xef\xbb\xbf[soft*]\r\nbuffer = param1\r\nrtol = 1e-2\r\ntype = f16",
 	"[SOFT*]\rBuffer = PARAM1\rRTOL = 1E-2\rType = F16\r",
-	"# why\n\n  [ soft* ]  ; this one\n\tbuffer\t=\t'param1'\n    rtol : .01 # loose\n  dtype "
-	"= half\n",
+	"# a\n\n [ soft* ] ; b\n\tbuffer\t=\t'param1'\n  rtol : .01 # c\n dtype = half\n",
 	"[*]\nrtol = 5\n[softmax]\nrtol = 0.01\n[softmax]\nbuffer = param?\ntype = float16\n",
 };
 

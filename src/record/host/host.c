@@ -163,7 +163,7 @@ static uint64_t hash_arguments(void)
 /* A write past `ulimit -f` would kill the program. */
 static bool has_room(size_t size)
 {
-	uint64_t end = session->journal_size += size;
+	uint64_t end = atomic_fetch_add(&session->journal_size, size) + size;
 	struct rlimit limit;
 
 	return end <= RK_MAX_JOURNAL_SIZE && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
