@@ -109,6 +109,9 @@ static char *take_line(struct reader *r)
 	r->rest += length + (rk_starts_with(line + length, "\r\n") ? 2 : line[length] != '\0');
 	r->line++;
 	line[length] = '\0';
+	/* Text from a web page has spaces that do not break. */
+	for (char *space = line; (space = strstr(space, "\xc2\xa0"));)
+		space[0] = space[1] = ' ';
 	line += strspn(line, BLANKS);
 	line[strcspn(line, "#;")] = '\0';
 	return line;

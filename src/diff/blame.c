@@ -38,8 +38,24 @@ static void ask_for_data(struct rk_walk *w, uint64_t step, const char *name)
 		w->verdict->suspects_end = RK_MAX(w->verdict->suspects_end, step + 1);
 }
 
+/* When runs are stopped, one may hold the steps of workers that the other had not come to. */
+static bool may_be_other_worker(const struct rk_walk *w, const struct rk_divergence *d)
+{
+	return (d->kind == RK_DIVERGENCE_INPUT || d->kind == RK_DIVERGENCE_SEQUENCE) && !d->file &&
+	       (w->sides[RK_REF].has_workers || w->sides[RK_RUN].has_workers) &&
+	       (rk_trace_was_stopped(rk_trace_of(w, RK_REF)) ||
+		rk_trace_was_stopped(rk_trace_of(w, RK_RUN)));
+}
+
 void rk_enter_divergence(struct rk_walk *w, const struct rk_divergence *d)
 {
+	if (may_be_other_worker(w, d)) {
+		rk_enter_doubt(
+			w, d->step, d->name,
+			"it has other data, but may be another thread's step, since the runs were "
+			"stopped while several ran. Record the program to its end");
+		return;
+	}
 	w->has_diverged = true;
 	rk_verdict_diverge(w->verdict, d);
 	if (w->verdict->first.time != d->time)

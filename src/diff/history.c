@@ -87,6 +87,22 @@ static bool is_an_item(const struct rk_event *event, const struct rk_trace *trac
 	return event->views.count || rk_gap_in(event);
 }
 
+static bool has_workers(const struct rk_items *items)
+{
+	struct rk_map seen = {0}; /* threads, and the kernels that they start with */
+	bool found = false;
+
+	RK_EACH(item, &items->list) {
+		if (item->family != RK_STEPS || rk_map_get(&seen, rk_key(0, item->thread)))
+			continue;
+		found |= rk_map_get(&seen, rk_key(1, item->name)) != 0;
+		rk_map_put(&seen, rk_key(0, item->thread), 1);
+		rk_map_put(&seen, rk_key(1, item->name), 1);
+	}
+	rk_map_free(&seen);
+	return found;
+}
+
 int rk_read_history(struct rk_history *history, struct rk_error *err)
 {
 	struct rk_trace *trace = history->catalog.trace;
@@ -105,6 +121,7 @@ int rk_read_history(struct rk_history *history, struct rk_error *err)
 			rc = rk_no_memory(err);
 		rk_event_free(&event);
 	}
+	history->has_workers = has_workers(&history->items);
 	rk_map_free(&names);
 	return rc;
 }

@@ -48,6 +48,7 @@ struct rk_history {
 	RK_VEC(struct rk_record) records;
 	struct rk_ledger ledger;
 	bool has_unseen_work;
+	bool has_workers; /* several threads that start with the same kernel */
 };
 
 /*

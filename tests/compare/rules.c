@@ -11,7 +11,7 @@ static int read_text(struct rk_rules *rules, const char *text, struct rk_error *
 }
 
 static const char *const spellings[] = {
-	"[soft*]\nbuffer=param1\nrtol=0.01\ntype=f16\n",
+	"[soft*]\nbuffer=param1\nrtol=\u00a00.01\ntype=f16\n",
 	"\xef\xbb\xbf[soft*]\r\nbuffer = param1\r\nrtol = 1e-2\r\ntype = f16",
 	"[SOFT*]\rBuffer = PARAM1\rRTOL = 1E-2\rType = F16\r",
 	"# a\n\n [ soft* ] ; b\n\tbuffer\t=\t'param1'\n  rtol : .01 # c\n dtype = half\n",

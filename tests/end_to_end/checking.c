@@ -226,6 +226,16 @@ START_TEST(check_stops_where_the_reference_ends)
 }
 END_TEST
 
+START_TEST(threads_raise_no_alarm_wherever_they_are_stopped)
+{
+	record("plumbing threads");
+	assert_text(check(0, "", "plumbing threads"), "verdict", "identical");
+	sh(0, "rekern record --device cpu -o t.rekern --stop-after 25 plumbing threads");
+	sh(0, "for i in 1 2 3 4 5; do rekern check t.rekern --device cpu plumbing threads;"
+	      "case $? in 0 | 125) ;; *) exit 1 ;; esac; done");
+}
+END_TEST
+
 START_TEST(gaps_are_never_the_same)
 {
 	record("plumbing graph");
@@ -265,6 +275,7 @@ void add_checking(SRunner *runner)
 	tcase_add_test(tests, measured_noise_is_allowed_for);
 	tcase_add_test(tests, a_summary_says_how_to_get_the_data);
 	ADD_ROWS(tests, check_stops_where_the_reference_ends, levels);
+	tcase_add_test(tests, threads_raise_no_alarm_wherever_they_are_stopped);
 	tcase_add_test(tests, gaps_are_never_the_same);
 	tcase_add_test(tests, a_recorded_command_runs_only_when_asked);
 }

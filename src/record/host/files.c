@@ -19,7 +19,7 @@ static const char *const code_folders[] = {"-packages/", "/lib/python", "/share/
 /* Code, and what may hold a secret: the hash of a short one can be guessed. */
 static const char *const other_names[] = {
 	".a", ".cu", ".cubin", ".cuh", ".fatbin", ".h", ".o", ".ptx", ".py", ".pyc", ".sh", ".so",
-	".rekern", ".partial", "pyvenv.cfg", ".crt", ".env", ".key", ".pem", "token", "tokens", NULL};
+	".rekern", ".partial", "pyvenv.cfg", "openssl.cnf", ".crt", ".env", ".key", ".pem", "token", "tokens", NULL};
 static const char *const secret_words[] = {"credential", "passw", "secret", "apikey", "api_key", NULL};
 static const char *const hidden_data[] = {"../", "./", ".cache/", ".data/", ".keras/", NULL};
 /* clang-format on */
