@@ -126,6 +126,8 @@ libcompare_a_SOURCES = \
 libjob_a_SOURCES = \
 	src/job/bypass.c \
 	src/job/bypass.h \
+	src/job/family.c \
+	src/job/family.h \
 	src/job/harvest.c \
 	src/job/harvest.h \
 	src/job/job.c \
@@ -149,6 +151,7 @@ libdiff_a_SOURCES = \
 	src/diff/decide.c \
 	src/diff/diff.c \
 	src/diff/diff.h \
+	src/diff/downloads.c \
 	src/diff/ending.c \
 	src/diff/feedback.c \
 	src/diff/history.c \

@@ -2,6 +2,7 @@
 
 #include "diff/diff.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #define SUFFIX ".rekern"
@@ -14,6 +15,7 @@ struct check {
 	struct rk_job_options options;
 	struct rk_path output;
 	RK_VEC(char *) recorded_command;
+	bool was_interrupted;
 };
 
 static bool user_agrees(const char *command)
@@ -91,35 +93,78 @@ static int prepare(struct check *c, struct rk_error *err)
 	return o->command[0] ? 0 : take_recorded_command(c, model, err);
 }
 
-static int compare(struct check *c, struct rk_job *job, struct rk_error *err)
+static int compare(struct rk_verdict *verdict, struct check *c, struct rk_job *job,
+		   struct rk_error *err)
 {
-	struct rk_verdict verdict;
 	struct rk_set run;
 	int rc;
 
 	rk_summarize_job(job);
 	rk_release_signals(&job->program);
-	rk_start_judging(&verdict, &c->rules, c->args);
-	verdict.run_path = c->options.output;
+	verdict->run_path = c->options.output;
 	c->judging.is_one_rank = job->own.rank != RK_NO_RANK;
-	if ((rc = rk_open_job(&run, job, true, err)) == 0 &&
-	    (rc = rk_diff(&verdict, &c->reference, &run, &c->judging, err)) == 0)
-		rc = rk_print_verdict(&verdict, &c->rules, c->args, err);
-	rk_verdict_free(&verdict);
+	c->was_interrupted = job->program.interrupted;
+	if ((rc = rk_open_job(&run, job, true, err)) == 0)
+		rc = rk_diff(verdict, &c->reference, &run, &c->judging, err);
 	rk_set_free(&run);
 	return rc;
 }
 
-static int run(const struct rk_args *args, struct rk_error *err)
+static int run_once(struct rk_verdict *verdict, struct check *c, struct rk_error *err)
 {
-	struct check c = {args};
-	struct rk_job job = {0};
+	struct rk_job job;
 	int rc;
 
-	if ((rc = prepare(&c, err)) == 0 && (rc = rk_job_run(&job, &c.options, err)) == 0 &&
-	    (rc = rk_job_seal(&job, err)) == 0)
-		rc = compare(&c, &job, err);
+	rk_verdict_free(verdict);
+	rk_start_judging(verdict, &c->rules, c->args);
+	if ((rc = rk_job_run(&job, &c->options, err)) == 0 && (rc = rk_job_seal(&job, err)) == 0)
+		rc = compare(verdict, c, &job, err);
+	if (c->options.hands_back_clocks)
+		rk_remark(verdict, RK_REMARK_NOTE, 0, "",
+			  "the program was also given the reference's first readings of its "
+			  "clocks, so "
+			  "its timers may be wrong");
 	rk_job_free(&job);
+	return rc;
+}
+
+static bool has_kept_clocks(const struct rk_set *set)
+{
+	struct rk_journal clocks = {0};
+	bool has;
+
+	RK_EACH(member, &set->members)
+		rk_trace_journal(&clocks, member->trace, RK_ENTRY_CLOCK, NULL);
+	has = clocks.entries.count;
+	rk_journal_free(&clocks);
+	return has;
+}
+
+/* Other data that no file explains most often comes from a seed that was made of the clock. */
+static bool needs_clocks(const struct rk_verdict *verdict, const struct check *c)
+{
+	return verdict->diverged && verdict->first.may_be_seed && !rk_arg(c->args, "clocks") &&
+	       !c->judging.is_one_rank && !c->was_interrupted && has_kept_clocks(&c->reference);
+}
+
+static int run(const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_verdict verdict = {0};
+	struct check c = {args};
+	int rc;
+
+	if ((rc = prepare(&c, err)) == 0 && (rc = run_once(&verdict, &c, err)) == 0 &&
+	    needs_clocks(&verdict, &c)) {
+		rk_say("step %" PRIu64
+		       " got other data, perhaps by a seed from the clock. So the program "
+		       "runs once more, with the recorded clocks; --clocks real prevents that",
+		       verdict.first.step);
+		c.options.hands_back_clocks = true;
+		rc = run_once(&verdict, &c, err);
+	}
+	if (rc == 0)
+		rc = rk_print_verdict(&verdict, &c.rules, args, err);
+	rk_verdict_free(&verdict);
 	rk_vec_free(&c.recorded_command);
 	rk_set_free(&c.reference);
 	rk_rules_free(&c.rules);
@@ -138,6 +183,7 @@ const struct rk_verb rk_check_verb = {
 		RK_DEVICE_OPTION,
 		{"output", "FILE", "this run's trace; by default NAME.check.rekern", 'o'},
 		{"level", "LEVEL", "full or summary; by default that of TRACE"},
+		RK_CLOCKS_OPTION("by default as needed"),
 		RK_JUDGING_OPTIONS,
 		RK_PATIENCE_OPTION,
 		RK_NO_OUTPUT_OPTION,

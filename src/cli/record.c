@@ -111,6 +111,11 @@ static int finish(struct recording *r, struct rk_job *job, struct rk_error *err)
 		return rk_fail(err, RK_ENOTFOUND, "recorded no whole step: %s",
 			       session->gaps ? "all of them are gaps"
 					     : "the program ended in its first");
+	if (job->program.relay.write_error)
+		return rk_fail(
+			err, RK_EIO,
+			"the trace is whole, but the program's output could not be written: %s",
+			strerror(job->program.relay.write_error));
 	if (session->gaps && rk_arg(r->args, "strict"))
 		return rk_fail(err, RK_EUNSUPPORTED, "--strict allows no gaps");
 	return job->stopped ? 0 : rk_program_status(&job->program);
@@ -141,9 +146,10 @@ const struct rk_verb rk_record_verb = {
 		RK_DEVICE_OPTION,
 		{"level", "LEVEL",
 		 "full keeps all data; summary keeps statistics, and does not wait"},
-		{"runs", "N", "run it N times, to measure how much each step varies here"},
 		{"seeds", "WHICH", "the entropy to keep: auto, all or none"},
+		{"runs", "N", "run it N times, to measure how much each step varies here"},
 		{"seeds-from", "TRACE", "give the program the seeds of this trace"},
+		RK_CLOCKS_OPTION("for the two above"),
 		RK_NO_OUTPUT_OPTION,
 		{"steps", "A:B", "keep only the steps from A up to but without B"},
 		{"only", "GLOB", "keep only the kernels whose name fits"},

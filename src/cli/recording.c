@@ -4,7 +4,8 @@
 
 static void show_progress(uint64_t steps, uint64_t bytes)
 {
-	rk_progress("rekern: recorded %" PRIu64 " steps, %s", steps, rk_size_label(bytes).text);
+	rk_progress("rekern: recorded %" PRIu64 " step%s, %s", steps, rk_plural(steps),
+		    rk_size_label(bytes).text);
 }
 
 static const char *setting(const char *name, const char *otherwise, const struct rk_trace *model,
@@ -20,6 +21,7 @@ int rk_read_recording(struct rk_job_options *o, const struct rk_trace *model,
 {
 	const char *level = setting("level", "full", model, args);
 	const char *seeds = setting("seeds", "auto", model, args);
+	const char *clocks = rk_arg(args, "clocks");
 	int rc;
 
 	o->progress = show_progress;
@@ -34,6 +36,10 @@ int rk_read_recording(struct rk_job_options *o, const struct rk_trace *model,
 	else if (o->seeds == RK_SEEDS_AUTO && !rk_streq(seeds, "auto"))
 		return rk_fail(err, RK_EINVALID, "--seeds takes auto, all or none, not '%.40s'",
 			       seeds);
+	o->hands_back_clocks = clocks && rk_streq(clocks, "recorded");
+	if (clocks && !o->hands_back_clocks && !rk_streq(clocks, "real"))
+		return rk_fail(err, RK_EINVALID, "--clocks takes real or recorded, not '%s'",
+			       clocks);
 	o->patience = RK_DEFAULT_PATIENCE;
 	if ((rc = rk_arg_amount(&o->patience, args, "patience", err)) < 0)
 		return rc;

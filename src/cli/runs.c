@@ -44,7 +44,9 @@ static int run_again(struct measurement *m)
 	options.seed_source = &m->traces;
 	options.reference = m->job->stopped ? &m->traces : NULL;
 	options.max_seconds = 0;
-	rk_say("run %" PRIu64 ", to measure the noise", m->runs + 1);
+	/* A real card varies by itself. */
+	options.target.spec.switches.seed += m->runs;
+	rk_say("run %" PRIu64 ", to measure the noise; its output is not shown", m->runs + 1);
 	if ((rc = rk_job_run(&again, &options, &m->err)) == 0)
 		rc = compare_run(m, &again);
 	m->runs += rc == 0;
@@ -76,6 +78,7 @@ void rk_measure_runs(struct rk_error *outcome, struct rk_job *job, uint64_t runs
 	struct measurement m = {job, .variations = calloc(job->traces.count, sizeof *m.variations),
 				1};
 	int rc = m.variations ? rk_open_job(&m.traces, job, false, &m.err) : rk_no_memory(&m.err);
+	uint64_t other_data = UINT64_MAX;
 	uint64_t unpaired = 0;
 	uint64_t varied = 0;
 
@@ -88,6 +91,8 @@ void rk_measure_runs(struct rk_error *outcome, struct rk_job *job, uint64_t runs
 			rc = RK_EIO;
 		varied += m.variations[i].varied;
 		unpaired += m.variations[i].unpaired;
+		if (m.variations[i].has_other_data)
+			other_data = RK_MIN(other_data, m.variations[i].other_data);
 		rk_variation_free(&m.variations[i]);
 	}
 	rk_error_set(outcome, "in %" PRIu64 " run%s, %" PRIu64 " step%s varied", m.runs,
@@ -95,6 +100,13 @@ void rk_measure_runs(struct rk_error *outcome, struct rk_job *job, uint64_t runs
 	if (unpaired)
 		rk_error_set(outcome, "%s, and %" PRIu64 " had no like step in another run",
 			     outcome->message, unpaired);
+	if (other_data != UINT64_MAX)
+		rk_error_set(
+			outcome,
+			"%s. The program did not repeat: the host gave step %" PRIu64
+			" other data, which is no noise, so nothing was measured from there on. If "
+			"it makes a seed of the clock, add --clocks recorded",
+			outcome->message, other_data);
 	if (rc < 0)
 		rk_error_set(outcome, "%s. The next run could not be measured: %s",
 			     outcome->message, m.err.message);

@@ -5,22 +5,15 @@
 
 #define DEFAULT_ROWS 8
 
-static const char *plain_name(struct rk_error *room, const struct rk_entry *entry)
-{
-	*room = rk_plain_line((struct rk_bytes){(const uint8_t *)entry->name, strlen(entry->name)});
-	return room->message;
-}
-
 static void print_entries(const struct rk_journal *journal, enum rk_entry_kind kind,
 			  const char *label, bool all)
 {
-	struct rk_error room;
 	size_t count = 0;
 
 	RK_EACH(entry, &journal->entries) {
 		if (entry->kind != kind || (count++ >= DEFAULT_ROWS && !all))
 			continue;
-		printf("%-9s %s", count == 1 ? label : "", plain_name(&room, entry));
+		printf("%-9s %s", count == 1 ? label : "", rk_plain_text(entry->name).message);
 		if (kind == RK_ENTRY_FILE)
 			printf(" (%s%s)", rk_size_label(entry->number).text,
 			       entry->data.size ? ", made by this run" : "");

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/util.h"
 
-#define SIGNATURE_ITEMS 4
+#define SIGNATURE_ITEMS 16
 
 enum grouping {
 	AS_ONE,
@@ -17,7 +17,14 @@ enum grouping {
 	BY_DATA_THEN_THREAD,
 };
 
+/*
+ * Lanes are paired by their first items. The signatures below OF_INPUTS cover the details of one
+ * item, of two and so on, since drift spoils the later ones. Up to OF_THREAD only a unique one
+ * counts.
+ */
 enum signature {
+	OF_INPUTS = SIGNATURE_ITEMS,
+	OF_THREAD, /* the names, and the thread that other lanes have paired this one's with */
 	OF_DETAILS,
 	OF_NAMES,
 	OF_NOTHING,
@@ -48,6 +55,10 @@ static void add_to_lane(struct lanes *lanes, struct lane *lane, const struct rk_
 {
 	if (lane->count < SIGNATURE_ITEMS) {
 		lane->signatures[OF_DETAILS] = rk_mix(lane->signatures[OF_DETAILS], item->detail);
+		lane->signatures[lane->count] = lane->signatures[OF_DETAILS];
+		if (lane->count < 2)
+			lane->signatures[OF_INPUTS] =
+				rk_mix(lane->signatures[OF_INPUTS], item->inputs);
 		lane->signatures[OF_NAMES] = rk_mix(lane->signatures[OF_NAMES], item->name);
 	}
 	lanes->order[lane->first + lane->count++] = item - lanes->run->list.items;
@@ -102,43 +113,85 @@ static struct rk_sequence sequence_of(const struct lanes *lanes, const struct la
 				    lane->count};
 }
 
-/* The n-th lane with a signature goes with the other run's n-th. `taken` counts for both. */
-static struct rk_hash next_with(struct rk_map *taken, int side, uint64_t signature, bool *ok)
+/* Counts the unpaired lanes of each signature, and lets `numbered` lead from each number to its
+ * lane. */
+static bool number_lanes(struct rk_map *counts, struct rk_map *numbered, struct lanes *lanes,
+			 enum signature signature)
 {
-	uint64_t number = rk_map_get(taken, rk_key(side, signature)) + 1;
+	RK_EACH(lane, &lanes->list) {
+		struct rk_hash key = rk_key(0, lane->signatures[signature]);
+		uint64_t number = rk_map_get(counts, key) + 1;
 
-	*ok = *ok && rk_map_put(taken, rk_key(side, signature), number);
-	return rk_key(signature, number);
+		if (!lane->is_paired &&
+		    (!rk_map_put(counts, key, number) ||
+		     !rk_map_put_pointer(numbered, rk_key(number, key.low), lane)))
+			return false;
+	}
+	return true;
 }
 
+/* The n-th lane with a signature goes with the other run's n-th. */
 static bool align_lanes(struct lanes *a, struct lanes *b, enum signature signature)
 {
-	struct rk_map waiting = {0};
-	struct rk_map taken = {0};
-	bool ok = true;
+	struct rk_map counts[2] = {0};
+	struct rk_map numbered[2] = {0};
+	bool ok = number_lanes(&counts[0], &numbered[0], a, signature) &&
+		  number_lanes(&counts[1], &numbered[1], b, signature);
 
-	RK_EACH(lane, &b->list) {
-		if (lane->is_paired)
-			continue;
-		if (!rk_map_put_pointer(
-			    &waiting, next_with(&taken, 1, lane->signatures[signature], &ok), lane))
-			ok = false;
-	}
-	RK_EACH(lane, &a->list) {
-		struct lane *other =
-			lane->is_paired
-				? NULL
-				: rk_map_get_pointer(
-					  &waiting,
-					  next_with(&taken, 0, lane->signatures[signature], &ok));
+	for (size_t i = 0; ok && i < numbered[0].capacity; i++) {
+		struct rk_hash key = numbered[0].slots[i].key;
+		struct lane *lane = (struct lane *)(uintptr_t)numbered[0].slots[i].value;
+		struct lane *other = lane ? rk_map_get_pointer(&numbered[1], key) : NULL;
+		uint64_t alike = rk_map_get(&counts[0], rk_key(0, key.low)) +
+				 rk_map_get(&counts[1], rk_key(0, key.low));
 
-		if (!other || !ok)
+		if (!other || (signature <= OF_THREAD && (alike > 2 || !key.low)))
 			continue;
 		lane->is_paired = other->is_paired = true;
 		ok = rk_align_sequences(sequence_of(a, lane), sequence_of(b, other));
 	}
-	rk_map_free(&waiting);
-	rk_map_free(&taken);
+	for (int side = 0; side < 2; side++) {
+		rk_map_free(&counts[side]);
+		rk_map_free(&numbered[side]);
+	}
+	return ok;
+}
+
+static const struct rk_item *first_paired(const struct lanes *lanes, const struct lane *lane)
+{
+	for (size_t i = 0; lane->is_paired && i < lane->count; i++)
+		if (lanes->run->list.items[lanes->order[lane->first + i]].partner != RK_UNPAIRED)
+			return &lanes->run->list.items[lanes->order[lane->first + i]];
+	return NULL;
+}
+
+/* Both runs' signatures take the second run's number for a thread. */
+static bool sign_with_threads(struct lanes sides[2])
+{
+	struct rk_map threads = {0};
+	bool ok = true;
+
+	RK_EACH(lane, &sides[0].list) {
+		const struct rk_item *item = first_paired(&sides[0], lane);
+
+		if (item)
+			ok = ok &&
+			     rk_map_put(&threads, rk_key(0, item->thread),
+					sides[1].run->list.items[item->partner].thread + 1ULL);
+	}
+	for (int side = 0; side < 2; side++) {
+		RK_EACH(lane, &sides[side].list) {
+			uint64_t own = lane->count ? sides[side]
+							     .run->list
+							     .items[sides[side].order[lane->first]]
+							     .thread
+						   : 0;
+			uint64_t thread = side ? own + 1 : rk_map_get(&threads, rk_key(0, own));
+
+			lane->signatures[OF_THREAD] = rk_mix(thread, lane->signatures[OF_NAMES]);
+		}
+	}
+	rk_map_free(&threads);
 	return ok;
 }
 
@@ -176,7 +229,8 @@ static bool align_by(struct rk_items *a, struct rk_items *b, enum grouping group
 		ok = pair_by_data(a, b);
 	ok = ok && find_lanes(&sides[0], grouping) && find_lanes(&sides[1], grouping);
 	for (enum signature signature = 0; ok && signature < SIGNATURES; signature++)
-		ok = align_lanes(&sides[0], &sides[1], signature);
+		ok = (signature != OF_THREAD || sign_with_threads(sides)) &&
+		     align_lanes(&sides[0], &sides[1], signature);
 	free_lanes(&sides[0]);
 	free_lanes(&sides[1]);
 	return ok;

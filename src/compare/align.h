@@ -18,7 +18,9 @@ struct rk_item {
 	uint64_t detail; /* a hash of the name and the data. A unique one fixes a pair */
 	uint32_t thread;
 	uint32_t stream;
-	uint32_t family; /* 0 for steps. Within one, an item may take another's place */
+	uint16_t family; /* 0 for steps. Within one, an item may take another's place */
+	uint16_t inputs; /* a hash of its parameters and of what it only reads. It tells lanes apart
+			  */
 	uint32_t partner;
 };
 

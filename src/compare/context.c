@@ -37,6 +37,11 @@ struct rk_error rk_plain_line(struct rk_bytes line)
 	return plain;
 }
 
+struct rk_error rk_plain_text(const char *text)
+{
+	return rk_plain_line((struct rk_bytes){(const uint8_t *)text, strlen(text)});
+}
+
 int rk_quote_output(struct rk_verdict *verdict, struct rk_trace *trace, struct rk_error *err)
 {
 	struct rk_journal journal = {0};

@@ -45,6 +45,7 @@ const struct rk_changed_input *rk_changed_before(const struct rk_verdict *verdic
 
 /* A line of output as plain text: no escape sequences, and no control codes. */
 struct rk_error rk_plain_line(struct rk_bytes line);
+struct rk_error rk_plain_text(const char *text);
 /* Gives the first divergence the line that came before it, if that is in the current process. */
 int rk_quote_output(struct rk_verdict *verdict, struct rk_trace *trace, struct rk_error *err);
 void rk_mention_unused_rules(struct rk_verdict *verdict, const struct rk_rules *rules);

@@ -17,8 +17,7 @@ const char *rk_environment_value(const struct rk_environment *env, const char *n
 /* A second value for a name joins the first. */
 static void add_row(struct rk_environment *env, const char *name, const char *value)
 {
-	struct rk_error plain =
-		rk_plain_line((struct rk_bytes){(const uint8_t *)value, strlen(value)});
+	struct rk_error plain = rk_plain_text(value);
 
 	RK_EACH(row, &env->rows.list) {
 		if (!rk_streq(row->name, name))
@@ -81,7 +80,7 @@ void rk_environment_add_facts(struct rk_environment *env, const struct rk_facts 
 						(strchr(groups[i], ' ') ? strlen(groups[i]) : 0),
 					fact->value);
 	rk_command_text(&command, facts);
-	if (command.size)
+	if (command.size && !rk_environment_value(env, "Command"))
 		env->arena.failed |=
 			!rk_add_fact(&env->rows, &env->arena, "", "Command", rk_buf_text(&command));
 	rk_buf_free(&command);

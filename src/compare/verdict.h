@@ -70,6 +70,7 @@ struct rk_divergence {
 	struct rk_launch expected_launch;
 	const char *file;	/* the changed one that is blamed; or NULL */
 	struct rk_label manner; /* "100 times larger"; or empty */
+	bool may_be_seed;	/* the host gave other data, and had not seen any drift */
 	bool has_elements;	/* else `difference` comes from summaries */
 	bool was_rerun;		/* the expected values come from this run's inputs */
 };

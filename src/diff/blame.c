@@ -8,6 +8,7 @@
 
 /* Later suspects within so many steps are recorded in full along with the first. */
 #define SUSPECT_WINDOW 16
+#define MAX_OTHER_FILES 3
 
 /* Either half may be missing. The reference's number is then that of its next step. */
 struct rk_divergence rk_divergence_at(const struct rk_half halves[RK_SIDES])
@@ -38,26 +39,29 @@ static void ask_for_data(struct rk_walk *w, uint64_t step, const char *name)
 		w->verdict->suspects_end = RK_MAX(w->verdict->suspects_end, step + 1);
 }
 
-/* When runs are stopped, one may hold the steps of workers that the other had not come to. */
+/* Steps of like threads are told apart by their data, which fails after drift or an early stop. */
 static bool may_be_other_worker(const struct rk_walk *w, const struct rk_divergence *d)
 {
 	return (d->kind == RK_DIVERGENCE_INPUT || d->kind == RK_DIVERGENCE_SEQUENCE) && !d->file &&
 	       (w->sides[RK_REF].has_workers || w->sides[RK_RUN].has_workers) &&
-	       (rk_trace_was_stopped(rk_trace_of(w, RK_REF)) ||
+	       (w->drift > 0 || rk_trace_was_stopped(rk_trace_of(w, RK_REF)) ||
 		rk_trace_was_stopped(rk_trace_of(w, RK_RUN)));
 }
 
 void rk_enter_divergence(struct rk_walk *w, const struct rk_divergence *d)
 {
+	struct rk_divergence entered = *d;
+
 	if (may_be_other_worker(w, d)) {
-		rk_enter_doubt(
-			w, d->step, d->name,
-			"it has other data, but may be another thread's step, since the runs were "
-			"stopped while several ran. Record the program to its end");
+		rk_enter_doubt(w, d->step, d->name,
+			       "it has other data, but several threads launch such steps, and it "
+			       "may be another one's");
 		return;
 	}
+	entered.may_be_seed = d->kind == RK_DIVERGENCE_INPUT && w->host_drift == 0 &&
+			      rk_streq(d->cause, "input") && !d->file;
 	w->has_diverged = true;
-	rk_verdict_diverge(w->verdict, d);
+	rk_verdict_diverge(w->verdict, &entered);
 	if (w->verdict->first.time != d->time)
 		return;
 	w->verdict->suspect.name = NULL;
@@ -88,17 +92,27 @@ static int describe_source(struct rk_error *text, uint64_t *time, struct rk_walk
 	return rc;
 }
 
+/* No trace shows which of several changed files the data came from. */
 static void name_file(struct rk_divergence *d, struct rk_walk *w,
 		      const struct rk_changed_input *file)
 {
+	struct rk_error others = {""};
+	unsigned count = 0;
+
 	d->kind = RK_DIVERGENCE_INPUT;
 	d->cause = "input";
-	d->file = rk_verdict_text(
-		w->verdict,
-		rk_plain_line((struct rk_bytes){(const uint8_t *)file->path, strlen(file->path)})
-			.message);
+	d->file = rk_verdict_text(w->verdict, rk_plain_text(file->path).message);
+	RK_EACH(other, &w->verdict->changed_inputs)
+		if (other != file && other->was_read && other->time <= d->time &&
+		    rk_is_same_role(other->role, file->role) && count++ < MAX_OTHER_FILES)
+			rk_error_set(&others, "%s%s%s", others.message, count > 1 ? ", " : "",
+				     rk_plain_text(other->path).message);
 	rk_error_set(&d->evidence, "%s is not the file that the reference read, and %s", d->file,
 		     d->error.message);
+	if (count)
+		rk_error_set(&d->evidence, "%s. That may also come from %s%s, which changed too",
+			     d->evidence.message, others.message,
+			     count > MAX_OTHER_FILES ? " or others" : "");
 }
 
 int rk_enter_unless_file(struct rk_walk *w, struct rk_divergence *d)
@@ -111,7 +125,7 @@ int rk_enter_unless_file(struct rk_walk *w, struct rk_divergence *d)
 	if (w->other_upload && time <= d->time) {
 		rk_error_set(&d->error, "%s differs. After that, %s", source.message,
 			     d->error.message);
-		name_file(d, w, rk_file_behind(w, &upload));
+		name_file(d, w, rk_file_before(w, upload.item));
 	} else if (d->kind == RK_DIVERGENCE_INPUT && rk_changed_before(w->verdict, d->time)) {
 		name_file(d, w, rk_changed_before(w->verdict, d->time));
 	}
@@ -150,12 +164,9 @@ static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 {
 	struct rk_walk *w = m->walk;
 	const struct rk_mark *mark = &culprit->marks[RK_RUN];
-	const struct rk_changed_input *file = rk_file_behind(w, mark);
+	const struct rk_changed_input *file = rk_file_behind(w, culprit);
 	struct rk_divergence d = divergence_in(m, culprit);
-	bool is_independent =
-		mark->author == RK_BY_UPLOAD
-			? rk_record_of(w, RK_RUN, mark->item)->lineage == RK_INDEPENDENT
-			: w->host_drift == 0;
+	bool is_independent = rk_lineage_of(w, mark) == RK_INDEPENDENT;
 	uint64_t time;
 	int rc = describe_source(&d.error, &time, w, mark);
 
@@ -174,13 +185,13 @@ static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 	else if (has_kept_key(w))
 		rk_error_set(
 			&d.evidence,
-			"no input file differs. The program drew entropy of a key's size, which is "
-			"never kept; if that is a seed, record with --seeds all");
+			"no recorded input file differs. The program drew entropy of a key's size, "
+			"which is never kept; if that is a seed, record with --seeds all");
 	else
 		rk_error_set(
 			&d.evidence,
-			"no input file differs, so the host computed or received other data. If it "
-			"makes a seed of the clock in its own way, record with --seeds all");
+			"no recorded input file differs, so the host computed or received other "
+			"data, or has a seed that was not kept");
 	rk_enter_divergence(w, &d);
 	return rc;
 }

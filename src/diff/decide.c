@@ -9,6 +9,8 @@
 
 #include <math.h>
 
+#define LEAST_GAIN 1.1
+
 struct trial {
 	struct rk_match *m;
 	struct rk_walk *w;
@@ -43,16 +45,23 @@ static void note_landmarks(const struct trial *t, size_t link)
 		return;
 	here.gain = rk_tally_share(&t->m->links[link].output) /
 		    fmax(before, rk_dtype_epsilon(here.region.dtype));
-	if (here.gain > fmax(verdict->amplifier.gain, 1))
+	if (here.gain > fmax(verdict->amplifier.gain, LEAST_GAIN))
 		verdict->amplifier = here;
+}
+
+static bool is_shared(const struct rk_match *m, const struct rk_region *region)
+{
+	return rk_host_can_write(&m->halves[RK_RUN].event.buffers.items[region->buffer]);
 }
 
 /* Its outputs are drift from here on. */
 static void let_drift(const struct trial *t)
 {
 	t->w->drift = fmax(t->w->drift, t->share);
-	if (t->m->host_can_see)
-		t->w->host_drift = fmax(t->w->host_drift, t->share);
+	for (size_t i = 0; i < t->m->regions.list.count; i++)
+		if (is_shared(t->m, &t->m->regions.list.items[i]))
+			rk_show_host(t->w, t->m->regions.list.items[i].dtype,
+				     rk_tally_share(&t->m->links[i].output));
 }
 
 static int pass(const struct trial *t, const struct rk_comparison *comparison)
@@ -101,12 +110,34 @@ static bool is_unlike(const struct rk_match *m)
 	return m->is_renamed || m->is_reshaped;
 }
 
+static enum rk_footprint footprint_of(const struct trial *t)
+{
+	const struct rk_match *m = t->m;
+	bool is_uneven = m->is_misfit;
+	bool differs = m->is_misfit || m->scalar.dtype;
+
+	if (m->is_summary)
+		return m->is_reshaped || differs ? RK_OTHER_LAYOUT : RK_SAME_ELEMENTS;
+	for (size_t i = 0; i < m->regions.list.count; i++) {
+		const struct rk_link *link = &m->links[i];
+
+		is_uneven |= link->output.count > link->shared.count;
+		differs |= rk_tally_share(&link->shared) >
+			   rk_quick_share(rk_summary_dtype(&m->regions.list.items[i])) +
+				   RK_DETOUR_GAIN * t->w->drift;
+	}
+	if (!is_uneven)
+		return RK_SAME_ELEMENTS;
+	return differs ? RK_OTHER_LAYOUT : RK_SOME_LEFT_OUT;
+}
+
 static int add_lead(const struct trial *t, const struct rk_comparison *comparison, bool was_rerun)
 {
 	const struct rk_match *m = t->m;
 	const struct rk_culprit *culprit = &t->inputs.culprit;
 	const struct rk_difference *difference = rk_first_mismatch(comparison);
 	struct rk_lead lead = {{m->halves[RK_REF].item, m->halves[RK_RUN].item}};
+	int rc;
 
 	if (difference)
 		lead.difference = *difference;
@@ -121,13 +152,18 @@ static int add_lead(const struct trial *t, const struct rk_comparison *compariso
 			lead.earlier = rk_record_of(t->w, side, culprit->marks[side].item)->lead;
 	rk_map_put(&t->w->court.diverged_kernels, rk_key(0, m->halves[RK_REF].kernel->record->id),
 		   1);
-	return rk_add_lead(t->w, lead);
+	lead.footprint = footprint_of(t);
+	if ((rc = rk_add_lead(t->w, lead)) < 0)
+		return rc;
+	/* The host may read it at any time, and has no other copy of what is missing. */
+	if (lead.footprint == RK_SOME_LEFT_OUT && difference && is_shared(m, &difference->region))
+		return rk_blame_lead(t->w, &lead, NULL);
+	return 0;
 }
 
 static bool comes_from_file(const struct trial *t)
 {
-	return t->inputs.culprit.origin == RK_HOST_DATA &&
-	       rk_file_behind(t->w, &t->inputs.culprit.marks[RK_RUN]);
+	return rk_file_behind(t->w, &t->inputs.culprit);
 }
 
 /* Passes the step if whole runs on the good machine were as far apart. */
@@ -186,7 +222,7 @@ static int decide_blindly(struct trial *t, const char *obstacle)
 	bool passed;
 	int rc;
 
-	if (t->inputs.culprit.origin > RK_FRESH_MEMORY)
+	if (t->inputs.culprit.origin > RK_FRESH_MEMORY && !t->inputs.culprit.may_be_garbage)
 		return blame_inputs(t);
 	if ((rc = pass_as_run_noise(&passed, t)) < 0 || passed)
 		return rc;
@@ -338,21 +374,24 @@ int rk_decide(struct rk_match *m)
 	record->differs = m->is_misfit;
 	for (size_t i = 0; i < m->regions.list.count; i++) {
 		const struct rk_link *link = &m->links[i];
-		const struct rk_buffer *buffer =
-			&m->halves[RK_RUN].event.buffers.items[link->regions[RK_RUN]->buffer];
 
 		record->differs |= link->output.count > 0;
-		m->host_can_see |= link->output.count && rk_host_can_write(buffer);
 		t.share = fmax(t.share, rk_tally_share(&link->output));
+		if (rk_dtype_is_float(m->regions.list.items[i].dtype))
+			record->float_share =
+				fmaxf(record->float_share, (float)rk_tally_share(&link->output));
 	}
 	record->share = (float)t.share;
 	if (!record->differs)
 		return 0;
-	if (m->walk->variation)
-		return rk_note_variation(m);
 	if (m->walk->has_diverged) {
 		m->walk->verdict->following++;
 		return 0;
+	}
+	if (m->walk->variation) {
+		rc = rk_note_variation(m);
+		let_drift(&t);
+		return rc;
 	}
 	rc = judge(&t);
 	rk_comparison_free(&t.direct);

@@ -170,7 +170,7 @@ int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const st
 			mention_lone(verdict, member, "this run");
 	}
 	for (size_t i = 0; rc == 0 && i < run->members.count; i++)
-		if (!taken[i])
+		if (!taken[i] && !rk_trace_fact(reference->members.items[0].trace, "stopped"))
 			mention_lone(verdict, &run->members.items[i], "the reference");
 	if (verdict->suspect.name)
 		offer_command(verdict, reference);

@@ -22,8 +22,11 @@ int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const st
 /* How far the steps of one trace were from those of other runs. A zeroed one is empty. */
 struct rk_variation {
 	RK_VEC(struct rk_noise) events;
-	uint64_t varied;   /* steps */
-	uint64_t unpaired; /* steps that some run lacked, or launched in another way */
+	uint64_t varied;     /* steps */
+	uint64_t unpaired;   /* steps that some run lacked, or launched in another way */
+	bool has_other_data; /* some run did not repeat the inputs, and was measured only up to
+				there */
+	uint64_t other_data; /* that step */
 };
 
 int rk_measure_variation(struct rk_variation *variation, struct rk_trace *reference,

@@ -113,6 +113,25 @@ static void mention_cut(struct rk_walk *w)
 			  trace->path);
 }
 
+/* The steps agree, so whatever went wrong did so on the host. */
+static void judge_status(struct rk_walk *w)
+{
+	const struct rk_history *ref = &w->sides[RK_REF];
+	struct rk_stop stop = rk_trace_summary(rk_trace_of(w, RK_RUN))->stop;
+	struct rk_divergence d = {.name = "the end", RK_DIVERGENCE_SEQUENCE, .time = UINT64_MAX};
+
+	if (ref->records.count)
+		d.step = d.run_step = ref->records.items[ref->records.count - 1].step;
+	rk_error_set(&d.error, "the program ended with %s, and with %s in the reference",
+		     ending_of(rk_trace_of(w, RK_RUN)).text,
+		     ending_of(rk_trace_of(w, RK_REF)).text);
+	if (stop.reason == RK_STOP_SIGNALED)
+		rk_enter_divergence(w, &d);
+	else
+		rk_remark(w->verdict, stop.status ? RK_REMARK_GAP : RK_REMARK_NOTE, d.step, "",
+			  "%s", d.error.message);
+}
+
 int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES])
 {
 	uint64_t lacking = steps_from(w, RK_REF, tails[RK_REF]);
@@ -132,9 +151,6 @@ int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES])
 	else if (is_whole && steps_from(w, RK_RUN, tails[RK_RUN]))
 		return blame_tail(w, tails, RK_RUN);
 	else if (has_ended(w, RK_REF) && has_ended(w, RK_RUN) && !ended_alike(w))
-		rk_remark(w->verdict, RK_REMARK_NOTE, 0, "",
-			  "the program ended with %s, and with %s in the reference",
-			  ending_of(rk_trace_of(w, RK_RUN)).text,
-			  ending_of(rk_trace_of(w, RK_REF)).text);
+		judge_status(w);
 	return 0;
 }

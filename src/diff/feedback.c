@@ -4,6 +4,8 @@
  */
 #include "diff/walk.h"
 
+#include <math.h>
+
 /* How many times the host's arithmetic is trusted to enlarge a difference. */
 #define HOST_GAIN 16
 #define STEADY_SIGHTINGS 4
@@ -68,5 +70,13 @@ bool rk_is_host_drift(const struct rk_walk *w, enum rk_lineage lineage, enum rk_
 	if (!rk_dtype_is_float(dtype) || w->options->replay.rules->tolerance.exact)
 		return false;
 	return share <= rk_quick_share(dtype) ||
-	       (lineage == RK_MAY_BE_FEEDBACK && share <= HOST_GAIN * w->host_drift);
+	       (lineage == RK_MAY_BE_FEEDBACK &&
+		share <= fmin(HOST_GAIN * w->host_rounding, RK_CLEAR_SHARE));
+}
+
+void rk_show_host(struct rk_walk *w, enum rk_dtype dtype, double share)
+{
+	w->host_drift = fmax(w->host_drift, share);
+	if (rk_dtype_is_float(dtype))
+		w->host_rounding = fmax(w->host_rounding, share);
 }

@@ -35,7 +35,7 @@ static uint64_t name_of(struct rk_map *names, const char *symbol)
 	return hash;
 }
 
-static uint64_t data_of_step(const struct rk_event *event)
+static uint64_t scalars_of(const struct rk_event *event)
 {
 	uint64_t hash = 0;
 
@@ -45,11 +45,19 @@ static uint64_t data_of_step(const struct rk_event *event)
 		if (param.size <= sizeof hash && !rk_pointer_at(event, i, 0))
 			hash = rk_mix(hash, rk_load(param.data, param.size));
 	}
+	return hash;
+}
+
+/* With the buffers that it changed, or with those that it did not. */
+static uint64_t data_of_step(const struct rk_event *event, bool changed)
+{
+	uint64_t hash = scalars_of(event);
+
 	RK_EACH(buffer, &event->buffers)
-		if (!rk_hash_equal(buffer->before, buffer->after))
+		if (rk_hash_equal(buffer->before, buffer->after) != changed)
 			hash = rk_mix(hash, buffer->after.low);
 	RK_EACH(sketch, &event->sketches)
-		if (sketch->before.print != sketch->after.print)
+		if ((sketch->before.print != sketch->after.print) == changed)
 			hash = rk_mix(hash, sketch->after.print);
 	return hash;
 }
@@ -72,7 +80,8 @@ static struct rk_item item_of(const struct rk_event *event, struct rk_map *names
 		item.name = name_of(names, event->name);
 	else
 		item.name = rk_mix(rk_mix(event->kind, item.family), event->views.items[0].length);
-	item.detail = rk_mix(item.name, item.family == RK_STEPS ? data_of_step(event) : data);
+	item.detail = rk_mix(item.name, item.family == RK_STEPS ? data_of_step(event, true) : data);
+	item.inputs = item.family == RK_STEPS ? data_of_step(event, false) : data;
 	return item;
 }
 

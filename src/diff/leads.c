@@ -3,9 +3,6 @@
 
 #include <inttypes.h>
 
-/* Unmatched steps cannot be rerun. They are trusted to enlarge drift by no more than this. */
-#define DETOUR_GAIN 64
-
 int rk_add_lead(struct rk_walk *w, struct rk_lead lead)
 {
 	if (!rk_vec_push(&w->leads, lead))
@@ -17,7 +14,7 @@ int rk_add_lead(struct rk_walk *w, struct rk_lead lead)
 }
 
 void rk_use_leads(struct rk_walk *w, enum rk_side_name side, uint64_t allocation, uint64_t start,
-		  uint64_t end)
+		  uint64_t end, bool exposes)
 {
 	const struct rk_account *account = rk_account_of(&w->sides[side].ledger, allocation);
 
@@ -25,8 +22,10 @@ void rk_use_leads(struct rk_walk *w, enum rk_side_name side, uint64_t allocation
 		struct rk_lead *lead;
 
 		mark = rk_mark_at(account, mark.end);
-		if ((lead = rk_lead_behind(w, side, &mark)))
-			lead->was_used = true;
+		if (!(lead = rk_lead_behind(w, side, &mark)))
+			continue;
+		lead->was_used = true;
+		lead->was_exposed |= exposes;
 	}
 }
 
@@ -50,7 +49,7 @@ static void describe_shape(struct rk_divergence *d, const struct rk_walk *w)
 	d->cause = "sm-count";
 	rk_error_set(&d->evidence,
 		     "the grid follows the number of SMs: %" PRIu64 " blocks for %u, and %" PRIu64
-		     " for %u. A kernel that is launched so needs a grid-stride loop",
+		     " for %u",
 		     expected, sms[RK_REF], actual, sms[RK_RUN]);
 }
 
@@ -74,7 +73,7 @@ static void describe_lead(struct rk_divergence *d, struct rk_walk *w,
 	else if ((scalar = rk_other_scalar(NULL, halves)).differs)
 		rk_describe_scalar(d, &scalar);
 	else
-		rk_error_set(&d->error, "its buffers have other sizes");
+		rk_error_set(&d->error, "it is given other buffers than in the reference");
 }
 
 /* The other run's place for a step that it lacks: its first item after the pair that came before.
@@ -131,6 +130,9 @@ static int enter_lead(struct rk_walk *w, const struct rk_lead *lead,
 			rc = rk_open_half(&halves[side], w, side, lead->items[side]);
 	d = rk_divergence_at(halves);
 	describe_lead(&d, w, halves);
+	if (d.kind == RK_DIVERGENCE_LAUNCH_CONFIG && lead->footprint == RK_SOME_LEFT_OUT)
+		rk_error_set(&d.error, "one of the two launches leaves elements out, as when a "
+				       "kernel has no grid-stride loop");
 	d.difference = lead->difference;
 	d.has_elements = lead->has_elements;
 	d.manner = lead->manner;
@@ -161,7 +163,9 @@ static bool is_tampering(const struct rk_walk *w, const struct rk_lead *lead,
 static int blame_route(struct rk_walk *w, const struct rk_culprit *culprit,
 		       struct rk_symptom symptom, const char *doubt)
 {
-	struct rk_divergence d = {symptom.step, symptom.name, RK_DIVERGENCE_SEQUENCE};
+	struct rk_divergence d = {symptom.step,
+				  symptom.name[0] ? symptom.name : culprit->region.name,
+				  RK_DIVERGENCE_SEQUENCE};
 	struct rk_half writer;
 	int rc = rk_open_half(&writer, w, RK_RUN, culprit->marks[RK_RUN].when);
 
@@ -169,7 +173,8 @@ static int blame_route(struct rk_walk *w, const struct rk_culprit *culprit,
 	d.run_step = symptom.step;
 	rk_describe_culprit(&d, culprit);
 	rk_error_set(&d.error,
-		     "%s was last written by other steps, copies or fills than in the reference",
+		     "%s holds the data of other steps, copies or fills than in the reference, or "
+		     "another part of it",
 		     culprit->region.name);
 	rk_close_half(&writer);
 	return rc < 0 ? rc : enter(w, &d, doubt);
@@ -211,36 +216,59 @@ int rk_blame_detour(struct rk_walk *w, const struct rk_culprit *culprit, struct 
 {
 	struct rk_lead lead;
 	bool found = choose_lead(&lead, w, culprit);
-	const char *doubt = NULL;
+	const char *doubt = symptom.doubt;
 
 	if (lead.is_doubtful)
 		doubt = "which the host may have chosen by results that had drifted apart";
 	else if (!culprit->tally.count)
 		doubt = "and the traces do not show the data that reaches the host from there";
-	else if (!lead.is_sure && symptom.share <= DETOUR_GAIN * w->drift)
+	else if (!symptom.name[0] && lead.footprint == RK_OTHER_LAYOUT)
+		doubt = "which may be partial results that the host puts together";
+	else if (w->verdict->is_summary &&
+		 (symptom.share < RK_CLEAR_SHARE || !rk_dtype_is_float(culprit->region.dtype)))
+		doubt = "and summaries do not show whether that matters";
+	else if (!lead.is_sure && symptom.share <= RK_DETOUR_GAIN * w->drift)
 		doubt = "and the runs had drifted too far apart to judge that by its data";
 	return found ? enter_lead(w, &lead, culprit, symptom, doubt)
 		     : blame_route(w, culprit, symptom, doubt);
 }
 
+int rk_blame_lead(struct rk_walk *w, const struct rk_lead *lead, const char *doubt)
+{
+	return enter_lead(w, first_of_chain(w, lead), NULL, (struct rk_symptom){0}, doubt);
+}
+
+static bool is_conclusive(const struct rk_walk *w, const struct rk_lead *lead)
+{
+	bool is_cut = rk_trace_was_stopped(rk_trace_of(w, RK_REF)) ||
+		      rk_trace_was_stopped(rk_trace_of(w, RK_RUN)) ||
+		      w->sides[RK_REF].has_unseen_work;
+
+	if (lead->is_doubtful || w->verdict->is_summary)
+		return false;
+	return lead->footprint == RK_SOME_LEFT_OUT || (!is_cut && (lead->is_sure || w->drift == 0));
+}
+
 /* A step whose outputs nothing reads is all that the program has to show for itself. */
 int rk_settle_unused_leads(struct rk_walk *w)
 {
-	bool was_stopped = rk_trace_was_stopped(rk_trace_of(w, RK_REF)) ||
-			   rk_trace_was_stopped(rk_trace_of(w, RK_RUN)) ||
-			   w->sides[RK_REF].has_unseen_work;
 	int rc = 0;
 
 	RK_EACH(lead, &w->leads) {
-		const struct rk_lead *first = first_of_chain(w, lead);
-		const char *doubt = NULL;
+		bool is_paired =
+			lead->items[RK_REF] != RK_UNPAIRED && lead->items[RK_RUN] != RK_UNPAIRED;
 
-		if (rc < 0 || w->has_diverged || lead->was_used ||
-		    lead->items[RK_REF] == RK_UNPAIRED || lead->items[RK_RUN] == RK_UNPAIRED)
+		if (rc < 0 || w->has_diverged ||
+		    (lead->was_used && !(is_paired && lead->was_exposed)))
 			continue;
-		if (first->is_doubtful || (!first->is_sure && (was_stopped || w->drift > 0)))
-			doubt = "and no later step shows whether that matters";
-		rc = enter_lead(w, first, NULL, (struct rk_symptom){0}, doubt);
+		if (is_paired && !lead->was_used)
+			rc = rk_blame_lead(
+				w, lead,
+				is_conclusive(w, first_of_chain(w, lead))
+					? NULL
+					: "and no later step shows whether that matters");
+		else if (lead->is_shared || lead->was_exposed)
+			rc = rk_blame_lead(w, lead, "and the host can read what it wrote");
 	}
 	return rc;
 }

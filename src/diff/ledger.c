@@ -1,5 +1,7 @@
 #include "diff/ledger.h"
 
+#include <search.h>
+
 struct rk_account *rk_account_of(struct rk_ledger *ledger, uint64_t allocation)
 {
 	struct rk_account *account = rk_map_get_pointer(&ledger->accounts, rk_key(0, allocation));
@@ -14,64 +16,68 @@ struct rk_account *rk_account_of(struct rk_ledger *ledger, uint64_t allocation)
 	return &ledger->spare;
 }
 
-static size_t first_ending_after(const struct rk_account *account, uint64_t offset)
+/* Marks never overlap, so one that overlaps the key counts as equal to it. */
+static int mark_order(const void *first, const void *second)
 {
-	size_t low = 0;
+	const struct rk_mark *a = first;
+	const struct rk_mark *b = second;
 
-	for (size_t high = account->marks.count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (account->marks.items[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (a->start >= b->end) - (a->end <= b->start);
 }
 
+static struct rk_mark *overlapping(const struct rk_account *account, uint64_t start, uint64_t end)
+{
+	struct rk_mark **node = tfind(&(struct rk_mark){start, end}, &account->marks, mark_order);
+
+	return node ? *node : NULL;
+}
+
+/* Each mark that is found shortens the gap, and lies deeper in the tree than the one before. */
 struct rk_mark rk_mark_at(const struct rk_account *account, uint64_t offset)
 {
-	size_t index = first_ending_after(account, offset);
+	const struct rk_mark *mark = overlapping(account, offset, offset + 1);
+	struct rk_mark gap = {offset, UINT64_MAX};
 
-	if (index == account->marks.count)
-		return (struct rk_mark){offset, UINT64_MAX};
-	if (account->marks.items[index].start > offset)
-		return (struct rk_mark){offset, account->marks.items[index].start};
-	return account->marks.items[index];
+	if (mark)
+		return *mark;
+	while ((mark = overlapping(account, offset, gap.end)))
+		gap.end = mark->start;
+	return gap;
+}
+
+static void insert(struct rk_ledger *ledger, struct rk_account *account, struct rk_mark mark)
+{
+	struct rk_mark *copy = malloc(sizeof *copy);
+
+	if (copy)
+		*copy = mark;
+	if (copy && tsearch(copy, &account->marks, mark_order))
+		return;
+	free(copy);
+	ledger->failed = true;
 }
 
 void rk_ledger_mark(struct rk_ledger *ledger, uint64_t allocation, struct rk_mark mark)
 {
 	struct rk_account *account = rk_account_of(ledger, allocation);
-	size_t count = account->marks.count;
-	size_t first = first_ending_after(account, mark.start);
-	size_t end = first;
-	struct rk_mark pieces[3];
-	struct rk_mark *marks;
-	size_t used = 0;
+	struct rk_mark *old;
 
 	if (mark.start >= mark.end)
 		return;
-	if (!rk_vec_reserve(&account->marks.items, &account->marks.capacity, count + 2,
-			    sizeof mark)) {
-		ledger->failed = true;
-		return;
+	while ((old = overlapping(account, mark.start, mark.end))) {
+		struct rk_mark rest = *old;
+
+		rest.start = mark.end;
+		if (old->start < mark.start) {
+			old->end = mark.start;
+		} else {
+			tdelete(old, &account->marks, mark_order);
+			free(old);
+		}
+		if (rest.start < rest.end)
+			insert(ledger, account, rest);
 	}
-	marks = account->marks.items;
-	while (end < count && marks[end].start < mark.end)
-		end++;
-	if (first < end && marks[first].start < mark.start) {
-		pieces[used] = marks[first];
-		pieces[used++].end = mark.start;
-	}
-	pieces[used++] = mark;
-	if (first < end && marks[end - 1].end > mark.end) {
-		pieces[used] = marks[end - 1];
-		pieces[used++].start = mark.end;
-	}
-	memmove(marks + first + used, marks + end, (count - end) * sizeof mark);
-	memcpy(marks + first, pieces, used * sizeof mark);
-	account->marks.count = count + used - (end - first);
+	insert(ledger, account, mark);
 }
 
 void rk_ledger_free(struct rk_ledger *ledger)
@@ -80,9 +86,9 @@ void rk_ledger_free(struct rk_ledger *ledger)
 		struct rk_account *account = (void *)(uintptr_t)ledger->accounts.slots[i].value;
 
 		if (account)
-			rk_vec_free(&account->marks);
+			tdestroy(account->marks, free);
 		free(account);
 	}
-	rk_vec_free(&ledger->spare.marks);
+	tdestroy(ledger->spare.marks, free);
 	rk_map_free(&ledger->accounts);
 }

@@ -23,16 +23,25 @@ struct rk_mark {
 	uint32_t item; /* in the run's history. A copy within the device passes it on */
 	uint32_t when; /* the item that put the bytes here */
 	enum rk_dtype dtype;
+	bool is_zero;  /* a fill with zeros */
+	uint32_t part; /* which of a step's outputs, as both runs count */
+	uint64_t base; /* where that starts in `contents` */
 	/* What was written. Its size is 0 when that is unknown; a summary leaves a print as the
 	 * root. */
 	struct rk_blob contents;
 	uint64_t shift; /* from an offset here to one in `contents`. It may wrap */
 };
 
+/* Which byte of what its author wrote is at this offset now. */
+static inline uint64_t rk_place_in(const struct rk_mark *mark, uint64_t offset)
+{
+	return offset + mark->shift - mark->base;
+}
+
 /* One allocation's part. */
 struct rk_account {
-	RK_VEC(struct rk_mark) marks; /* in ascending order */
-	bool was_seen;		      /* by a step */
+	void *marks;   /* a tree of <search.h> */
+	bool was_seen; /* by a step */
 	uint32_t seen_at;
 	struct rk_hash state; /* as that step left it */
 };

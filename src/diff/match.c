@@ -111,11 +111,23 @@ static bool complete_link(struct rk_match *m, size_t index, const struct rk_nois
 	link->size = RK_MIN(rk_region_size(&region), rk_region_size(as_recorded));
 	link->size -= link->size % rk_dtype_size(region.dtype);
 	m->is_moved |= address_of(m, link, RK_REF) != address_of(m, link, RK_RUN);
-	return rk_vec_push(&m->regions.list, region) &&
-	       (m->is_renamed ||
-		rk_map_put(&m->walk->counterparts,
-			   rk_key(0, rk_allocation_of(&m->halves[RK_RUN], &region)),
-			   rk_allocation_of(ref, as_recorded) + 1));
+	rk_pair_buffers(m->walk, &ref->event.buffers.items[as_recorded->buffer],
+			&m->halves[RK_RUN].event.buffers.items[region.buffer], !m->is_renamed);
+	return rk_vec_push(&m->regions.list, region);
+}
+
+void rk_pair_buffers(struct rk_walk *w, const struct rk_buffer *ref, const struct rk_buffer *run,
+		     bool is_sure)
+{
+	struct rk_hash key = rk_key(0, run->allocation);
+	bool is_new = !rk_map_get(&w->counterparts, key);
+	struct rk_shared_memory shared = {{ref->allocation, run->allocation},
+					  RK_MIN(ref->size, run->size)};
+
+	if (is_new || is_sure)
+		w->arena.failed |= !rk_map_put(&w->counterparts, key, ref->allocation + 1);
+	if (is_new && rk_host_can_write(run))
+		w->arena.failed |= !rk_vec_push(&w->shared_memory, shared);
 }
 
 bool rk_is_same_shape(const struct rk_launch *a, const struct rk_launch *b)

@@ -15,7 +15,7 @@ static bool add_spread(struct rk_noise *noise, struct rk_spread spread)
 	return rk_vec_push(&noise->list, spread);
 }
 
-/* A result that is NaN in only some runs is no noise, and stays a divergence. */
+/* Other data from a host that has seen no noise is none. Nor is a NaN in only some runs. */
 int rk_note_variation(struct rk_match *m)
 {
 	struct rk_variation *variation = m->walk->variation;
@@ -31,6 +31,13 @@ int rk_note_variation(struct rk_match *m)
 	}
 	rc = rk_survey_inputs(&inputs, m);
 	rk_outputs_free(&inputs.restored);
+	if (m->walk->host_drift == 0 &&
+	    (inputs.culprit.origin == RK_HOST_DATA || m->scalar.dtype)) {
+		if (!variation->has_other_data)
+			variation->other_data = m->halves[RK_REF].event.step;
+		variation->has_other_data = m->walk->has_diverged = true;
+		return rc;
+	}
 	is_own = !inputs.has_drift && inputs.culprit.origin <= RK_FRESH_MEMORY && !m->scalar.dtype;
 	for (size_t i = 0; rc == 0 && i < m->regions.list.count; i++) {
 		const struct rk_link *link = &m->links[i];

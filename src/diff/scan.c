@@ -105,13 +105,15 @@ static struct rk_element element_at(const struct scan *s, enum moment moment, ui
 	return element;
 }
 
-static bool has_changed(const struct scan *s, uint64_t offset)
+/* In how many of the two runs. */
+static unsigned changes_at(const struct scan *s, uint64_t offset)
 {
+	unsigned count = 0;
+
 	RK_EACH_SIDE(side)
-		if (memcmp(s->bytes[side][BEFORE] + offset, s->bytes[side][AFTER] + offset,
-			   s->size) != 0)
-			return true;
-	return false;
+		count += memcmp(s->bytes[side][BEFORE] + offset, s->bytes[side][AFTER] + offset,
+				s->size) != 0;
+	return count;
 }
 
 /* Puts the reference's element into a copy of the run's chunk. */
@@ -148,13 +150,16 @@ static bool is_buffer_untouched(const struct rk_match *m, const struct rk_link *
 static void tally_outputs(struct scan *s)
 {
 	for (uint64_t offset = 0; offset < s->length; offset += s->size) {
+		unsigned changes = changes_at(s, offset);
 		struct rk_element element;
 
-		if (!has_changed(s, offset))
+		if (!changes)
 			continue;
 		element = element_at(s, AFTER, offset);
 		s->link->changed = true;
 		rk_tally_add(&s->link->output, rk_summary_dtype(s->region), element);
+		if (changes == RK_SIDES)
+			rk_tally_add(&s->link->shared, rk_summary_dtype(s->region), element);
 		if (element.expected != element.actual)
 			patch(&s->m->expected, s, AFTER, offset);
 	}
@@ -207,6 +212,7 @@ static void lift(struct stroke *stroke, const struct scan *s)
 		mark.start = region->offset + stroke->start;
 		mark.end = region->offset + stroke->end;
 		mark.dtype = s->region->dtype;
+		mark.part = s->link->regions[RK_REF] - s->m->halves[RK_REF].regions.list.items + 1;
 		rk_ledger_mark(&s->m->walk->sides[side].ledger, rk_allocation_of(half, region),
 			       mark);
 	}
@@ -235,7 +241,7 @@ static int mark_output(struct rk_match *m, size_t link)
 			extend(&stroke, s.at, s.length);
 		} else if (read_piece(&s, BEFORE) && read_piece(&s, AFTER)) {
 			for (uint64_t offset = 0; offset < s.length; offset += s.size)
-				if (has_changed(&s, offset))
+				if (changes_at(&s, offset))
 					extend(&stroke, s.at + offset, s.size);
 				else if (stroke.count < MAX_MARKS &&
 					 memcmp(s.bytes[RK_REF][AFTER] + offset,
@@ -268,11 +274,12 @@ struct history {
 
 static enum rk_origin origin_at(struct history *h, const struct scan *s, uint64_t offset)
 {
+	uint64_t places[RK_SIDES];
 	bool is_new = false;
 
 	RK_EACH_SIDE(side) {
 		const struct rk_region *region = s->link->regions[side];
-		uint64_t place = region->offset + s->at + offset;
+		uint64_t place = places[side] = region->offset + s->at + offset;
 
 		if (!h->accounts[side])
 			h->accounts[side] =
@@ -284,7 +291,7 @@ static enum rk_origin origin_at(struct history *h, const struct scan *s, uint64_
 		is_new = true;
 	}
 	if (is_new)
-		h->origin = rk_origin_of(s->m->walk, h->marks);
+		h->origin = rk_origin_of(s->m->walk, h->marks, places);
 	return h->origin;
 }
 

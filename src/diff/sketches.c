@@ -6,9 +6,8 @@
 
 #include <math.h>
 
-/* No healthy step is taken to enlarge a difference by more than this, and beyond this share. */
+/* No healthy step is taken to enlarge a difference by more than this. */
 #define LARGEST_GAIN 1000
-#define CLEAR_SHARE 0.05
 
 struct summing {
 	struct rk_summary *summary;
@@ -106,6 +105,7 @@ static struct rk_culprit likeliest_part(struct rk_match *m, const struct rk_link
 
 	for (uint64_t at = 0, size; at < link->size; at += size) {
 		struct rk_culprit part = {0};
+		uint64_t offsets[RK_SIDES];
 
 		size = link->size - at;
 		RK_EACH_SIDE(side) {
@@ -115,10 +115,13 @@ static struct rk_culprit likeliest_part(struct rk_match *m, const struct rk_link
 			part.marks[side] =
 				rk_mark_at(rk_account_of(&m->walk->sides[side].ledger, allocation),
 					   region->offset + at);
+			offsets[side] = region->offset + at;
 			size = RK_MIN(size, part.marks[side].end - (region->offset + at));
 		}
-		part.origin = rk_origin_of(m->walk, part.marks);
-		if (was_equal(m->walk, part.marks) || (!is_first && part.origin <= best.origin))
+		part.origin = rk_origin_of(m->walk, part.marks, offsets);
+		if (((part.origin != RK_DETOUR || part.marks[RK_RUN].author == RK_BY_FILL) &&
+		     was_equal(m->walk, part.marks)) ||
+		    (!is_first && part.origin <= best.origin))
 			continue;
 		best = part;
 		is_first = false;
@@ -208,10 +211,12 @@ static const char *doubt_in_link(struct rk_match *m, size_t index, const struct 
 	double share = rk_tally_share(tally);
 
 	rk_estimate_inputs(found, m, index);
-	if (found[RK_FRESH_MEMORY].tally.count && tally->bag)
+	if (found[RK_HOST_DATA].tally.count && !found[RK_HOST_DATA].tally.bag)
+		return "the host gave it other data, in a buffer that it may overwrite";
+	if ((found[RK_FRESH_MEMORY].tally.count || found[RK_HOST_DATA].tally.count) && tally->bag)
 		return "a buffer differs that may be only partly written";
 	if (inputs->has_drift &&
-	    share < fmax(LARGEST_GAIN * fmax(inputs->drift, inputs->stale_drift), CLEAR_SHARE))
+	    share < fmax(LARGEST_GAIN * fmax(inputs->drift, inputs->stale_drift), RK_CLEAR_SHARE))
 		return "its outputs differ, and its inputs had drifted apart already";
 	if (tolerance->exact)
 		return NULL;
@@ -222,7 +227,7 @@ static const char *doubt_in_link(struct rk_match *m, size_t index, const struct 
 	    (region->typed_by == RK_TYPED_BY_NOTHING ||
 	     rk_dtype_size(region->dtype) == sizeof(void *)))
 		return "a buffer differs that may hold pointers";
-	if (!tolerance->is_explicit && share < CLEAR_SHARE &&
+	if (!tolerance->is_explicit && share < RK_CLEAR_SHARE &&
 	    tally->furthest <= rk_quick_share(rk_summary_dtype(region)) * largest_input_norm(m))
 		return "its outputs differ by little beside its inputs, which rounding may explain";
 	return NULL;

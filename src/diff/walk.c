@@ -34,11 +34,26 @@ static int enter_gap(struct rk_walk *w, const struct rk_half halves[RK_SIDES],
 	return 0;
 }
 
+static bool may_change(const struct rk_half *half, const struct rk_region *region)
+{
+	const struct rk_buffer *buffer = &half->event.buffers.items[region->buffer];
+	const struct rk_sketch *sketch;
+
+	if (!half->event.is_summary)
+		return !rk_hash_equal(buffer->before, buffer->after);
+	sketch = &half->event.sketches.items[region - half->regions.list.items];
+	return sketch->before.print != sketch->after.print;
+}
+
 static void use_leads_in(struct rk_walk *w, enum rk_side_name side, const struct rk_half *half)
 {
-	RK_EACH(region, &half->regions.list)
-		rk_use_leads(w, side, rk_allocation_of(half, region), region->offset,
-			     region->offset + rk_region_size(region));
+	RK_EACH(region, &half->regions.list) {
+		const struct rk_buffer *buffer = &half->event.buffers.items[region->buffer];
+
+		rk_use_leads(w, side, buffer->allocation, region->offset,
+			     region->offset + rk_region_size(region),
+			     rk_host_can_write(buffer) && may_change(half, region));
+	}
 }
 
 /* The first region that it changes by more than rounding is taken to be its output. */
@@ -55,6 +70,8 @@ static int mark_alone(struct rk_lead *lead, struct rk_walk *w, enum rk_side_name
 
 		if (rc == 0)
 			rc = rk_mark_changes(&change, w, side, half, region, 0, author);
+		lead->is_shared |= change.count &&
+				   rk_host_can_write(&half->event.buffers.items[region->buffer]);
 		if (!change.count || lead->overwritten.author ||
 		    rk_tally_share(&change) <= rk_quick_share(region->dtype))
 			continue;
@@ -204,7 +221,7 @@ static int take_transfers(struct rk_walk *w, const struct rk_half halves[RK_SIDE
 
 	if (halves[RK_REF].item == RK_UNPAIRED && !w->other_upload &&
 	    w->sides[RK_RUN].items.list.items[run->item].family == RK_UPLOADS &&
-	    rk_changed_before(w->verdict, run->event.time))
+	    w->host_drift == 0 && rk_changed_before(w->verdict, run->event.time))
 		w->other_upload = run->item + 1;
 	RK_EACH_SIDE(side)
 		rk_mark_transfer(w, side, &halves[side]);
@@ -272,7 +289,9 @@ static int walk(struct rk_walk *w)
 	rk_find_tails(tails, w);
 	if ((rc = take_all(w, tails)) < 0 || w->variation)
 		return rc;
-	return (rc = rk_settle_unused_leads(w)) < 0 ? rc : rk_judge_ending(w, tails);
+	if ((rc = rk_compare_shared_memory(w, tails)) < 0 || (rc = rk_settle_unused_leads(w)) < 0)
+		return rc;
+	return rk_judge_ending(w, tails);
 }
 
 int rk_walk(struct rk_walk *w)
@@ -290,6 +309,7 @@ int rk_walk(struct rk_walk *w)
 	RK_EACH_SIDE(side)
 		rk_history_free(&w->sides[side]);
 	rk_vec_free(&w->leads);
+	rk_vec_free(&w->shared_memory);
 	rk_map_free(&w->counterparts);
 	rk_map_free(&w->places);
 	rk_map_free(&w->slow_kernels);

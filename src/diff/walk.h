@@ -11,6 +11,11 @@
 #include "diff/tally.h"
 #include "engine/hearing.h"
 
+/* Floats that differ by this share of their norm are not taken for rounding without proof. */
+#define RK_CLEAR_SHARE 0.05
+/* Unmatched steps cannot be rerun. They are trusted to enlarge drift by no more than this. */
+#define RK_DETOUR_GAIN 64
+
 enum rk_side_name {
 	RK_REF,
 	RK_RUN,
@@ -37,8 +42,9 @@ struct rk_record {
 	uint64_t event;
 	uint64_t step;
 	bool differs;
-	float share;   /* by which its outputs differ */
-	uint32_t lead; /* an index plus one */
+	float share;	   /* by which its outputs differ */
+	float float_share; /* the same for its floats alone */
+	uint32_t lead;	   /* an index plus one */
 	enum rk_lineage lineage;
 };
 
@@ -49,6 +55,13 @@ struct rk_history {
 	struct rk_ledger ledger;
 	bool has_unseen_work;
 	bool has_workers; /* several threads that start with the same kernel */
+};
+
+/* Which elements a step changed in the two runs. */
+enum rk_footprint {
+	RK_SAME_ELEMENTS,
+	RK_SOME_LEFT_OUT, /* by one run, while the rest agrees */
+	RK_OTHER_LAYOUT,  /* other elements with other values, as partial results have */
 };
 
 /*
@@ -65,9 +78,18 @@ struct rk_lead {
 	bool is_sure;	  /* drift does not explain it */
 	bool is_doubtful; /* the host may have chosen it by results that had drifted */
 	bool was_used;
+	bool was_exposed; /* its data was overwritten in memory that the host could read before */
+	bool is_shared;	  /* an unpaired step has changed memory that the host can read */
+	enum rk_footprint footprint;
 	/* An unpaired step may clearly change data in place. Then `difference` is that change. */
 	struct rk_mark overwritten;
 	struct rk_label manner;
+};
+
+/* An allocation that the host can read without a download. */
+struct rk_shared_memory {
+	uint64_t allocations[RK_SIDES];
+	uint64_t size;
 };
 
 struct rk_walk {
@@ -86,7 +108,8 @@ struct rk_walk {
 	uint32_t other_upload; /* the first that differs after a changed file was read, plus one */
 	double drift;	       /* the largest share by which a step that passed differs */
 	double host_drift;     /* the same for those whose results the host has seen */
-	uint64_t last_suspect;
+	double host_rounding;  /* the same for floats alone */
+	RK_VEC(struct rk_shared_memory) shared_memory;
 	bool has_diverged;
 	struct rk_error *err;
 };
@@ -104,6 +127,7 @@ struct rk_link {
 	uint64_t size;				   /* that they have in common */
 	bool changed;				   /* by the step, in either run */
 	struct rk_tally output;
+	struct rk_tally shared; /* the part of that which both runs changed */
 };
 
 /* The parameter that is most likely to matter, of those that differ and are no pointers. */
@@ -129,7 +153,6 @@ struct rk_match {
 	struct rk_scalar scalar;
 	struct rk_outputs expected; /* the reference's results, where the run's are others */
 	bool is_misfit;		    /* one run changed bytes that the other has no place for */
-	bool host_can_see;	    /* it writes memory that the host can read */
 };
 
 /* Why a step's inputs differ. Of several, the last is blamed. */
@@ -147,6 +170,7 @@ struct rk_culprit {
 	struct rk_region region;
 	struct rk_tally tally;
 	struct rk_mark marks[RK_SIDES];
+	bool may_be_garbage; /* in pinned or managed memory that the step overwrites */
 };
 
 struct rk_inputs {
@@ -206,6 +230,9 @@ int rk_link_halves(struct rk_match *m);
 void rk_close_match(struct rk_match *m);
 /* The run's address for one of the reference's. 0 when it points into no linked region. */
 uint64_t rk_translate(const struct rk_match *m, uint64_t address);
+/* Remembers that two allocations go together. A guess does not replace what is known. */
+void rk_pair_buffers(struct rk_walk *w, const struct rk_buffer *ref, const struct rk_buffer *run,
+		     bool is_sure);
 bool rk_is_same_shape(const struct rk_launch *a, const struct rk_launch *b);
 struct rk_scalar rk_other_scalar(struct rk_walk *learner, const struct rk_half halves[RK_SIDES]);
 
@@ -248,11 +275,15 @@ const char *rk_doubt_in_sketches(struct rk_match *m, const struct rk_comparison 
 
 /* inputs.c */
 
-enum rk_origin rk_origin_of(const struct rk_walk *w, const struct rk_mark marks[RK_SIDES]);
+enum rk_origin rk_origin_of(const struct rk_walk *w, const struct rk_mark marks[RK_SIDES],
+			    const uint64_t offsets[RK_SIDES]);
 /* The caller frees `restored`. */
 int rk_survey_inputs(struct rk_inputs *inputs, struct rk_match *m);
 /* The changed file behind data that the host gave, or NULL. */
-const struct rk_changed_input *rk_file_behind(struct rk_walk *w, const struct rk_mark *mark);
+const struct rk_changed_input *rk_file_behind(struct rk_walk *w, const struct rk_culprit *culprit);
+/* The one that the run read last before this item, or NULL. */
+const struct rk_changed_input *rk_file_before(struct rk_walk *w, uint32_t item);
+enum rk_lineage rk_lineage_of(const struct rk_walk *w, const struct rk_mark *mark);
 
 /* feedback.c */
 
@@ -262,6 +293,9 @@ enum rk_lineage rk_trace_lineage(struct rk_walk *w, struct rk_hash key,
 /* Whether floats from the host that differ by this share are no more than drift. */
 bool rk_is_host_drift(const struct rk_walk *w, enum rk_lineage lineage, enum rk_dtype dtype,
 		      double share);
+
+/* Notes that the host can read results which differ by this share. */
+void rk_show_host(struct rk_walk *w, enum rk_dtype dtype, double share);
 
 /* rerun.c */
 
@@ -296,6 +330,7 @@ struct rk_symptom {
 	uint64_t step;
 	const char *name;
 	double share;
+	const char *doubt; /* why it cannot convict; or NULL */
 };
 
 struct rk_divergence rk_divergence_at(const struct rk_half halves[RK_SIDES]);
@@ -315,13 +350,21 @@ int rk_blame_failure(struct rk_match *m);
 /* It is also entered in the records of its items. */
 int rk_add_lead(struct rk_walk *w, struct rk_lead lead);
 void rk_use_leads(struct rk_walk *w, enum rk_side_name side, uint64_t allocation, uint64_t start,
-		  uint64_t end);
+		  uint64_t end, bool exposes);
 int rk_blame_detour(struct rk_walk *w, const struct rk_culprit *culprit, struct rk_symptom symptom);
+/* `doubt` may make it a gap. */
+int rk_blame_lead(struct rk_walk *w, const struct rk_lead *lead, const char *doubt);
 int rk_settle_unused_leads(struct rk_walk *w);
 
 /* transfers.c */
 
 int rk_compare_transfers(struct rk_walk *w, const struct rk_half halves[RK_SIDES]);
+
+/* downloads.c */
+
+int rk_compare_downloads(struct rk_walk *w, const struct rk_half halves[RK_SIDES]);
+/* As the last steps have left it. */
+int rk_compare_shared_memory(struct rk_walk *w, const uint32_t tails[RK_SIDES]);
 
 /* noise.c */
 

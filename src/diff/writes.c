@@ -16,13 +16,16 @@ struct rk_mark rk_step_mark(const struct rk_half *half, const struct rk_region *
 {
 	const struct rk_buffer *buffer = &half->event.buffers.items[region->buffer];
 
-	return (struct rk_mark){region->offset,
-				region->offset + rk_region_size(region),
-				author,
-				half->item,
-				half->item,
-				region->dtype,
-				{buffer->after, half->event.is_summary ? 0 : buffer->size}};
+	return (struct rk_mark){
+		.start = region->offset,
+		.end = region->offset + rk_region_size(region),
+		.author = author,
+		.item = half->item,
+		.when = half->item,
+		.dtype = region->dtype,
+		.base = region->offset,
+		.contents = {buffer->after, half->event.is_summary ? 0 : buffer->size},
+	};
 }
 
 static void mark_part(struct rk_ledger *ledger, const struct change *c, uint64_t start,
@@ -117,13 +120,9 @@ int rk_mark_unseen_writes(struct rk_walk *w, enum rk_side_name side, const struc
 		bool is_hosts = buffer->kind != RK_BUFFER_DEVICE && !history->has_unseen_work;
 		struct change c = {
 			{account->state, buffer->size},
-			{0,
-			 buffer->size,
-			 is_hosts ? RK_BY_HOST : RK_BY_UNSEEN,
-			 half->item,
-			 half->item,
-			 RK_U8,
-			 {buffer->before, half->event.is_summary ? 0 : buffer->size}},
+			{0, buffer->size, is_hosts ? RK_BY_HOST : RK_BY_UNSEEN, half->item,
+			 half->item, RK_U8,
+			 .contents = {buffer->before, half->event.is_summary ? 0 : buffer->size}},
 			buffer->allocation,
 			true,
 		};
@@ -189,6 +188,7 @@ void rk_mark_transfer(struct rk_walk *w, enum rk_side_name side, const struct rk
 	mark.end = to->offset + to->length;
 	mark.author = event->kind == RK_EVENT_MEMSET ? RK_BY_FILL : RK_BY_UPLOAD;
 	mark.shift = -to->offset;
+	mark.is_zero = event->kind == RK_EVENT_MEMSET && event->fill == 0;
 	if (event->data.size == to->length)
 		mark.contents = event->data;
 	rk_ledger_mark(&w->sides[side].ledger, event->buffers.items[to->buffer].allocation, mark);

@@ -2,8 +2,8 @@
 
 #include "base/io.h"
 #include "base/util.h"
+#include "job/family.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -54,22 +54,10 @@ static void look_at(struct rk_error *finding, const struct rk_lookout *lookout, 
 
 void rk_look_for_bypass(struct rk_error *finding, const struct rk_lookout *lookout, pid_t pid)
 {
-	char pattern[64];
-	glob_t threads;
+	struct rk_family family = {0};
 
-	look_at(finding, lookout, pid);
-	snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", pid);
-	if (glob(pattern, GLOB_NOSORT, NULL, &threads) != 0)
-		return;
-	for (size_t i = 0; i < threads.gl_pathc; i++) {
-		struct rk_buf children = {0};
-		char *next;
-
-		rk_read_file(&children, threads.gl_pathv[i], NULL);
-		next = (char *)rk_buf_text(&children);
-		for (long child; (child = strtol(next, &next, 10)) > 0;)
-			rk_look_for_bypass(finding, lookout, (pid_t)child);
-		rk_buf_free(&children);
-	}
-	globfree(&threads);
+	rk_list_family(&family, pid);
+	RK_EACH(each, &family.list)
+		look_at(finding, lookout, *each);
+	rk_vec_free(&family.list);
 }

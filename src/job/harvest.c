@@ -7,6 +7,7 @@ struct harvest {
 	struct rk_journal *journal;
 	const char *folder;
 	struct rk_secrets *secrets;
+	bool was_stopped;
 	struct rk_map counts;
 	bool failed;
 };
@@ -78,13 +79,21 @@ static void add_file(struct harvest *h, struct rk_entry entry)
 	rk_buf_free(&path);
 }
 
+/* A single reading of whole seconds times nothing, unless the process was stopped before a second.
+ */
+static bool is_lone_time(const struct harvest *h, const struct rk_entry *entry)
+{
+	return !h->was_stopped && rk_streq(entry->name, "time") &&
+	       count_of(h, entry, RK_ENTRY_CLOCK) == 1 && count_of(h, entry, RK_ENTRY_LAUNCHER);
+}
+
 static void add(struct harvest *h, struct rk_entry entry)
 {
-	if (entry.kind == RK_ENTRY_CLOCK && count_of(h, &entry, RK_ENTRY_CLOCK) == 1 &&
-	    count_of(h, &entry, RK_ENTRY_LAUNCHER))
+	if (entry.kind == RK_ENTRY_CLOCK && is_lone_time(h, &entry))
 		entry.kind = RK_ENTRY_SEED;
-	if (entry.kind == RK_ENTRY_CLOCK || entry.kind == RK_ENTRY_WITHDRAWAL ||
-	    (entry.kind == RK_ENTRY_SEED && count_of(h, &entry, RK_ENTRY_WITHDRAWAL)))
+	if (entry.kind == RK_ENTRY_WITHDRAWAL ||
+	    ((entry.kind == RK_ENTRY_SEED || entry.kind == RK_ENTRY_CLOCK) &&
+	     count_of(h, &entry, RK_ENTRY_WITHDRAWAL)))
 		return;
 	if (entry.kind == RK_ENTRY_FILE)
 		add_file(h, entry);
@@ -104,15 +113,15 @@ static int entry_order(const void *first, const void *second)
 }
 
 int rk_harvest(struct rk_journal *journal, const char *path, const char *folder,
-	       struct rk_secrets *secrets, struct rk_error *err)
+	       struct rk_secrets *secrets, bool was_stopped, struct rk_error *err)
 {
-	struct harvest h = {journal, folder, secrets};
+	struct harvest h = {journal, folder, secrets, was_stopped};
 	struct rk_buf file = {0};
 	struct rk_entry entry;
 	int rc = rk_read_file(&file, path, err);
 
 	for (struct rk_cursor c = rk_cursor_on(file.data, file.size); next_entry(&entry, &c);)
-		if (entry.kind >= RK_ENTRY_CLOCK || entry.kind == RK_ENTRY_LAUNCHER)
+		if (entry.kind >= RK_ENTRY_LAUNCHER)
 			count(&h, &entry);
 	for (struct rk_cursor c = rk_cursor_on(file.data, file.size); next_entry(&entry, &c);)
 		add(&h, entry);

@@ -7,6 +7,6 @@
 
 /* Adds to `journal`, and sorts it by time. Paths are made relative to `folder`, or to the home. */
 int rk_harvest(struct rk_journal *journal, const char *path, const char *folder,
-	       struct rk_secrets *secrets, struct rk_error *err);
+	       struct rk_secrets *secrets, bool was_stopped, struct rk_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "job/job.h"
 
 #include "job/bypass.h"
+#include "job/family.h"
 #include "job/orders.h"
 
 #include <sys/stat.h>
@@ -51,7 +52,7 @@ static int give_orders(struct rk_job *job, struct rk_error *err)
 		return rc;
 	if (o->seed_source &&
 	    (rc = rk_write_seed_table(rk_stage_path(&job->stage, RK_SEEDS_FILE).text,
-				      o->seed_source, err)) < 0)
+				      o->seed_source, o->hands_back_clocks, err)) < 0)
 		return rc;
 	return set_clocks(job, err);
 }
@@ -106,7 +107,7 @@ static bool is_alive(const struct rk_job *job, unsigned member)
 static bool has_all_steps(const struct rk_job *job)
 {
 	const struct rk_session *session = job->session;
-	bool any = false;
+	bool any = session->ends_at_goals && job->own.rank == RK_NO_RANK;
 
 	for (unsigned i = 0; job->own.rank == RK_NO_RANK && i < session->goal_count; i++)
 		if (!session->goals[i].taken)
@@ -123,6 +124,35 @@ static bool has_all_steps(const struct rk_job *job)
 	return any;
 }
 
+static bool are_all_at_a_launch(const struct rk_job *job)
+{
+	EACH_MEMBER(i, job->session)
+		if (job->session->members[i].begun && !job->session->members[i].overran &&
+		    is_alive(job, i))
+			return false;
+	return true;
+}
+
+/*
+ * After its last step a program may be saving its results. At its next launch it is not, so it is
+ * stopped there if it comes to one soon. `due` is when it was first to be stopped, or 0.
+ */
+static bool is_time_to_stop(struct rk_job *job, double start, double *due)
+{
+	double limit = job->options->max_seconds;
+	bool is_late = limit > 0 && rk_now() - start >= limit;
+
+	if (is_late)
+		job->session->max_steps = 1;
+	if (!is_late && !has_all_steps(job)) {
+		*due = 0;
+		return false;
+	}
+	if (*due == 0)
+		*due = rk_now();
+	return are_all_at_a_launch(job) || rk_now() - *due > GRACE_SECONDS;
+}
+
 /* After this no recorder starts to write. One that is in a step gets a moment to finish it. */
 static void stop_recorders(struct rk_job *job)
 {
@@ -136,17 +166,21 @@ static void stop_recorders(struct rk_job *job)
 	}
 }
 
-/* The processes that record may be children of the one that we started. */
+/* A script's subshell would go on to its next command, so every descendant is told. */
 static bool end_program(struct rk_job *job, int signal_number)
 {
 	double deadline = rk_now() + GRACE_SECONDS;
+	struct rk_family family = {0};
 	bool is_over = false;
 
 	if (!job->program.ended)
-		kill(job->program.pid, signal_number);
+		rk_list_family(&family, job->program.pid);
 	EACH_MEMBER(i, job->session)
-		if (job->session->members[i].pid != job->program.pid && is_alive(job, i))
-			kill(job->session->members[i].pid, signal_number);
+		if (is_alive(job, i))
+			rk_list_family(&family, job->session->members[i].pid);
+	RK_EACH(pid, &family.list)
+		kill(*pid, signal_number);
+	rk_vec_free(&family.list);
 	while (!is_over && rk_now() < deadline) {
 		is_over = rk_await_program(&job->program, TICK_SECONDS);
 		EACH_MEMBER(i, job->session)
@@ -172,13 +206,13 @@ static void watch(struct rk_job *job)
 	struct rk_session *session = job->session;
 	struct rk_lookout lookout = {o->target.driver, .session = session};
 	double start = rk_now();
+	double due = 0;
 
 	rk_own_library(&lookout.recorder, "record/libcuda.so.1", NULL);
 	while (!job->stopped && !rk_await_program(&job->program, TICK_SECONDS)) {
 		if (!session->bypass.message[0])
 			rk_look_for_bypass(&session->bypass, &lookout, job->program.pid);
-		job->stopped = has_all_steps(job) ||
-			       (o->max_seconds > 0 && rk_now() - start >= o->max_seconds);
+		job->stopped = is_time_to_stop(job, start, &due);
 		if (o->progress && rk_job_steps(job))
 			o->progress(rk_job_steps(job), rk_job_bytes(job));
 	}
@@ -195,7 +229,7 @@ static int run_on_stage(struct rk_job *job, struct rk_error *err)
 	int rc;
 
 	job->session = job->stage.session;
-	if (!rk_find_secrets(&job->secrets))
+	if (!rk_find_secrets(&job->secrets, job->options->command))
 		return rk_no_memory(err);
 	if ((rc = give_orders(job, err)) < 0 || (rc = rk_start_traces(job, err)) < 0)
 		return rc;
@@ -215,6 +249,7 @@ int rk_job_run(struct rk_job *job, const struct rk_job_options *options, struct 
 	*job = (struct rk_job){options, rk_own_rank()};
 	if ((rc = rk_stage_open(&job->stage, &options->target, true, err)) == 0)
 		rc = run_on_stage(job, err);
+	rk_settle_old_partial(job);
 	rk_stage_close(&job->stage);
 	return rc;
 }
@@ -222,6 +257,7 @@ int rk_job_run(struct rk_job *job, const struct rk_job_options *options, struct 
 const char *rk_why_no_steps(const struct rk_job *job)
 {
 	const struct rk_session *session = job->session;
+	static struct rk_error crash;
 	uint64_t launches = 0;
 
 	EACH_MEMBER(i, session)
@@ -234,6 +270,14 @@ const char *rk_why_no_steps(const struct rk_job *job)
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";
 	if (job->stopped || job->program.interrupted)
 		return "the program was stopped before its first step";
+	if (job->program.stop.reason == RK_STOP_SIGNALED) {
+		rk_error_set(&crash, "the program was killed before its first step: %s",
+			     strsignal((int)job->program.stop.status));
+		return crash.message;
+	}
+	if (!session->initialized && job->program.stop.status)
+		return "the program failed, and never started the CUDA driver. Its own output may "
+		       "say why";
 	if (!session->initialized)
 		return "the program never started the CUDA driver. If it does use CUDA, it "
 		       "bypassed the recorder, as one does that is setuid, or runs in a container "

@@ -30,6 +30,7 @@ struct rk_job_options {
 	enum rk_output_route route;
 	bool forgets_output;
 	const struct rk_set *seed_source; /* its seeds are handed back */
+	bool hands_back_clocks;		  /* also those that may be no seeds */
 	const struct rk_set *reference;	  /* the job is stopped where it ends */
 	void (*progress)(uint64_t steps, uint64_t bytes);
 };
@@ -50,7 +51,8 @@ struct rk_job {
 	struct rk_user_program program;
 	struct rk_secrets secrets;
 	struct rk_journal journal;
-	bool stopped; /* by rekern */
+	bool stopped;	      /* by rekern */
+	bool has_old_partial; /* which has been set aside */
 	bool outlived[RK_MAX_MEMBERS];
 	RK_VEC(struct rk_job_trace) traces; /* by role */
 };
@@ -71,6 +73,7 @@ void rk_job_free(struct rk_job *job);
 
 int rk_start_traces(struct rk_job *job, struct rk_error *err);
 int rk_complete_traces(struct rk_job *job, struct rk_error *err);
+void rk_settle_old_partial(struct rk_job *job);
 /* Gives the traces their names, and removes older ones of the same set. */
 int rk_job_seal(struct rk_job *job, struct rk_error *err);
 /* Removes traces that have not been sealed. */

@@ -14,6 +14,7 @@ struct table {
 	RK_VEC(struct rk_recorded_process) processes;
 	struct rk_map offsets; /* into `values`, plus one */
 	struct rk_buf values;
+	bool has_clocks;
 };
 
 /* `indexes` leads from the journal's process numbers to the table's, plus one. */
@@ -31,7 +32,7 @@ static bool add_entry(struct table *t, struct rk_map *indexes, const struct rk_e
 		return true;
 	if (entry->kind == RK_ENTRY_LAUNCHER)
 		t->processes.items[index - 1].launches = true;
-	if (entry->kind != RK_ENTRY_SEED)
+	if (entry->kind != RK_ENTRY_SEED && (entry->kind != RK_ENTRY_CLOCK || !t->has_clocks))
 		return true;
 	rk_buf_add(&t->values, entry->data.data, entry->data.size);
 	return !t->values.failed &&
@@ -75,9 +76,10 @@ static int write_table(const char *path, struct table *t, struct rk_error *err)
 	return rc;
 }
 
-int rk_write_seed_table(const char *path, const struct rk_set *reference, struct rk_error *err)
+int rk_write_seed_table(const char *path, const struct rk_set *reference, bool with_clocks,
+			struct rk_error *err)
 {
-	struct table table = {0};
+	struct table table = {.has_clocks = with_clocks};
 	int rc = 0;
 
 	RK_EACH(member, &reference->members)
@@ -127,6 +129,7 @@ int rk_set_goals(struct rk_session *session, const struct rk_set *reference, str
 
 		rc = survey(goal, &launches, member->trace, err);
 		rk_map_free(&launches);
+		session->ends_at_goals |= rk_trace_fact(member->trace, "stopped") != NULL;
 		goal->rank = member->role.rank;
 		goal->most_steps = SLACK_IF_STOPPED * goal->steps + EXTRA_STEPS;
 		if (!rk_trace_was_stopped(member->trace)) {

@@ -5,7 +5,8 @@
 #include "record/session.h"
 #include "trace/set.h"
 
-int rk_write_seed_table(const char *path, const struct rk_set *reference, struct rk_error *err);
+int rk_write_seed_table(const char *path, const struct rk_set *reference, bool with_clocks,
+			struct rk_error *err);
 int rk_set_goals(struct rk_session *session, const struct rk_set *reference, struct rk_error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -37,7 +38,6 @@ static void copy_window_size(const struct rk_channel *channel)
 static bool open_terminal(struct rk_channel *channel)
 {
 	int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-	struct termios mode;
 
 	if (master < 0)
 		return false;
@@ -47,12 +47,28 @@ static bool open_terminal(struct rk_channel *channel)
 		return false;
 	}
 	channel->source = master;
-	if (tcgetattr(channel->sink, &mode) == 0) {
-		mode.c_oflag &= ~OPOST;
-		tcsetattr(channel->sink, TCSANOW, &mode);
+	if (tcgetattr(channel->target, &channel->real_mode) == 0) {
+		channel->mode = channel->real_mode;
+		channel->mode.c_oflag &= ~OPOST;
+		channel->is_terminal = tcsetattr(master, TCSANOW, &channel->mode) == 0 &&
+				       tcgetattr(master, &channel->mode) == 0;
 	}
 	copy_window_size(channel);
 	return true;
+}
+
+/* curses sets the mode of its output, and means the terminal that it reads from. */
+static void copy_mode(struct rk_channel *channel)
+{
+	struct termios mode = channel->mode;
+
+	if (!channel->is_terminal || tcgetattr(channel->source, &mode) < 0 ||
+	    (mode.c_iflag == channel->mode.c_iflag && mode.c_oflag == channel->mode.c_oflag &&
+	     mode.c_lflag == channel->mode.c_lflag))
+		return;
+	channel->mode = mode;
+	mode.c_oflag |= channel->real_mode.c_oflag & OPOST;
+	channel->has_set_mode |= tcsetattr(channel->target, TCSANOW, &mode) == 0;
 }
 
 int rk_relay_open(struct rk_relay *relay, const int targets[2], struct rk_error *err)
@@ -127,7 +143,7 @@ static bool pass_on(int target, const char *text, size_t size)
 		ssize_t count = write(target, text + done, size - done);
 
 		if (count < 0 && errno != EINTR && errno != EAGAIN)
-			return errno != EPIPE;
+			return false;
 		if (count < 0)
 			poll(&(struct pollfd){target, POLLOUT}, 1, -1);
 		done += RK_MAX(count, 0);
@@ -151,8 +167,13 @@ static void take(struct rk_relay *relay, struct rk_channel *channel)
 		keep(relay, channel, text, count, time);
 		copy_window_size(channel);
 	}
-	if (count <= 0 || !pass_on(channel->target, text, count))
-		close_once(&channel->source);
+	if (count > 0 && pass_on(channel->target, text, count))
+		return;
+	if (count > 0 && errno != EPIPE) {
+		relay->write_error = errno;
+		return;
+	}
+	close_once(&channel->source);
 }
 
 bool rk_relay_pump(struct rk_relay *relay, int other, double seconds)
@@ -164,6 +185,7 @@ bool rk_relay_pump(struct rk_relay *relay, int other, double seconds)
 		waits[i + 1] = (struct pollfd){relay->channels[i].source, POLLIN};
 	poll(waits, relay->count + 1, (int)(seconds * 1000));
 	for (size_t i = 0; i < relay->count; i++) {
+		copy_mode(&relay->channels[i]);
 		if (waits[i + 1].revents)
 			take(relay, &relay->channels[i]);
 		any |= waits[i + 1].revents != 0;
@@ -179,6 +201,23 @@ static bool is_open(const struct rk_relay *relay)
 	return false;
 }
 
+/* A process in the background would otherwise die of its next line. */
+static void leave_behind(struct rk_relay *relay)
+{
+	if (!is_open(relay) || fork() != 0)
+		return;
+	/* It must not hold a pipe that its channels do not need. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fd != relay->channels[0].target &&
+		    fd != relay->channels[relay->count - 1].target)
+			close(fd);
+	sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+	relay->kept_bytes = MAX_KEPT_BYTES;
+	while (is_open(relay))
+		rk_relay_pump(relay, -1, 60);
+	_exit(0);
+}
+
 /* The first reads empty the pipes, however slowly the targets take that. */
 void rk_relay_close(struct rk_relay *relay)
 {
@@ -188,9 +227,12 @@ void rk_relay_close(struct rk_relay *relay)
 	for (int reads = 0; is_open(relay) && (reads < 32 || rk_now() < deadline); reads++)
 		if (!rk_relay_pump(relay, -1, LINGER_SECONDS))
 			break;
+	leave_behind(relay);
 	for (; relay->count; relay->count--) {
 		struct rk_channel *channel = &relay->channels[relay->count - 1];
 
+		if (channel->has_set_mode)
+			tcsetattr(channel->target, TCSANOW, &channel->real_mode);
 		end_line(relay, channel);
 		rk_buf_free(&channel->line);
 		close_once(&channel->source);

@@ -9,12 +9,18 @@
 #include "record/session.h"
 #include "trace/journal.h"
 
+#include <termios.h>
+
 struct rk_channel {
 	int source; /* -1 once it has ended */
 	int sink;   /* the program's end; -1 once that has it */
 	int target; /* -1 for nowhere */
 	struct rk_buf line;
 	uint64_t time;
+	bool is_terminal;
+	struct termios mode;	  /* of the program's terminal, when it was last looked at */
+	struct termios real_mode; /* of the target, to be restored */
+	bool has_set_mode;
 };
 
 struct rk_relay {
@@ -24,6 +30,7 @@ struct rk_relay {
 	struct rk_secrets *secrets;
 	struct rk_journal *journal;
 	uint64_t kept_bytes;
+	int write_error; /* an errno other than EPIPE, from passing output on */
 };
 
 /* `targets` take the program's stdout and stderr. Close the relay even after an error. */
@@ -32,7 +39,7 @@ int rk_relay_open(struct rk_relay *relay, const int targets[2], struct rk_error 
 void rk_relay_close_sinks(struct rk_relay *relay);
 /* Returns after `seconds`, after some output, or when `other` can be read. False if none came. */
 bool rk_relay_pump(struct rk_relay *relay, int other, double seconds);
-/* Takes what is still on its way. */
+/* Takes what is still on its way. A child passes on what later processes print. */
 void rk_relay_close(struct rk_relay *relay);
 
 #endif

@@ -14,8 +14,8 @@ struct rk_secrets {
 	struct rk_buf scratch[2];
 };
 
-/* Looks through this process's environment. False when out of memory. */
-bool rk_find_secrets(struct rk_secrets *secrets);
+/* Looks through this process's environment, and a command. False when out of memory. */
+bool rk_find_secrets(struct rk_secrets *secrets, char **command);
 /* Valid until the next call. Empty when out of memory. */
 const char *rk_scrub(struct rk_secrets *secrets, const char *text);
 void rk_secrets_free(struct rk_secrets *secrets);

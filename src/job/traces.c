@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct notes {
@@ -95,6 +96,41 @@ static int name_stem(struct rk_job *job, struct rk_error *err)
 	return 0;
 }
 
+static struct rk_member_path old_partial(const struct rk_job *job)
+{
+	struct rk_member_path path;
+
+	snprintf(path.text, sizeof path.text, "%s.old", rk_partial_path(job->session, 0).text);
+	return path;
+}
+
+/* What a killed recording left stays, until this one has steps of its own. */
+static int set_old_partial_aside(struct rk_job *job, struct rk_error *err)
+{
+	struct rk_partial_path first = rk_partial_path(job->session, 0);
+	struct rk_trace *trace = NULL;
+	struct stat status;
+
+	if (stat(first.text, &status) < 0 || status.st_size == 0)
+		return 0;
+	if (rk_trace_open(&trace, first.text, NULL) == RK_EINVALID)
+		return rk_fail(
+			err, RK_EINVALID,
+			"%s exists and is not a trace, so it is left alone. Give -o another name",
+			first.text);
+	rk_trace_free(trace);
+	job->has_old_partial = rename(first.text, old_partial(job).text) == 0;
+	return 0;
+}
+
+void rk_settle_old_partial(struct rk_job *job)
+{
+	if (job->has_old_partial && job->traces.count)
+		unlink(old_partial(job).text);
+	else if (job->has_old_partial)
+		rename(old_partial(job).text, rk_partial_path(job->session, 0).text);
+}
+
 int rk_start_traces(struct rk_job *job, struct rk_error *err)
 {
 	struct notes notes = {0};
@@ -107,6 +143,8 @@ int rk_start_traces(struct rk_job *job, struct rk_error *err)
 	if (rk_is_being_written(first.text))
 		return rk_fail(err, RK_EBUSY,
 			       "another recording is writing %s. Give -o another name", first.text);
+	if ((rc = set_old_partial_aside(job, err)) < 0)
+		return rc;
 	describe_run(&notes, job);
 	if ((rc = create(rk_stage_path(&job->stage, RK_FACTS_FILE).text, &notes, err)) == 0)
 		rc = create(first.text, &notes, err);
@@ -291,6 +329,7 @@ static bool write_role(struct rk_writer *writer, const struct rk_job *job,
 	note_number(&notes, "processes", trace->role.processes);
 	if (job->own.rank == RK_NO_RANK)
 		note_number(&notes, "traces", (int64_t)job->traces.count);
+	note(&notes, "stopped", job->stopped || job->program.interrupted ? "job" : NULL);
 	note(&notes, "journal", job->session->journal_is_short ? "short" : "whole");
 	if (job->session->setup_error == CUDA_ERROR_NO_BINARY_FOR_GPU)
 		note(&notes, "no-kernel-image", "some code did not load");
@@ -338,7 +377,8 @@ int rk_complete_traces(struct rk_job *job, struct rk_error *err)
 	name_traces(job);
 	/* The steps matter more than the journal. */
 	if (rk_harvest(&job->journal, rk_stage_path(&job->stage, RK_JOURNAL_FILE).text,
-		       job->session->folder, &job->secrets, NULL) < 0)
+		       job->session->folder, &job->secrets,
+		       job->stopped || job->program.interrupted, NULL) < 0)
 		job->session->journal_is_short = true;
 	describe_libraries(&libraries, job);
 	RK_EACH(trace, &job->traces)

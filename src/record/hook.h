@@ -19,8 +19,11 @@ struct rk_hook {
                                                                                   \
 		if (!real)                                                        \
 			return CUDA_ERROR_NOT_SUPPORTED;                          \
-		if (!rk_hook_begin())                                             \
+		if (!rk_hook_begin()) {                                           \
+			if (strstr(#symbol, "Launch"))                            \
+				rk_pause_beyond_end();                            \
 			return real args;                                         \
+		}                                                                 \
 		rk_call = (struct rk_call){is_twin, __builtin_return_address(0)}; \
 		action;                                                           \
 		rk_hook_end();                                                    \

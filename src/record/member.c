@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define START_TIME_FIELD 22
+#define STOP_MICROSECONDS 300000
 #define RELAY_SECONDS 0.1
 
 static uint64_t own_birth(void)
@@ -155,6 +156,19 @@ void rk_count_step(struct rk_hash kernel)
 		rk_await_sketches();
 		member->full = true;
 	}
+}
+
+/* The launcher ends the program during this wait, unless other processes still have steps to make.
+ */
+void rk_pause_beyond_end(void)
+{
+	const struct rk_session *session = rk_recorder.session;
+	struct rk_member *member = rk_recorder.member;
+
+	if (member &&
+	    (member->full || (session->goal_count && member->next_step >= session->end_step)) &&
+	    !atomic_exchange(&member->overran, true))
+		usleep(STOP_MICROSECONDS);
 }
 
 static bool is_unread(int fd)

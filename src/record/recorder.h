@@ -80,6 +80,8 @@ struct rk_member *rk_member(void);
 int rk_open_own_trace(struct rk_error *err);
 /* Counts a captured step, and notices when that was the last one wanted. */
 void rk_count_step(struct rk_hash kernel);
+/* For a launch that comes when the recorder is off. */
+void rk_pause_beyond_end(void);
 /* Waits a moment, until the launcher has dated what the program has printed so far. */
 void rk_let_output_pass(void);
 

@@ -52,8 +52,9 @@ struct rk_member {
 	 */
 	atomic_bool busy;
 	atomic_bool has_trace;
-	atomic_bool begun; /* some step is in the trace, if only in part */
-	atomic_bool full;  /* it has all the steps that are wanted */
+	atomic_bool begun;   /* some step is in the trace, if only in part */
+	atomic_bool full;    /* it has all the steps that are wanted */
+	atomic_bool overran; /* it has come to a launch beyond those */
 	atomic_bool failed;
 	atomic_uint_least64_t next_step;
 	atomic_uint_least64_t steps; /* with their inputs and outputs */
@@ -76,12 +77,13 @@ struct rk_session {
 	char only[1024]; /* a glob; empty for all kernels */
 	uint64_t first_step;
 	uint64_t end_step;
-	uint64_t max_steps;
+	atomic_uint_least64_t max_steps;
 	bool is_summary;
 	enum rk_seed_policy seeds;
 	uint64_t boot_time;	 /* turns the monotonic clock into nanoseconds since 1970 */
 	struct timespec started; /* by the clock that dates files */
 	uint64_t pipes[2];	 /* the inodes of those that carry the program's output */
+	bool ends_at_goals; /* the reference's job was stopped, perhaps between two processes */
 	unsigned goal_count;
 	struct rk_goal goals[RK_MAX_MEMBERS];
 

@@ -7,11 +7,6 @@
 
 #define MAX_FILES 8
 
-static struct rk_error plain(const char *text)
-{
-	return rk_plain_line((struct rk_bytes){(const uint8_t *)text, strlen(text)});
-}
-
 struct rk_line rk_step_line(const struct rk_verdict *verdict, struct rk_role role, uint64_t step)
 {
 	struct rk_label process =
@@ -65,13 +60,14 @@ void rk_print_runs(FILE *out, const struct rk_verdict *verdict)
 
 static void print_file(FILE *out, const struct rk_changed_input *file)
 {
-	fprintf(out, "  %s: ", plain(file->path).message);
+	fprintf(out, "  %s: ", rk_plain_text(file->path).message);
 	if (!file->was_read || !file->expected_path) {
 		fprintf(out, "only %s read it\n", file->was_read ? "this run" : "the reference");
 		return;
 	}
 	if (!rk_streq(file->path, file->expected_path))
-		fprintf(out, "read in place of %s, with ", plain(file->expected_path).message);
+		fprintf(out, "read in place of %s, with ",
+			rk_plain_text(file->expected_path).message);
 	if (file->expected_size == file->actual_size)
 		fprintf(out, "other contents of the same size\n");
 	else
@@ -95,7 +91,7 @@ void rk_print_surroundings(FILE *out, const struct rk_verdict *verdict)
 	if (verdict->environment.count)
 		fprintf(out, "\nThe environments differ:\n");
 	RK_EACH(change, &verdict->environment)
-		fprintf(out, "  %s: %s -> %s\n", plain(change->name).message,
+		fprintf(out, "  %s: %s -> %s\n", rk_plain_text(change->name).message,
 			change->expected ? change->expected : "none",
 			change->actual ? change->actual : "none");
 }

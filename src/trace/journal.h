@@ -24,10 +24,11 @@ enum rk_entry_kind {
 	RK_ENTRY_OUTPUT = 5,
 	/* The process writes a trace. */
 	RK_ENTRY_LAUNCHER = 6,
+	/* A reading of a clock that may be a seed, and is laid out as one. */
+	RK_ENTRY_CLOCK = 7,
 	/* These are for the launcher, and never reach a trace. */
 	RK_ENTRY_LIBRARY = 100,	   /* name: its path */
-	RK_ENTRY_CLOCK = 101,	   /* a seed, if it stays the process's only one of that name */
-	RK_ENTRY_WITHDRAWAL = 102, /* the seed of that series and place is none after all */
+	RK_ENTRY_WITHDRAWAL = 101, /* the seed of that series and place is none after all */
 };
 
 struct rk_entry {

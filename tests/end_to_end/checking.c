@@ -177,20 +177,30 @@ END_TEST
 
 START_TEST(measured_noise_is_allowed_for)
 {
-	/* Each run has the next device seed. */
-	static const char script[] =
-		"echo x >>runs; export REKERN_CPU_DEVICE=cpu:a100,seed=$(wc -l <runs);"
-		"exec learning";
+	record_learning("--level summary");
+	check(125, "", "--device cpu:seed=99 learning");
+	assert_has(record_learning("--level summary --runs 8").err, "in 8 runs, 200 steps varied");
+	ck_assert_str_eq(sh(0, "ls").out, "t.check.rekern\nt.rekern\n");
+	assert_text(check(0, "", "--device cpu:seed=99 learning"), "verdict", "within-tolerance");
+}
+END_TEST
 
-	write_whole("vary", script, strlen(script));
-	sh(0, "rekern record --device cpu -o t.rekern --level summary sh vary");
-	check(125, "", "sh vary");
-	assert_has(sh(0, "rekern record --device cpu -o t.rekern --level summary --runs 8 sh vary")
-			   .err,
-		   "in 8 runs, 200 steps varied");
-	ck_assert_str_eq(sh(0, "wc -l <runs; ls").out,
-			 "10\nruns\nt.check.rekern\nt.rekern\nvary\n");
-	assert_text(check(0, "", "sh vary"), "verdict", "within-tolerance");
+START_TEST(other_data_is_no_noise)
+{
+	assert_has(
+		sh(0, "KEY_IS_A_SEED=1 rekern record --device cpu -o t.rekern --runs 3 entropy key")
+			.err,
+		"The program did not repeat");
+	check(1, "KEY_IS_A_SEED=1", "entropy key");
+}
+END_TEST
+
+START_TEST(a_file_that_changed_does_not_make_feedback_a_fault)
+{
+	sh(0, "echo 1 >title; rekern record --device cpu:seed=1 -o t.rekern sh -c 'cat title; "
+	      "two-ways feedback'");
+	assert_text(check(0, "echo 2 >title;", SEED_2 "-- sh -c 'cat title; two-ways feedback'"),
+		    "changed_inputs.0.path", "title");
 }
 END_TEST
 
@@ -273,6 +283,8 @@ void add_checking(SRunner *runner)
 	ADD_ROWS(tests, a_small_error_is_found_within_the_drift, errors);
 	tcase_add_test(tests, drift_that_cannot_be_rerun_is_inconclusive);
 	tcase_add_test(tests, measured_noise_is_allowed_for);
+	tcase_add_test(tests, other_data_is_no_noise);
+	tcase_add_test(tests, a_file_that_changed_does_not_make_feedback_a_fault);
 	tcase_add_test(tests, a_summary_says_how_to_get_the_data);
 	ADD_ROWS(tests, check_stops_where_the_reference_ends, levels);
 	tcase_add_test(tests, threads_raise_no_alarm_wherever_they_are_stopped);

@@ -255,6 +255,24 @@ START_TEST(when_recording_fails_the_program_carries_on)
 }
 END_TEST
 
+START_TEST(a_stop_waits_for_the_next_launch_and_ends_the_whole_job)
+{
+	sh(0, RECORD "--stop-after 1 sh -c '(entropy slow-save; touch after); true' | cat");
+	ck_assert_str_eq(sh(0, "cat model; test ! -e after").out, "whole");
+}
+END_TEST
+
+START_TEST(a_failed_start_keeps_what_a_killed_recording_left)
+{
+	sh(0, RECORD "plumbing simple && mv t.rekern t.rekern.partial && cp t.rekern.partial copy");
+	assert_has(sh(128, RECORD "sh -c 'kill -SEGV $$'").err, "Segmentation fault");
+	sh(128, RECORD "./typo");
+	sh(0, "cmp copy t.rekern.partial && " RECORD "plumbing simple && ! ls t.rekern.*");
+	assert_has(sh(128, "echo mine >t.rekern.partial; " RECORD "plumbing simple").err,
+		   "left alone");
+}
+END_TEST
+
 START_TEST(the_libraries_export_nothing_of_their_own)
 {
 	struct result result = sh(0, "cd $BUILD/lib/rekern; nm -D --defined-only */libcuda*.so.* |"
@@ -290,5 +308,7 @@ void add_recording(SRunner *runner)
 	tcase_add_test(tests, a_killed_program_leaves_a_whole_trace);
 	tcase_add_test(tests, a_killed_rekern_leaves_a_partial_trace);
 	tcase_add_test(tests, when_recording_fails_the_program_carries_on);
+	tcase_add_test(tests, a_stop_waits_for_the_next_launch_and_ends_the_whole_job);
+	tcase_add_test(tests, a_failed_start_keeps_what_a_killed_recording_left);
 	tcase_add_test(tests, the_libraries_export_nothing_of_their_own);
 }

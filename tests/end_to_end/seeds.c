@@ -7,9 +7,9 @@
 #define DREW "grep ^drew"
 
 static const char *const sources[] = {
-	"srand",     "srand48",	     "mt19937",	      "mt19937_64", "default-engine",
-	"parameter", "only-reading", "getrandom",     "read",	    "fread",
-	"stream",    "thread",	     "random-device",
+	"srand",     "srand48",	    "mt19937",	     "mt19937_64", "default-engine",
+	"parameter", "own-formula", "getrandom",     "read",	   "fread",
+	"stream",    "thread",	    "random-device",
 };
 
 START_TEST(a_program_without_a_seed_repeats)
@@ -25,6 +25,26 @@ START_TEST(a_program_without_a_seed_repeats)
 		    "verdict", status ? "diverged" : "identical");
 	sh(0, "rekern record --device cpu -o t.rekern --seeds none entropy %s", sources[_i]);
 	sh(1, "rekern check t.rekern --device cpu entropy %s", sources[_i]);
+}
+END_TEST
+
+START_TEST(a_seed_from_the_clock_takes_a_second_run_only_when_it_is_hidden)
+{
+	record("entropy own-formula");
+	assert_has(check(0, "", "entropy own-formula").err, "runs once more");
+	check(1, "", "--clocks real entropy own-formula");
+	record("entropy mt19937");
+	check(0, "", "--clocks real entropy mt19937");
+	record("entropy lone-time");
+	check(0, "sleep 1.1;", "--clocks real entropy lone-time");
+}
+END_TEST
+
+START_TEST(a_date_stays_real_so_that_no_results_are_overwritten)
+{
+	record("entropy dated-results");
+	check(0, "sleep 1.1;", "--clocks recorded entropy dated-results");
+	ck_assert_str_eq(sh(0, "ls results-* | wc -l").out, "2\n");
 }
 END_TEST
 
@@ -142,6 +162,8 @@ void add_seeds(SRunner *runner)
 	TCase *tests = new_suite(runner, "seeds");
 
 	ADD_ROWS(tests, a_program_without_a_seed_repeats, sources);
+	tcase_add_test(tests, a_seed_from_the_clock_takes_a_second_run_only_when_it_is_hidden);
+	tcase_add_test(tests, a_date_stays_real_so_that_no_results_are_overwritten);
 	tcase_add_test(tests, timers_measure_real_time);
 	tcase_add_test(tests, a_key_is_real_and_never_stored);
 	tcase_add_test(tests, a_seed_of_a_keys_size_is_kept_on_request);

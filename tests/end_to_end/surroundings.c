@@ -1,6 +1,7 @@
 /* The environment and the output that a trace keeps, and the secrets that it does not. */
 #include "tests/support/support.h"
 
+#define RECORD "rekern record --device cpu -o t.rekern "
 #define SECRETS "HF_TOKEN=hunter2hunter2 ANYTHING=plain-words PROXY=http://me:swordfish@host "
 
 static void assert_holds(const char *path, const char *text, bool holds)
@@ -31,6 +32,38 @@ START_TEST(a_secret_is_nowhere_in_a_trace)
 		assert_holds(traces[i], "31337", true);
 	}
 	sh(1, SECRETS "rekern env | grep -e hunter2 -e plain-words -e swordfish");
+}
+END_TEST
+
+START_TEST(secrets_in_the_command_and_in_printed_variables_are_replaced)
+{
+	sh(0, "JOB=eyJ0.hunter2.abc CONN='Server=a;Pass=hunter2' DB_PW=hunter2 rekern record "
+	      "--device cpu "
+	      "-o t.rekern env HF_TOKEN=hunter2a sh -c 'env; plumbing simple' - --api-key=hunter2b "
+	      "--password hunter2c pg://me:hun/ter2@db --tokenizer gpt2-large");
+	assert_holds("t.rekern", "hunter2", false);
+	assert_holds("t.rekern", "hun/ter2", false);
+	assert_has(sh(0, "rekern env t.rekern").out,
+		   "--password '${password}' 'pg://${login}@db' --tokenizer gpt2-large");
+}
+END_TEST
+
+START_TEST(output_outlives_the_command_and_its_failure_is_told)
+{
+	sh(0, RECORD "sh -c '(until [ -e t.rekern ]; do sleep 0.1; done; echo late) & plumbing "
+		     "simple' | grep late");
+	assert_has(sh(128, RECORD "plumbing simple >/dev/full").err, "No space left");
+}
+END_TEST
+
+START_TEST(the_mode_of_the_output_reaches_the_real_terminal)
+{
+	static const char script[] =
+		"stty -icanon <&1; until stty -a | grep -q -e -icanon; do sleep 0.1; done\n"
+		"plumbing simple";
+
+	write_whole("raw", script, strlen(script));
+	assert_has(sh(0, "script -qec '" RECORD "sh raw; stty -a' /dev/null").out, " icanon");
 }
 END_TEST
 
@@ -89,6 +122,9 @@ void add_surroundings(SRunner *runner)
 	TCase *tests = new_suite(runner, "surroundings");
 
 	tcase_add_test(tests, a_secret_is_nowhere_in_a_trace);
+	tcase_add_test(tests, secrets_in_the_command_and_in_printed_variables_are_replaced);
+	tcase_add_test(tests, output_outlives_the_command_and_its_failure_is_told);
+	tcase_add_test(tests, the_mode_of_the_output_reaches_the_real_terminal);
 	tcase_add_test(tests, a_verdict_shows_only_what_differs);
 	tcase_add_test(tests, the_commit_and_its_state_are_kept);
 	tcase_add_test(tests, output_is_kept_with_the_step_that_it_followed);

@@ -12,7 +12,7 @@
 
 /* clang-format off */
 static const char *const wrappers[] = {"libstdc++", "libc++", "libasan", "libtsan", "libgfortran", NULL};
-static const char *const system_folders[] = {"/bin/", "/sbin/", "/lib", "/usr/bin/", "/usr/sbin/",
+static const char *const system_folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/usr/bin/", "/usr/sbin/",
 					     "/usr/lib", NULL};
 /* These also come with conda environments and wheels. */
 static const char *const system_libraries[] = {

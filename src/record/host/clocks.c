@@ -1,7 +1,7 @@
 /*
- * Finds the readings of a clock that feed a seed, and hands those back. All others stay real. A
- * reading is a seed when a standard generator starts from it, when it becomes a kernel's parameter,
- * or when it is the only one of its clock, and so cannot be timing anything.
+ * Finds the readings of a clock that feed a seed, and hands those back. A reading is a seed when a
+ * standard generator starts from it, or when it becomes a kernel's parameter. The first readings
+ * whose use is unknown are kept too, but stay real unless a check asks for them.
  */
 #include "record/host/host.h"
 
@@ -11,11 +11,14 @@
 #include <time.h>
 
 #define NANO 1000000000L
+#define REALTIME "CLOCK_REALTIME"
 #define MICRO 1000000L
 /* Of one call, and of a whole process. A probe takes some milliseconds. */
 #define MAX_DOUBTS 3
 #define MAX_ALL_DOUBTS 48
 #define RECENT_READINGS 8
+/* Of one call. A program may seed itself from the date in every epoch. */
+#define KEPT_DATES 256
 /* A smaller number may be a size or a count by chance. */
 #define SMALLEST_FORM 10000
 
@@ -32,11 +35,22 @@ static void note(enum rk_entry_kind kind, const struct rk_reading *reading)
 		.data = {(const uint8_t *)&reading->value, sizeof reading->value}});
 }
 
-/* The launcher keeps a process's only RK_ENTRY_CLOCK of a clock, so two say all. */
+static bool is_date(const struct rk_reading *reading)
+{
+	return reading->value.tv_sec > NANO;
+}
+
+static void keep_in_doubt(const struct rk_reading *reading)
+{
+	recent[recent_count++ % RECENT_READINGS] = *reading;
+	if (is_date(reading) && !first_date.clock)
+		first_date = *reading;
+	if (reading->place < (is_date(reading) ? KEPT_DATES : 2))
+		note(RK_ENTRY_CLOCK, reading);
+}
+
 void rk_settle_reading(const struct rk_reading *reading, enum rk_clock_use use)
 {
-	atomic_uint_least64_t *unknown = rk_host_cell(rk_hash_text(reading->clock).low);
-
 	if (use == RK_USE_SEED) {
 		note(RK_ENTRY_SEED, reading);
 		return;
@@ -45,14 +59,8 @@ void rk_settle_reading(const struct rk_reading *reading, enum rk_clock_use use)
 		++*reading->doubts;
 		all_doubts++;
 	}
-	if (use != RK_USE_UNKNOWN)
-		return;
-	recent[recent_count++ % RECENT_READINGS] = *reading;
-	if (!unknown || *unknown >= 2)
-		return;
-	if ((*unknown)++ == 0 && reading->value.tv_sec > NANO)
-		first_date = *reading;
-	note(RK_ENTRY_CLOCK, reading);
+	if (use == RK_USE_UNKNOWN)
+		keep_in_doubt(reading);
 }
 
 void rk_reading_forms(uint64_t forms[RK_READING_FORMS], struct timespec value)
@@ -109,6 +117,39 @@ void rk_note_new_file(const char *path)
 		note(RK_ENTRY_WITHDRAWAL, &first_date);
 }
 
+/* A date that is spelled out goes into a log, or into the name of a file. */
+static void note_date(const time_t *seconds)
+{
+	struct rk_reading *found = first_date.value.tv_sec == *seconds ? &first_date : NULL;
+
+	if (rk_is_probing()) {
+		rk_end_probe(RK_USE_OTHER);
+		return;
+	}
+	for (unsigned age = RK_MIN(recent_count, RECENT_READINGS); age > 0; age--)
+		if (recent[(recent_count - age) % RECENT_READINGS].value.tv_sec == *seconds)
+			found = &recent[(recent_count - age) % RECENT_READINGS];
+	if (found && found->clock && found->place < KEPT_DATES)
+		note(RK_ENTRY_WITHDRAWAL, found);
+}
+
+#define SPELLS_DATE(Result, symbol, params, args) \
+	RK_EXPORT(Result, symbol, params)         \
+	{                                         \
+		if (seconds)                      \
+			note_date(seconds);       \
+		return RK_NEXT(symbol) args;      \
+	}
+
+/* clang-format off */
+SPELLS_DATE(struct tm *, localtime, (const time_t *seconds), (seconds))
+SPELLS_DATE(struct tm *, localtime_r, (const time_t *seconds, struct tm *out), (seconds, out))
+SPELLS_DATE(struct tm *, gmtime, (const time_t *seconds), (seconds))
+SPELLS_DATE(struct tm *, gmtime_r, (const time_t *seconds, struct tm *out), (seconds, out))
+SPELLS_DATE(char *, ctime, (const time_t *seconds), (seconds))
+SPELLS_DATE(char *, ctime_r, (const time_t *seconds, char *out), (seconds, out))
+/* clang-format on */
+
 /* A call is known by the order in which its library first used it, which a rebuild keeps. */
 static bool identify(struct rk_reading *reading, struct rk_caller caller)
 {
@@ -134,17 +175,18 @@ static void take_reading(const char *clock, struct timespec *value, const void *
 	const struct rk_session *session = rk_is_probing() ? NULL : rk_host_session();
 	struct rk_reading reading = {clock, .value = *value};
 	struct rk_caller caller;
+	bool is_python;
 
 	if (!session || session->seeds == RK_SEEDS_NONE || session->stop)
 		return;
 	caller = rk_find_caller(return_address);
-	if (caller.kind != RK_CALLER_PROGRAM || !identify(&reading, caller))
+	is_python = caller.kind == RK_CALLER_PYTHON && rk_streq(clock, REALTIME);
+	if ((caller.kind != RK_CALLER_PROGRAM && !is_python) || !identify(&reading, caller))
 		return;
-	if (rk_recall_seed(&reading.value, sizeof *value, reading.series, reading.place) ||
-	    (session->seeds == RK_SEEDS_ALL && reading.place == 0)) {
+	if (rk_recall_seed(&reading.value, sizeof *value, reading.series, reading.place)) {
 		*value = reading.value;
 		rk_settle_reading(&reading, RK_USE_SEED);
-	} else if (*reading.doubts >= MAX_DOUBTS || all_doubts >= MAX_ALL_DOUBTS ||
+	} else if (is_python || *reading.doubts >= MAX_DOUBTS || all_doubts >= MAX_ALL_DOUBTS ||
 		   !rk_probe(&reading)) {
 		rk_settle_reading(&reading, RK_USE_UNKNOWN);
 	}
@@ -164,11 +206,11 @@ static int read_clock(clockid_t clock, struct timespec *value)
 
 RK_EXPORT(int, clock_gettime, (clockid_t clock, struct timespec *value))
 {
-	bool is_date = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE;
+	bool is_real = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE;
 	int result = read_clock(clock, value);
 
 	if (result == 0)
-		take_reading(is_date ? "CLOCK_REALTIME" : "clock_gettime", value,
+		take_reading(is_real ? REALTIME : "clock_gettime", value,
 			     __builtin_return_address(0));
 	return result;
 }

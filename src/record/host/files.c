@@ -12,16 +12,16 @@
 
 /* clang-format off */
 static const char *const system_folders[] = {
-	"/bin/", "/etc/", "/lib/", "/lib64/", "/proc/", "/run/", "/sys/", "/usr/bin/", "/usr/include/",
-	"/usr/lib", "/usr/local/cuda", "/usr/local/lib/", "/usr/share/", "/var/cache/", "/var/lib/", NULL};
-static const char *const code_folders[] = {"-packages/", "/lib/python", "/share/locale/",
+	"/bin/", "/etc/", "/lib/", "/lib64/", "/proc/", "/run/user/", "/run/secrets/", "/sys/", "/usr/bin/", "/usr/include/",
+	"/usr/lib/", "/usr/lib64/", "/usr/local/cuda", "/usr/local/lib/", "/usr/share/", "/var/cache/", NULL};
+static const char *const code_folders[] = {"/site-packages/", "/dist-packages/", "/lib/python", "/share/locale/",
 					   "/share/terminfo/", "/share/openmpi/", NULL};
 /* Code, and what may hold a secret: the hash of a short one can be guessed. */
 static const char *const other_names[] = {
 	".a", ".cu", ".cubin", ".cuh", ".fatbin", ".h", ".o", ".ptx", ".py", ".pyc", ".sh", ".so",
-	".rekern", ".partial", "pyvenv.cfg", "openssl.cnf", ".crt", ".env", ".key", ".pem", "token", "tokens", NULL};
+	".rekern", ".partial", "pyvenv.cfg", "openssl.cnf", ".crt", ".env", ".key", ".pem", "token", "stored_tokens", NULL};
 static const char *const secret_words[] = {"credential", "passw", "secret", "apikey", "api_key", NULL};
-static const char *const hidden_data[] = {"../", "./", ".cache/", ".data/", ".keras/", NULL};
+static const char *const hidden_data[] = {"../", "./", ".cache/", ".data/", ".keras/", ".local/", ".torch/", NULL};
 /* clang-format on */
 
 static bool contains(const char *text, const char *part)

@@ -19,6 +19,7 @@
 
 static atomic_bool started;
 static char folder[PATH_MAX];
+static char journal_path[PATH_MAX]; /* a hook may run on a small stack */
 static struct rk_session *_Atomic session;
 static struct rk_seed_table *seed_table;
 
@@ -100,6 +101,7 @@ static void join(void)
 	if (!dladdr(&self, &own) || strlen(own.dli_fname) > PATH_MAX / 2 + NAME_MAX)
 		return;
 	memcpy(folder, own.dli_fname, basename(own.dli_fname) - own.dli_fname);
+	rk_session_path(journal_path, RK_JOURNAL_FILE);
 	seed_table = map_file(RK_SEEDS_FILE);
 	session = map_file(RK_SESSION_FILE);
 	errno = before;
@@ -151,7 +153,7 @@ atomic_uint_least64_t *rk_host_cell(uint64_t key)
 
 static uint64_t hash_arguments(void)
 {
-	char words[1024];
+	char words[512];
 	int fd = open_plainly("/proc/self/cmdline", O_RDONLY);
 	long size = rk_system_call(SYS_read, fd, (long)words, sizeof words, 0, 0, 0);
 	size_t name = size > 0 ? strnlen(words, size) : 0;
@@ -180,11 +182,8 @@ static void append(struct rk_entry entry)
 				{(void *)entry.name, raw.name_size},
 				{(void *)entry.data.data, raw.data_size}};
 	long size = (long)(sizeof raw + raw.name_size + raw.data_size);
-	char path[PATH_MAX];
-	int fd;
+	int fd = has_room(size) ? open_plainly(journal_path, O_WRONLY | O_APPEND) : -1;
 
-	rk_session_path(path, RK_JOURNAL_FILE);
-	fd = has_room(size) ? open_plainly(path, O_WRONLY | O_APPEND) : -1;
 	if (rk_system_call(SYS_writev, fd, (long)parts, RK_COUNT(parts), 0, 0, 0) != size)
 		session->journal_is_short = true;
 	close_plainly(fd);

@@ -8,7 +8,6 @@
  */
 #include "record/host/host.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -21,9 +20,6 @@
 #define MAX_LOADER_STEPS 3000
 #define MINSTD_MODULUS 2147483647
 
-static const char *const date_calls[] = {"localtime", "localtime_r", "gmtime",
-					 "gmtime_r",  "ctime",	     "ctime_r"};
-
 /* One at a time, since the handler is the whole process's. */
 static struct {
 	atomic_bool is_taken;
@@ -31,7 +27,6 @@ static struct {
 	struct rk_reading reading;
 	unsigned steps;
 	unsigned loader_steps;
-	void *dates[RK_COUNT(date_calls)];
 } probe;
 
 static _Thread_local volatile enum {
@@ -40,12 +35,6 @@ static _Thread_local volatile enum {
 	ENDING
 } state;
 static _Thread_local volatile enum rk_clock_use ending_use;
-
-__attribute__((constructor)) static void find_date_calls(void)
-{
-	for (size_t i = 0; i < RK_COUNT(date_calls); i++)
-		probe.dates[i] = dlsym(RTLD_NEXT, date_calls[i]);
-}
 
 /* The second word of both Mersenne Twisters, and the first product of both minstd generators. */
 static bool comes_from_seed(uint64_t value, uint64_t seed)
@@ -72,14 +61,6 @@ static bool seeds_a_generator(const greg_t *registers)
 	return false;
 }
 
-static bool makes_a_date(const void *next)
-{
-	for (size_t i = 0; i < RK_COUNT(date_calls); i++)
-		if (next == probe.dates[i])
-			return true;
-	return false;
-}
-
 static bool is_over(enum rk_clock_use *use, const greg_t *registers)
 {
 	const uint8_t *next = (const uint8_t *)registers[REG_RIP];
@@ -91,7 +72,7 @@ static bool is_over(enum rk_clock_use *use, const greg_t *registers)
 		*use = ending_use;
 	else if (seeds_a_generator(registers))
 		*use = RK_USE_SEED;
-	else if (waits || makes_a_date(next))
+	else if (waits)
 		*use = RK_USE_OTHER;
 	else if (rk_is_in_loader(registers[REG_RIP]))
 		return calls_kernel || ++probe.loader_steps > MAX_LOADER_STEPS;
