@@ -265,7 +265,7 @@ END_TEST
 START_TEST(a_failed_start_keeps_what_a_killed_recording_left)
 {
 	sh(0, RECORD "plumbing simple && mv t.rekern t.rekern.partial && cp t.rekern.partial copy");
-	assert_has(sh(128, RECORD "sh -c 'kill -SEGV $$'").err, "Segmentation fault");
+	assert_has(sh(128, RECORD "sh -c 'kill -KILL $$'").err, "first step: Killed");
 	sh(128, RECORD "./typo");
 	sh(0, "cmp copy t.rekern.partial && " RECORD "plumbing simple && ! ls t.rekern.*");
 	assert_has(sh(128, "echo mine >t.rekern.partial; " RECORD "plumbing simple").err,

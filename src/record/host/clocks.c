@@ -14,11 +14,12 @@
 #define REALTIME "CLOCK_REALTIME"
 #define MICRO 1000000L
 /* Of one call, and of a whole process. A probe takes some milliseconds. */
-#define MAX_DOUBTS 3
+#define MAX_DOUBTS 8
 #define MAX_ALL_DOUBTS 48
 #define RECENT_READINGS 8
 /* Of one call. A program may seed itself from the date in every epoch. */
 #define KEPT_DATES 256
+#define KEPT_TIMES 16
 /* A smaller number may be a size or a count by chance. */
 #define SMALLEST_FORM 10000
 
@@ -45,7 +46,7 @@ static void keep_in_doubt(const struct rk_reading *reading)
 	recent[recent_count++ % RECENT_READINGS] = *reading;
 	if (is_date(reading) && !first_date.clock)
 		first_date = *reading;
-	if (reading->place < (is_date(reading) ? KEPT_DATES : 2))
+	if (reading->place < (is_date(reading) ? KEPT_DATES : KEPT_TIMES))
 		note(RK_ENTRY_CLOCK, reading);
 }
 
