@@ -12,6 +12,7 @@ AC_C_BIGENDIAN([AC_MSG_ERROR([rekern needs a little-endian machine])], [:], [], 
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing; ./dev setup installs it])])
 PKG_CHECK_MODULES([CODECS], [libzstd liblz4 libxxhash zlib])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
+PKG_CHECK_MODULES([GIT2], [libgit2 >= 1.1])
 PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AC_CHECK_HEADER([mpfr.h], [], [have_check=no])

@@ -33,7 +33,10 @@ install_programs() {
 	for file in "$top"/lib/rekern/*/*; do
 		[ ! -x "$file" ] || own "$file" '$ORIGIN'
 	done
-	cp -L "$tools/lib/libjansson.so.4" "$top/lib/rekern"
+	for file in $(ldd "$build/portable/bin/rekern" | grep -o "$tools/lib/[^ ]*"); do
+		cp -L "$file" "$top/lib/rekern"
+		own "$top/lib/rekern/${file##*/}" '$ORIGIN'
+	done
 	cp -L "$tools/lib/libcudart.so.12" "$build/cuda-11/nvidia/cuda_runtime/lib/libcudart.so.11.0" "$kit"
 }
 

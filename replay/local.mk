@@ -1,8 +1,12 @@
 noinst_LIBRARIES += libengine.a libexec.a
 
 libengine_a_SOURCES = \
+	replay/engine/adapt.c \
+	replay/engine/adapt.h \
 	replay/engine/bench.c \
 	replay/engine/bench.h \
+	replay/engine/build.c \
+	replay/engine/build.h \
 	replay/engine/code.c \
 	replay/engine/excuse.c \
 	replay/engine/hearing.c \

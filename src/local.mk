@@ -1,7 +1,7 @@
 # A library for each layer. A program takes from them only the objects that it needs.
 
 noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
-	libselftest.a libjob.a libdiff.a
+	libselftest.a libjob.a libdiff.a libbisect.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 libbase_a_SOURCES = \
@@ -171,8 +171,28 @@ libdiff_a_SOURCES = \
 	src/diff/walk.h \
 	src/diff/writes.c
 
+libbisect_a_SOURCES = \
+	src/bisect/attempt.c \
+	src/bisect/bisect.c \
+	src/bisect/bisect.h \
+	src/bisect/culprit.c \
+	src/bisect/ends.c \
+	src/bisect/hunt.h \
+	src/bisect/judge.c \
+	src/bisect/range.c \
+	src/bisect/range.h \
+	src/bisect/search.c \
+	src/bisect/search.h \
+	src/bisect/slots.c \
+	src/bisect/sources.c \
+	src/bisect/tree.c \
+	src/bisect/tree.h \
+	src/bisect/work.c
+
 libreport_a_SOURCES = \
+	src/report/bisection.c \
 	src/report/json.c \
+	src/report/junit.c \
 	src/report/names.c \
 	src/report/report.h \
 	src/report/text.c \
@@ -192,6 +212,7 @@ libselftest_a_SOURCES = \
 bin_PROGRAMS = bin/rekern
 bin_rekern_SOURCES = \
 	src/cli/args.c \
+	src/cli/bisect.c \
 	src/cli/check.c \
 	src/cli/cli.h \
 	src/cli/devices.c \
@@ -217,8 +238,8 @@ bin_rekern_SOURCES = \
 	src/cli/step.h \
 	src/cli/terminal.c \
 	src/cli/verify.c
-bin_rekern_LDADD = libselftest.a libreport.a libjob.a libdiff.a libengine.a libcompare.a \
-	$(LOWER_LAYERS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
+bin_rekern_LDADD = libselftest.a libreport.a libbisect.a libjob.a libdiff.a libengine.a \
+	libcompare.a $(LOWER_LAYERS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
 
 # The recorder defines only the calls that it wraps. For all others it needs a library that
 # `rekern record` links to the real driver. An empty one stands in for that here.

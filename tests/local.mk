@@ -13,6 +13,7 @@ endif
 tests_run_SOURCES = \
 	tests/base/containers.c \
 	tests/base/numbers.c \
+	tests/bisect/searching.c \
 	tests/compare/alignment.c \
 	tests/compare/rules.c \
 	tests/cpu/driver.c \
@@ -21,6 +22,8 @@ tests_run_SOURCES = \
 	tests/cpu/instructions.c \
 	tests/device/fingerprints.c \
 	tests/device/names.c \
+	tests/end_to_end/bisecting.c \
+	tests/end_to_end/builds.c \
 	tests/end_to_end/checking.c \
 	tests/end_to_end/comparing.c \
 	tests/end_to_end/portability.c \
@@ -48,12 +51,13 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 	-DCC='"$(CC)"' -DNVCC='"$(NVCC) $(NVCCFLAGS)"' -DCUDA_INCLUDE='"$(CUDA_INCLUDE)"' \
 	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
 	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
-tests_run_LDADD = libselftest.a libexec.a libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(INIH_LIBS) \
-	$(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+tests_run_LDADD = libselftest.a libbisect.a libexec.a libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) \
+	$(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
 EXTRA_PROGRAMS = tests/bench/align
 tests_bench_align_SOURCES = tests/bench/align.c
 tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
 CLEANFILES += $(EXTRA_PROGRAMS)
 
-EXTRA_DIST += tests/nvidia/requests.txt tests/support/bin/rekern
+EXTRA_DIST += tests/bench/bisect.sh tests/bench/slurm.sh \
+	tests/nvidia/requests.txt tests/support/bin/rekern

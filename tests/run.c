@@ -15,6 +15,7 @@
 /* The slowest come first. */
 /* clang-format off */
 #define SUITES(X) \
+	X(builds) X(bisecting) X(searching) \
 	X(comparing) X(checking) X(replaying) X(selftest) X(nvidia_tools) X(verbs) X(recording) \
 	X(serializing) X(two_ways) X(processes) X(seeds) X(surroundings) X(rules) X(alignment) \
 	X(traces) X(running) X(project) X(portability) X(nvidia_driver) X(execution) X(images) \

@@ -137,6 +137,18 @@ static void execute(struct rk_run *run, struct rk_bench *bench, const struct rk_
 		explain(run, bench, event);
 }
 
+static int find_kernel(const struct rk_known_kernel **kernel, struct rk_bench *bench,
+		       const struct rk_event *event, struct rk_error *err)
+{
+	const struct rk_substitute *substitute;
+	int rc = rk_catalog_kernel(kernel, bench->catalog, event->launch.kernel, err);
+
+	if (rc == 0 && bench->build &&
+	    (rc = rk_find_substitute(&substitute, bench->build, *kernel, err)) == 0)
+		*kernel = substitute->kernel;
+	return rc;
+}
+
 int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_event *event,
 		 enum rk_code_choice choice, struct rk_error *err)
 {
@@ -147,7 +159,7 @@ int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_eve
 	void **params;
 	int rc;
 
-	if ((rc = rk_catalog_kernel(&kernel, bench->catalog, event->launch.kernel, err)) < 0 ||
+	if ((rc = find_kernel(&kernel, bench, event, err)) < 0 ||
 	    (rc = rk_load_kernel(&loaded, run, bench, kernel, choice, err)) < 0 ||
 	    (rc = rk_place(&placement, bench, event, loaded.module, err)) < 0 ||
 	    (rc = rk_restore_inputs(bench, event, &placement, err)) < 0)

@@ -10,6 +10,7 @@
 struct rk_bench {
 	int socket;
 	struct rk_catalog *catalog;
+	struct rk_build *build;
 	struct rk_driver driver;
 	struct rk_device_info device;
 	CUdevice ordinal;
@@ -40,6 +41,12 @@ static inline bool rk_tell(const struct rk_bench *bench, struct rk_message messa
 {
 	return rk_send(bench->socket, &message, sizeof message) &&
 	       rk_send(bench->socket, data, size);
+}
+
+/* A variable of the build that the replay neither restores nor compares. */
+static inline bool rk_is_only_read(const struct rk_buffer *buffer)
+{
+	return buffer->kind == RK_BUFFER_AS_LOADED && rk_hash_equal(buffer->before, buffer->after);
 }
 
 /* RK_EUNSUPPORTED and RK_EDEVICE from the functions below make the step a gap. */

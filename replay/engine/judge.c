@@ -92,7 +92,10 @@ static void enter_notes(const struct rk_run *run, const struct rk_hearing *h)
 
 	verdict->relocated += run->relocated;
 	verdict->same_addresses += !run->relocated;
-	if (run->retargeted)
+	if (run->retargeted && h->court->worker.build)
+		note(h,
+		     "the build has no code that loads on this device, so its PTX was retargeted");
+	else if (run->retargeted)
 		rk_remark(verdict, RK_REMARK_NOTE, h->event->step, "",
 			  "the recorded image has no code that loads on sm_%u, so its PTX for "
 			  "compute_%u was cut down to each kernel and retargeted. The program as "
@@ -124,7 +127,7 @@ static void enter_gap(const struct rk_run *run, const struct rk_hearing *h)
 {
 	struct rk_verdict *verdict = h->court->verdict;
 
-	if (run->lacks_code && !rk_has_own_ptx(h->kernel))
+	if (run->lacks_code && !rk_has_own_ptx(h->kernel) && !h->court->worker.build)
 		rk_remark(verdict, RK_REMARK_GAP, h->event->step, rk_origin_name(h->kernel), "%s",
 			  rk_immovable_text(h->kernel, h->reference, &verdict->device).message);
 	else
@@ -154,6 +157,11 @@ static void enter(const struct rk_trial *trial, const struct rk_hearing *h, bool
 	divergence = describe(trial, h);
 	if (trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch)
 		mention_other_code(&divergence, &trial->run.kernel, h->kernel->record, is_branch);
+	if (h->court->worker.build && !divergence.evidence.message[0])
+		rk_error_set(&divergence.evidence, "the build's kernel ran with the recorded "
+						   "launch. If its host code has changed "
+						   "to match, as for another tile size, this is no "
+						   "fault; 'rekern check' tells");
 	rk_verdict_diverge(verdict, &divergence);
 	rk_map_put(&h->court->diverged_kernels, rk_key(0, h->kernel->record->id), 1);
 }
@@ -212,6 +220,8 @@ static int retry_as_recorded(struct rk_trial *trial, struct rk_hearing *h)
 /* The code that was tried is not what the recorded launch was made for, and that one cannot run. */
 static bool tried_a_substitute(const struct rk_trial *trial, const struct rk_hearing *h)
 {
+	if (h->court->worker.build)
+		return false;
 	if (rk_is_vendor_code(h->kernel))
 		return trial->run.state == RK_RUN_REFUSED &&
 		       h->court->worker.device.arch != h->reference->arch;
@@ -237,7 +247,8 @@ static int judge(struct rk_trial *trial, struct rk_hearing *h)
 	} else if ((excuse = rk_excuse_for(trial, h))) {
 		trial->run.state = RK_RUN_IMPOSSIBLE;
 		rk_error_set(&trial->run.text, "%s", excuse);
-	} else if (trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch) {
+	} else if (!h->court->worker.build &&
+		   trial->run.kernel.ptx_arch != h->kernel->record->ptx_arch) {
 		return retry_as_recorded(trial, h);
 	}
 	enter(trial, h, false);

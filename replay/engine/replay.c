@@ -79,7 +79,8 @@ static int replay_event(struct replay *r, struct rk_event *event, struct rk_erro
 	if (event->step < options->first_step || event->step >= options->end_step)
 		return 0;
 	r->in_range += is_step;
-	if (rk_is_ignored(options->rules, r->catalog.trace, event))
+	if ((options->stops_at_first && r->court.diverged_kernels.count) ||
+	    rk_is_ignored(options->rules, r->catalog.trace, event))
 		return 0;
 	if (was_cut_off_by_user(rk_trace_summary(r->catalog.trace), event)) {
 		rk_remark(r->court.verdict, RK_REMARK_NOTE, event->step, "",
@@ -127,7 +128,8 @@ static int replay_all(struct replay *r, struct rk_error *err)
 {
 	const struct rk_replay_options *options = r->court.options;
 	struct rk_trace *trace = r->catalog.trace;
-	bool is_whole = options->first_step == 0 && options->end_step == UINT64_MAX;
+	bool is_whole = !options->stops_at_first && options->first_step == 0 &&
+			options->end_step == UINT64_MAX;
 	int rc;
 
 	/* Outputs that match are never read, so damage to them would go unnoticed. */
@@ -146,6 +148,8 @@ static int replay_all(struct replay *r, struct rk_error *err)
 		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
 			return rc;
 		rc = replay_event(r, &event, err);
+		if (options->build && !rk_note_writes(&r->court.worker.writes, &event))
+			rc = rk_no_memory(err);
 		rk_event_free(&event);
 	}
 	if (rc < 0 || (rc = enter_cut(r, err)) < 0 || (rc = check_selection(r, err)) < 0 ||
@@ -170,7 +174,11 @@ static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
 	/* With pages of one byte, the CPU device checks the bounds of each buffer exactly. */
 	if (spec->is_cpu && !spec->switches.page)
 		spec->switches.page = 1;
+	r.court.worker.build = options->build;
+	r.court.worker.writes.may_miss_some =
+		rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only");
 	rc = replay_all(&r, err);
+	rk_map_free(&r.court.worker.writes.allocations);
 	rk_worker_stop(&r.court.worker);
 	rk_writer_free(r.saver.writer);
 	rk_map_free(&r.court.diverged_kernels);

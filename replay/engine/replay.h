@@ -4,6 +4,7 @@
 
 #include "compare/context.h"
 #include "device/target.h"
+#include "engine/build.h"
 
 struct rk_replay_options {
 	struct rk_target target;
@@ -11,8 +12,10 @@ struct rk_replay_options {
 	uint64_t first_step;
 	uint64_t end_step;
 	bool allow_gaps;
-	double timeout;	       /* for each step; 0 derives it from the recorded time */
-	const char *save_path; /* may be NULL */
+	bool stops_at_first;	/* divergence of each process */
+	struct rk_build *build; /* may be NULL */
+	double timeout;		/* for each step; 0 derives it from the recorded time */
+	const char *save_path;	/* may be NULL */
 	/* Called before each step and each of the referee's reruns. May be NULL. */
 	void (*progress)(double share_done, uint64_t step, const char *name, unsigned rerun);
 };

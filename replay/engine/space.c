@@ -223,8 +223,10 @@ static int place_variable(struct rk_placement *placement, size_t index,
 	CUdeviceptr actual;
 	size_t size;
 
-	if (buffer->kind != RK_BUFFER_GLOBAL ||
+	if ((buffer->kind != RK_BUFFER_GLOBAL && buffer->kind != RK_BUFFER_AS_LOADED) ||
 	    bench->driver.cuModuleGetGlobal_v2(&actual, &size, module, buffer->symbol))
+		return 0;
+	if (size != buffer->size && rk_is_only_read(buffer))
 		return 0;
 	if (size != buffer->size)
 		return rk_fail(err, RK_EUNSUPPORTED,

@@ -92,6 +92,8 @@ static int restore_buffer(struct transfer *t)
 {
 	int rc = 0;
 
+	if (t->buffer->kind == RK_BUFFER_AS_LOADED)
+		return 0;
 	for (uint64_t chunk = 0; rc == 0 && chunk < rk_chunk_count(t->buffer->size); chunk++)
 		rc = restore_chunk(t, chunk);
 	if (rc == 0 && !t->contents->has_prints)
@@ -191,7 +193,7 @@ static int for_each_buffer(int (*action)(struct transfer *), struct rk_bench *be
 
 		rc = rk_trace_chunk_names(&t.before, bench->catalog->trace,
 					  (struct rk_blob){buffer->before, buffer->size}, err);
-		if (rc == 0)
+		if (rc == 0 && !rk_is_only_read(buffer))
 			rc = action(&t);
 		free(t.before);
 	}

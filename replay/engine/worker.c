@@ -60,7 +60,7 @@ static bool answer(struct rk_bench *bench, struct request request)
 static void serve(int socket, void *data)
 {
 	struct rk_worker *worker = data;
-	struct rk_bench bench = {socket, worker->catalog};
+	struct rk_bench bench = {socket, worker->catalog, worker->build};
 	struct greeting greeting = {0};
 	struct request request;
 
@@ -171,14 +171,12 @@ static int send_request(int socket, const struct rk_event *event, enum rk_code_c
 	return rc;
 }
 
-int rk_worker_run(struct rk_run *run, struct rk_outputs *outputs, struct rk_worker *worker,
-		  const struct rk_event *event, enum rk_code_choice choice, double seconds,
-		  struct rk_error *err)
+static int run_in_child(struct rk_run *run, struct rk_outputs *outputs, struct rk_worker *worker,
+			const struct rk_event *event, enum rk_code_choice choice, double seconds,
+			struct rk_error *err)
 {
 	int rc;
 
-	*run = (struct rk_run){0};
-	*outputs = (struct rk_outputs){0};
 	if ((rc = rk_worker_start(worker, err)) < 0)
 		return rc;
 	if ((rc = send_request(worker->child.socket, event, choice)) == 0)
@@ -190,4 +188,29 @@ int rk_worker_run(struct rk_run *run, struct rk_outputs *outputs, struct rk_work
 	else if (run->spoiled)
 		rk_worker_stop(worker);
 	return 0;
+}
+
+int rk_worker_run(struct rk_run *run, struct rk_outputs *outputs, struct rk_worker *worker,
+		  const struct rk_event *event, enum rk_code_choice choice, double seconds,
+		  struct rk_error *err)
+{
+	struct rk_event adapted;
+	int rc;
+
+	*run = (struct rk_run){0};
+	*outputs = (struct rk_outputs){0};
+	if (!worker->build)
+		return run_in_child(run, outputs, worker, event, choice, seconds, err);
+	rc = rk_adapt_step(&adapted, event, worker->catalog, worker->build, &worker->writes,
+			   &run->text);
+	if (rc == 0) {
+		rc = run_in_child(run, outputs, worker, &adapted, choice, seconds, err);
+	} else if (rc == RK_EUNSUPPORTED) {
+		run->state = RK_RUN_IMPOSSIBLE;
+		rc = 0;
+	} else {
+		rk_error_set(err, "%s", run->text.message);
+	}
+	rk_vec_free(&adapted.buffers);
+	return rc;
 }

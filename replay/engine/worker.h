@@ -6,9 +6,9 @@
 #define RK_ENGINE_WORKER_H
 
 #include "base/child.h"
-#include "compare/catalog.h"
 #include "compare/outputs.h"
 #include "device/target.h"
+#include "engine/adapt.h"
 
 enum rk_code_choice {
 	RK_CODE_FOR_DEVICE, /* what the driver picks from the image; else retargeted PTX */
@@ -45,6 +45,8 @@ struct rk_worker {
 	struct rk_target target;
 	struct rk_child child;
 	struct rk_device_info device; /* once it has started */
+	struct rk_build *build;	      /* whose kernels run in place of the recorded ones; or NULL */
+	struct rk_writes writes;      /* for a build */
 };
 
 int rk_worker_start(struct rk_worker *worker, struct rk_error *err);

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -61,6 +63,21 @@ int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
 }
 
 /* Whole blocks are asked for, since a file may be open with O_DIRECT. */
+int rk_replace_file(const char *path, const char *text, struct rk_error *err)
+{
+	char draft[PATH_MAX];
+	int rc = 0;
+	int fd;
+
+	snprintf(draft, sizeof draft, "%s.new", path);
+	fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	if (fd < 0 || !rk_write_all(fd, text, strlen(text)) || rename(draft, path) < 0)
+		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return rc;
+}
+
 bool rk_hash_file(struct rk_hash *hash, int fd, uint64_t size)
 {
 	void *block =

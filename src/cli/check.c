@@ -188,6 +188,7 @@ const struct rk_verb rk_check_verb = {
 		RK_PATIENCE_OPTION,
 		RK_NO_OUTPUT_OPTION,
 		RK_JSON_OPTION,
+		RK_JUNIT_OPTION,
 		{0},
 	},
 	run,

@@ -51,8 +51,8 @@ struct rk_verb {
 };
 
 extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_diff_verb,
-	rk_env_verb, rk_run_verb, rk_show_verb, rk_export_verb, rk_verify_verb, rk_devices_verb,
-	rk_selftest_verb;
+	rk_bisect_verb, rk_env_verb, rk_run_verb, rk_show_verb, rk_export_verb, rk_verify_verb,
+	rk_devices_verb, rk_selftest_verb;
 
 #define RK_DEVICE_OPTION                                                                         \
 	{                                                                                        \
@@ -65,8 +65,9 @@ extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_di
 		"json", NULL, "print one JSON object" \
 	}
 
-/* What rk_read_judging reads. */
 /* clang-format off */
+#define RK_JUNIT_OPTION {"junit", "FILE", "also write the result as JUnit XML"}
+/* What rk_read_judging reads. */
 #define RK_JUDGING_OPTIONS                                                                       \
 	{"ignore", "GLOB", "leave out kernels whose name or library fits; may be repeated"},     \
 	{"rules", "FILE", "tolerances, types and what to leave out, by step and buffer"},        \
@@ -106,6 +107,10 @@ void rk_start_judging(struct rk_verdict *verdict, const struct rk_rules *rules,
 /* Returns the exit status. */
 int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 		     const struct rk_args *args, struct rk_error *err);
+
+/* Does nothing without --junit. `status` is the verb's exit status, and `text` what it prints. */
+int rk_save_junit(const struct rk_args *args, int status, const char *summary, const char *text,
+		  struct rk_error *err);
 
 /* terminal.c */
 

@@ -47,6 +47,7 @@ const struct rk_verb rk_diff_verb = {
 		{"device", "D", "reruns the reference's code; by default one like its own"},
 		RK_JUDGING_OPTIONS,
 		RK_JSON_OPTION,
+		RK_JUNIT_OPTION,
 		{0},
 	},
 	run,

@@ -1,6 +1,7 @@
 /* The options and the output of the verbs that give a verdict. */
 #include "cli/cli.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 static void show_progress(double share_done, uint64_t step, const char *name, unsigned rerun)
@@ -62,6 +63,29 @@ void rk_start_judging(struct rk_verdict *verdict, const struct rk_rules *rules,
 	verdict->rules_path = rules->path;
 }
 
+int rk_save_junit(const struct rk_args *args, int status, const char *summary, const char *text,
+		  struct rk_error *err)
+{
+	const char *path = rk_arg(args, "junit");
+	struct rk_junit_case result = {
+		args->verb->name, args->operands && args->operands[0] ? args->operands[0] : "",
+		status == RK_EXIT_DIVERGED ? "failure" : "error", summary, text};
+	FILE *file;
+
+	if (!path)
+		return 0;
+	if (rk_same_file(path, result.name))
+		return rk_fail(err, RK_EINVALID,
+			       "--junit would replace the trace; give it another name");
+	if (status == RK_EXIT_SAME)
+		result.problem = NULL;
+	if ((file = fopen(path, "we")))
+		rk_report_junit(file, &result);
+	if (!file || fclose(file) != 0)
+		return rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
+	return 0;
+}
+
 int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 		     const struct rk_args *args, struct rk_error *err)
 {
@@ -71,13 +95,24 @@ int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 		[RK_DIVERGED] = RK_EXIT_DIVERGED,
 		[RK_INCONCLUSIVE] = RK_EXIT_INCONCLUSIVE,
 	};
+	int status = statuses[rk_conclude(verdict)];
+	char *text = NULL;
+	FILE *memory = open_memstream(&text, &(size_t){0});
 	int rc = 0;
 
+	if (!memory)
+		return rk_no_memory(err);
 	rk_mention_unused_rules(verdict, rules);
+	rk_report_text(memory, verdict);
+	fclose(memory);
 	rk_progress_clear();
 	if (rk_arg(args, "json"))
 		rc = rk_json_print(stdout, rk_report_json(verdict), err);
 	else
-		rk_report_text(stdout, verdict);
-	return rc < 0 ? rc : statuses[rk_conclude(verdict)];
+		fputs(text, stdout);
+	if (rc == 0)
+		rc = rk_save_junit(args, status, rk_conclusion_name(rk_conclude(verdict)), text,
+				   err);
+	free(text);
+	return rc < 0 ? rc : status;
 }

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 static const struct rk_verb *const verbs[] = {
-	&rk_record_verb, &rk_check_verb,   &rk_replay_verb,   &rk_diff_verb,
-	&rk_env_verb,	 &rk_run_verb,	   &rk_show_verb,     &rk_export_verb,
-	&rk_verify_verb, &rk_devices_verb, &rk_selftest_verb,
+	&rk_record_verb, &rk_check_verb,  &rk_replay_verb,  &rk_diff_verb,
+	&rk_bisect_verb, &rk_env_verb,	  &rk_run_verb,	    &rk_show_verb,
+	&rk_export_verb, &rk_verify_verb, &rk_devices_verb, &rk_selftest_verb,
 };
 
 static void print_overview(FILE *out)
@@ -31,6 +31,8 @@ static int run_verb(const struct rk_verb *verb, int argc, char **argv, struct rk
 		rk_print_help(verb);
 	else if (status == 0)
 		status = verb->run(&args, err);
+	if (status < 0)
+		rk_save_junit(&args, RK_EXIT_ERROR, err->message, "", NULL);
 	rk_vec_free(&args.given);
 	return status;
 }

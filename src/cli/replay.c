@@ -14,9 +14,26 @@ static int replay(const struct rk_set *set, struct rk_replay_options *o, const s
 	    (rc = rk_arg_device(&o->target, args, err)) < 0)
 		return rc;
 	rk_start_judging(&verdict, o->rules, args);
+	verdict.code_path = rk_arg(args, "code");
 	if ((rc = rk_replay(&verdict, set, o, err)) == 0)
 		rc = rk_print_verdict(&verdict, o->rules, args, err);
 	rk_verdict_free(&verdict);
+	return rc;
+}
+
+static int read_build(struct rk_replay_options *o, struct rk_build *build,
+		      const struct rk_args *args, struct rk_error *err)
+{
+	int rc = 0;
+
+	o->stops_at_first = rk_arg(args, "first");
+	if (rk_arg(args, "output") && (rk_arg(args, "code") || o->stops_at_first))
+		return rk_fail(err, RK_EINVALID,
+			       "-o saves a whole replay of the recorded code. For another build, "
+			       "'rekern check' saves its run");
+	RK_EACH(given, &args->given)
+		if (rc == 0 && rk_streq(given->name, "code"))
+			rc = rk_build_add(o->build = build, given->value, err);
 	return rc;
 }
 
@@ -24,14 +41,17 @@ static int run(const struct rk_args *args, struct rk_error *err)
 {
 	struct rk_replay_options options = {0};
 	struct rk_rules rules = {0};
+	struct rk_build build = {0};
 	struct rk_set set = {0};
 	int rc;
 
 	if ((rc = rk_read_judging(&options, &rules, args, err)) == 0 &&
 	    (rc = rk_arg_steps(&options.first_step, &options.end_step, args, err)) == 0 &&
+	    (rc = read_build(&options, &build, args, err)) == 0 &&
 	    (rc = rk_open_set(&set, args->operands[0], err)) == 0)
 		rc = replay(&set, &options, args, err);
 	rk_set_free(&set);
+	rk_build_free(&build);
 	rk_rules_free(&rules);
 	return rc;
 }
@@ -46,9 +66,12 @@ const struct rk_verb rk_replay_verb = {
 	(const struct rk_option[]){
 		RK_DEVICE_OPTION,
 		{"steps", "A:B", "only the steps from A up to but without B; or one step, N"},
+		{"code", "FILE", "take the kernels from this build; may be repeated"},
+		{"first", NULL, "stop at the first divergence"},
 		RK_JUDGING_OPTIONS,
 		{"output", "FILE", "save this replay as a trace", 'o'},
 		RK_JSON_OPTION,
+		RK_JUNIT_OPTION,
 		{0},
 	},
 	run,

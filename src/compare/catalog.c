@@ -3,7 +3,7 @@
 #include "image/ptx_reach.h"
 #include "image/signature.h"
 
-static void free_image(struct rk_stored_image *code)
+void rk_stored_image_free(struct rk_stored_image *code)
 {
 	for (size_t i = 0; code->parsed && i < code->image.entries.count; i++)
 		rk_ptx_free(code->parsed[i]);
@@ -13,14 +13,21 @@ static void free_image(struct rk_stored_image *code)
 	free(code);
 }
 
-static void free_kernel(struct rk_known_kernel *kernel)
+void rk_known_kernel_free(struct rk_known_kernel *kernel)
 {
 	rk_ptx_usage_free(&kernel->usage);
 	free(kernel->name);
 	free(kernel);
 }
 
-/* An image that does not parse is kept with no entries, and its steps become gaps. */
+bool rk_parse_stored_image(struct rk_stored_image *code)
+{
+	rk_image_parse(&code->image, code->bytes.data, code->bytes.size, NULL);
+	code->parsed = calloc(code->image.entries.count + 1, sizeof(void *));
+	return code->parsed && !code->bytes.failed;
+}
+
+/* The steps of an image that does not parse become gaps. */
 static int find_image(struct rk_stored_image **out, struct rk_catalog *catalog, struct rk_blob blob,
 		      struct rk_error *err)
 {
@@ -31,14 +38,12 @@ static int find_image(struct rk_stored_image **out, struct rk_catalog *catalog, 
 		return 0;
 	if (!(code = calloc(1, sizeof *code)))
 		return rk_no_memory(err);
-	if ((rc = rk_trace_blob(&code->bytes, catalog->trace, blob, err)) == 0) {
-		rk_image_parse(&code->image, code->bytes.data, code->bytes.size, NULL);
-		code->parsed = calloc(code->image.entries.count + 1, sizeof(void *));
-		if (!code->parsed || !rk_map_put_pointer(&catalog->images, blob.root, code))
-			rc = rk_no_memory(err);
-	}
+	if ((rc = rk_trace_blob(&code->bytes, catalog->trace, blob, err)) == 0 &&
+	    (!rk_parse_stored_image(code) ||
+	     !rk_map_put_pointer(&catalog->images, blob.root, code)))
+		rc = rk_no_memory(err);
 	if (rc < 0)
-		free_image(code);
+		rk_stored_image_free(code);
 	else
 		*out = code;
 	return rc;
@@ -70,6 +75,20 @@ static void inspect(struct rk_known_kernel *kernel)
 	rk_ptx_usage(&kernel->usage, ptx, kernel->record->symbol, NULL);
 }
 
+struct rk_known_kernel *rk_know_kernel(const struct rk_kernel *record, struct rk_stored_image *code)
+{
+	struct rk_known_kernel *kernel = calloc(1, sizeof *kernel);
+
+	if (kernel)
+		*kernel = (struct rk_known_kernel){record, rk_demangle(record->symbol), code};
+	if (!kernel || !kernel->name) {
+		free(kernel);
+		return NULL;
+	}
+	inspect(kernel);
+	return kernel;
+}
+
 int rk_catalog_kernel(const struct rk_known_kernel **out, struct rk_catalog *catalog, uint64_t id,
 		      struct rk_error *err)
 {
@@ -83,14 +102,12 @@ int rk_catalog_kernel(const struct rk_known_kernel **out, struct rk_catalog *cat
 	if ((rc = rk_trace_kernel(&record, catalog->trace, id, err)) < 0 ||
 	    (rc = find_image(&code, catalog, record->image, err)) < 0)
 		return rc;
-	if (!(kernel = calloc(1, sizeof *kernel)))
+	if (!(kernel = rk_know_kernel(record, code)))
 		return rk_no_memory(err);
-	*kernel = (struct rk_known_kernel){record, rk_demangle(record->symbol), code};
-	if (!kernel->name || !rk_map_put_pointer(&catalog->kernels, rk_key(0, id), kernel)) {
-		free_kernel(kernel);
+	if (!rk_map_put_pointer(&catalog->kernels, rk_key(0, id), kernel)) {
+		rk_known_kernel_free(kernel);
 		return rk_no_memory(err);
 	}
-	inspect(kernel);
 	*out = kernel;
 	return 0;
 }
@@ -99,10 +116,10 @@ void rk_catalog_free(struct rk_catalog *catalog)
 {
 	for (size_t i = 0; i < catalog->kernels.capacity; i++)
 		if (catalog->kernels.slots[i].value)
-			free_kernel((void *)(uintptr_t)catalog->kernels.slots[i].value);
+			rk_known_kernel_free((void *)(uintptr_t)catalog->kernels.slots[i].value);
 	for (size_t i = 0; i < catalog->images.capacity; i++)
 		if (catalog->images.slots[i].value)
-			free_image((void *)(uintptr_t)catalog->images.slots[i].value);
+			rk_stored_image_free((void *)(uintptr_t)catalog->images.slots[i].value);
 	rk_map_free(&catalog->kernels);
 	rk_map_free(&catalog->images);
 }

@@ -30,6 +30,14 @@ struct rk_catalog {
 
 int rk_catalog_kernel(const struct rk_known_kernel **out, struct rk_catalog *catalog, uint64_t id,
 		      struct rk_error *err);
+/* `code` has its bytes. One that does not parse is left with no entries. False when out of memory.
+ */
+bool rk_parse_stored_image(struct rk_stored_image *code);
+void rk_stored_image_free(struct rk_stored_image *code);
+/* It points to both. NULL when out of memory. */
+struct rk_known_kernel *rk_know_kernel(const struct rk_kernel *record,
+				       struct rk_stored_image *code);
+void rk_known_kernel_free(struct rk_known_kernel *kernel);
 /* The image owns the result. */
 int rk_stored_ptx(struct rk_ptx **out, struct rk_stored_image *code,
 		  const struct rk_image_entry *entry, struct rk_error *err);

@@ -104,6 +104,7 @@ struct rk_verdict {
 	struct rk_role role;  /* of the process that is being compared */
 	size_t processes;
 	const char *rules_path;
+	const char *code_path;		 /* of the build that a replay ran; or NULL */
 	struct rk_device_info reference; /* its name is empty when the trace has no device */
 	struct rk_device_info device;
 	struct rk_tolerance tolerance;

@@ -47,6 +47,30 @@ char *rk_demangle(const char *symbol)
 	return strdup(symbol);
 }
 
+/* With -rdc, a private symbol gets this, the length of the file's id, and that id between two "_".
+ */
+static const char *without_file_prefix(const char *symbol)
+{
+	static const char prefix[] = "__nv_static_";
+	char *rest;
+	size_t length;
+
+	if (!rk_starts_with(symbol, prefix))
+		return symbol;
+	length = strtoul(symbol + strlen(prefix), &rest, 10);
+	return length < strlen(rest) && length + 2 < strlen(rest) ? rest + length + 2 : symbol;
+}
+
+char *rk_stable_name(const char *symbol)
+{
+	char *name = rk_demangle(without_file_prefix(symbol));
+
+	for (char *at = name, *end;
+	     at && (at = strstr(at, "_INTERNAL_")) && (end = strstr(at, "::"));)
+		memmove(at, end + 2, strlen(end + 2) + 1);
+	return name;
+}
+
 /* Where the bracket opens that closes just before `end`; `end` itself when there is none. */
 static const char *opening(const char *start, const char *end, char open, char close)
 {

@@ -9,6 +9,9 @@
 /* The readable form of a symbol, or a copy of one that is not mangled. NULL when out of memory. */
 char *rk_demangle(const char *symbol);
 
+/* The same without the hashes that nvcc gives a file's private names anew in each build. */
+char *rk_stable_name(const char *symbol);
+
 /* The function's own name within a demangled one: "scale" for "void ns::scale<float>(float*)". */
 const char *rk_signature_name(const char *demangled, size_t *length);
 

@@ -142,12 +142,13 @@ static json_t *remarks_of(const struct rk_verdict *verdict, enum rk_remark_kind 
 
 	RK_EACH(remark, &verdict->remarks)
 		if (remark->kind == kind)
-			json_array_append_new(list, json_pack("{so sI sI so so}", "rank",
-							      rk_json_rank(remark->role), "step",
-							      (json_int_t)remark->step, "count",
-							      (json_int_t)remark->count, "name",
-							      rk_json_text(remark->name), "text",
-							      rk_json_text(remark->text)));
+			json_array_append_new(list, json_pack("{so sI sI sI so so}", "rank",
+							      rk_json_rank(remark->role), "process",
+							      (json_int_t)remark->role.process,
+							      "step", (json_int_t)remark->step,
+							      "count", (json_int_t)remark->count,
+							      "name", rk_json_text(remark->name),
+							      "text", rk_json_text(remark->text)));
 	return list;
 }
 
@@ -222,6 +223,7 @@ static json_t *run_of(const struct rk_verdict *v)
 
 json_t *rk_report_json(const struct rk_verdict *verdict)
 {
+	const char *ran = verdict->run_path ? "own" : "recorded";
 	const struct {
 		const char *name;
 		json_t *value;
@@ -230,8 +232,8 @@ json_t *rk_report_json(const struct rk_verdict *verdict)
 		{"verdict", json_string(rk_conclusion_name(rk_conclude(verdict)))},
 		{"reference", rk_json_device(&verdict->reference)},
 		{"device", rk_json_device(&verdict->device)},
-		{"code", json_string(verdict->run_path ? "own" : "recorded")},
-		{"inputs", json_string(verdict->run_path ? "own" : "recorded")},
+		{"code", json_string(verdict->code_path ? "build" : ran)},
+		{"inputs", json_string(ran)},
 		{"run", run_of(verdict)},
 		{"steps", steps_of(verdict)},
 		{"first_divergence", verdict->diverged ? divergence_of(verdict) : json_null()},

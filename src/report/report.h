@@ -13,6 +13,25 @@ void rk_report_text(FILE *out, const struct rk_verdict *verdict);
 /* NULL when out of memory. */
 json_t *rk_report_json(const struct rk_verdict *verdict);
 
+/* junit.c */
+
+struct rk_junit_case {
+	const char *verb;
+	const char *name;
+	const char *problem; /* "failure" or "error"; NULL when it passed */
+	const char *summary;
+	const char *text;
+};
+
+/* A suite with this one case. */
+void rk_report_junit(FILE *out, const struct rk_junit_case *result);
+
+/* bisection.c */
+
+struct rk_bisection;
+void rk_bisection_text(FILE *out, const struct rk_bisection *b);
+json_t *rk_bisection_json(const struct rk_bisection *b);
+
 /* names.c: the words that both forms, and other verbs, use. */
 
 const char *rk_conclusion_name(enum rk_conclusion conclusion);

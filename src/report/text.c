@@ -143,7 +143,9 @@ static void print_setting(FILE *out, const struct rk_verdict *verdict)
 	else
 		fprintf(out, "Replayed on %s\n", rk_device_line(&verdict->device).text);
 	if (verdict->compared && !verdict->run_path)
-		fprintf(out, "Each step ran the recorded code on its recorded inputs, %s\n",
+		fprintf(out, "Each step ran the %s%s on its recorded inputs, %s\n",
+			verdict->code_path ? "code of " : "recorded code",
+			verdict->code_path ? verdict->code_path : "",
 			!verdict->relocated	   ? "at the recorded addresses"
 			: !verdict->same_addresses ? "relocated to new addresses"
 						   : "some relocated to new addresses");

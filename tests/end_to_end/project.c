@@ -26,8 +26,8 @@ START_TEST(the_demo_shows_the_launch_and_the_file)
 }
 END_TEST
 
-static const char *const verbs[] = {"record", "check",	"diff",	  "env",     "replay",	"run",
-				    "show",   "export", "verify", "devices", "selftest"};
+static const char *const verbs[] = {"record", "check", "diff",	 "bisect", "env",     "replay",
+				    "run",    "show",  "export", "verify", "devices", "selftest"};
 
 START_TEST(the_man_page_has_every_option_of_the_help)
 {

@@ -1,0 +1,100 @@
+/* Finds the commit at which a program stopped matching a trace. doc/bisecting.md has the rules. */
+#ifndef RK_BISECT_BISECT_H
+#define RK_BISECT_BISECT_H
+
+#include "bisect/tree.h"
+#include "trace/set.h"
+
+#include <jansson.h>
+
+#define RK_MAX_JOBS 256
+
+struct rk_bisect_options {
+	const char *trace;
+	const struct rk_set *reference;
+	const char *repo;
+	struct rk_range_options range;
+	bool seeks_fix;
+	const char *build;	/* a shell command; may be NULL, like the next two */
+	const char *launcher;	/* the start of a shell command */
+	const char *work;	/* the folder for trees, logs and results */
+	struct rk_words code;	/* files of the build */
+	char **command;		/* may be empty, if there is code */
+	struct rk_words links;	/* from the top of the repository */
+	struct rk_words passed; /* options for `check` and `replay` */
+	unsigned jobs;
+	unsigned repeats; /* of the faulty end, to see whether results vary; 0 to let rekern choose
+			   */
+	bool is_emulated;
+	double confidence;
+	double test_seconds; /* 0 to let rekern choose */
+	void (*say)(const char *format, ...) RK_PRINTF(1, 2);
+};
+
+enum rk_finding {
+	RK_GOOD,
+	RK_BAD,
+	RK_SKIPPED_COMMIT,
+};
+
+/* The divergence that the search stays on, or another one. */
+struct rk_fault {
+	uint64_t step;
+	const char *name; /* NULL when there is none */
+	const char *kind;
+	struct rk_role role;
+};
+
+struct rk_tested {
+	git_oid id;
+	bool used_code;
+	unsigned runs;
+	unsigned fails;
+	const char *why_skipped; /* NULL unless it was */
+	struct rk_fault other;
+	json_t *divergence; /* of a run that showed the fault; may be NULL */
+	double build_seconds;
+	double test_seconds;
+};
+
+struct rk_commit_facts {
+	git_oid id;
+	const char *author;
+	const char *date;
+	const char *subject;
+	struct rk_words files; /* only for a culprit, like the hunks */
+	struct rk_words hunks; /* that touch the kernel, each with its file's name */
+};
+
+struct rk_bisection {
+	const struct rk_bisect_options *options;
+	struct rk_path work;
+	struct rk_fault fault;
+	json_t *verdict; /* of the faulty end */
+	json_t *gaps;	 /* of the sound end, which are left out */
+	RK_VEC(struct rk_tested) tested;
+	RK_VEC(struct rk_commit_facts) candidates;
+	json_t *divergence; /* at the culprit, or for a fix at the faulty end; may be NULL */
+	bool used_code;
+	bool is_confirmed;   /* by the command */
+	const char *refuted; /* the commit that --code alone had named; or NULL */
+	bool is_flaky;
+	double rate;
+	double probability;
+	struct rk_arena arena;
+};
+
+/* Free the result even after an error. After RK_EBUSY, which Ctrl-C gives, the same call resumes.
+ */
+int rk_bisect(struct rk_bisection *result, const struct rk_bisect_options *options,
+	      struct rk_error *err);
+void rk_bisection_free(struct rk_bisection *b);
+
+static inline enum rk_finding rk_finding_of(const struct rk_tested *tested)
+{
+	if (tested->fails)
+		return RK_BAD;
+	return tested->why_skipped ? RK_SKIPPED_COMMIT : RK_GOOD;
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* The commits between two ends. The user's repository is only read. */
+#ifndef RK_BISECT_RANGE_H
+#define RK_BISECT_RANGE_H
+
+#include "base/error.h"
+#include "bisect/search.h"
+
+#include <git2.h>
+
+struct rk_words {
+	RK_VEC(const char *) list;
+};
+
+struct rk_range_options {
+	const char *old_end;
+	const char *new_end;
+	bool first_parent;
+	struct rk_words paths;
+};
+
+struct rk_commits {
+	RK_VEC(git_oid) list;
+};
+
+struct rk_commit_range {
+	struct rk_commits ids;	 /* one for each node */
+	struct rk_commits bases; /* where the ends' histories meet, if the old one is no ancestor */
+};
+
+struct rk_id_text {
+	char text[GIT_OID_HEXSZ + 1];
+};
+
+struct rk_id_text rk_id_text(const git_oid *id);
+/* The first ten digits. */
+struct rk_id_text rk_short_id(const git_oid *id);
+/* Sets the message to `what`, and libgit2's reason. Returns RK_EIO. */
+int rk_git_fail(struct rk_error *err, const char *what);
+
+/* Adds the nodes to `search`. Free both even after an error. */
+int rk_read_range(struct rk_commit_range *range, struct rk_search *search, git_repository *repo,
+		  const struct rk_range_options *options, struct rk_error *err);
+void rk_commit_range_free(struct rk_commit_range *range);
+
+#endif

@@ -1,0 +1,204 @@
+/* The work folder: search, results/, logs/, caches/, tree0/ and so on, and git-bisect.log. */
+#include "bisect/hunt.h"
+
+#include "base/io.h"
+#include "compare/context.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define MARKER "rekern-search"
+
+static void add_words(struct rk_buf *text, const struct rk_words *words)
+{
+	RK_EACH(word, &words->list)
+		rk_buf_add(text, *word, strlen(*word) + 1);
+	rk_buf_add(text, "\n", 1);
+}
+
+static void add_contents(struct rk_buf *text, const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct rk_hash hash = {0};
+
+	if (fd < 0)
+		return;
+	rk_hash_file(&hash, fd, lseek(fd, 0, SEEK_END));
+	rk_buf_add(text, &hash, sizeof hash);
+	close(fd);
+}
+
+/* Of all that a result depends on. The trees depend only on the repository and on how it is built.
+ */
+static uint64_t identity_of(const struct rk_hunt *h, bool of_results)
+{
+	const struct rk_bisect_options *o = h->options;
+	struct rk_buf text = {0};
+	uint64_t identity;
+
+	rk_buf_printf(&text, "%s\n%s\n%s\n", git_repository_path(h->repo), o->build ? o->build : "",
+		      h->trace.text);
+	if (of_results) {
+		rk_buf_printf(
+			&text, "%s %s %d\n", rk_id_text(h->range.ids.list.items).text,
+			rk_id_text(&h->range.ids.list.items[h->range.ids.list.count - 1]).text,
+			o->seeks_fix);
+		add_words(&text, &o->code);
+		add_words(&text, &o->links);
+		add_words(&text, &o->passed);
+		for (char **word = o->command; *word; word++)
+			rk_buf_add(&text, *word, strlen(*word) + 1);
+		for (size_t i = 1; i < o->passed.list.count; i++)
+			if (rk_streq(o->passed.list.items[i - 1], "--rules"))
+				add_contents(&text, o->passed.list.items[i]);
+		RK_EACH(member, &o->reference->members)
+			add_contents(&text, rk_trace_summary(member->trace)->path);
+	}
+	identity = rk_hash_bytes(text.data, text.size).low;
+	rk_buf_free(&text);
+	return identity;
+}
+
+static struct rk_path default_folder(const struct rk_hunt *h)
+{
+	const char *cache = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME");
+	struct rk_path base = rk_has_text(cache) ? rk_path_of("%s", cache)
+						 : rk_path_of("%s/.cache", home ? home : ".");
+
+	return rk_path_of("%s/rekern/bisect-%08" PRIx64, base.text, identity_of(h, false) >> 32);
+}
+
+/* Things in it get removed, so it must not be anybody else's. */
+static bool is_ours_or_empty(const char *folder)
+{
+	DIR *listing = opendir(folder);
+	unsigned entries = 0;
+
+	while (listing && readdir(listing))
+		entries++;
+	if (listing)
+		closedir(listing);
+	return entries <= 2 || access(rk_path_of("%s/" MARKER, folder).text, F_OK) == 0;
+}
+
+static int lock_folder(struct rk_hunt *h)
+{
+	struct rk_path folder =
+		h->options->work ? rk_path_of("%s", h->options->work) : default_folder(h);
+	char *work = h->result->work.text;
+
+	if (!rk_make_folder(folder.text) || !realpath(folder.text, work))
+		return rk_fail(h->err, RK_EIO, "cannot make %s: %s. Name another with --work",
+			       folder.text, strerror(errno));
+	if (!is_ours_or_empty(work))
+		return rk_fail(h->err, RK_EINVALID,
+			       "%s holds other files. Give --work a new folder", work);
+	if ((h->lock = open(rk_path_of("%s/" MARKER, work).text, O_RDWR | O_CREAT | O_CLOEXEC,
+			    0666)) < 0)
+		return rk_fail(h->err, RK_EIO, "cannot write in %s: %s", work, strerror(errno));
+	if (flock(h->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return rk_fail(h->err, RK_EINVALID,
+			       "another search is using %s. Give --work another folder", work);
+	return 0;
+}
+
+int rk_open_work(struct rk_hunt *h)
+{
+	static const char *const folders[] = {"results", "logs", "caches"};
+	uint64_t identity = identity_of(h, true);
+	uint64_t last = 0;
+	int rc = lock_folder(h);
+
+	if (rc < 0)
+		return rc;
+	rk_read_at(h->lock, &last, sizeof last, 0);
+	if (last == identity)
+		h->options->say("resuming the search in %s", h->result->work.text);
+	for (size_t i = 0; i < RK_COUNT(folders); i++) {
+		struct rk_path path = rk_path_of("%s/%s", h->result->work.text, folders[i]);
+
+		if (last != identity)
+			rk_remove_folder(path.text);
+		if (!rk_make_folder(path.text))
+			return rk_fail(h->err, RK_EIO, "cannot make %s: %s", path.text,
+				       strerror(errno));
+	}
+	if (pwrite(h->lock, &identity, sizeof identity, 0) < 0)
+		return rk_fail(h->err, RK_EIO, "cannot write in %s: %s", h->result->work.text,
+			       strerror(errno));
+	return 0;
+}
+
+void rk_finish_work(struct rk_hunt *h)
+{
+	if (ftruncate(h->lock, 0) == 0)
+		rk_remove_folder(rk_path_of("%s/caches", h->result->work.text).text);
+}
+
+struct rk_path rk_result_path(const struct rk_hunt *h, struct rk_attempt attempt)
+{
+	return rk_path_of("%s/results/%s.%s.%u", h->result->work.text, rk_id_text(&attempt.id).text,
+			  attempt.uses_code ? "replay" : "check", attempt.number);
+}
+
+struct rk_path rk_log_path(const struct rk_bisection *result, const git_oid *id)
+{
+	return rk_path_of("%s/logs/%s.log", result->work.text, rk_short_id(id).text);
+}
+
+/* With the ends on this line, git would stop at a merge base before it had read the rest. */
+static void add_start(struct rk_buf *log, const struct rk_hunt *h)
+{
+	rk_buf_printf(log, "git bisect start%s%s",
+		      h->options->seeks_fix ? " '--term-old=broken' '--term-new=fixed'" : "",
+		      h->options->range.first_parent ? " '--first-parent'" : "");
+	if (h->options->range.paths.list.count)
+		rk_buf_printf(log, " '--'");
+	RK_EACH(path, &h->options->range.paths.list) {
+		rk_buf_printf(log, " '");
+		for (const char *at = *path; *at; at++)
+			rk_buf_printf(log, *at == '\'' ? "'\\''" : "%c", *at);
+		rk_buf_printf(log, "'");
+	}
+	rk_buf_printf(log, "\n");
+}
+
+/* git takes the last new commit for the oldest one, so they go from the newest down. */
+static void add_results(struct rk_buf *log, const struct rk_hunt *h)
+{
+	const char *const terms[2][2] = {{"good", "bad"}, {"fixed", "broken"}};
+	bool seeks_fix = h->options->seeks_fix;
+
+	RK_EACH(base, &h->range.bases.list)
+		rk_buf_printf(log, "git bisect %s %s\n", terms[seeks_fix][seeks_fix],
+			      rk_id_text(base).text);
+	for (size_t i = h->search.nodes.count; i-- > 0;) {
+		const struct rk_node *node = &h->search.nodes.items[i];
+		bool is_known = node->fails + node->passes || node->weight > 1 - 1e-9;
+		bool is_faulty = node->fails || rk_chance_of_fault(&h->search, i) > 0.5;
+
+		if (is_known || node->is_skipped)
+			rk_buf_printf(log, "git bisect %s %s\n",
+				      is_known ? terms[seeks_fix][is_faulty] : "skip",
+				      rk_id_text(&h->range.ids.list.items[i]).text);
+	}
+}
+
+int rk_write_git_log(const struct rk_hunt *h)
+{
+	struct rk_path path = rk_path_of("%s/git-bisect.log", h->result->work.text);
+	struct rk_buf log = {0};
+	int rc;
+
+	add_start(&log, h);
+	add_results(&log, h);
+	rc = log.failed ? rk_no_memory(h->err)
+			: rk_replace_file(path.text, rk_buf_text(&log), h->err);
+	rk_buf_free(&log);
+	return rc;
+}

@@ -1,0 +1,241 @@
+#include "cli/cli.h"
+
+#include "bisect/bisect.h"
+
+#define DEFAULT_CONFIDENCE 0.99
+#define MAX_REPEATS 10000
+
+struct request {
+	const struct rk_args *args;
+	struct rk_bisect_options options;
+	struct rk_set reference;
+	struct rk_arena arena;
+};
+
+static bool add(struct request *r, struct rk_words *words, const char *word)
+{
+	return rk_vec_push(&words->list, rk_arena_copy(&r->arena, word, strlen(word))) &&
+	       !r->arena.failed;
+}
+
+/* The tests run in another folder. */
+static bool pass_on(struct request *r, const struct rk_given *given)
+{
+	static const char *const names[] = {"device", "ignore", "rules", "exact",
+					    "rtol",   "atol",	"ulps",	 "timeout"};
+	struct rk_path value = rk_path_of("%s", given->value);
+	size_t i = 0;
+
+	while (i < RK_COUNT(names) && !rk_streq(names[i], given->name))
+		i++;
+	if (i == RK_COUNT(names))
+		return true;
+	if (rk_streq(given->name, "rules") && !realpath(given->value, value.text))
+		return false;
+	return add(r, &r->options.passed, rk_path_of("--%s", given->name).text) &&
+	       (!value.text[0] || add(r, &r->options.passed, value.text));
+}
+
+static bool read_lists(struct request *r)
+{
+	struct rk_bisect_options *o = &r->options;
+	bool ok = true;
+
+	RK_EACH(given, &r->args->given) {
+		struct rk_path path = rk_path_of(
+			"%s", given->value + (rk_starts_with(given->value, "./") ? 2 : 0));
+
+		while (rk_ends_with(path.text, "/") && path.text[1])
+			path.text[strlen(path.text) - 1] = '\0';
+		if (rk_streq(given->name, "code"))
+			ok = ok && add(r, &o->code, given->value);
+		else if (rk_streq(given->name, "link"))
+			ok = ok && add(r, &o->links, path.text);
+		else if (rk_streq(given->name, "path"))
+			ok = ok && add(r, &o->range.paths, path.text);
+		else
+			ok = ok && pass_on(r, given);
+	}
+	return ok;
+}
+
+/* 99, 99% or 0.99. */
+static int read_confidence(double *confidence, const char *text, struct rk_error *err)
+{
+	struct rk_path number =
+		rk_path_of("%.*s", text ? (int)strcspn(text, "%") : 0, text ? text : "");
+
+	*confidence = DEFAULT_CONFIDENCE;
+	if (text && rk_parse_amount(number.text, confidence) && *confidence > 1)
+		*confidence /= 100;
+	if (text &&
+	    (!rk_parse_amount(number.text, &(double){0}) || *confidence <= 0.5 || *confidence >= 1))
+		return rk_fail(err, RK_EINVALID,
+			       "--confidence takes a percentage above 50 and below 100, not '%s'",
+			       text);
+	return 0;
+}
+
+static int read_numbers(struct rk_bisect_options *o, const struct rk_args *args,
+			struct rk_error *err)
+{
+	uint64_t repeats = 0;
+	uint64_t jobs = 1;
+	int rc;
+
+	if ((rc = rk_arg_number(&jobs, args, "jobs", err)) < 0 ||
+	    (rc = rk_arg_number(&repeats, args, "repeat", err)) < 0 ||
+	    (rc = rk_arg_amount(&o->test_seconds, args, "run-timeout", err)) < 0)
+		return rc;
+	if (jobs < 1 || jobs > RK_MAX_JOBS)
+		return rk_fail(err, RK_EINVALID, "--jobs takes a number from 1 to %d", RK_MAX_JOBS);
+	if (rk_arg(args, "repeat") && (repeats < 1 || repeats > MAX_REPEATS))
+		return rk_fail(err, RK_EINVALID, "--repeat takes a number from 1 to %d",
+			       MAX_REPEATS);
+	o->jobs = jobs;
+	o->repeats = repeats;
+	return read_confidence(&o->confidence, rk_arg(args, "confidence"), err);
+}
+
+/* Behind a launcher, the GPU may be on another machine. */
+static int check_device(struct rk_bisect_options *o, const struct rk_args *args,
+			struct rk_error *err)
+{
+	const char *name = rk_arg(args, "device");
+	struct rk_target target = {0};
+	int rc = 0;
+
+	if (!o->launcher)
+		rc = rk_arg_device(&target, args, err);
+	else if (name)
+		rc = rk_device_spec_parse(&target.spec, name, err);
+	o->is_emulated = target.spec.is_cpu;
+	return rc;
+}
+
+/* Mistakes in the options of the tests are found now, and not after the first build. */
+static int check_judging(const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_rules rules = {0};
+	int rc = rk_read_judging(&(struct rk_replay_options){0}, &rules, args, err);
+
+	rk_rules_free(&rules);
+	return rc;
+}
+
+static int read_request(struct request *r, struct rk_error *err)
+{
+	const struct rk_args *args = r->args;
+	struct rk_bisect_options *o = &r->options;
+	bool seeks_fix = rk_arg(args, "fixed");
+	int rc;
+
+	*o = (struct rk_bisect_options){
+		.trace = args->operands[0],
+		.reference = &r->reference,
+		.repo = rk_arg(args, "repo") ? rk_arg(args, "repo") : ".",
+		.range = {rk_arg(args, seeks_fix ? "bad" : "good"),
+			  rk_arg(args, seeks_fix ? "good" : "bad"), rk_arg(args, "first-parent")},
+		.seeks_fix = seeks_fix,
+		.build = rk_arg(args, "build"),
+		.launcher = rk_arg(args, "launcher"),
+		.work = rk_arg(args, "work"),
+		.command = args->operands + 1,
+		.say = rk_say,
+	};
+	if (!o->range.old_end || !o->range.new_end)
+		return rk_fail(err, RK_EINVALID,
+			       "bisect needs --good REV, which matches the trace, and --bad REV, "
+			       "which does not");
+	if (!o->command[0] && !rk_arg(args, "code"))
+		return rk_fail(err, RK_EINVALID,
+			       "bisect needs a command after --, or the file with the kernels as "
+			       "--code FILE");
+	if ((rc = read_numbers(o, args, err)) < 0 || (rc = check_judging(args, err)) < 0 ||
+	    (rc = rk_open_set(&r->reference, o->trace, err)) < 0 ||
+	    (rc = check_device(o, args, err)) < 0)
+		return rc;
+	if (rk_arg(args, "code") && rk_trace_is_summary(r->reference.members.items[0].trace))
+		return rk_fail(err, RK_EINVALID,
+			       "%s holds summaries, and --code needs data. Give only the command",
+			       o->trace);
+	return read_lists(r) ? 0 : rk_no_memory(err);
+}
+
+/* For CI, finding a commit is a failure of the library, though bisect has done its job. */
+static int report(const struct rk_bisection *b, const struct rk_args *args, struct rk_error *err)
+{
+	bool has_one = b->candidates.count == 1;
+	char *text = NULL;
+	FILE *memory = open_memstream(&text, &(size_t){0});
+	int rc = 0;
+
+	if (!memory)
+		return rk_no_memory(err);
+	rk_bisection_text(memory, b);
+	fclose(memory);
+	if (rk_arg(args, "json"))
+		rc = rk_json_print(stdout, rk_bisection_json(b), err);
+	else
+		fputs(text, stdout);
+	if (rc == 0)
+		rc = rk_save_junit(args, b->options->seeks_fix ? RK_EXIT_SAME : RK_EXIT_DIVERGED,
+				   rk_path_of("%.*s", (int)strcspn(text, "\n"), text).text, text,
+				   err);
+	free(text);
+	if (rc < 0)
+		return rc;
+	return has_one ? RK_EXIT_SAME : RK_EXIT_INCONCLUSIVE;
+}
+
+static int run(const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_bisection result = {0};
+	struct request r = {args};
+	int rc;
+
+	if ((rc = read_request(&r, err)) == 0 && (rc = rk_bisect(&result, &r.options, err)) == 0)
+		rc = report(&result, args, err);
+	rk_bisection_free(&result);
+	rk_vec_free(&r.options.code.list);
+	rk_vec_free(&r.options.links.list);
+	rk_vec_free(&r.options.passed.list);
+	rk_vec_free(&r.options.range.paths.list);
+	rk_set_free(&r.reference);
+	rk_arena_free(&r.arena);
+	return rc;
+}
+
+const struct rk_verb rk_bisect_verb = {
+	"bisect",
+	"find the commit at which a library stopped matching a trace",
+	"Builds commits in a separate tree, and tests each against TRACE: by 'check' with\n"
+	"COMMAND, or by replaying the kernels of --code. --build, --code and COMMAND start\n"
+	"from the top of that tree. Run it again to resume after an interruption.\n"
+	"Exit status: 0 one commit is named, 125 there are several candidates, 128 error.",
+	RK_TAKES_TRACE_AND_COMMAND,
+	(const struct rk_option[]){
+		{"good", "REV", "a commit that matches the trace"},
+		{"bad", "REV", "one that does not"},
+		{"repo", "DIR", "the repository; by default that of the working folder"},
+		{"build", "CMD", "a shell command that builds the tree"},
+		{"code", "FILE", "replay the kernels of this file; may be repeated"},
+		{"fixed", NULL, "find the commit that ended the fault; --bad is then the older"},
+		{"first-parent", NULL, "take each merged branch as one commit"},
+		{"path", "PATH", "suspect only the commits that touch it; may be repeated"},
+		{"link", "PATH",
+		 "link this untracked file or folder into the tree; may be repeated"},
+		{"work", "DIR", "for the trees and logs; by default in ~/.cache/rekern"},
+		{"jobs", "N", "test so many commits at once", 'j'},
+		{"launcher", "CMD", "goes before each build and test, such as 'srun --gres=gpu:1'"},
+		{"repeat", "N", "runs of --bad, to see whether results vary; 4"},
+		{"confidence", "P", "when they do, how sure to be; 99%"},
+		{"run-timeout", "SECS", "after which a test counts as hung"},
+		RK_DEVICE_OPTION,
+		RK_JUDGING_OPTIONS,
+		RK_JSON_OPTION,
+		RK_JUNIT_OPTION,
+		{0},
+	},
+	run,
+};
