@@ -2,21 +2,34 @@
 
 #include "image/signature.h"
 
+enum extent {
+	PARTLY = 1,
+	WHOLLY
+};
+
+static bool note(struct rk_writes *writes, const struct rk_buffer *buffer, enum extent extent)
+{
+	struct rk_hash key = rk_key(0, buffer->allocation);
+
+	return rk_map_put(&writes->allocations, key,
+			  RK_MAX(extent, rk_map_get(&writes->allocations, key)));
+}
+
 bool rk_note_writes(struct rk_writes *writes, const struct rk_event *event)
 {
 	bool ok = true;
 
 	writes->may_miss_some |= rk_has_text(event->gap) || rk_has_text(event->ending.gap);
-	RK_EACH(view, &event->views)
+	RK_EACH(view, &event->views) {
+		const struct rk_buffer *buffer = &event->buffers.items[view->buffer];
+
 		if (view->role == RK_VIEW_DESTINATION)
 			ok = ok &&
-			     rk_map_put(&writes->allocations,
-					rk_key(0, event->buffers.items[view->buffer].allocation),
-					1);
+			     note(writes, buffer, view->length == buffer->size ? WHOLLY : PARTLY);
+	}
 	RK_EACH(buffer, &event->buffers)
 		if (rk_has_text(buffer->symbol) && !rk_hash_equal(buffer->before, buffer->after))
-			ok = ok &&
-			     rk_map_put(&writes->allocations, rk_key(0, buffer->allocation), 1);
+			ok = ok && note(writes, buffer, PARTLY);
 	return ok;
 }
 
@@ -33,17 +46,25 @@ static const struct rk_ptx_variable *definition_of(const struct rk_known_kernel 
 	return variable->address_inits.count ? NULL : variable;
 }
 
-static bool has_first_value(struct rk_trace *trace, const struct rk_buffer *buffer,
-			    const struct rk_ptx_variable *variable)
+static uint8_t first_byte(const struct rk_ptx_variable *variable, size_t at)
+{
+	return at < variable->init.size ? variable->init.data[at] : 0;
+}
+
+/* Counts the bytes that still have their first value. With `other`, only where that has another. */
+static uint64_t count_unwritten(struct rk_trace *trace, const struct rk_buffer *buffer,
+				const struct rk_ptx_variable *variable,
+				const struct rk_ptx_variable *other)
 {
 	struct rk_buf data = {0};
-	bool same = rk_trace_blob(&data, trace, (struct rk_blob){buffer->before, buffer->size},
-				  NULL) == 0;
+	uint64_t count = 0;
 
-	for (size_t at = 0; same && at < data.size; at++)
-		same = data.data[at] == (at < variable->init.size ? variable->init.data[at] : 0);
+	rk_trace_blob(&data, trace, (struct rk_blob){buffer->before, buffer->size}, NULL);
+	for (size_t at = 0; at < data.size; at++)
+		count += data.data[at] == first_byte(variable, at) &&
+			 (!other || data.data[at] != first_byte(other, at));
 	rk_buf_free(&data);
-	return same;
+	return count;
 }
 
 /* The host can write a managed variable without a copy, and a trace may lack steps. */
@@ -55,13 +76,14 @@ static bool is_as_loaded(struct rk_trace *trace, const struct rk_known_kernel *k
 	if (rk_map_get(&writes->allocations, rk_key(0, buffer->allocation)))
 		return false;
 	variable = definition_of(kernel, buffer->symbol);
-	return variable ? has_first_value(trace, buffer, variable) : !writes->may_miss_some;
+	return variable ? count_unwritten(trace, buffer, variable, NULL) == buffer->size
+			: !writes->may_miss_some;
 }
 
 static const char *symbol_in(const struct rk_substitute *substitute, const char *recorded)
 {
 	char *wanted = rk_stable_name(recorded);
-	const char *found = recorded;
+	const char *found = NULL;
 
 	RK_EACH(symbol, &substitute->info.globals) {
 		char *name = rk_stable_name(*symbol);
@@ -83,6 +105,40 @@ static bool takes_parameters(const struct rk_kernel_info *info, const struct rk_
 	return info->params.count == launch->params.count;
 }
 
+static bool have_same_first_value(const struct rk_ptx_variable *a, const struct rk_ptx_variable *b)
+{
+	return a->init.size == b->init.size &&
+	       (!a->init.size || memcmp(a->init.data, b->init.data, a->init.size) == 0);
+}
+
+static int adapt_variable(struct rk_buffer *buffer, struct rk_trace *trace,
+			  const struct rk_known_kernel *kernel,
+			  const struct rk_substitute *substitute, const struct rk_writes *writes,
+			  struct rk_error *err)
+{
+	const char *symbol = symbol_in(substitute, buffer->symbol);
+	const struct rk_ptx_variable *old = definition_of(kernel, buffer->symbol);
+	const struct rk_ptx_variable *new =
+		symbol ? definition_of(substitute->kernel, symbol) : NULL;
+	bool is_loaded = is_as_loaded(trace, kernel, buffer, writes);
+
+	if (!symbol && !(is_loaded && rk_hash_equal(buffer->before, buffer->after)))
+		return rk_fail(err, RK_EUNSUPPORTED,
+			       "the build's kernel lacks the variable %s, which gets written",
+			       buffer->symbol);
+	if (!is_loaded && old && new && !have_same_first_value(old, new) &&
+	    rk_map_get(&writes->allocations, rk_key(0, buffer->allocation)) !=
+		    WHOLLY &&count_unwritten(trace, buffer, old, new))
+		return rk_fail(err, RK_EUNSUPPORTED,
+			       "the first value of %s has changed, and the recording has "
+			       "overwritten only a part of "
+			       "it; 'rekern check' tells",
+			       buffer->symbol);
+	buffer->symbol = symbol ? symbol : buffer->symbol;
+	buffer->kind = is_loaded ? RK_BUFFER_AS_LOADED : buffer->kind;
+	return 0;
+}
+
 int rk_adapt_step(struct rk_event *adapted, const struct rk_event *event,
 		  struct rk_catalog *catalog, struct rk_build *build,
 		  const struct rk_writes *writes, struct rk_error *err)
@@ -102,11 +158,10 @@ int rk_adapt_step(struct rk_event *adapted, const struct rk_event *event,
 	RK_EACH(recorded, &event->buffers) {
 		struct rk_buffer buffer = *recorded;
 
-		if (recorded->kind == RK_BUFFER_GLOBAL) {
-			buffer.symbol = symbol_in(substitute, recorded->symbol);
-			if (is_as_loaded(catalog->trace, kernel, recorded, writes))
-				buffer.kind = RK_BUFFER_AS_LOADED;
-		}
+		if (recorded->kind == RK_BUFFER_GLOBAL &&
+		    (rc = adapt_variable(&buffer, catalog->trace, kernel, substitute, writes,
+					 err)) < 0)
+			return rc;
 		if (!rk_vec_push(&adapted->buffers, buffer))
 			return rk_no_memory(err);
 	}

@@ -18,6 +18,7 @@
 
 #define GRACE_SECONDS 10
 #define CANNOT_RUN 127
+#define KILLED 128 /* and more, from a shell or a launcher */
 
 static const char *const cache_variables[] = {
 	"CUDA_CACHE_PATH",	     "CUPY_CACHE_DIR",	 "NUMBA_CACHE_DIR",
@@ -149,6 +150,28 @@ static void remove_links(const struct worker *w)
 	rk_buf_free(&links);
 }
 
+/* A folder on the way that is itself a link could lead out of the tree. */
+static int add_link(const struct worker *w, const char *name, struct rk_error *err)
+{
+	struct rk_path link = rk_path_of("%s/%s", w->tree.text, name);
+	struct stat status;
+
+	for (char *end = link.text + strlen(w->tree.text); (end = strchr(end + 1, '/'));
+	     *end = '/') {
+		*end = '\0';
+		mkdir(link.text, 0777);
+		if (lstat(link.text, &status) < 0 || !S_ISDIR(status.st_mode))
+			return rk_fail(err, RK_EIO, "cannot link %s, since %s is no plain folder",
+				       name, basename(link.text));
+	}
+	if (symlink(rk_path_of("%s%s", git_repository_workdir(w->h->repo), name).text, link.text) ==
+	    0)
+		return 0;
+	return rk_fail(err, RK_EIO,
+		       "cannot link %s: %s. If git tracks a part of it, link what lies inside",
+		       name, strerror(errno));
+}
+
 static int add_links(const struct worker *w, struct rk_error *err)
 {
 	struct rk_buf names = {0};
@@ -158,19 +181,9 @@ static int add_links(const struct worker *w, struct rk_error *err)
 		rk_buf_printf(&names, "%s\n", *name);
 	rc = rk_replace_file(rk_path_of("%s.links", w->tree.text).text, rk_buf_text(&names), err);
 	rk_buf_free(&names);
-	RK_EACH(name, &w->h->options->links.list) {
-		struct rk_path link = rk_path_of("%s/%s", w->tree.text, *name);
-
-		rk_make_folder(
-			rk_path_of("%.*s", (int)(basename(link.text) - link.text), link.text).text);
-		if (rc == 0 &&
-		    symlink(rk_path_of("%s%s", git_repository_workdir(w->h->repo), *name).text,
-			    link.text) < 0)
-			rc = rk_fail(
-				err, RK_EIO,
-				"cannot link %s: %s. --link takes only what git does not track",
-				*name, strerror(errno));
-	}
+	RK_EACH(name, &w->h->options->links.list)
+		if (rc == 0)
+			rc = add_link(w, *name, err);
 	return rc;
 }
 
@@ -187,22 +200,23 @@ static int check_out(const struct worker *w, const char *state, struct rk_error 
 	return rc;
 }
 
-static bool run_build(const struct worker *w, struct rk_error *problem)
+/* As waitpid gives it. */
+static int run_build(const struct worker *w, struct rk_error *problem)
 {
 	struct rk_words words;
 
 	if (!w->h->options->build)
-		return true;
+		return 0;
 	words = start_words();
 	add_word(&words, "/bin/sh");
 	add_word(&words, "-c");
 	add_word(&words, w->h->options->build);
 	dprintf(w->log, "$ %s\n", w->h->options->build);
 	rk_error_set(problem, "it does not build");
-	return run_command(w, &words, w->log, 0).status == 0;
+	return run_command(w, &words, w->log, 0).status;
 }
 
-/* A commit's first run always builds it, since the last search may have had another --build. */
+/* A commit's first run always builds it, since the last search may have had other links. */
 static bool prepare_tree(struct worker *w, struct rk_error *problem)
 {
 	struct rk_id_text id = rk_id_text(&w->attempt.id);
@@ -213,8 +227,11 @@ static bool prepare_tree(struct worker *w, struct rk_error *problem)
 	rk_read_file(&state, w->state.text, NULL);
 	is_ready = w->attempt.number > 0 && rk_streq(rk_buf_text(&state), id.text);
 	if (!is_ready && check_out(w, rk_buf_text(&state), problem) == 0) {
-		is_ready = run_build(w, problem);
-		rk_replace_file(w->state.text, is_ready ? id.text : "", NULL);
+		int status = run_build(w, problem);
+
+		is_ready = status == 0;
+		if (WIFEXITED(status) && WEXITSTATUS(status) < KILLED)
+			rk_replace_file(w->state.text, is_ready ? id.text : "", NULL);
 	}
 	rk_buf_free(&state);
 	json_object_set_new(w->result, "build_seconds", json_real(rk_now() - start));

@@ -74,28 +74,87 @@ static int confirm(struct rk_hunt *h, const git_oid *id)
 	*holds = true;
 	rc = has_finding(holds, h, id, !h->options->seeks_fix);
 	for (unsigned i = 0; rc == 0 && *holds && i < git_commit_parentcount(commit); i++)
-		if (i == 0 || !h->options->range.first_parent)
+		if (i == 0 || !(h->options->range.first_parent || h->result->leaves_out_branches))
 			rc = has_finding(holds, h, git_commit_parent_id(commit, i),
 					 h->options->seeks_fix);
 	git_commit_free(commit);
 	return rc;
 }
 
-/* The results of the command stay in their files, and are judged again for the fault that it shows.
- */
-static int search_with_command(size_t *count, struct rk_hunt *h, const git_oid *refuted)
+/* Results stay in their files, and are judged again. */
+static void forget_tests(struct rk_hunt *h)
 {
 	struct rk_bisection *b = h->result;
+
+	while (b->tested.count && b->tested.items[b->tested.count - 1].used_code == h->uses_code)
+		json_decref(b->tested.items[--b->tested.count].divergence);
+}
+
+/* Whether a test shows that the commit is on the other side than the search took it to be. */
+static int is_misplaced(bool *misplaced, struct rk_hunt *h, const git_oid *id, bool is_new)
+{
+	bool is_faulty = is_new != h->options->seeks_fix;
+	enum rk_finding finding = RK_SKIPPED_COMMIT;
+	int rc = rk_tested_for(h, id) ? 0 : rk_test_commit(&finding, h, id);
+
+	*misplaced |= is_faulty ? finding == RK_GOOD && !h->search.is_flaky : finding == RK_BAD;
+	return rc;
+}
+
+/* The search has only assumed things of the commits that --path passes over. */
+static int check_path_filter(struct rk_hunt *h, uint32_t culprit)
+{
+	bool misplaced = false;
+	int rc = is_misplaced(&misplaced, h, &h->range.ids.list.items[culprit], true);
+
+	RK_EACH(parent, &h->search.nodes.items[culprit].parents)
+		if (rc == 0 && !h->search.nodes.items[*parent].is_left_out)
+			rc = is_misplaced(&misplaced, h, &h->range.ids.list.items[*parent], false);
+	if (rc == 0 && misplaced)
+		return rk_fail(
+			h->err, RK_EINVALID,
+			"the change is in a commit that does not touch --path. Drop that option");
+	return rc;
+}
+
+/* A branch that forked before the old end may differ from the trace for a reason that is long gone.
+ */
+static int search_soundly(size_t *count, struct rk_hunt *h)
+{
+	bool misplaced = false;
+	int rc = search(count, h);
+
+	RK_EACH(fork, &h->range.forks)
+		for (size_t i = 0; rc == 0 && i < *count; i++)
+			if (fork->child == h->candidates[i] && !rk_is_start(&h->range, &fork->id))
+				rc = is_misplaced(&misplaced, h, &fork->id, false);
+	if (rc == 0 && misplaced) {
+		h->options->say("that branch forked from a commit that is like it, so the search "
+				"starts again without "
+				"the branches that lack %s",
+				h->options->range.old_end);
+		h->result->leaves_out_branches = true;
+		rk_leave_out_old_branches(&h->range, &h->search);
+		forget_tests(h);
+		rc = search(count, h);
+	}
+	if (rc == 0 && *count == 1 && h->options->range.paths.list.count)
+		rc = check_path_filter(h, h->candidates[0]);
+	return rc;
+}
+
+static int search_with_command(size_t *count, struct rk_hunt *h, const git_oid *refuted)
+{
 	int rc;
 
-	b->refuted = rk_keep(b, rk_id_text(refuted).text);
 	h->options->say(
 		"the command does not confirm that, so the search starts again with the command");
-	while (b->tested.count && !b->tested.items[b->tested.count - 1].used_code)
-		json_decref(b->tested.items[--b->tested.count].divergence);
-	if ((rc = search(count, h)) == RK_EINVALID)
+	forget_tests(h);
+	if ((rc = search_soundly(count, h)) == RK_EINVALID)
 		rk_error_set(h->err, "--code named %s, but the command does not confirm that: %s",
 			     rk_short_id(refuted).text, h->err->message);
+	if (rc == 0 && (*count > 1 || refuted != &h->range.ids.list.items[h->candidates[0]]))
+		h->result->refuted = rk_keep(h->result, rk_id_text(refuted).text);
 	return rc;
 }
 
@@ -105,10 +164,14 @@ static int describe(struct rk_hunt *h, size_t count)
 	int rc = 0;
 
 	b->divergence = json_object_get(b->verdict, "first_divergence");
-	RK_EACH(tested, &b->tested)
-		if (count == 1 && tested->divergence &&
-		    git_oid_equal(&tested->id, &h->range.ids.list.items[h->candidates[0]]))
-			b->divergence = tested->divergence;
+	b->shown = b->fault;
+	RK_EACH(tested, &b->tested) {
+		if (count > 1 || !tested->fault.name ||
+		    !git_oid_equal(&tested->id, &h->range.ids.list.items[h->candidates[0]]))
+			continue;
+		b->divergence = tested->divergence;
+		b->shown = tested->fault;
+	}
 	for (size_t i = 0; rc == 0 && i < count; i++) {
 		if (!rk_vec_push(&b->candidates, (struct rk_commit_facts){0}))
 			return rk_no_memory(h->err);
@@ -125,7 +188,7 @@ static int hunt(struct rk_hunt *h)
 	int rc;
 
 	h->uses_code = h->options->code.list.count;
-	if ((rc = search(&count, h)) < 0)
+	if ((rc = search_soundly(&count, h)) < 0)
 		return rc;
 	culprit = &h->range.ids.list.items[h->candidates[0]];
 	if (count == 1 && h->uses_code && h->options->command[0] &&

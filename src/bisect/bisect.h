@@ -51,6 +51,7 @@ struct rk_tested {
 	unsigned runs;
 	unsigned fails;
 	const char *why_skipped; /* NULL unless it was */
+	struct rk_fault fault;	 /* as it showed here */
 	struct rk_fault other;
 	json_t *divergence; /* of a run that showed the fault; may be NULL */
 	double build_seconds;
@@ -74,7 +75,9 @@ struct rk_bisection {
 	json_t *gaps;	 /* of the sound end, which are left out */
 	RK_VEC(struct rk_tested) tested;
 	RK_VEC(struct rk_commit_facts) candidates;
-	json_t *divergence; /* at the culprit, or for a fix at the faulty end; may be NULL */
+	json_t *divergence;	  /* at the culprit, or for a fix at the faulty end; may be NULL */
+	struct rk_fault shown;	  /* by that */
+	bool leaves_out_branches; /* that forked before the old end */
 	bool used_code;
 	bool is_confirmed;   /* by the command */
 	const char *refuted; /* the commit that --code alone had named; or NULL */

@@ -109,6 +109,12 @@ static struct rk_fault fault_in(struct rk_bisection *b, const json_t *result)
 	return (struct rk_fault){0};
 }
 
+/* Which rank shows it first may vary, and so may the step. */
+static bool is_the_fault(const char *name, struct rk_role role, const struct rk_fault *fault)
+{
+	return rk_streq(name, fault->name) && role.process == fault->role.process;
+}
+
 /* The steps of a replay are independent, so another fault before it hides nothing. */
 static bool also_has(const json_t *verdict, const struct rk_fault *fault)
 {
@@ -116,7 +122,7 @@ static bool also_has(const json_t *verdict, const struct rk_fault *fault)
 	size_t i;
 
 	json_array_foreach(json_object_get(verdict, "divergences"), i, divergence)
-		if (rk_streq(text_in(divergence, "name"), fault->name))
+		if (is_the_fault(text_in(divergence, "name"), role_in(divergence), fault))
 			return true;
 	return false;
 }
@@ -167,10 +173,12 @@ static enum rk_finding judge_verdict(struct rk_hunt *h, struct rk_tested *tested
 		b->fault = found;
 		b->verdict = json_incref(verdict);
 	}
-	if (found.name && b->fault.name && rk_streq(found.name, b->fault.name)) {
-		if (!tested->divergence)
+	if (found.name && b->fault.name && is_the_fault(found.name, found.role, &b->fault)) {
+		if (!tested->fault.name) {
+			tested->fault = found;
 			tested->divergence =
 				json_incref(json_object_get(verdict, "first_divergence"));
+		}
 		return RK_BAD;
 	}
 	if (found.name)
@@ -179,8 +187,10 @@ static enum rk_finding judge_verdict(struct rk_hunt *h, struct rk_tested *tested
 		return RK_BAD;
 	if (found.name && !h->uses_code && is_hidden(verdict, &b->fault))
 		return skip(b, tested, "another divergence comes first, and hides the fault", "");
-	if (!b->gaps && !h->is_at_faulty_end)
-		b->gaps = json_incref(json_object_get(verdict, "gaps"));
+	if (!b->gaps && !h->is_at_faulty_end) {
+		b->gaps = json_copy(json_object_get(verdict, "gaps"));
+		json_array_extend(b->gaps, json_object_get(verdict, "allowed_gaps"));
+	}
 	if (!json_integer_value(json_object_get(json_object_get(verdict, "steps"), "compared")))
 		return skip(b, tested, "no step was compared: ",
 			    text_in(json_array_get(json_object_get(verdict, "gaps"), 0), "text"));

@@ -138,7 +138,9 @@ static bool add_node(struct reader *r, const git_commit *commit)
 		uint64_t number = rk_map_get(&r->numbers, key_of(parent));
 
 		if (rk_map_get(&r->old, key_of(parent)))
-			ok = rk_vec_push(&r->edges.list, *parent);
+			ok = rk_vec_push(&r->edges.list, *parent) &&
+			     rk_vec_push(&r->range->forks,
+					 (struct rk_fork){r->search->nodes.count, *parent});
 		else if (number >= FIRST_NODE)
 			ok = rk_vec_push(&node.parents, number - FIRST_NODE);
 	}
@@ -269,8 +271,31 @@ int rk_read_range(struct rk_commit_range *range, struct rk_search *search, git_r
 	return rc;
 }
 
+bool rk_is_start(const struct rk_commit_range *range, const git_oid *id)
+{
+	RK_EACH(base, &range->bases.list)
+		if (git_oid_equal(base, id))
+			return true;
+	return git_oid_equal(range->ids.list.items, id);
+}
+
+void rk_leave_out_old_branches(const struct rk_commit_range *range, struct rk_search *search)
+{
+	RK_EACH(node, &search->nodes)
+		node->is_left_out = node > search->nodes.items;
+	RK_EACH(fork, &range->forks)
+		if (rk_is_start(range, &fork->id))
+			search->nodes.items[fork->child].is_left_out = false;
+	RK_EACH(node, &search->nodes) {
+		RK_EACH(parent, &node->parents)
+			node->is_left_out &= search->nodes.items[*parent].is_left_out;
+		node->is_suspect &= !node->is_left_out;
+	}
+}
+
 void rk_commit_range_free(struct rk_commit_range *range)
 {
 	rk_vec_free(&range->ids.list);
 	rk_vec_free(&range->bases.list);
+	rk_vec_free(&range->forks);
 }

@@ -22,9 +22,16 @@ struct rk_commits {
 	RK_VEC(git_oid) list;
 };
 
+/* A parent that lies outside of the range. */
+struct rk_fork {
+	uint32_t child;
+	git_oid id;
+};
+
 struct rk_commit_range {
 	struct rk_commits ids;	 /* one for each node */
 	struct rk_commits bases; /* where the ends' histories meet, if the old one is no ancestor */
+	RK_VEC(struct rk_fork) forks;
 };
 
 struct rk_id_text {
@@ -40,6 +47,10 @@ int rk_git_fail(struct rk_error *err, const char *what);
 /* Adds the nodes to `search`. Free both even after an error. */
 int rk_read_range(struct rk_commit_range *range, struct rk_search *search, git_repository *repo,
 		  const struct rk_range_options *options, struct rk_error *err);
+/* Whether it is the old end or one of the bases, which are tested before the search. */
+bool rk_is_start(const struct rk_commit_range *range, const git_oid *id);
+/* Clears the commits that do not descend from one of those of suspicion, for good. */
+void rk_leave_out_old_branches(const struct rk_commit_range *range, struct rk_search *search);
 void rk_commit_range_free(struct rk_commit_range *range);
 
 #endif

@@ -14,7 +14,8 @@ bool rk_search_start(struct rk_search *s)
 	RK_EACH(node, &s->nodes)
 		*node = (struct rk_node){.parents = {node->parents.items, node->parents.count,
 						     node->parents.capacity},
-					 node->is_suspect};
+					 node->is_suspect,
+					 node->is_left_out};
 	s->is_flaky = false;
 	free(s->stack);
 	s->stack = calloc(s->nodes.count + 1, sizeof *s->stack);

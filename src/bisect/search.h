@@ -17,6 +17,7 @@
 struct rk_node {
 	RK_VEC(uint32_t) parents; /* within the range */
 	bool is_suspect;	  /* it passes the path filter */
+	bool is_left_out;	  /* its results say nothing */
 	bool is_skipped;
 	bool is_pending;
 	unsigned fails;

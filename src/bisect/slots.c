@@ -77,9 +77,10 @@ static int take_earlier_results(struct rk_hunt *h)
 	int rc = RK_ENOTFOUND;
 
 	for (uint32_t node = h->search.nodes.count; rc == RK_ENOTFOUND && node-- > 0;)
-		while ((rc = rk_take_result(&finding, h,
+		while (!h->search.nodes.items[node].is_left_out &&
+		       (rc = rk_take_result(&finding, h,
 					    rk_next_attempt(h, &h->range.ids.list.items[node]))) ==
-		       0)
+			       0)
 			enter(h, node, finding);
 	return rc == RK_ENOTFOUND ? 0 : rc;
 }

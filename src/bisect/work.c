@@ -1,4 +1,4 @@
-/* The work folder: search, results/, logs/, caches/, tree0/ and so on, and git-bisect.log. */
+/* The work folder. Its marker holds the identity of the trees, and that of an unfinished search. */
 #include "bisect/hunt.h"
 
 #include "base/io.h"
@@ -40,13 +40,13 @@ static uint64_t identity_of(const struct rk_hunt *h, bool of_results)
 	struct rk_buf text = {0};
 	uint64_t identity;
 
-	rk_buf_printf(&text, "%s\n%s\n%s\n", git_repository_path(h->repo), o->build ? o->build : "",
-		      h->trace.text);
+	rk_buf_printf(&text, "%s\n%s\n", git_repository_path(h->repo), o->build ? o->build : "");
 	if (of_results) {
 		rk_buf_printf(
 			&text, "%s %s %d\n", rk_id_text(h->range.ids.list.items).text,
 			rk_id_text(&h->range.ids.list.items[h->range.ids.list.count - 1]).text,
 			o->seeks_fix);
+		rk_buf_printf(&text, "%g %s\n", o->test_seconds, o->launcher ? o->launcher : "");
 		add_words(&text, &o->code);
 		add_words(&text, &o->links);
 		add_words(&text, &o->passed);
@@ -110,25 +110,27 @@ static int lock_folder(struct rk_hunt *h)
 int rk_open_work(struct rk_hunt *h)
 {
 	static const char *const folders[] = {"results", "logs", "caches"};
-	uint64_t identity = identity_of(h, true);
-	uint64_t last = 0;
+	uint64_t identities[] = {identity_of(h, false), identity_of(h, true)};
+	uint64_t last[2] = {0};
 	int rc = lock_folder(h);
 
 	if (rc < 0)
 		return rc;
-	rk_read_at(h->lock, &last, sizeof last, 0);
-	if (last == identity)
+	rk_read_at(h->lock, last, sizeof last, 0);
+	for (unsigned i = 0; last[0] != identities[0] && i < RK_MAX_JOBS; i++)
+		rk_remove_folder(rk_path_of("%s/tree%u", h->result->work.text, i).text);
+	if (last[1] == identities[1])
 		h->options->say("resuming the search in %s", h->result->work.text);
 	for (size_t i = 0; i < RK_COUNT(folders); i++) {
 		struct rk_path path = rk_path_of("%s/%s", h->result->work.text, folders[i]);
 
-		if (last != identity)
+		if (last[1] != identities[1])
 			rk_remove_folder(path.text);
 		if (!rk_make_folder(path.text))
 			return rk_fail(h->err, RK_EIO, "cannot make %s: %s", path.text,
 				       strerror(errno));
 	}
-	if (pwrite(h->lock, &identity, sizeof identity, 0) < 0)
+	if (pwrite(h->lock, identities, sizeof identities, 0) < 0)
 		return rk_fail(h->err, RK_EIO, "cannot write in %s: %s", h->result->work.text,
 			       strerror(errno));
 	return 0;
@@ -136,7 +138,7 @@ int rk_open_work(struct rk_hunt *h)
 
 void rk_finish_work(struct rk_hunt *h)
 {
-	if (ftruncate(h->lock, 0) == 0)
+	if (ftruncate(h->lock, sizeof(uint64_t)) == 0)
 		rk_remove_folder(rk_path_of("%s/caches", h->result->work.text).text);
 }
 

@@ -36,6 +36,27 @@ void rk_find_tails(uint32_t tails[RK_SIDES], const struct rk_walk *w)
 	}
 }
 
+/* A run goes on beyond a stopped reference when the kernel at which it was to stop has another
+ * name. */
+void rk_pair_tails(struct rk_walk *w)
+{
+	struct rk_items *items[] = {&w->sides[RK_REF].items, &w->sides[RK_RUN].items};
+	uint32_t at[RK_SIDES];
+
+	rk_find_tails(at, w);
+	for (; !has_ended(w, RK_REF); at[RK_REF]++, at[RK_RUN]++) {
+		RK_EACH_SIDE(side) {
+			while (at[side] < items[side]->list.count &&
+			       items[side]->list.items[at[side]].family != RK_STEPS)
+				at[side]++;
+			if (at[side] >= items[side]->list.count)
+				return;
+		}
+		RK_EACH_SIDE(side)
+			items[side]->list.items[at[side]].partner = at[!side];
+	}
+}
+
 static struct rk_label ending_of(const struct rk_trace *trace)
 {
 	struct rk_stop stop = rk_trace_summary(trace)->stop;

@@ -20,18 +20,24 @@ const struct rk_view *rk_pointer_at(const struct rk_event *event, uint32_t param
 	return NULL;
 }
 
-/* The symbol of a kernel in an anonymous namespace changes with the build. Its name does not. */
+/* A new build may give a kernel another symbol, or make a parameter const. */
+static uint64_t identity_of(const char *symbol)
+{
+	char *name = rk_stable_name(symbol);
+	struct rk_hash hash =
+		name ? rk_hash_bytes(name, rk_signature_stem(name)) : rk_hash_text(symbol);
+
+	free(name);
+	return hash.low | 1;
+}
+
 static uint64_t name_of(struct rk_map *names, const char *symbol)
 {
 	struct rk_hash key = rk_hash_text(symbol);
 	uint64_t hash = rk_map_get(names, key);
-	char *name = hash ? NULL : rk_demangle(symbol);
 
-	if (!hash) {
-		hash = rk_hash_text(name ? name : symbol).low | 1;
-		rk_map_put(names, key, hash);
-	}
-	free(name);
+	if (!hash)
+		rk_map_put(names, key, hash = identity_of(symbol));
 	return hash;
 }
 

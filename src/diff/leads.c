@@ -64,9 +64,8 @@ static void describe_lead(struct rk_divergence *d, struct rk_walk *w,
 	if (!ref || !run)
 		rk_error_set(&d->error, "only %s launches it here",
 			     ref ? "the reference" : "this run");
-	else if (!rk_streq(ref->name, run->name) ||
-		 halves[RK_REF].event.launch.params.count !=
-			 halves[RK_RUN].event.launch.params.count)
+	else if (!rk_have_same_name(w, halves) ||
+		 !rk_have_same_parameters(&d->expected_launch, &d->launch))
 		rk_error_set(&d->error, "this run launches %.400s in its place", run->name);
 	else if (!rk_is_same_shape(&d->expected_launch, &d->launch))
 		describe_shape(d, w);

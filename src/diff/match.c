@@ -136,7 +136,7 @@ bool rk_is_same_shape(const struct rk_launch *a, const struct rk_launch *b)
 	       memcmp(a->block, b->block, sizeof a->block) == 0 && a->shared == b->shared;
 }
 
-static bool have_same_parameters(const struct rk_launch *a, const struct rk_launch *b)
+bool rk_have_same_parameters(const struct rk_launch *a, const struct rk_launch *b)
 {
 	for (size_t i = 0; a->params.count == b->params.count && i < a->params.count; i++)
 		if (a->params.items[i].size != b->params.items[i].size)
@@ -155,8 +155,8 @@ int rk_link_halves(struct rk_match *m)
 	bool ok;
 
 	m->is_summary = ref->event.is_summary || run->event.is_summary;
-	m->is_renamed = !rk_streq(ref->kernel->name, run->kernel->name) ||
-			!have_same_parameters(&ref->event.launch, &run->event.launch);
+	m->is_renamed = !rk_have_same_name(m->walk, m->halves) ||
+			!rk_have_same_parameters(&ref->event.launch, &run->event.launch);
 	m->is_reshaped = !rk_is_same_shape(&ref->event.launch, &run->event.launch);
 	m->links = calloc(count + 1, sizeof *m->links);
 	m->allowances = calloc(count + 1, sizeof *m->allowances);

@@ -286,6 +286,7 @@ static int walk(struct rk_walk *w)
 	if ((rc = rk_align(&w->sides[RK_REF].items, &w->sides[RK_RUN].items, w->err)) < 0 ||
 	    (rc = rk_choose_stand_in(w)) < 0)
 		return rc;
+	rk_pair_tails(w);
 	rk_find_tails(tails, w);
 	if ((rc = take_all(w, tails)) < 0 || w->variation)
 		return rc;

@@ -198,6 +198,12 @@ static inline uint32_t rk_partner_of(const struct rk_walk *w, enum rk_side_name 
 	return w->sides[side].items.list.items[item].partner;
 }
 
+static inline bool rk_have_same_name(const struct rk_walk *w, const struct rk_half halves[RK_SIDES])
+{
+	return w->sides[RK_REF].items.list.items[halves[RK_REF].item].name ==
+	       w->sides[RK_RUN].items.list.items[halves[RK_RUN].item].name;
+}
+
 static inline struct rk_lead *rk_lead_behind(const struct rk_walk *w, enum rk_side_name side,
 					     const struct rk_mark *mark)
 {
@@ -233,6 +239,7 @@ uint64_t rk_translate(const struct rk_match *m, uint64_t address);
 /* Remembers that two allocations go together. A guess does not replace what is known. */
 void rk_pair_buffers(struct rk_walk *w, const struct rk_buffer *ref, const struct rk_buffer *run,
 		     bool is_sure);
+bool rk_have_same_parameters(const struct rk_launch *a, const struct rk_launch *b);
 bool rk_is_same_shape(const struct rk_launch *a, const struct rk_launch *b);
 struct rk_scalar rk_other_scalar(struct rk_walk *learner, const struct rk_half halves[RK_SIDES]);
 
@@ -379,6 +386,7 @@ int rk_walk(struct rk_walk *w);
 
 /* The first item of each run's end that the other has nothing for. */
 void rk_find_tails(uint32_t tails[RK_SIDES], const struct rk_walk *w);
+void rk_pair_tails(struct rk_walk *w);
 int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES]);
 
 #endif

@@ -92,6 +92,11 @@ static const char *parameter_list(const char *demangled)
 	return opening(demangled, demangled + strlen(demangled), '(', ')');
 }
 
+size_t rk_signature_stem(const char *demangled)
+{
+	return parameter_list(demangled) - demangled;
+}
+
 const char *rk_signature_name(const char *demangled, size_t *length)
 {
 	const char *end = opening(demangled, parameter_list(demangled), '<', '>');

@@ -15,6 +15,9 @@ char *rk_stable_name(const char *symbol);
 /* The function's own name within a demangled one: "scale" for "void ns::scale<float>(float*)". */
 const char *rk_signature_name(const char *demangled, size_t *length);
 
+/* How much of a demangled name comes before its parameters. */
+size_t rk_signature_stem(const char *demangled);
+
 /* The element type that parameter `index` points to, where the signature says so. */
 enum rk_dtype rk_signature_pointee(const char *demangled, size_t index);
 

@@ -28,11 +28,14 @@ static void print_value(FILE *out, const char *before, const json_t *object, con
 static void print_divergence(FILE *out, const struct rk_bisection *b)
 {
 	const json_t *d = b->divergence;
-	const char *kind = json_string_value(json_object_get(d, "kind"));
 
-	fprintf(out, "\nThe divergence: step %" PRIu64 ", %s (%s)\n",
-		kind ? (uint64_t)json_integer_value(json_object_get(d, "step")) : b->fault.step,
-		rk_short_name(b->fault.name).text, kind ? kind : b->fault.kind);
+	fprintf(out, "\nThe divergence: step %" PRIu64 ", %s (%s)\n", b->shown.step,
+		rk_short_name(b->shown.name).text, b->shown.kind);
+	if (b->shown.step != b->fault.step || !rk_streq(b->shown.kind, b->fault.kind))
+		fprintf(out,
+			"  caution   at --bad it is step %" PRIu64
+			" (%s), which may be a second fault in this kernel\n",
+			b->fault.step, b->fault.kind);
 	if (json_object_get(d, "error")) {
 		print_value(out, "  error     ", d, "error");
 		fprintf(out, "\n");
@@ -137,7 +140,9 @@ static void print_method(FILE *out, const struct rk_bisection *b)
 	if (json_is_object(device))
 		print_value(out, " on ", device, "name");
 	fprintf(out, "%s. Each ran the commit's %s.\n",
-		json_is_true(json_object_get(device, "emulated")) ? " (emulated)" : "",
+		b->options->is_emulated || json_is_true(json_object_get(device, "emulated"))
+			? " (emulated)"
+			: "",
 		b->used_code ? "kernels on the recorded inputs"
 			     : "program with the recorded seeds");
 	if (b->refuted)
@@ -151,6 +156,9 @@ static void print_method(FILE *out, const struct rk_bisection *b)
 		fprintf(out,
 			"The fault shows in about %.0f%% of runs. The result is %.1f%% sure.\n",
 			100 * b->rate, 100 * b->probability);
+	if (b->leaves_out_branches)
+		fprintf(out, "Branches that forked before the older end were taken as their merge "
+			     "commits.\n");
 	if (b->options->range.paths.list.count)
 		fprintf(out, "Only commits that touch --path were suspected.\n");
 	fprintf(out, "Trees, logs and git-bisect.log are in %s\n", b->work.text);

@@ -190,6 +190,8 @@ START_TEST(a_fault_in_30_percent_of_runs_is_pinned)
 
 	for (uint64_t seed = 0; seed < 100; seed++)
 		pinned += pins_flaky_fault(seed, _i);
+	if (getenv("REKERN_TEST_HISTORIES"))
+		printf("pinned in %u of 100 trials\n", pinned);
 	ck_assert_uint_ge(pinned, 95);
 }
 END_TEST

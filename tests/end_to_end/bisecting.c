@@ -4,7 +4,8 @@
 #include "base/text.h"
 
 #define COMMAND " -- sh run"
-#define BISECT "rekern bisect t.rekern --repo r --device cpu --work work --build 'sh build' "
+#define BISECT \
+	"rekern bisect t.rekern --repo r --device cpu --exact --work work --build 'sh build' "
 #define ENDS BISECT "--good c0 --bad main "
 #define SNAPSHOT "find r -type f -exec cksum {} + | sort"
 
@@ -64,6 +65,16 @@ static const struct {
 	{PLAIN "; git checkout -qb old c3; commits 20 21", "--good old --bad main" COMMAND, "c11"},
 	{"commits 1 5; touch broken; commits 6 9; rm broken; commits 10 11; spoil; commits 12 14",
 	 "--good c0 --bad main" COMMAND, "c12"},
+	/* A branch from before the good end has an older fault. */
+	{"spoil; commits 1 1; mend; commits 2 3; git checkout -qb side c1; commits 10 16; git "
+	 "checkout -q main;"
+	 "git merge -q side -m m; commits 4 5; spoil; commits 6 6",
+	 "--good c3 --bad main" COMMAND, "c6"},
+	/* A build is killed, and leaves half a file that looks new. */
+	{"echo 'test -e half || cp k.ptx built.ptx; if [ -e doom ]; then touch half; kill -9 $$; "
+	 "fi' >build; commits 1 4;"
+	 "touch doom; commits 5 5; rm doom; commits 6 7; spoil; commits 8 9",
+	 "--good c1 --bad main --build 'exec sh build'" COMMAND, "c8"},
 	/* A crash of the program in that step, and a hang of the kernel, are the same fault. */
 	{"commits 1 3; sed -i 's/mul.f32.*/trap;/' k.ptx; commits 4 9; cp $FIXTURES/module.ptx "
 	 "k.ptx; spoil; commits 10 12",
@@ -103,6 +114,7 @@ static const struct {
 	{"--good c0 --bad main --code absent", "the test gave no verdict"},
 	{"--good mended --bad main" COMMAND, "is bad already"},
 	{"--good c0 --bad main --path nowhere" COMMAND, "touches --path"},
+	{"--good c0 --bad main --path note14" COMMAND, "Drop that option"},
 	{"--good c0 --bad main --work r" COMMAND, "holds other files"},
 	{"--good c0 --bad main --link absent" COMMAND, "has no 'absent'"},
 	{"--good c0 --bad main --confidence 100" COMMAND, "--confidence takes"},

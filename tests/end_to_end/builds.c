@@ -36,6 +36,7 @@ START_TEST(changes_to_a_build_show_as_what_they_are)
 		{"s/taps\\[12\\] = {0, 0, 128/taps[12] = {0, 0, 129/", 1, "step 0, blur"},
 		/* The host writes this one, so its first value does not matter. */
 		{"s/ gain;/ gain = 0f40400000;/", 0, "identical"},
+		{"s/gain/gone/g", 125, "lacks the variable gain"},
 		{"s/5level/5lever/g", 125, "level: the build has no such kernel"},
 		{"s/5levelEPfPKf/5levelEPfS0_/g", 125, "its parameters have changed"},
 		{"s/\\(5levelEPfPKf_param_1\\)$/\\1, .param .u32 more/", 125,

@@ -72,6 +72,13 @@ START_TEST(summaries_agree_or_say_that_they_cannot_tell)
 }
 END_TEST
 
+START_TEST(a_stopped_reference_may_end_with_a_renamed_step)
+{
+	sh(0, "rekern record --device cpu -o t.rekern --stop-after 1 two-ways renamed");
+	assert_number(check(0, "OTHER_WAY=1", "two-ways renamed"), "run.renamed", 1);
+}
+END_TEST
+
 START_TEST(a_summary_compares_with_full_data)
 {
 	try_way(&ways[RK_COUNT(ways) - 1], "summary", "full", 1);
@@ -119,6 +126,7 @@ void add_two_ways(SRunner *runner)
 
 	ADD_ROWS(tests, another_way_is_judged_by_its_data, ways);
 	ADD_ROWS(tests, summaries_agree_or_say_that_they_cannot_tell, ways);
+	tcase_add_test(tests, a_stopped_reference_may_end_with_a_renamed_step);
 	tcase_add_test(tests, a_summary_compares_with_full_data);
 	tcase_add_test(tests, a_summary_has_the_statistics_that_numpy_finds);
 	tcase_add_test(tests, a_summary_does_not_wait);
