@@ -31,7 +31,7 @@ SlurmdSpoolDir=$scratch/spool
 SlurmctldPidFile=$scratch/slurmctld.pid
 SlurmdPidFile=$scratch/slurmd.pid
 JobCompType=jobcomp/filetxt
-JobCompLoc=$scratch/jobs
+JobCompLoc=$scratch/jobs.log
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 GresTypes=gpu
@@ -53,4 +53,4 @@ rekern record --device cpu -o ref.rekern -- good/train
 rekern bisect ref.rekern --repo library --good v1 --bad main --build make --device cpu --work work \
 	--jobs 2 --launcher 'srun --gres=gpu:1' --code libsmooth.so -- ./train | tee result
 grep -q "First bad commit: $(git -C library rev-parse culprit)" result
-echo "Slurm ran $(wc -l <jobs) jobs"
+echo "Slurm ran $(wc -l <jobs.log) jobs"
