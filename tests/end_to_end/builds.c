@@ -3,8 +3,10 @@
 #include "tests/support/support.h"
 
 #define COMPILE "$NVCC -arch=compute_75 "
-#define BISECT                                                                                   \
-	"rekern bisect t.rekern --repo library --good v1 --bad main --build 'make -s' --device " \
+/* nvcc does not run under the sanitizers. */
+#define BISECT                                                                                  \
+	"rekern bisect t.rekern --repo library --good v1 --bad main --build 'LD_PRELOAD= make " \
+	"-s' --device "                                                                         \
 	"cpu --work work "
 
 static void record_library(void)
