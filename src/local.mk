@@ -120,6 +120,10 @@ libcompare_a_SOURCES = \
 	src/compare/rules_file.c \
 	src/compare/sequence.c \
 	src/compare/sequence.h \
+	src/compare/step.c \
+	src/compare/step.h \
+	src/compare/tally.c \
+	src/compare/tally.h \
 	src/compare/verdict.c \
 	src/compare/verdict.h
 
@@ -164,8 +168,6 @@ libdiff_a_SOURCES = \
 	src/diff/rerun.c \
 	src/diff/scan.c \
 	src/diff/sketches.c \
-	src/diff/tally.c \
-	src/diff/tally.h \
 	src/diff/transfers.c \
 	src/diff/walk.c \
 	src/diff/walk.h \
@@ -234,8 +236,6 @@ bin_rekern_SOURCES = \
 	src/cli/show.h \
 	src/cli/show_journal.c \
 	src/cli/show_step.c \
-	src/cli/step.c \
-	src/cli/step.h \
 	src/cli/terminal.c \
 	src/cli/verify.c
 bin_rekern_LDADD = libselftest.a libreport.a libbisect.a libjob.a libdiff.a libengine.a \

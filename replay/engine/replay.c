@@ -110,12 +110,8 @@ static int enter_cut(struct replay *r, struct rk_error *err)
 static int check_selection(const struct replay *r, struct rk_error *err)
 {
 	const struct rk_trace_summary *trace = rk_trace_summary(r->catalog.trace);
-	const char *steps = rk_trace_fact(r->catalog.trace, "steps");
-	const char *only = rk_trace_fact(r->catalog.trace, "only");
 
-	if (steps || only)
-		rk_remark(r->court.verdict, RK_REMARK_NOTE, 0, "",
-			  "the recording holds only the steps that its --steps or --only chose");
+	rk_mention_selection(r->court.verdict, r->catalog.trace);
 	if (r->in_range || !trace->complete || !r->steps || r->court.verdict->processes > 1)
 		return 0;
 	return rk_fail(err, RK_EINVALID,
@@ -175,8 +171,7 @@ static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
 	if (spec->is_cpu && !spec->switches.page)
 		spec->switches.page = 1;
 	r.court.worker.build = options->build;
-	r.court.worker.writes.may_miss_some =
-		rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only");
+	r.court.worker.writes.may_miss_some = rk_trace_is_selection(trace);
 	rc = replay_all(&r, err);
 	rk_map_free(&r.court.worker.writes.allocations);
 	rk_worker_stop(&r.court.worker);
@@ -192,9 +187,7 @@ int rk_replay(struct rk_verdict *verdict, const struct rk_set *set,
 	int rc = 0;
 
 	verdict->processes = set->members.count;
-	if (set->missing.message[0])
-		rk_remark(verdict, RK_REMARK_GAP, 0, "", "%s. Copy all of them",
-			  set->missing.message);
+	rk_mention_missing(verdict, set);
 	RK_EACH(member, &set->members) {
 		struct rk_replay_options own = *options;
 		struct rk_member_path path;

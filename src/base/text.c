@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -33,6 +34,17 @@ bool rk_parse_amount(const char *text, double *out)
 		return false;
 	*out = value;
 	return true;
+}
+
+struct rk_path rk_path_of(const char *format, ...)
+{
+	struct rk_path path;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path.text, sizeof path.text, format, args);
+	va_end(args);
+	return path;
 }
 
 struct rk_label rk_size_label(uint64_t bytes)

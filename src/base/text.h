@@ -2,6 +2,9 @@
 #ifndef RK_BASE_TEXT_H
 #define RK_BASE_TEXT_H
 
+#include "base/error.h"
+
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -15,6 +18,12 @@ bool rk_parse_amount(const char *text, double *out);
 struct rk_label {
 	char text[48];
 };
+
+struct rk_path {
+	char text[PATH_MAX];
+};
+
+struct rk_path rk_path_of(const char *format, ...) RK_PRINTF(1, 2);
 
 /* "512 bytes", "80 KiB", "1.5 GiB". */
 struct rk_label rk_size_label(uint64_t bytes);

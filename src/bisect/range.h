@@ -49,7 +49,7 @@ int rk_read_range(struct rk_commit_range *range, struct rk_search *search, git_r
 		  const struct rk_range_options *options, struct rk_error *err);
 /* Whether it is the old end or one of the bases, which are tested before the search. */
 bool rk_is_start(const struct rk_commit_range *range, const git_oid *id);
-/* Clears the commits that do not descend from one of those of suspicion, for good. */
+/* From now on, only commits that descend from one of those are suspects. */
 void rk_leave_out_old_branches(const struct rk_commit_range *range, struct rk_search *search);
 void rk_commit_range_free(struct rk_commit_range *range);
 

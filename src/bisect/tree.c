@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <ftw.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,17 +19,6 @@ struct checkout {
 	git_tree *tree;
 	struct rk_error *err;
 };
-
-struct rk_path rk_path_of(const char *format, ...)
-{
-	struct rk_path path;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(path.text, sizeof path.text, format, args);
-	va_end(args);
-	return path;
-}
 
 bool rk_make_folder(const char *path)
 {

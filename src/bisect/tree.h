@@ -5,7 +5,6 @@
 #include "bisect/range.h"
 #include "device/target.h"
 
-struct rk_path rk_path_of(const char *format, ...) RK_PRINTF(1, 2);
 /* With its parents. False with errno set. */
 bool rk_make_folder(const char *path);
 /* It follows no link. */

@@ -130,14 +130,10 @@ static int run_once(struct rk_verdict *verdict, struct check *c, struct rk_error
 
 static bool has_kept_clocks(const struct rk_set *set)
 {
-	struct rk_journal clocks = {0};
-	bool has;
-
 	RK_EACH(member, &set->members)
-		rk_trace_journal(&clocks, member->trace, RK_ENTRY_CLOCK, NULL);
-	has = clocks.entries.count;
-	rk_journal_free(&clocks);
-	return has;
+		if (rk_trace_has_entries(member->trace, RK_ENTRY_CLOCK))
+			return true;
+	return false;
 }
 
 /* Other data that no file explains most often comes from a seed that was made of the clock. */

@@ -1,7 +1,7 @@
 /* Writes one buffer in NumPy's .npy format, version 1.0. */
 #include "cli/cli.h"
 
-#include "cli/step.h"
+#include "compare/step.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Shows one step in full. */
 #include "cli/show.h"
 
-#include "cli/step.h"
+#include "compare/step.h"
 #include "trace/summary.h"
 
 #include <inttypes.h>

@@ -70,3 +70,17 @@ void rk_mention_unused_rules(struct rk_verdict *verdict, const struct rk_rules *
 				  "compared",
 				  rule->line, rules->path);
 }
+
+void rk_mention_selection(struct rk_verdict *verdict, const struct rk_trace *trace)
+{
+	if (rk_trace_is_selection(trace))
+		rk_remark(verdict, RK_REMARK_NOTE, 0, "",
+			  "the recording holds only the steps that its --steps or --only chose");
+}
+
+void rk_mention_missing(struct rk_verdict *verdict, const struct rk_set *set)
+{
+	if (set->missing.message[0])
+		rk_remark(verdict, RK_REMARK_GAP, 0, "", "%s. Copy all of them",
+			  set->missing.message);
+}

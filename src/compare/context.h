@@ -49,5 +49,8 @@ struct rk_error rk_plain_text(const char *text);
 /* Gives the first divergence the line that came before it, if that is in the current process. */
 int rk_quote_output(struct rk_verdict *verdict, struct rk_trace *trace, struct rk_error *err);
 void rk_mention_unused_rules(struct rk_verdict *verdict, const struct rk_rules *rules);
+/* These two say what the traces lack, if anything. */
+void rk_mention_selection(struct rk_verdict *verdict, const struct rk_trace *trace);
+void rk_mention_missing(struct rk_verdict *verdict, const struct rk_set *set);
 
 #endif

@@ -5,16 +5,11 @@
 #ifndef RK_DEVICE_TARGET_H
 #define RK_DEVICE_TARGET_H
 
+#include "base/text.h"
 #include "device/driver.h"
 #include "device/spec.h"
 
-#include <limits.h>
-
 #define RK_MAX_GPUS 64
-
-struct rk_path {
-	char text[PATH_MAX];
-};
 
 struct rk_target {
 	struct rk_device_spec spec;

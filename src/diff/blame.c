@@ -149,17 +149,6 @@ static struct rk_divergence divergence_in(struct rk_match *m, const struct rk_cu
 	return d;
 }
 
-static bool has_kept_key(struct rk_walk *w)
-{
-	struct rk_journal keys = {0};
-	bool has;
-
-	rk_trace_journal(&keys, rk_trace_of(w, RK_REF), RK_ENTRY_KEY, NULL);
-	has = keys.entries.count;
-	rk_journal_free(&keys);
-	return has;
-}
-
 static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 {
 	struct rk_walk *w = m->walk;
@@ -182,7 +171,7 @@ static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 	rk_error_set(&d.error, "%s is %s", d.error.message, d.manner.text);
 	if (file)
 		name_file(&d, w, file);
-	else if (has_kept_key(w))
+	else if (rk_trace_has_entries(rk_trace_of(w, RK_REF), RK_ENTRY_KEY))
 		rk_error_set(
 			&d.evidence,
 			"no recorded input file differs. The program drew entropy of a key's size, "

@@ -179,7 +179,7 @@ static int pass_as_run_noise(bool *passed, const struct trial *t)
 		m->allowances[i].own_noise = m->allowances[i].run_noise;
 	}
 	if (any)
-		rc = m->is_summary ? rk_compare_sketches(&comparison, m, true)
+		rc = m->is_summary ? rk_compare_sketches(&comparison, m)
 				   : rk_confront(&comparison, m, false);
 	*passed = any && rc == 0 && !m->is_misfit && !rk_first_mismatch(&comparison);
 	if (*passed)
@@ -347,7 +347,7 @@ static int hear_referee(struct trial *t)
 static int judge(struct trial *t)
 {
 	struct rk_match *m = t->m;
-	int rc = m->is_summary ? rk_compare_sketches(&t->direct, m, false)
+	int rc = m->is_summary ? rk_compare_sketches(&t->direct, m)
 			       : rk_confront(&t->direct, m, false);
 
 	if (rc < 0 || (rc = rk_survey_inputs(&t->inputs, m)) < 0)

@@ -71,9 +71,7 @@ static void mention_limits(struct rk_verdict *verdict, struct rk_trace *trace)
 {
 	const char *journal = rk_trace_fact(trace, "journal");
 
-	if (rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only"))
-		rk_remark(verdict, RK_REMARK_NOTE, 0, "",
-			  "the recording holds only the steps that its --steps or --only chose");
+	rk_mention_selection(verdict, trace);
 	if (!journal || !rk_streq(journal, "whole"))
 		rk_remark(verdict, RK_REMARK_NOTE, 0, "",
 			  "%s lacks %s of its seeds and input files", rk_trace_summary(trace)->path,
@@ -141,13 +139,6 @@ static bool has_rank(const struct rk_set *set, int rank)
 	return false;
 }
 
-static void mention_missing(struct rk_verdict *verdict, const struct rk_set *set)
-{
-	if (set->missing.message[0])
-		rk_remark(verdict, RK_REMARK_GAP, 0, "", "%s. Copy all of them",
-			  set->missing.message);
-}
-
 int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const struct rk_set *run,
 	    const struct rk_diff_options *options, struct rk_error *err)
 {
@@ -158,8 +149,8 @@ int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const st
 	verdict->processes = reference->members.count;
 	if (rc == 0)
 		pair_members(partners, taken, reference, run);
-	mention_missing(verdict, reference);
-	mention_missing(verdict, run);
+	rk_mention_missing(verdict, reference);
+	rk_mention_missing(verdict, run);
 	for (size_t i = 0; rc == 0 && i < reference->members.count; i++) {
 		const struct rk_set_member *member = &reference->members.items[i];
 

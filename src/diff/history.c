@@ -4,14 +4,6 @@
 
 #include "image/signature.h"
 
-const struct rk_view *rk_view_in(const struct rk_event *event, enum rk_view_role role)
-{
-	RK_EACH(view, &event->views)
-		if (view->role == role)
-			return view;
-	return NULL;
-}
-
 const struct rk_view *rk_pointer_at(const struct rk_event *event, uint32_t param, uint32_t offset)
 {
 	RK_EACH(view, &event->views)
@@ -124,7 +116,7 @@ int rk_read_history(struct rk_history *history, struct rk_error *err)
 	struct rk_map names = {0};
 	int rc = 0;
 
-	history->has_unseen_work = rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only");
+	history->has_unseen_work = rk_trace_is_selection(trace);
 	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
 		struct rk_event event;
 

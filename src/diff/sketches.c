@@ -160,15 +160,14 @@ static double allowed_distance(const struct rk_region *region, const struct rk_t
 		    (double)tolerance->ulps * rk_dtype_epsilon(dtype) * norm);
 }
 
-int rk_compare_sketches(struct rk_comparison *comparison, const struct rk_match *m,
-			bool allows_run_noise)
+int rk_compare_sketches(struct rk_comparison *comparison, const struct rk_match *m)
 {
 	*comparison = (struct rk_comparison){0};
 	for (size_t i = 0; i < m->regions.list.count; i++) {
 		const struct rk_allowance *allowance = &m->allowances[i];
 		const struct rk_tally *tally = &m->links[i].output;
 		struct rk_difference difference = {m->regions.list.items[i]};
-		double noise = allows_run_noise ? allowance->run_noise : allowance->own_noise;
+		double noise = allowance->own_noise;
 		bool is_close = !allowance->tolerance.exact &&
 				rk_dtype_is_float(rk_summary_dtype(&difference.region)) &&
 				tally->furthest <= allowed_distance(&difference.region, tally,

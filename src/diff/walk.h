@@ -6,9 +6,9 @@
 #define RK_DIFF_WALK_H
 
 #include "compare/align.h"
+#include "compare/tally.h"
 #include "diff/diff.h"
 #include "diff/ledger.h"
-#include "diff/tally.h"
 #include "engine/hearing.h"
 
 /* Floats that differ by this share of their norm are not taken for rounding without proof. */
@@ -221,8 +221,6 @@ static inline uint64_t rk_allocation_of(const struct rk_half *half, const struct
 
 int rk_read_history(struct rk_history *history, struct rk_error *err);
 void rk_history_free(struct rk_history *history);
-/* NULL when the event has none. */
-const struct rk_view *rk_view_in(const struct rk_event *event, enum rk_view_role role);
 /* The pointer at this place of a step's parameters, or NULL. */
 const struct rk_view *rk_pointer_at(const struct rk_event *event, uint32_t param, uint32_t offset);
 /* With the kernel and the regions of a whole step. Close it even after an error. */
@@ -274,8 +272,7 @@ int rk_sketch_of(struct rk_sketch *sketch, struct rk_walk *w, enum rk_side_name 
 int rk_estimate_outputs(struct rk_match *m);
 int rk_estimate_inputs(struct rk_culprit found[RK_ORIGINS], struct rk_match *m, size_t link);
 /* Counts each region that is beyond its tolerance as one mismatch. */
-int rk_compare_sketches(struct rk_comparison *comparison, const struct rk_match *m,
-			bool allows_run_noise);
+int rk_compare_sketches(struct rk_comparison *comparison, const struct rk_match *m);
 /* Why summaries cannot show that the step is at fault. NULL when they do. */
 const char *rk_doubt_in_sketches(struct rk_match *m, const struct rk_comparison *comparison,
 				 const struct rk_inputs *inputs);

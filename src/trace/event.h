@@ -180,6 +180,15 @@ static inline bool rk_event_is_step(const struct rk_event *event)
 	return event->kind == RK_EVENT_KERNEL;
 }
 
+/* NULL when the event has none. */
+static inline const struct rk_view *rk_view_in(const struct rk_event *event, enum rk_view_role role)
+{
+	RK_EACH(view, &event->views)
+		if (view->role == role)
+			return view;
+	return NULL;
+}
+
 static inline bool rk_has_text(const char *text)
 {
 	return text && text[0];

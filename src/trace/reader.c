@@ -116,6 +116,11 @@ bool rk_trace_is_summary(const struct rk_trace *trace)
 	return level && rk_streq(level, "summary");
 }
 
+bool rk_trace_is_selection(const struct rk_trace *trace)
+{
+	return rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only");
+}
+
 static int read_event(struct rk_event *event, struct rk_trace *trace, struct rk_error *err)
 {
 	struct rk_codec c = {.arena = &event->arena};
@@ -209,6 +214,17 @@ int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk
 		rk_journal_free(&page);
 	}
 	return rc;
+}
+
+bool rk_trace_has_entries(struct rk_trace *trace, enum rk_entry_kind kind)
+{
+	struct rk_journal journal = {0};
+	bool has;
+
+	rk_trace_journal(&journal, trace, kind, NULL);
+	has = journal.entries.count;
+	rk_journal_free(&journal);
+	return has;
 }
 
 int rk_trace_noise(struct rk_noise *noise, struct rk_trace *trace, uint64_t event,

@@ -26,6 +26,10 @@ const char *rk_trace_fact(const struct rk_trace *trace, const char *name);
 /* Whether the program may have gone on beyond the last step. */
 bool rk_trace_was_stopped(const struct rk_trace *trace);
 bool rk_trace_is_summary(const struct rk_trace *trace);
+/* Whether it holds only some of the steps that ran while it was recorded. */
+bool rk_trace_is_selection(const struct rk_trace *trace);
+/* False too when the journal cannot be read. */
+bool rk_trace_has_entries(struct rk_trace *trace, enum rk_entry_kind kind);
 
 /* With its ending, if it has one. On success the caller frees it. */
 int rk_trace_event(struct rk_event *event, struct rk_trace *trace, uint64_t id,

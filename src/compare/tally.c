@@ -1,4 +1,4 @@
-#include "diff/tally.h"
+#include "compare/tally.h"
 
 #include "trace/summary.h"
 

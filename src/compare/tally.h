@@ -1,6 +1,6 @@
 /* Adds up how two arrays differ. A zeroed tally has seen nothing. */
-#ifndef RK_DIFF_TALLY_H
-#define RK_DIFF_TALLY_H
+#ifndef RK_COMPARE_TALLY_H
+#define RK_COMPARE_TALLY_H
 
 #include "compare/compare.h"
 

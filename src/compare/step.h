@@ -1,6 +1,6 @@
 /* One step of a trace, with its kernel and its typed buffers, for show and export. */
-#ifndef RK_CLI_STEP_H
-#define RK_CLI_STEP_H
+#ifndef RK_COMPARE_STEP_H
+#define RK_COMPARE_STEP_H
 
 #include "compare/catalog.h"
 #include "trace/region.h"

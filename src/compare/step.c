@@ -1,4 +1,4 @@
-#include "cli/step.h"
+#include "compare/step.h"
 
 #include <inttypes.h>
 
