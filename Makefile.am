@@ -3,7 +3,7 @@
 
 AM_CPPFLAGS = -D_GNU_SOURCE -DPKGLIBDIR='"$(pkglibdir)"' \
 	-I$(srcdir)/src -I$(srcdir)/replay -I$(srcdir) -idirafter $(CUDA_INCLUDE) \
-	$(CODECS_CFLAGS) $(GIT2_CFLAGS) $(INIH_CFLAGS) $(JANSSON_CFLAGS)
+	$(CODECS_CFLAGS) $(GIT2_CFLAGS) $(INIH_CFLAGS) $(JANSSON_CFLAGS) $(ZIP_CFLAGS)
 # The executor reads rows of registers as several types, and must round exactly as written.
 AM_CFLAGS = -std=gnu11 -fPIC -fno-semantic-interposition \
 	-fno-strict-aliasing -ffp-contract=off -fno-math-errno -ftree-vectorize \

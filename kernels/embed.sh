@@ -1,7 +1,7 @@
 #!/bin/sh
-# embed.sh NAME FILE.ptx prints C that defines the PTX, lowered to sm_60, as a string.
+# embed.sh NAME prints C that defines its input as a string, without the lines that start with //.
 set -eu
 
 echo "const char $1[] ="
-sed -f "$(dirname "$0")/lower.sed" -e '/^\/\//d' -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' "$2"
+sed -e '/^\/\//d' -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/'
 echo ';'

@@ -8,8 +8,9 @@ kernels/%.ptx: kernels/%.cu kernels/%.h
 	@$(MKDIR_P) kernels
 	$(AM_V_GEN)$(NVCC) $(NVCCFLAGS) -arch=compute_75 -ptx -o $@ $<
 
-kernels/%_ptx.c: kernels/%.ptx kernels/embed.sh
-	$(AM_V_GEN)$(srcdir)/kernels/embed.sh rk_$*_ptx $< > $@.tmp && mv $@.tmp $@
+kernels/%_ptx.c: kernels/%.ptx kernels/embed.sh kernels/lower.sed
+	$(AM_V_GEN)sed -f $(srcdir)/kernels/lower.sed $< | $(srcdir)/kernels/embed.sh rk_$*_ptx \
+		> $@.tmp && mv $@.tmp $@
 
 EXTRA_DIST += kernels/embed.sh kernels/lower.sed $(KERNELS:=.cu) $(KERNELS:=.h)
 CLEANFILES += $(KERNEL_PTX) $(KERNELS:=_ptx.c)

@@ -22,6 +22,7 @@ libengine_a_SOURCES = \
 	replay/engine/save.h \
 	replay/engine/space.c \
 	replay/engine/transfer.c \
+	replay/engine/watch.c \
 	replay/engine/worker.c \
 	replay/engine/worker.h
 

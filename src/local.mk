@@ -1,7 +1,7 @@
 # A library for each layer. A program takes from them only the objects that it needs.
 
 noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
-	libselftest.a libjob.a libdiff.a libbisect.a
+	libselftest.a libjob.a libdiff.a libbisect.a librepro.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 libbase_a_SOURCES = \
@@ -20,6 +20,8 @@ libbase_a_SOURCES = \
 	src/base/error.h \
 	src/base/hash.c \
 	src/base/hash.h \
+	src/base/identity.c \
+	src/base/identity.h \
 	src/base/io.c \
 	src/base/io.h \
 	src/base/map.c \
@@ -44,6 +46,7 @@ libimage_a_SOURCES = \
 	src/image/kernel.h \
 	src/image/ptx.c \
 	src/image/ptx.h \
+	src/image/ptx_blocks.c \
 	src/image/ptx_body.c \
 	src/image/ptx_body.h \
 	src/image/ptx_decl.c \
@@ -179,6 +182,7 @@ libbisect_a_SOURCES = \
 	src/bisect/bisect.h \
 	src/bisect/culprit.c \
 	src/bisect/ends.c \
+	src/bisect/evidence.c \
 	src/bisect/hunt.h \
 	src/bisect/judge.c \
 	src/bisect/range.c \
@@ -191,14 +195,52 @@ libbisect_a_SOURCES = \
 	src/bisect/tree.h \
 	src/bisect/work.c
 
+librepro_a_SOURCES = \
+	src/repro/contrast.c \
+	src/repro/contrast.h \
+	src/repro/cut.c \
+	src/repro/cut.h \
+	src/repro/cut_context.c \
+	src/repro/excerpt.c \
+	src/repro/manifest.c \
+	src/repro/mask.c \
+	src/repro/privacy.c \
+	src/repro/privacy.h \
+	src/repro/probe.c \
+	src/repro/repro.h \
+	src/repro/reproduce.c \
+	src/repro/shrink.c \
+	src/repro/zip.c \
+	src/repro/zip.h
+
 libreport_a_SOURCES = \
 	src/report/bisection.c \
+	src/report/bundle.c \
+	src/report/document.c \
+	src/report/document.h \
+	src/report/dossier.h \
+	src/report/html.c \
 	src/report/json.c \
 	src/report/junit.c \
+	src/report/losses.c \
+	src/report/markdown.c \
 	src/report/names.c \
+	src/report/page.c \
+	src/report/picture.c \
 	src/report/report.h \
+	src/report/sections.c \
+	src/report/steps.c \
 	src/report/text.c \
 	src/report/text_runs.c
+
+PAGE_PARTS = src/report/page_css.c src/report/page_js.c
+nodist_libreport_a_SOURCES = $(PAGE_PARTS)
+EXTRA_DIST += src/report/page.css src/report/page.js
+CLEANFILES += $(PAGE_PARTS)
+
+$(PAGE_PARTS): src/report/page_%.c: src/report/page.% kernels/embed.sh
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)$(srcdir)/kernels/embed.sh rk_page_$* < $< > $@.tmp && mv $@.tmp $@
 
 libselftest_a_SOURCES = \
 	src/selftest/cases.c \
@@ -217,6 +259,8 @@ bin_rekern_SOURCES = \
 	src/cli/bisect.c \
 	src/cli/check.c \
 	src/cli/cli.h \
+	src/cli/comparison.c \
+	src/cli/comparison.h \
 	src/cli/devices.c \
 	src/cli/diff.c \
 	src/cli/env.c \
@@ -228,6 +272,9 @@ bin_rekern_SOURCES = \
 	src/cli/recording.c \
 	src/cli/recording.h \
 	src/cli/replay.c \
+	src/cli/report.c \
+	src/cli/report.h \
+	src/cli/report_contents.c \
 	src/cli/run.c \
 	src/cli/runs.c \
 	src/cli/runs.h \
@@ -238,8 +285,9 @@ bin_rekern_SOURCES = \
 	src/cli/show_step.c \
 	src/cli/terminal.c \
 	src/cli/verify.c
-bin_rekern_LDADD = libselftest.a libreport.a libbisect.a libjob.a libdiff.a libengine.a \
-	libcompare.a $(LOWER_LAYERS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
+bin_rekern_LDADD = libselftest.a libreport.a libbisect.a librepro.a libjob.a libdiff.a \
+	libengine.a libcompare.a $(LOWER_LAYERS) \
+	$(GIT2_LIBS) $(ZIP_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
 
 # The recorder defines only the calls that it wraps. For all others it needs a library that
 # `rekern record` links to the real driver. An empty one stands in for that here.

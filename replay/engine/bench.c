@@ -154,13 +154,14 @@ int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_eve
 {
 	const struct rk_known_kernel *kernel;
 	struct rk_placement placement = {0};
+	struct rk_watch watch = {bench, event, &placement};
 	struct rk_arena arena = {0};
 	struct rk_loaded loaded;
 	void **params;
 	int rc;
 
 	if ((rc = find_kernel(&kernel, bench, event, err)) < 0 ||
-	    (rc = rk_load_kernel(&loaded, run, bench, kernel, choice, err)) < 0 ||
+	    (rc = rk_load_kernel(&loaded, run, bench, kernel, &event->excerpt, choice, err)) < 0 ||
 	    (rc = rk_place(&placement, bench, event, loaded.module, err)) < 0 ||
 	    (rc = rk_restore_inputs(bench, event, &placement, err)) < 0)
 		goto done;
@@ -169,7 +170,9 @@ int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_eve
 		goto done;
 	}
 	run->relocated = placement.relocated;
+	rk_start_watching(&watch);
 	execute(run, bench, event, loaded.function, params);
+	rk_stop_watching(&watch, run);
 	if (run->state == RK_RAN)
 		rc = rk_send_outputs(bench, event, &placement, err);
 	/* What is in the buffers is then unknown, so this process must not run another step. */

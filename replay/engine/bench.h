@@ -11,6 +11,7 @@ struct rk_bench {
 	int socket;
 	struct rk_catalog *catalog;
 	struct rk_build *build;
+	bool watches;
 	struct rk_driver driver;
 	struct rk_device_info device;
 	CUdevice ordinal;
@@ -25,6 +26,8 @@ enum rk_message_kind {
 	RK_MESSAGE_LAUNCHING, /* a struct rk_run follows, as far as it is known */
 	RK_MESSAGE_FINISHED,
 	RK_MESSAGE_PATCH, /* the chunk's bytes follow */
+	RK_MESSAGE_BLOCK, /* these two are sightings. `chunk` counts blocks, or lines */
+	RK_MESSAGE_LINE,
 	RK_MESSAGE_DONE,  /* a struct rk_run follows */
 	RK_MESSAGE_ERROR, /* a struct rk_error follows */
 };
@@ -59,8 +62,8 @@ struct rk_loaded {
 };
 
 int rk_load_kernel(struct rk_loaded *loaded, struct rk_run *run, struct rk_bench *bench,
-		   const struct rk_known_kernel *kernel, enum rk_code_choice choice,
-		   struct rk_error *err);
+		   const struct rk_known_kernel *kernel, const struct rk_excerpt *excerpt,
+		   enum rk_code_choice choice, struct rk_error *err);
 
 /* space.c */
 
@@ -99,6 +102,21 @@ int rk_restore_inputs(struct rk_bench *bench, const struct rk_event *event,
 /* Sends the chunks that differ from the recording, with pointers as they would have been there. */
 int rk_send_outputs(struct rk_bench *bench, const struct rk_event *event,
 		    const struct rk_placement *placement, struct rk_error *err);
+
+/* watch.c */
+
+struct rk_watch {
+	struct rk_bench *bench;
+	const struct rk_event *event;
+	const struct rk_placement *placement;
+	struct rk_ranges focus; /* at its actual addresses */
+	struct rk_map seen;
+	uint64_t last_block;
+};
+
+/* These go around a launch, and send its sightings if the bench watches. */
+void rk_start_watching(struct rk_watch *watch);
+void rk_stop_watching(struct rk_watch *watch, const struct rk_run *run);
 
 /* limits.c */
 

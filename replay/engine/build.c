@@ -67,7 +67,8 @@ static bool index_kernel(void *data, const char *symbol)
 	return true;
 }
 
-static int add_image(struct rk_build *build, const uint8_t *data, size_t size, struct rk_error *err)
+int rk_build_add_image(struct rk_build *build, const uint8_t *data, size_t size,
+		       struct rk_error *err)
 {
 	struct rk_stored_image *code = calloc(1, sizeof *code);
 
@@ -92,12 +93,12 @@ static int add_images(struct rk_build *build, const struct rk_buf *file, struct 
 
 	if (file->size < SELFMAG || memcmp(file->data, ELFMAG, SELFMAG) != 0 ||
 	    rk_cubin_arch(file->data, file->size))
-		return add_image(build, file->data, file->size, err);
+		return rk_build_add_image(build, file->data, file->size, err);
 	section = rk_elf_find(&elf, "", ".nv_fatbin");
 	if (!section.size)
 		section = rk_elf_find(&elf, "", "__nv_relfatbin");
 	while (rc == 0 && (image = rk_image_next_fatbin(&section, &size)))
-		rc = add_image(build, image, size, err);
+		rc = rk_build_add_image(build, image, size, err);
 	return rc;
 }
 

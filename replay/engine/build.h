@@ -26,6 +26,9 @@ struct rk_substitute {
 
 /* Takes an executable, a shared library, an object, a fatbin, a cubin or PTX. */
 int rk_build_add(struct rk_build *build, const char *path, struct rk_error *err);
+/* Takes a fatbin, a cubin or PTX, and copies it. */
+int rk_build_add_image(struct rk_build *build, const uint8_t *data, size_t size,
+		       struct rk_error *err);
 /* The build owns the result. */
 int rk_find_substitute(const struct rk_substitute **out, struct rk_build *build,
 		       const struct rk_known_kernel *recorded, struct rk_error *err);

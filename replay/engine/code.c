@@ -12,6 +12,7 @@ struct attempt {
 struct loader {
 	struct rk_bench *bench;
 	const struct rk_known_kernel *kernel;
+	const struct rk_excerpt *excerpt;
 	struct rk_loaded *loaded;
 	struct rk_error *err;
 };
@@ -66,18 +67,30 @@ static int build_image(struct rk_buf *out, const struct loader *l,
 	}
 	if (entry->kind == RK_CODE_CUBIN)
 		return rk_image_unpack(out, entry, err);
-	if ((rc = rk_stored_ptx(&ptx, code, entry, err)) < 0)
+	if ((rc = rk_stored_ptx(&ptx, code, entry, err)) < 0 ||
+	    (rc = rk_ptx_retarget(out, ptx, l->kernel->record->symbol, device->arch,
+				  device->driver_version, err)) < 0 ||
+	    !l->excerpt->blocks.count)
 		return rc;
-	return rk_ptx_retarget(out, ptx, l->kernel->record->symbol, device->arch,
-			       device->driver_version, err);
+	return rk_ptx_keep_blocks(out, l->kernel->record->symbol, l->excerpt->blocks.items,
+				  l->excerpt->blocks.count, err);
 }
 
-static struct attempt *attempt_for(const struct loader *l, const struct rk_image_entry *entry)
+static struct rk_hash key_for(const struct loader *l, const struct rk_image_entry *entry)
 {
 	struct rk_jit_limits jit = l->kernel->record->jit;
 	bool per_kernel = (entry && entry->kind == RK_CODE_PTX) || jit.registers || jit.threads;
 	struct rk_hash key = rk_key(entry ? (uintptr_t)entry : (uintptr_t)l->kernel->code,
 				    per_kernel ? l->kernel->record->id : 0);
+
+	RK_EACH(range, &l->excerpt->blocks)
+		key.low = rk_mix(rk_mix(key.low, range->start), range->size);
+	return key;
+}
+
+static struct attempt *attempt_for(const struct loader *l, const struct rk_image_entry *entry)
+{
+	struct rk_hash key = key_for(l, entry);
 	struct attempt *attempt = rk_map_get_pointer(&l->bench->modules, key);
 	struct rk_buf image = {0};
 
@@ -89,7 +102,8 @@ static struct attempt *attempt_for(const struct loader *l, const struct rk_image
 		return NULL;
 	}
 	if (build_image(&image, l, entry, &attempt->refusal) == 0)
-		load_module(attempt, &l->bench->driver, rk_buf_text(&image), jit);
+		load_module(attempt, &l->bench->driver, rk_buf_text(&image),
+			    l->kernel->record->jit);
 	rk_buf_free(&image);
 	return attempt;
 }
@@ -177,8 +191,24 @@ static int load_as_recorded(const struct loader *l, struct rk_run *run)
 	return ptx ? load_ptx(l, run, ptx) : no_code(l);
 }
 
+/* Only PTX can be made to leave blocks out. It is that of the entry which would have run. */
+static int load_some_blocks(const struct loader *l, struct rk_run *run, enum rk_code_choice choice)
+{
+	const struct rk_image *image = &l->kernel->code->image;
+	const struct rk_image_entry *picked = rk_image_choice(image, l->bench->device.arch);
+	const struct rk_image_entry *ptx = l->kernel->ptx_entry;
+
+	if (choice == RK_CODE_FOR_DEVICE) {
+		ptx = rk_image_nearest_ptx(image, picked ? picked->arch : l->bench->device.arch);
+		run->retargeted = !picked;
+	}
+	return ptx ? load_ptx(l, run, ptx) : no_code(l);
+}
+
 static int load(const struct loader *l, struct rk_run *run, enum rk_code_choice choice)
 {
+	if (l->excerpt->blocks.count)
+		return load_some_blocks(l, run, choice);
 	switch (choice) {
 	case RK_CODE_FOR_DEVICE:
 		return load_for_device(l, run);
@@ -190,10 +220,10 @@ static int load(const struct loader *l, struct rk_run *run, enum rk_code_choice 
 }
 
 int rk_load_kernel(struct rk_loaded *loaded, struct rk_run *run, struct rk_bench *bench,
-		   const struct rk_known_kernel *kernel, enum rk_code_choice choice,
-		   struct rk_error *err)
+		   const struct rk_known_kernel *kernel, const struct rk_excerpt *excerpt,
+		   enum rk_code_choice choice, struct rk_error *err)
 {
-	int rc = load(&(struct loader){bench, kernel, loaded, err}, run, choice);
+	int rc = load(&(struct loader){bench, kernel, excerpt, loaded, err}, run, choice);
 
 	run->lacks_code = rc == RK_EUNSUPPORTED;
 	if (rc < 0)

@@ -62,7 +62,7 @@ struct rk_device_spec rk_referee_device(const struct rk_device_info *reference, 
 		rk_device_spec_cpu(rk_profile_like(reference->arch, reference->sms));
 	struct rk_switches *s = &spec.switches;
 
-	s->sms = RK_MIN(RK_MAX(reference->sms, 1), 1024);
+	s->sms = RK_MIN(RK_MAX(reference->sms, 1), RK_MAX_SMS);
 	s->fill = 0;
 	s->fmad = kind != RK_RERUN_UNFUSED;
 	s->random_rounding = kind == RK_RERUN_ROUNDING;

@@ -273,11 +273,25 @@ static int find_allowances(struct rk_hearing *h)
 	return rc;
 }
 
+static int note_step(const struct rk_trial *trial, struct rk_hearing *h, struct rk_counts before)
+{
+	struct rk_compared_step step = {h->court->worker.catalog->trace, h->event, &h->regions,
+					h->allowances};
+	double error = 0;
+	int rc = 0;
+
+	if (h->court->verdict->keeps_timeline && trial->comparison.differences.count)
+		rc = rk_measure_error(&error, &step, &trial->outputs, h->err);
+	rk_note_step(h->court->verdict, before, h->event->step, h->kernel->name, error);
+	return rc;
+}
+
 int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct rk_event *event,
 		  struct rk_error *err)
 {
 	struct rk_catalog *catalog = court->worker.catalog;
 	struct rk_hearing h = {court, event, .err = err};
+	struct rk_counts before = rk_counts_of(court->verdict);
 	int rc;
 
 	*trial = (struct rk_trial){0};
@@ -287,8 +301,8 @@ int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct r
 		return rc;
 	if (!court->verdict->reference.name[0])
 		court->verdict->reference = *h.reference;
-	if ((rc = find_allowances(&h)) == 0)
-		rc = judge(trial, &h);
+	if ((rc = find_allowances(&h)) == 0 && (rc = judge(trial, &h)) == 0)
+		rc = note_step(trial, &h, before);
 	free(h.allowances);
 	rk_vec_free(&h.regions.list);
 	return rc;

@@ -42,6 +42,9 @@ static int enter_gap(struct replay *r, struct rk_event *event, const char *gap,
 	if (!name)
 		return rk_no_memory(err);
 	rk_remark(r->court.verdict, recorded_gap(r), event->step, name, "%s", gap);
+	if (rk_event_is_step(event))
+		rk_note_step(r->court.verdict, rk_counts_of(r->court.verdict), event->step, name,
+			     0);
 	free(name);
 	event->gap = gap;
 	return rk_save_event(&r->saver, event, NULL, err);
@@ -135,9 +138,7 @@ static int replay_all(struct replay *r, struct rk_error *err)
 	r->court.verdict->device = r->court.worker.device;
 	memcpy(r->court.verdict->device.name, rk_device_spec_name(&options->target.spec).text,
 	       sizeof(struct rk_device_name));
-	if (options->save_path)
-		rc = rk_saver_start(&r->saver, trace, options->save_path, &r->court.verdict->device,
-				    err);
+	rc = rk_saver_start(&r->saver, err);
 	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
 		struct rk_event event;
 
@@ -158,7 +159,7 @@ static int replay_all(struct replay *r, struct rk_error *err)
 static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
 			const struct rk_replay_options *options, struct rk_error *err)
 {
-	struct replay r = {{options, verdict, {&r.catalog, options->target}}, {trace}};
+	struct replay r = {{options, verdict, {&r.catalog, options->target}}, {trace}, {&r.court}};
 	struct rk_device_spec *spec = &r.court.worker.target.spec;
 	int rc;
 

@@ -15,7 +15,12 @@ struct rk_replay_options {
 	bool stops_at_first;	/* divergence of each process */
 	struct rk_build *build; /* may be NULL */
 	double timeout;		/* for each step; 0 derives it from the recorded time */
-	const char *save_path;	/* may be NULL */
+	const char *save_path;	/* may be NULL, like the next two */
+	/* Gets the replay of each process as a temporary trace, which borrows from the recording.
+	 */
+	struct rk_set *kept;
+	const struct rk_facts *machine; /* describes this one in those traces */
+	bool keeps_only_first;		/* divergence of each process */
 	/* Called before each step and each of the referee's reruns. May be NULL. */
 	void (*progress)(double share_done, uint64_t step, const char *name, unsigned rerun);
 };

@@ -1,24 +1,47 @@
 #include "engine/save.h"
 
-int rk_saver_start(struct rk_saver *saver, struct rk_trace *source, const char *path,
-		   const struct rk_device_info *device, struct rk_error *err)
+static bool is_about_the_machine(const struct rk_fact *fact)
 {
-	const struct rk_trace_summary *summary = rk_trace_summary(source);
-	struct rk_facts facts = {0};
-	struct rk_buf partial = {0};
-	bool ok = rk_vec_push(&facts.list, (struct rk_fact){"replay-of", summary->path});
-	int rc;
+	return rk_starts_with(fact->name, "system ") || rk_starts_with(fact->name, "library ") ||
+	       rk_starts_with(fact->name, "variable ") || rk_streq(fact->name, "rekern");
+}
 
-	*saver = (struct rk_saver){source, .path = path};
+static bool list_facts(struct rk_facts *facts, const struct rk_saver *saver)
+{
+	const struct rk_trace_summary *summary = rk_trace_summary(saver->source);
+	const struct rk_facts *machine = saver->court->options->machine;
+	bool ok = rk_vec_push(&facts->list, (struct rk_fact){"replay-of", summary->path});
+
 	RK_EACH(fact, &summary->facts.list)
-		ok = ok && rk_vec_push(&facts.list, *fact);
-	rk_buf_printf(&partial, "%s" RK_PARTIAL_SUFFIX, path);
-	rc = ok && !partial.failed
-		     ? rk_writer_create(&saver->writer, rk_buf_text(&partial), &facts, err)
-		     : rk_no_memory(err);
-	if (rc == 0)
-		rk_write_device(saver->writer, 0, device);
-	rk_buf_free(&partial);
+		if (!machine || !is_about_the_machine(fact))
+			ok = ok && rk_vec_push(&facts->list, *fact);
+	if (!machine)
+		return ok;
+	/* A library that the program never loaded is no difference. */
+	RK_EACH(fact, &machine->list)
+		if (!rk_starts_with(fact->name, "library ") ||
+		    rk_trace_fact(saver->source, fact->name))
+			ok = ok && rk_vec_push(&facts->list, *fact);
+	return ok;
+}
+
+int rk_saver_start(struct rk_saver *saver, struct rk_error *err)
+{
+	const struct rk_replay_options *options = saver->court->options;
+	struct rk_facts facts = {0};
+	int rc = 0;
+
+	saver->source = saver->court->worker.catalog->trace;
+	if (!list_facts(&facts, saver))
+		rc = rk_no_memory(err);
+	else if (options->save_path)
+		rc = rk_writer_create(&saver->writer,
+				      rk_path_of("%s" RK_PARTIAL_SUFFIX, options->save_path).text,
+				      &facts, err);
+	else if (options->kept)
+		rc = rk_writer_scratch(&saver->writer, "this replay", &facts, err);
+	if (saver->writer)
+		rk_write_device(saver->writer, 0, &saver->court->verdict->device);
 	rk_vec_free(&facts.list);
 	return rc;
 }
@@ -33,7 +56,8 @@ static int copy_blob(struct rk_hash *root, struct rk_saver *saver, uint64_t size
 	for (uint64_t i = 0; rc == 0 && i < rk_chunk_count(size); i++) {
 		const uint8_t *data = outputs ? rk_outputs_chunk(outputs, buffer, i) : NULL;
 
-		if (!data && !rk_writer_has_chunk(saver->writer, names[i]))
+		if (!data && !saver->court->options->kept &&
+		    !rk_writer_has_chunk(saver->writer, names[i]))
 			rc = rk_trace_chunk(&data, saver->source, names[i], rk_chunk_size(size, i),
 					    err);
 		if (data && rc == 0)
@@ -45,19 +69,30 @@ static int copy_blob(struct rk_hash *root, struct rk_saver *saver, uint64_t size
 	return rc;
 }
 
-static int save_kernel(struct rk_saver *saver, uint64_t id, struct rk_kernel as_compiled,
+static int save_kernel(struct rk_saver *saver, struct rk_event *event, struct rk_kernel as_compiled,
 		       struct rk_error *err)
 {
-	const struct rk_kernel *recorded;
-	int rc = rk_trace_kernel(&recorded, saver->source, id, err);
+	struct rk_worker *worker = &saver->court->worker;
+	const struct rk_substitute *substitute;
+	const struct rk_known_kernel *kernel;
+	int rc = rk_catalog_kernel(&kernel, worker->catalog, event->launch.kernel, err);
 
 	if (rc < 0)
 		return rc;
-	as_compiled.id = id;
-	as_compiled.symbol = recorded->symbol;
-	as_compiled.image = recorded->image;
-	if ((rc = copy_blob(&as_compiled.image.root, saver, recorded->image.size, NULL, 0, err)) ==
-	    0)
+	as_compiled.id = event->launch.kernel;
+	as_compiled.image = kernel->record->image;
+	as_compiled.library = kernel->record->library;
+	as_compiled.jit = kernel->record->jit;
+	if (!worker->build) {
+		rc = copy_blob(&as_compiled.image.root, saver, as_compiled.image.size, NULL, 0,
+			       err);
+	} else if ((rc = rk_find_substitute(&substitute, worker->build, kernel, err)) == 0) {
+		kernel = substitute->kernel;
+		as_compiled.image = rk_write_blob(saver->writer, kernel->code->bytes.data,
+						  kernel->code->bytes.size);
+	}
+	event->name = as_compiled.symbol = kernel->record->symbol;
+	if (rc == 0)
 		rk_write_kernel(saver->writer, &as_compiled);
 	return rc;
 }
@@ -66,7 +101,7 @@ static int save_step(struct rk_saver *saver, struct rk_event *event, const struc
 		     struct rk_error *err)
 {
 	const struct rk_run *run = &trial->run;
-	int rc = save_kernel(saver, event->launch.kernel, run->kernel, err);
+	int rc = save_kernel(saver, event, run->kernel, err);
 
 	for (uint32_t i = 0; rc == 0 && i < event->buffers.count; i++) {
 		struct rk_buffer *buffer = &event->buffers.items[i];
@@ -93,12 +128,20 @@ static int save_step(struct rk_saver *saver, struct rk_event *event, const struc
 	return 0;
 }
 
+static bool is_wanted(struct rk_saver *saver)
+{
+	bool had_divergence = saver->has_divergence;
+
+	saver->has_divergence = saver->court->diverged_kernels.count;
+	return !saver->court->options->keeps_only_first || saver->has_divergence > had_divergence;
+}
+
 int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct rk_trial *trial,
 		  struct rk_error *err)
 {
 	int rc = 0;
 
-	if (!saver->writer)
+	if (!saver->writer || !is_wanted(saver))
 		return 0;
 	event->device = 0;
 	if (trial && trial->run.state != RK_RUN_IMPOSSIBLE) {
@@ -108,7 +151,8 @@ int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct r
 	if (trial)
 		event->gap = trial->run.text.message;
 	if (rk_event_is_step(event))
-		event->buffers.count = event->views.count = event->launch.kernel = 0;
+		event->buffers.count = event->views.count = event->excerpt.focus.count =
+			event->launch.kernel = 0;
 	if (event->data.size &&
 	    (rc = copy_blob(&event->data.root, saver, event->data.size, NULL, 0, err)) < 0)
 		return rc;
@@ -116,17 +160,32 @@ int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct r
 	return rk_writer_status(saver->writer, err);
 }
 
+static int keep(struct rk_saver *saver, struct rk_stop stop, struct rk_error *err)
+{
+	struct rk_trace *trace;
+	int rc = rk_writer_reopen(&trace, saver->writer, stop, err);
+
+	if (rc < 0)
+		return rc;
+	rk_trace_borrow(trace, saver->source);
+	return rk_set_take(saver->court->options->kept, trace, err);
+}
+
 int rk_saver_finish(struct rk_saver *saver, struct rk_error *err)
 {
+	const struct rk_replay_options *options = saver->court->options;
+	struct rk_stop stop = rk_trace_summary(saver->source)->stop;
 	struct rk_journal journal = {0};
-	int rc;
+	int rc = 0;
 
 	if (!saver->writer)
 		return 0;
-	rc = rk_trace_journal(&journal, saver->source, 0, err);
+	if (!options->keeps_only_first)
+		rc = rk_trace_journal(&journal, saver->source, 0, err);
 	rk_write_journal(saver->writer, journal.entries.items, journal.entries.count);
 	rk_journal_free(&journal);
-	return rc < 0 ? rc
-		      : rk_writer_seal(saver->writer, rk_trace_summary(saver->source)->stop,
-				       saver->path, err);
+	if (rc < 0)
+		return rc;
+	return options->save_path ? rk_writer_seal(saver->writer, stop, options->save_path, err)
+				  : keep(saver, stop, err);
 }

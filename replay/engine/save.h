@@ -5,15 +5,16 @@
 #include "engine/judge.h"
 #include "trace/writer.h"
 
-/* A zeroed one saves nothing. */
+/* It starts as {court}, and saves what the court's options ask for, if anything. */
 struct rk_saver {
+	struct rk_court *court;
 	struct rk_trace *source;
 	struct rk_writer *writer;
-	const char *path;
+	bool has_divergence;
 };
 
-int rk_saver_start(struct rk_saver *saver, struct rk_trace *source, const char *path,
-		   const struct rk_device_info *device, struct rk_error *err);
+/* For when the verdict has its device. */
+int rk_saver_start(struct rk_saver *saver, struct rk_error *err);
 /* `trial` is NULL for an event that was not run. It changes the event. */
 int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct rk_trial *trial,
 		  struct rk_error *err);

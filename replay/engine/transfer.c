@@ -11,6 +11,7 @@
 struct transfer {
 	struct rk_bench *bench;
 	const struct rk_placement *placement;
+	const struct rk_excerpt *excerpt;
 	const struct rk_buffer *buffer;
 	struct rk_contents *contents;
 	uint32_t index;
@@ -96,7 +97,7 @@ static int restore_buffer(struct transfer *t)
 		return 0;
 	for (uint64_t chunk = 0; rc == 0 && chunk < rk_chunk_count(t->buffer->size); chunk++)
 		rc = restore_chunk(t, chunk);
-	if (rc == 0 && !t->contents->has_prints)
+	if (rc == 0 && !t->contents->has_prints && !t->excerpt->focus.count)
 		t->contents->has_prints = take_prints(t->contents->prints, t);
 	return rc;
 }
@@ -180,6 +181,62 @@ static int send_buffer(struct transfer *t)
 	return rc;
 }
 
+/* UINT64_MAX when the focus has none from `first` on. */
+static uint64_t next_chunk_in_focus(const struct transfer *t, uint64_t first)
+{
+	uint64_t next = UINT64_MAX;
+
+	RK_EACH(view, &t->excerpt->focus)
+		if (view->buffer == t->index && view->offset + view->length > first * RK_CHUNK_SIZE)
+			next = RK_MIN(next, RK_MAX(view->offset / RK_CHUNK_SIZE, first));
+	return next;
+}
+
+/* All bytes outside of the focus are sent as the recording has them. */
+static int send_chunk_in_focus(const struct transfer *t, uint64_t chunk)
+{
+	static uint8_t merged[RK_CHUNK_SIZE];
+	size_t size = rk_chunk_size(t->buffer->size, chunk);
+	uint64_t base = chunk * RK_CHUNK_SIZE;
+	const uint8_t *recorded;
+	CUresult result;
+	int rc;
+
+	if ((result = rk_download(&t->bench->driver, staging, t->contents->actual + base, size)))
+		return copy_failed(t, result);
+	if ((rc = read_input(&recorded, t, chunk)) < 0)
+		return rc;
+	if (t->placement->moved)
+		undo_relocation(t, recorded, size);
+	if ((rc = rk_trace_chunk(&recorded, t->bench->catalog->trace, t->after[chunk], size,
+				 t->err)) < 0)
+		return rc;
+	memcpy(merged, recorded, size);
+	RK_EACH(view, &t->excerpt->focus) {
+		uint64_t start = RK_MAX(view->offset, base);
+		uint64_t end = RK_MIN(view->offset + view->length, base + size);
+
+		if (view->buffer == t->index && start < end)
+			memcpy(merged + (start - base), staging + (start - base), end - start);
+	}
+	return memcmp(merged, recorded, size) == 0 ? 0 : send_patch(t, chunk, merged);
+}
+
+/* The rest of the buffer is not looked at, so its contents are unknown from here on. */
+static int send_focus(struct transfer *t)
+{
+	int rc = rk_trace_chunk_names(&t->after, t->bench->catalog->trace,
+				      (struct rk_blob){t->buffer->after, t->buffer->size}, t->err);
+
+	t->contents->has_prints = false;
+	memset(t->contents->names, 0, rk_chunk_count(t->buffer->size) * sizeof(struct rk_hash));
+	for (uint64_t chunk = 0; rc == 0 && (chunk = next_chunk_in_focus(t, chunk)) != UINT64_MAX;
+	     chunk++)
+		rc = send_chunk_in_focus(t, chunk);
+	free(t->after);
+	return rc;
+}
+
 static int for_each_buffer(int (*action)(struct transfer *), struct rk_bench *bench,
 			   const struct rk_event *event, const struct rk_placement *placement,
 			   struct rk_error *err)
@@ -188,8 +245,9 @@ static int for_each_buffer(int (*action)(struct transfer *), struct rk_bench *be
 
 	for (uint32_t i = 0; rc == 0 && i < event->buffers.count; i++) {
 		const struct rk_buffer *buffer = &event->buffers.items[i];
-		struct transfer t = {bench, placement, buffer, placement->buffers[i],
-				     i,	    .err = err};
+		struct transfer t = {
+			bench, placement, &event->excerpt, buffer, placement->buffers[i],
+			i,     .err = err};
 
 		rc = rk_trace_chunk_names(&t.before, bench->catalog->trace,
 					  (struct rk_blob){buffer->before, buffer->size}, err);
@@ -209,5 +267,6 @@ int rk_restore_inputs(struct rk_bench *bench, const struct rk_event *event,
 int rk_send_outputs(struct rk_bench *bench, const struct rk_event *event,
 		    const struct rk_placement *placement, struct rk_error *err)
 {
-	return for_each_buffer(send_buffer, bench, event, placement, err);
+	return for_each_buffer(event->excerpt.focus.count ? send_focus : send_buffer, bench, event,
+			       placement, err);
 }

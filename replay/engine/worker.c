@@ -60,7 +60,7 @@ static bool answer(struct rk_bench *bench, struct request request)
 static void serve(int socket, void *data)
 {
 	struct rk_worker *worker = data;
-	struct rk_bench bench = {socket, worker->catalog, worker->build};
+	struct rk_bench bench = {socket, worker->catalog, worker->build, worker->sightings};
 	struct greeting greeting = {0};
 	struct request request;
 
@@ -113,10 +113,20 @@ static int receive_patch(struct rk_outputs *outputs, int socket, const struct rk
 	return data ? rk_receive(socket, data, size, 0) : RK_ENOMEM;
 }
 
+static int take_sighting(struct rk_sightings *sightings, struct rk_message message)
+{
+	struct rk_view line = {message.buffer, message.chunk * RK_LINE_SIZE, RK_LINE_SIZE};
+	bool ok = message.kind == RK_MESSAGE_BLOCK ? rk_vec_push(&sightings->blocks, message.chunk)
+						   : rk_vec_push(&sightings->lines, line);
+
+	return ok ? 0 : RK_ENOMEM;
+}
+
 /* The time limit is on the kernel alone, not on compiling it or on moving its data. */
-static int follow(struct rk_run *run, struct rk_outputs *outputs, int socket,
+static int follow(struct rk_run *run, struct rk_outputs *outputs, struct rk_worker *worker,
 		  const struct rk_event *event, double seconds, struct rk_error *err)
 {
+	int socket = worker->child.socket;
 	struct rk_message message = {RK_MESSAGE_FINISHED};
 	int rc;
 
@@ -127,6 +137,8 @@ static int follow(struct rk_run *run, struct rk_outputs *outputs, int socket,
 			return rc;
 		if (message.kind == RK_MESSAGE_PATCH)
 			rc = receive_patch(outputs, socket, event, message);
+		else if (message.kind == RK_MESSAGE_BLOCK || message.kind == RK_MESSAGE_LINE)
+			rc = take_sighting(worker->sightings, message);
 		else if (message.kind == RK_MESSAGE_ERROR)
 			rc = rk_receive(socket, err, sizeof *err, 0) < 0 ? RK_EIO : RK_EDAMAGED;
 		else if (message.kind != RK_MESSAGE_FINISHED)
@@ -180,7 +192,7 @@ static int run_in_child(struct rk_run *run, struct rk_outputs *outputs, struct r
 	if ((rc = rk_worker_start(worker, err)) < 0)
 		return rc;
 	if ((rc = send_request(worker->child.socket, event, choice)) == 0)
-		rc = follow(run, outputs, worker->child.socket, event, seconds, err);
+		rc = follow(run, outputs, worker, event, seconds, err);
 	if (rc == RK_EDAMAGED)
 		return rc;
 	if (rc < 0)

@@ -39,6 +39,14 @@ struct rk_run {
 	struct rk_kernel kernel;
 };
 
+#define RK_LINE_SIZE 64
+
+/* What the CPU device has seen of a step. A zeroed one is empty. */
+struct rk_sightings {
+	RK_VEC(uint64_t) blocks;      /* that write to its focus, or that faulted */
+	RK_VEC(struct rk_view) lines; /* that it reaches, if it runs only some of its blocks */
+};
+
 /* It starts as {catalog, target}. */
 struct rk_worker {
 	struct rk_catalog *catalog;
@@ -47,6 +55,7 @@ struct rk_worker {
 	struct rk_device_info device; /* once it has started */
 	struct rk_build *build;	      /* whose kernels run in place of the recorded ones; or NULL */
 	struct rk_writes writes;      /* for a build */
+	struct rk_sightings *sightings; /* gets those of each run; may be NULL */
 };
 
 int rk_worker_start(struct rk_worker *worker, struct rk_error *err);

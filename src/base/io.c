@@ -1,11 +1,13 @@
 #include "base/io.h"
 
+#include "base/text.h"
 #include "base/util.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -62,7 +64,6 @@ int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
 	return rc;
 }
 
-/* Whole blocks are asked for, since a file may be open with O_DIRECT. */
 int rk_replace_file(const char *path, const char *text, struct rk_error *err)
 {
 	char draft[PATH_MAX];
@@ -78,6 +79,21 @@ int rk_replace_file(const char *path, const char *text, struct rk_error *err)
 	return rc;
 }
 
+int rk_scratch_file(struct rk_error *err)
+{
+	const char *given = getenv("TMPDIR");
+	const char *folder = given && given[0] ? given : "/tmp";
+	struct rk_path path = rk_path_of("%s/rekern-XXXXXX", folder);
+	int fd = mkostemp(path.text, O_APPEND | O_CLOEXEC);
+
+	if (fd < 0)
+		return rk_fail(err, RK_EIO, "cannot write in %s: %s. Set TMPDIR to another folder",
+			       folder, strerror(errno));
+	unlink(path.text);
+	return fd;
+}
+
+/* Whole blocks are asked for, since a file may be open with O_DIRECT. */
 bool rk_hash_file(struct rk_hash *hash, int fd, uint64_t size)
 {
 	void *block =

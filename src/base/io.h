@@ -15,6 +15,9 @@ int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err);
 /* The file has the old text or the new, whenever this is killed. */
 int rk_replace_file(const char *path, const char *text, struct rk_error *err);
 
+/* A descriptor of a new file in $TMPDIR that has no name, and so is gone once it is closed. */
+int rk_scratch_file(struct rk_error *err);
+
 /*
  * The hash of a file's contents. Above 1 GiB it covers 1024 blocks of 1 MiB, spread evenly. It
  * leaves the file's position alone, and calls no allocator.

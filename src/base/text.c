@@ -66,6 +66,55 @@ struct rk_label rk_size_label(uint64_t bytes)
 	return label;
 }
 
+/* The C1 codes, and the embeddings, overrides and isolates of the writing direction. */
+static size_t control_length(const uint8_t *at)
+{
+	if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+		return 2;
+	if (at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+			      (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9)))
+		return 3;
+	return at[0] < ' ' || at[0] == 0x7f;
+}
+
+void rk_make_printable(char *text, const char *allowed)
+{
+	for (; *text; text++) {
+		size_t length = control_length((const uint8_t *)text);
+
+		if (length && !strchr(allowed, *text))
+			memset(text, '?', length);
+	}
+}
+
+/* 0 when no character starts here. RFC 3629 has the ranges. */
+static size_t utf8_length(const uint8_t *at)
+{
+	size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
+	uint8_t lowest = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
+	uint8_t highest = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
+
+	if (at[0] < 0x80)
+		return 1;
+	if (at[0] < 0xc2 || at[0] > 0xf4 || at[1] < lowest || at[1] > highest)
+		return 0;
+	for (size_t i = 2; i < length; i++)
+		if ((at[i] & 0xc0) != 0x80)
+			return 0;
+	return length;
+}
+
+void rk_make_utf8(char *text)
+{
+	while (*text) {
+		size_t length = utf8_length((const uint8_t *)text);
+
+		if (!length)
+			*text = '?';
+		text += RK_MAX(length, 1);
+	}
+}
+
 bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end)
 {
 	char copy[64];

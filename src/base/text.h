@@ -19,6 +19,10 @@ struct rk_label {
 	char text[48];
 };
 
+struct rk_line {
+	char text[512];
+};
+
 struct rk_path {
 	char text[PATH_MAX];
 };
@@ -27,6 +31,14 @@ struct rk_path rk_path_of(const char *format, ...) RK_PRINTF(1, 2);
 
 /* "512 bytes", "80 KiB", "1.5 GiB". */
 struct rk_label rk_size_label(uint64_t bytes);
+
+/*
+ * Overwrites with question marks whatever could steer a terminal or turn text around: control codes
+ * other than those in `allowed`, and Unicode's own.
+ */
+void rk_make_printable(char *text, const char *allowed);
+/* Overwrites the bytes that are not UTF-8 with question marks. */
+void rk_make_utf8(char *text);
 
 /* The range [first, end), from "N", "A:B", "A:" or ":B". An empty range is refused. */
 bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end);

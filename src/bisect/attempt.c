@@ -249,11 +249,12 @@ static void add_replay_words(struct rk_words *words, struct rk_label *steps,
 	add_word(words, h->result->fault.name ? steps->text : "--first");
 }
 
-static void run_test(struct worker *w)
+static void run_test(struct worker *w, const char *draft)
 {
 	const struct rk_hunt *h = w->h;
 	struct rk_path verdict = rk_path_of("%s.json", w->tree.text);
-	struct rk_path trace = rk_path_of("--output=%s.rekern", w->tree.text);
+	struct rk_path trace =
+		rk_path_of("--output=%s", rk_evidence_file(draft, h->options, RK_NO_CODE).text);
 	int output = open(verdict.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 	struct rk_words words = start_words();
 	double start = rk_now();
@@ -283,6 +284,20 @@ static void run_test(struct worker *w)
 	json_object_set_new(w->result, "verdict", json_load_file(verdict.text, 0, NULL));
 }
 
+static void test_and_keep(struct worker *w)
+{
+	struct rk_path draft = rk_path_of("%s.run", w->tree.text);
+
+	rk_remove_folder(draft.text);
+	rk_make_folder(draft.text);
+	run_test(w, draft.text);
+	if (json_is_object(
+		    json_object_get(json_object_get(w->result, "verdict"), "first_divergence")) ||
+	    json_is_true(json_object_get(w->result, "late")))
+		rk_keep_evidence(w->h, w->attempt, w->tree.text, draft.text);
+	rk_remove_folder(draft.text);
+}
+
 /* A worker of a search that was killed may still be ending its commands. The lock waits for it. */
 static int work(struct worker *w)
 {
@@ -297,7 +312,7 @@ static int work(struct worker *w)
 		return 1;
 	set_variables(w);
 	if (prepare_tree(w, &problem)) {
-		run_test(w);
+		test_and_keep(w);
 	} else {
 		dprintf(w->log, "rekern: %s\n", problem.message);
 		json_object_set_new(w->result, "problem", json_string(problem.message));

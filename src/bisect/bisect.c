@@ -150,7 +150,7 @@ static int search_with_command(size_t *count, struct rk_hunt *h, const git_oid *
 	h->options->say(
 		"the command does not confirm that, so the search starts again with the command");
 	forget_tests(h);
-	if ((rc = search_soundly(count, h)) == RK_EINVALID)
+	if ((rc = search_soundly(count, h)) == RK_EINVALID || rc == RK_ENOTFOUND)
 		rk_error_set(h->err, "--code named %s, but the command does not confirm that: %s",
 			     rk_short_id(refuted).text, h->err->message);
 	if (rc == 0 && (*count > 1 || refuted != &h->range.ids.list.items[h->candidates[0]]))
@@ -188,13 +188,23 @@ static int hunt(struct rk_hunt *h)
 	int rc;
 
 	h->uses_code = h->options->code.list.count;
-	if ((rc = search_soundly(&count, h)) < 0)
+	rc = search_soundly(&count, h);
+	if (rc == RK_ENOTFOUND && h->uses_code && h->options->command[0]) {
+		h->options->say(
+			"the kernels of --bad pass, so the search starts again with the command");
+		h->uses_code = false;
+		rc = search_soundly(&count, h);
+	}
+	if (rc < 0)
 		return rc;
 	culprit = &h->range.ids.list.items[h->candidates[0]];
 	if (count == 1 && h->uses_code && h->options->command[0] &&
 	    (rc = confirm(h, culprit)) == 0 && !h->result->is_confirmed)
 		rc = search_with_command(&count, h, culprit);
-	return rc < 0 ? rc : describe(h, count);
+	if (rc < 0)
+		return rc;
+	rk_choose_evidence(h, count == 1 ? &h->range.ids.list.items[h->candidates[0]] : NULL);
+	return describe(h, count);
 }
 
 static int check_links(const struct rk_hunt *h)

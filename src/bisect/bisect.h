@@ -50,6 +50,7 @@ struct rk_tested {
 	bool used_code;
 	unsigned runs;
 	unsigned fails;
+	bool is_inexact;
 	const char *why_skipped; /* NULL unless it was */
 	struct rk_fault fault;	 /* as it showed here */
 	struct rk_fault other;
@@ -84,6 +85,10 @@ struct rk_bisection {
 	bool is_flaky;
 	double rate;
 	double probability;
+	struct rk_path evidence; /* a folder with what a commit that fails made; or empty */
+	bool evidence_is_code;
+	const char *command; /* these two are the caller's to set */
+	const char *report_command;
 	struct rk_arena arena;
 };
 
@@ -92,6 +97,11 @@ struct rk_bisection {
 int rk_bisect(struct rk_bisection *result, const struct rk_bisect_options *options,
 	      struct rk_error *err);
 void rk_bisection_free(struct rk_bisection *b);
+
+#define RK_NO_CODE SIZE_MAX
+/* In a folder of evidence: the copy of one of the files of `code`, or else the run's trace. */
+struct rk_path rk_evidence_file(const char *folder, const struct rk_bisect_options *options,
+				size_t code);
 
 static inline enum rk_finding rk_finding_of(const struct rk_tested *tested)
 {

@@ -51,6 +51,17 @@ static unsigned runs_for(const struct rk_hunt *h, unsigned usual)
 	return h->uses_code && h->options->is_emulated ? 1 : usual;
 }
 
+static const char *advice_without_fault(struct rk_hunt *h, struct end end)
+{
+	if (rk_tested_for(h, end.id)->is_inexact)
+		return "It differs within tolerance; --exact finds the commit that changed the "
+		       "bits";
+	if (h->uses_code)
+		return "--code sees only the kernels in that file; for a fault in host code, give "
+		       "the command too";
+	return "Check the ends and --device; for a rare fault, raise --repeat";
+}
+
 static int test_faulty_end(struct rk_hunt *h)
 {
 	unsigned wanted = h->options->repeats ? h->options->repeats : runs_for(h, STEADY_RUNS);
@@ -71,14 +82,9 @@ static int test_faulty_end(struct rk_hunt *h)
 	if (rc < 0)
 		return rc;
 	if (!fails)
-		return rk_fail(
-			h->err, RK_EINVALID,
-			"--bad %s does not diverge from the trace, in %u run%s. %s", end.name, runs,
-			rk_plural(runs),
-			h->uses_code
-				? "--code sees only the kernels in that file; for a fault in host "
-				  "code, give the command instead"
-				: "Check the ends and --device; for a rare fault, raise --repeat");
+		return rk_fail(h->err, RK_ENOTFOUND,
+			       "--bad %s does not diverge from the trace, in %u run%s. %s",
+			       end.name, runs, rk_plural(runs), advice_without_fault(h, end));
 	for (unsigned i = 0; i < runs; i++)
 		rk_search_enter(&h->search, end.node, i < fails);
 	if (fails < runs)

@@ -62,6 +62,17 @@ int rk_write_git_log(const struct rk_hunt *h);
 /* In a new process: checks the commit out, builds it, tests it, and writes the result. */
 int rk_start_attempt(struct rk_hunt *h, unsigned slot, struct rk_attempt attempt);
 
+/* evidence.c */
+
+/* `draft` is a folder that has the run's trace, if the command ran. A commit keeps its first. */
+void rk_keep_evidence(const struct rk_hunt *h, struct rk_attempt attempt, const char *tree,
+		      const char *draft);
+/* Removes that of the commits which the search has cleared. */
+void rk_prune_evidence(const struct rk_hunt *h);
+/* Takes the culprit's, or else that of the faulty end, and removes the rest. `culprit` may be NULL.
+ */
+void rk_choose_evidence(struct rk_hunt *h, const git_oid *culprit);
+
 /* judge.c */
 
 struct rk_tested *rk_tested_for(struct rk_hunt *h, const git_oid *id);
@@ -80,7 +91,7 @@ void rk_stop_slots(struct rk_hunt *h);
 
 /* ends.c */
 
-/* Learns the fault from the ends, and fails when one of them is wrong. */
+/* Learns the fault from the ends, and fails when one is wrong: RK_ENOTFOUND when there is none. */
 int rk_test_ends(struct rk_hunt *h);
 
 /* culprit.c */

@@ -173,6 +173,7 @@ static enum rk_finding judge_verdict(struct rk_hunt *h, struct rk_tested *tested
 		b->fault = found;
 		b->verdict = json_incref(verdict);
 	}
+	tested->is_inexact |= rk_streq(text_in(verdict, "verdict"), "within-tolerance");
 	if (found.name && b->fault.name && is_the_fault(found.name, found.role, &b->fault)) {
 		if (!tested->fault.name) {
 			tested->fault = found;

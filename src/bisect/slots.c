@@ -128,6 +128,7 @@ int rk_narrow_down(struct rk_hunt *h)
 			break;
 		enter(h, slot->node, finding);
 		show_progress(h, &slot->attempt.id, finding);
+		rk_prune_evidence(h);
 	}
 	rk_stop_slots(h);
 	rk_search_goes_on(&h->search);

@@ -20,16 +20,12 @@ static void add_words(struct rk_buf *text, const struct rk_words *words)
 	rk_buf_add(text, "\n", 1);
 }
 
-static void add_contents(struct rk_buf *text, const char *path)
+static void add_contents(struct rk_buf *text, int fd)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct rk_hash hash = {0};
 
-	if (fd < 0)
-		return;
 	rk_hash_file(&hash, fd, lseek(fd, 0, SEEK_END));
 	rk_buf_add(text, &hash, sizeof hash);
-	close(fd);
 }
 
 /* Of all that a result depends on. The trees depend only on the repository and on how it is built.
@@ -54,9 +50,9 @@ static uint64_t identity_of(const struct rk_hunt *h, bool of_results)
 			rk_buf_add(&text, *word, strlen(*word) + 1);
 		for (size_t i = 1; i < o->passed.list.count; i++)
 			if (rk_streq(o->passed.list.items[i - 1], "--rules"))
-				add_contents(&text, o->passed.list.items[i]);
+				rk_read_file(&text, o->passed.list.items[i], NULL);
 		RK_EACH(member, &o->reference->members)
-			add_contents(&text, rk_trace_summary(member->trace)->path);
+			add_contents(&text, rk_trace_descriptor(member->trace));
 	}
 	identity = rk_hash_bytes(text.data, text.size).low;
 	rk_buf_free(&text);
@@ -109,7 +105,7 @@ static int lock_folder(struct rk_hunt *h)
 
 int rk_open_work(struct rk_hunt *h)
 {
-	static const char *const folders[] = {"results", "logs", "caches"};
+	static const char *const folders[] = {"results", "logs", "caches", "evidence"};
 	uint64_t identities[] = {identity_of(h, false), identity_of(h, true)};
 	uint64_t last[2] = {0};
 	int rc = lock_folder(h);
@@ -191,6 +187,24 @@ static void add_results(struct rk_buf *log, const struct rk_hunt *h)
 	}
 }
 
+/* git wants each merge base tested, and does not see that a later result has settled one. */
+static void add_parents_of_culprit(struct rk_buf *log, const struct rk_hunt *h)
+{
+	const char *term = h->options->seeks_fix ? "broken" : "good";
+
+	RK_EACH(node, &h->search.nodes) {
+		if (node->weight <= 0.5)
+			continue;
+		RK_EACH(parent, &node->parents)
+			rk_buf_printf(log, "git bisect %s %s\n", term,
+				      rk_id_text(&h->range.ids.list.items[*parent]).text);
+		RK_EACH(fork, &h->range.forks)
+			if (&h->search.nodes.items[fork->child] == node)
+				rk_buf_printf(log, "git bisect %s %s\n", term,
+					      rk_id_text(&fork->id).text);
+	}
+}
+
 int rk_write_git_log(const struct rk_hunt *h)
 {
 	struct rk_path path = rk_path_of("%s/git-bisect.log", h->result->work.text);
@@ -199,6 +213,7 @@ int rk_write_git_log(const struct rk_hunt *h)
 
 	add_start(&log, h);
 	add_results(&log, h);
+	add_parents_of_culprit(&log, h);
 	rc = log.failed ? rk_no_memory(h->err)
 			: rk_replace_file(path.text, rk_buf_text(&log), h->err);
 	rk_buf_free(&log);

@@ -55,8 +55,8 @@ static const struct {
 	[RK_TAKES_NOTHING] = {"[OPTION]...", 0, 0},
 	[RK_TAKES_TRACE] = {"TRACE [OPTION]...", 1, 1, "a trace file"},
 	[RK_TAKES_COMMAND] = {"[OPTION]... -- COMMAND...", 1, SIZE_MAX},
-	[RK_TAKES_TWO_TRACES] = {"TRACE TRACE [OPTION]...", 2, 2,
-				 "two trace files, the good one first"},
+	[RK_TAKES_ONE_OR_TWO_TRACES] = {"TRACE [TRACE] [OPTION]...", 1, 2,
+					"a trace file, or two with the good one first"},
 	[RK_TAKES_UP_TO_TWO_TRACES] = {"[TRACE [TRACE]] [OPTION]...", 0, 2},
 	[RK_TAKES_TRACE_AND_COMMAND] = {"TRACE [OPTION]... [-- COMMAND...]", 1, SIZE_MAX,
 					"a trace file"},
@@ -184,9 +184,25 @@ int rk_arg_steps(uint64_t *first, uint64_t *end, const struct rk_args *args, str
 	return 0;
 }
 
+static int take_reporters_card(struct rk_target *target, const struct rk_repro *repro,
+			       struct rk_error *err)
+{
+	struct rk_device_info card = rk_first_device(rk_repro_trace(repro, RK_RUN));
+	int rc = rk_target_like(target, &card, err);
+
+	if (rc == 0)
+		rk_say("the device is %s, which emulates the reporter's card",
+		       rk_device_spec_name(&target->spec).text);
+	return rc;
+}
+
 int rk_arg_device(struct rk_target *target, const struct rk_args *args, struct rk_error *err)
 {
-	int rc = rk_target_find(target, rk_arg(args, "device"), err);
+	int rc;
+
+	if (args->repro && !rk_arg(args, "device"))
+		return take_reporters_card(target, args->repro, err);
+	rc = rk_target_find(target, rk_arg(args, "device"), err);
 
 	if (rc == 0 && target->chosen_by_default && target->spec.is_cpu)
 		rk_say("there is no GPU, so the device is %s (emulated)",
@@ -194,4 +210,11 @@ int rk_arg_device(struct rk_target *target, const struct rk_args *args, struct r
 	else if (rc == 0 && target->chosen_by_default)
 		rk_say("the device is cuda:0");
 	return rc;
+}
+
+void rk_add_option_words(struct rk_buf *out, const struct rk_given *given)
+{
+	rk_shell_word(out, rk_path_of("--%s", given->name).text);
+	if (given->value[0])
+		rk_shell_word(out, given->value);
 }

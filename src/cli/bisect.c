@@ -1,6 +1,9 @@
 #include "cli/cli.h"
 
+#include "base/io.h"
 #include "bisect/bisect.h"
+
+#include <inttypes.h>
 
 #define DEFAULT_CONFIDENCE 0.99
 #define MAX_REPEATS 10000
@@ -109,7 +112,7 @@ static int check_device(struct rk_bisect_options *o, const struct rk_args *args,
 		rc = rk_arg_device(&target, args, err);
 	else if (name)
 		rc = rk_device_spec_parse(&target.spec, name, err);
-	o->is_emulated = target.spec.is_cpu;
+	o->is_emulated = target.spec.is_cpu || (args->repro && !name);
 	return rc;
 }
 
@@ -152,6 +155,7 @@ static int read_request(struct request *r, struct rk_error *err)
 			       "bisect needs a command after --, or the file with the kernels as "
 			       "--code FILE");
 	if ((rc = read_numbers(o, args, err)) < 0 || (rc = check_judging(args, err)) < 0 ||
+	    (rc = rk_need_data(args, err)) < 0 ||
 	    (rc = rk_open_set(&r->reference, o->trace, err)) < 0 ||
 	    (rc = check_device(o, args, err)) < 0)
 		return rc;
@@ -162,18 +166,86 @@ static int read_request(struct request *r, struct rk_error *err)
 	return read_lists(r) ? 0 : rk_no_memory(err);
 }
 
+static void spell_search(struct rk_buf *out, const struct rk_args *args)
+{
+	rk_buf_printf(out, "rekern bisect");
+	rk_shell_word(out, args->operands[0]);
+	RK_EACH(given, &args->given)
+		if (!rk_streq(given->name, "json") && !rk_streq(given->name, "junit") &&
+		    !rk_streq(given->name, "work"))
+			rk_add_option_words(out, given);
+	if (args->operands[1])
+		rk_shell_word(out, "--");
+	for (char **word = args->operands + 1; *word; word++)
+		rk_shell_word(out, *word);
+}
+
+static struct rk_path result_path(const struct rk_bisection *b)
+{
+	return rk_path_of("%s/result.json", b->work.text);
+}
+
+static void spell_report(struct rk_buf *out, const struct rk_bisection *b,
+			 const struct rk_args *args)
+{
+	const char *device =
+		json_string_value(json_object_get(json_object_get(b->verdict, "device"), "name"));
+	bool has_run = b->evidence.text[0] && !b->evidence_is_code;
+
+	rk_buf_printf(out, "rekern report");
+	rk_shell_word(out, args->operands[0]);
+	if (has_run)
+		rk_shell_word(out, rk_evidence_file(b->evidence.text, b->options, RK_NO_CODE).text);
+	else if (device)
+		rk_add_option_words(out, &(struct rk_given){"device", device});
+	for (size_t i = 0; b->evidence.text[0] && !has_run && i < b->options->code.list.count; i++)
+		rk_add_option_words(
+			out,
+			&(struct rk_given){"code",
+					   rk_evidence_file(b->evidence.text, b->options, i).text});
+	if (!has_run)
+		rk_buf_printf(out, " --steps %" PRIu64, b->shown.step);
+	rk_add_judging_words(out, args);
+	rk_add_option_words(out, &(struct rk_given){"bisect", result_path(b).text});
+	rk_buf_printf(out, " %s", rk_report_outputs(true, args));
+}
+
+/* `report` takes it from there. */
+static int save_result(struct rk_bisection *b, const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_buf commands[2] = {0};
+	json_t *json = NULL;
+	char *text = NULL;
+	int rc;
+
+	spell_search(&commands[0], args);
+	spell_report(&commands[1], b, args);
+	b->command = rk_arena_copy(&b->arena, commands[0].data, commands[0].size);
+	b->report_command = rk_arena_copy(&b->arena, commands[1].data, commands[1].size);
+	if (!b->arena.failed && (json = rk_bisection_json(b)))
+		text = json_dumps(json, JSON_INDENT(2));
+	rc = text ? rk_replace_file(result_path(b).text, text, err) : rk_no_memory(err);
+	free(text);
+	json_decref(json);
+	rk_buf_free(&commands[0]);
+	rk_buf_free(&commands[1]);
+	return rc;
+}
+
 /* For CI, finding a commit is a failure of the library, though bisect has done its job. */
 static int report(const struct rk_bisection *b, const struct rk_args *args, struct rk_error *err)
 {
 	bool has_one = b->candidates.count == 1;
 	char *text = NULL;
-	FILE *memory = open_memstream(&text, &(size_t){0});
+	size_t size;
+	FILE *memory = open_memstream(&text, &size);
 	int rc = 0;
 
 	if (!memory)
 		return rk_no_memory(err);
 	rk_bisection_text(memory, b);
 	fclose(memory);
+	rk_make_printable(text, "\n\t");
 	if (rk_arg(args, "json"))
 		rc = rk_json_print(stdout, rk_bisection_json(b), err);
 	else
@@ -194,7 +266,8 @@ static int run(const struct rk_args *args, struct rk_error *err)
 	struct request r = {args};
 	int rc;
 
-	if ((rc = read_request(&r, err)) == 0 && (rc = rk_bisect(&result, &r.options, err)) == 0)
+	if ((rc = read_request(&r, err)) == 0 && (rc = rk_bisect(&result, &r.options, err)) == 0 &&
+	    (rc = save_result(&result, args, err)) == 0)
 		rc = report(&result, args, err);
 	rk_bisection_free(&result);
 	rk_vec_free(&r.options.code.list);

@@ -1,7 +1,5 @@
 #include "cli/recording.h"
 
-#include "diff/diff.h"
-
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -77,6 +75,7 @@ static int prepare(struct check *c, struct rk_error *err)
 	int rc;
 
 	if ((rc = rk_read_judging(&c->judging.replay, &c->rules, c->args, err)) < 0 ||
+	    (rc = rk_need_data(c->args, err)) < 0 ||
 	    (rc = rk_open_set(&c->reference, c->args->operands[0], err)) < 0)
 		return rc;
 	model = c->reference.members.items[0].trace;
@@ -158,8 +157,12 @@ static int run(const struct rk_args *args, struct rk_error *err)
 		c.options.hands_back_clocks = true;
 		rc = run_once(&verdict, &c, err);
 	}
-	if (rc == 0)
+	if (rc == 0 && args->repro)
+		rc = rk_doubt_unless_reproduced(&verdict, args->repro, &c.judging.replay, err);
+	if (rc == 0) {
+		rk_offer_report(&verdict, args, NULL);
 		rc = rk_print_verdict(&verdict, &c.rules, args, err);
+	}
 	rk_verdict_free(&verdict);
 	rk_vec_free(&c.recorded_command);
 	rk_set_free(&c.reference);

@@ -2,8 +2,9 @@
 #ifndef RK_CLI_CLI_H
 #define RK_CLI_CLI_H
 
-#include "engine/replay.h"
+#include "diff/diff.h"
 #include "report/report.h"
+#include "repro/repro.h"
 
 /* Those of `git bisect run`. */
 enum rk_exit {
@@ -28,14 +29,15 @@ struct rk_given {
 struct rk_args {
 	const struct rk_verb *verb;
 	RK_VEC(struct rk_given) given;
-	char **operands; /* ends with NULL */
+	char **operands;	/* ends with NULL */
+	struct rk_repro *repro; /* when the first is a zip; else NULL */
 };
 
 enum rk_operands {
 	RK_TAKES_NOTHING,
 	RK_TAKES_TRACE,
 	RK_TAKES_COMMAND,
-	RK_TAKES_TWO_TRACES,
+	RK_TAKES_ONE_OR_TWO_TRACES,
 	RK_TAKES_UP_TO_TWO_TRACES,
 	RK_TAKES_TRACE_AND_COMMAND,
 };
@@ -51,8 +53,8 @@ struct rk_verb {
 };
 
 extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_diff_verb,
-	rk_bisect_verb, rk_env_verb, rk_run_verb, rk_show_verb, rk_export_verb, rk_verify_verb,
-	rk_devices_verb, rk_selftest_verb;
+	rk_bisect_verb, rk_report_verb, rk_env_verb, rk_run_verb, rk_show_verb, rk_export_verb,
+	rk_verify_verb, rk_devices_verb, rk_selftest_verb;
 
 #define RK_DEVICE_OPTION                                                                         \
 	{                                                                                        \
@@ -67,6 +69,10 @@ extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_di
 
 /* clang-format off */
 #define RK_JUNIT_OPTION {"junit", "FILE", "also write the result as JUnit XML"}
+#define RK_REPLAY_OPTIONS                                                                        \
+	{"steps", "A:B", "only the steps from A up to but without B; or one step, N"},           \
+	{"code", "FILE", "take the kernels from this build; may be repeated"},                   \
+	{"first", NULL, "stop at the first divergence"}
 /* What rk_read_judging reads. */
 #define RK_JUDGING_OPTIONS                                                                       \
 	{"ignore", "GLOB", "leave out kernels whose name or library fits; may be repeated"},     \
@@ -94,8 +100,11 @@ int rk_arg_amount(double *amount, const struct rk_args *args, const char *name,
 		  struct rk_error *err);
 /* All steps, when it is absent. */
 int rk_arg_steps(uint64_t *first, uint64_t *end, const struct rk_args *args, struct rk_error *err);
-/* Says which device was picked, when the user named none. */
+/* Says which device was picked, when the user named none. For a zip, it is like the reporter's. */
 int rk_arg_device(struct rk_target *target, const struct rk_args *args, struct rk_error *err);
+
+/* Appends an option as it was given, for a shell. */
+void rk_add_option_words(struct rk_buf *out, const struct rk_given *given);
 
 /* judging.c: what the verbs with a verdict share. */
 
@@ -104,6 +113,19 @@ int rk_read_judging(struct rk_replay_options *options, struct rk_rules *rules,
 		    const struct rk_args *args, struct rk_error *err);
 void rk_start_judging(struct rk_verdict *verdict, const struct rk_rules *rules,
 		      const struct rk_args *args);
+/* The stand-in for the reference's card, in a comparison of two runs. */
+int rk_read_stand_in(struct rk_diff_options *options, const struct rk_set *reference,
+		     const struct rk_args *args, struct rk_error *err);
+/* Adds the files of --code to the build, and points the options to it if there are any. */
+int rk_read_build(struct rk_replay_options *options, struct rk_build *build,
+		  const struct rk_args *args, struct rk_error *err);
+/* These append options as a shell takes them: RK_JUDGING_OPTIONS, and RK_REPLAY_OPTIONS. */
+void rk_add_judging_words(struct rk_buf *out, const struct rk_args *args);
+void rk_add_replay_words(struct rk_buf *out, const struct rk_args *args);
+/* The end of a command for a report. */
+const char *rk_report_outputs(bool has_diverged, const struct rk_args *args);
+/* Sets the verdict's command for a report. `device` may be NULL. */
+void rk_offer_report(struct rk_verdict *verdict, const struct rk_args *args, const char *device);
 /* Returns the exit status. */
 int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 		     const struct rk_args *args, struct rk_error *err);
@@ -122,8 +144,17 @@ void rk_progress_clear(void);
 
 /* files.c */
 
-/* Free the set even after an error. */
+/* Free the set even after an error. A zip stands for its reference, and ZIP/NAME for that trace. */
 int rk_open_set(struct rk_set *set, const char *path, struct rk_error *err);
+/* The same, where a zip stands for this side. */
+int rk_open_side(struct rk_set *set, const char *path, enum rk_side_name side,
+		 struct rk_error *err);
+/* The same, where it stands for both. */
+int rk_open_all(struct rk_set *set, const char *path, struct rk_error *err);
+/* The first operand as the reference and the second as the run, or the two sides of a zip. */
+int rk_open_pair(struct rk_set sets[RK_SIDES], const struct rk_args *args, struct rk_error *err);
+/* Refuses a zip that has no steps. */
+int rk_need_data(const struct rk_args *args, struct rk_error *err);
 /* The same, where the name must stand for a single trace. */
 int rk_open_single(struct rk_set *set, const char *path, struct rk_error *err);
 /* Says so when a trace is cut short or missing. Returns the exit status for a verb that only reads.

@@ -1,20 +1,20 @@
 /* Prints environments as a Markdown table, for pasting into an issue. */
-#include "cli/cli.h"
+#include "cli/comparison.h"
 
-#include "job/machine.h"
-
-#define MAX_COLUMNS 2
+#include "report/document.h"
 
 struct table {
-	struct rk_environment columns[MAX_COLUMNS];
-	const char *titles[MAX_COLUMNS];
+	struct rk_environment columns[RK_SIDES];
+	const char *titles[RK_SIDES];
 	size_t count;
+	struct rk_privacy privacy;
 };
 
 static int describe_here(struct rk_environment *env, struct rk_error *err)
 {
 	struct rk_gpus *gpus = calloc(1, sizeof *gpus);
-	struct rk_facts facts = {0};
+	struct rk_machine here = {0};
+	int rc;
 
 	if (!gpus)
 		return rk_no_memory(err);
@@ -23,57 +23,58 @@ static int describe_here(struct rk_environment *env, struct rk_error *err)
 		rk_environment_add_gpu(env, &gpus->list[i]);
 	if (!gpus->count)
 		rk_add_fact(&env->rows, &env->arena, "", "GPU", "none");
-	rk_describe_machine(&facts, &env->arena, gpus->count ? gpus->driver.text : NULL);
-	rk_describe_installation(&facts, &env->arena);
-	rk_add_fact(&facts, &env->arena, "", "rekern", PACKAGE_VERSION);
-	rk_environment_add_facts(env, &facts);
-	rk_vec_free(&facts.list);
+	rc = rk_describe_here(&here, gpus->count ? gpus->driver.text : NULL, err);
+	rk_environment_add_facts(env, &here.facts);
+	rk_machine_free(&here);
 	free(gpus);
-	return 0;
+	return rc;
 }
 
-static int describe_trace(struct rk_environment *env, const char *path, struct rk_error *err)
+static int add_column(struct table *t, const char *path, const char *title, struct rk_error *err)
 {
 	struct rk_set set;
-	int rc = rk_open_set(&set, path, err);
+	int rc = rk_open_side(&set, path, t->count, err);
 
-	RK_EACH(member, &set.members)
-		rk_environment_of(env, member->trace);
+	RK_EACH(member, &set.members) {
+		rk_environment_of(&t->columns[t->count], member->trace);
+		if (rc == 0)
+			rc = rk_privacy_learn(&t->privacy, member->trace, err);
+	}
+	t->titles[t->count++] = title;
 	rk_set_free(&set);
 	return rc;
 }
 
-static void print_cell(const char *text, bool is_bold)
+static int fill(struct table *t, const struct rk_args *args, struct rk_error *err)
 {
-	printf(" %s", is_bold ? "**" : "");
-	for (; text && *text; text++)
-		printf("%s%c", strchr("|*<`\\[", *text) ? "\\" : "", *text);
-	printf("%s |", is_bold ? "**" : "");
+	char **paths = args->operands;
+	int rc = 0;
+
+	if (!paths[0]) {
+		t->titles[t->count++] = "This machine";
+		return describe_here(&t->columns[0], err);
+	}
+	RK_EACH_SIDE(side) {
+		if (rc == 0 && args->repro && !paths[1])
+			rc = add_column(t, paths[0], rk_side_files[side], err);
+		else if (rc == 0 && paths[side])
+			rc = add_column(t, paths[side], basename(paths[side]), err);
+	}
+	return rc;
 }
 
-/* The names of rows that differ are bold. */
-static void print_row(const struct table *t, const char *name)
+static int print_table(struct table *t, struct rk_error *err)
 {
-	const char *first = rk_environment_value(&t->columns[0], name);
-	const char *last = rk_environment_value(&t->columns[t->count - 1], name);
+	struct rk_document doc = {&rk_markdown, &t->privacy};
+	int rc = 0;
 
-	printf("|");
-	print_cell(name, !first || !last || !rk_streq(first, last));
-	for (size_t i = 0; i < t->count; i++)
-		print_cell(rk_environment_value(&t->columns[i], name), false);
-	printf("\n");
-}
-
-static void print_table(const struct table *t)
-{
-	printf("| |");
-	for (size_t i = 0; i < t->count; i++)
-		print_cell(t->titles[i], false);
-	printf("\n|---|---|%s\n", t->count > 1 ? "---|" : "");
-	for (size_t i = 0; i < t->count; i++)
-		RK_EACH(row, &t->columns[i].rows.list)
-			if (i == 0 || !rk_environment_value(&t->columns[0], row->name))
-				print_row(t, row->name);
+	rk_environment_table(&doc, t->columns, t->titles, t->count);
+	if (doc.out.failed)
+		rc = rk_no_memory(err);
+	else
+		printf("%.*s", (int)doc.out.size - 1, rk_buf_text(&doc.out));
+	rk_buf_free(&doc.out);
+	return rc;
 }
 
 static json_t *table_json(const struct table *t)
@@ -92,21 +93,19 @@ static json_t *table_json(const struct table *t)
 
 static int run(const struct rk_args *args, struct rk_error *err)
 {
-	struct table t = {.titles = {"This machine"}, 1};
-	int rc = args->operands[0] ? 0 : describe_here(&t.columns[0], err);
+	struct table t = {0};
+	int rc;
 
-	for (size_t i = 0; rc == 0 && args->operands[i]; i++) {
-		t.titles[i] = basename(args->operands[i]);
-		t.count = i + 1;
-		rc = describe_trace(&t.columns[i], args->operands[i], err);
-	}
+	rk_privacy_start(&t.privacy);
+	rc = fill(&t, args, err);
 	if (rc == 0 && (t.columns[0].arena.failed || t.columns[1].arena.failed))
 		rc = rk_no_memory(err);
 	if (rc == 0 && rk_arg(args, "json"))
 		rc = rk_json_print(stdout, table_json(&t), err);
 	else if (rc == 0)
-		print_table(&t);
-	for (size_t i = 0; i < MAX_COLUMNS; i++)
+		rc = print_table(&t, err);
+	rk_privacy_free(&t.privacy);
+	for (size_t i = 0; i < RK_SIDES; i++)
 		rk_environment_free(&t.columns[i]);
 	return rc;
 }

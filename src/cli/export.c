@@ -134,7 +134,8 @@ static int run(const struct rk_args *args, struct rk_error *err)
 	if ((rc = rk_open_single(&set, args->operands[0], err)) == 0 && !rk_arg(args, "step"))
 		rc = rk_fail(err, RK_EINVALID,
 			     "export needs --step N. 'rekern show' lists the steps");
-	if (rc == 0 && (rc = rk_arg_number(&number, args, "step", err)) == 0 &&
+	if (rc == 0 && (rc = rk_need_data(args, err)) == 0 &&
+	    (rc = rk_arg_number(&number, args, "step", err)) == 0 &&
 	    (rc = rk_step_open(&step, set.members.items[0].trace, number, err)) == 0 &&
 	    (rc = export(&step, args, err)) == 0)
 		rc = rk_reading_status(&set);

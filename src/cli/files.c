@@ -1,6 +1,7 @@
 /* The checks that verbs make on the files that users name. */
 #include "cli/cli.h"
 
+#include "repro/zip.h"
 #include "trace/container.h"
 #include "trace/writer.h"
 
@@ -8,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int rk_open_set(struct rk_set *set, const char *path, struct rk_error *err)
+static int open_traces(struct rk_set *set, const char *path, struct rk_error *err)
 {
 	int rc = rk_set_open(set, path, err);
 	struct rk_path partial;
@@ -23,6 +24,78 @@ int rk_open_set(struct rk_set *set, const char *path, struct rk_error *err)
 			       path, partial.text);
 	return rk_fail(err, rc, "%s. Check the name, or make a trace with 'rekern record'",
 		       err->message);
+}
+
+/* `wanted` has a bit for each side. */
+static int open_sides(struct rk_set *set, const char *zip, unsigned wanted, struct rk_error *err)
+{
+	struct rk_repro repro;
+	int rc = rk_repro_open(&repro, zip, err);
+
+	*set = (struct rk_set){0};
+	RK_EACH_SIDE(side) {
+		if (rc < 0 || !(wanted >> side & 1))
+			continue;
+		rc = rk_set_take(set, rk_repro_trace(&repro, side), err);
+		repro.sides[side].members.count = 0;
+	}
+	rk_repro_free(&repro);
+	return rc;
+}
+
+static int open_any(struct rk_set *set, const char *path, unsigned sides, struct rk_error *err)
+{
+	const char *name = basename(path);
+	struct rk_path folder = rk_path_of("%.*s", (int)RK_MAX(name - path - 1, 0), path);
+
+	if (rk_is_zip(path))
+		return open_sides(set, path, sides, err);
+	if (!rk_is_zip(folder.text))
+		return open_traces(set, path, err);
+	RK_EACH_SIDE(side)
+		if (rk_streq(name, rk_side_files[side]))
+			return open_sides(set, folder.text, 1U << side, err);
+	*set = (struct rk_set){0};
+	return rk_fail(err, RK_EINVALID, "the traces in %s are %s and %s", folder.text,
+		       rk_side_files[RK_REF], rk_side_files[RK_RUN]);
+}
+
+int rk_open_side(struct rk_set *set, const char *path, enum rk_side_name side, struct rk_error *err)
+{
+	return open_any(set, path, 1U << side, err);
+}
+
+int rk_open_set(struct rk_set *set, const char *path, struct rk_error *err)
+{
+	return rk_open_side(set, path, RK_REF, err);
+}
+
+int rk_open_all(struct rk_set *set, const char *path, struct rk_error *err)
+{
+	return open_any(set, path, rk_low_bits(RK_SIDES), err);
+}
+
+int rk_open_pair(struct rk_set sets[RK_SIDES], const struct rk_args *args, struct rk_error *err)
+{
+	char **paths = args->operands;
+	int rc;
+
+	if (!paths[1] && !args->repro)
+		return rk_fail(
+			err, RK_EINVALID,
+			"%s needs two trace files, the good one first. See 'rekern %s --help'",
+			args->verb->name, args->verb->name);
+	rc = rk_open_side(&sets[RK_REF], paths[0], RK_REF, err);
+	return rc < 0 ? rc : rk_open_side(&sets[RK_RUN], paths[paths[1] ? 1 : 0], RK_RUN, err);
+}
+
+int rk_need_data(const struct rk_args *args, struct rk_error *err)
+{
+	if (!args->repro || !args->repro->why_no_data.message[0])
+		return 0;
+	return rk_fail(err, RK_EUNSUPPORTED,
+		       "%s holds no steps, since %s. Its issue.md has the commands that were run",
+		       args->operands[0], args->repro->why_no_data.message);
 }
 
 int rk_open_single(struct rk_set *set, const char *path, struct rk_error *err)

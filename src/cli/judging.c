@@ -31,6 +31,26 @@ static int read_tolerance(struct rk_tolerance *t, const struct rk_args *args, st
 	return rk_arg_number(&t->ulps, args, "ulps", err);
 }
 
+static bool decides_tolerance(const char *option)
+{
+	static const char *const names[] = {"ignore", "rules", "exact", "rtol", "atol", "ulps"};
+
+	for (size_t i = 0; i < RK_COUNT(names); i++)
+		if (rk_streq(option, names[i]))
+			return true;
+	return false;
+}
+
+/* The reporter's tolerance holds for a zip, unless the user sets one. */
+static void take_reporters_rules(struct rk_rules *rules, const struct rk_args *args)
+{
+	RK_EACH(given, &args->given)
+		if (decides_tolerance(given->name))
+			return;
+	*rules = args->repro->rules;
+	args->repro->rules = (struct rk_rules){0};
+}
+
 int rk_read_judging(struct rk_replay_options *options, struct rk_rules *rules,
 		    const struct rk_args *args, struct rk_error *err)
 {
@@ -52,7 +72,74 @@ int rk_read_judging(struct rk_replay_options *options, struct rk_rules *rules,
 		return rc;
 	if (rk_arg(args, "timeout") && options->timeout == 0)
 		return rk_fail(err, RK_EINVALID, "--timeout takes a number of seconds above 0");
+	if (args->repro)
+		take_reporters_rules(rules, args);
 	return 0;
+}
+
+/* With no --device, a GPU is looked for only if it could stand in for the reference's. */
+int rk_read_stand_in(struct rk_diff_options *options, const struct rk_set *reference,
+		     const struct rk_args *args, struct rk_error *err)
+{
+	options->insists_on_target = rk_arg(args, "device");
+	options->has_target = options->insists_on_target ||
+			      !rk_first_device(reference->members.items[0].trace).emulated;
+	if (!options->has_target)
+		return 0;
+	return rk_target_find(&options->replay.target, rk_arg(args, "device"), err);
+}
+
+int rk_read_build(struct rk_replay_options *options, struct rk_build *build,
+		  const struct rk_args *args, struct rk_error *err)
+{
+	int rc = 0;
+
+	RK_EACH(given, &args->given)
+		if (rc == 0 && rk_streq(given->name, "code"))
+			rc = rk_build_add(options->build = build, given->value, err);
+	return rc;
+}
+
+void rk_add_judging_words(struct rk_buf *out, const struct rk_args *args)
+{
+	RK_EACH(given, &args->given)
+		if (decides_tolerance(given->name) || rk_streq(given->name, "allow-gaps") ||
+		    rk_streq(given->name, "timeout"))
+			rk_add_option_words(out, given);
+}
+
+void rk_add_replay_words(struct rk_buf *out, const struct rk_args *args)
+{
+	RK_EACH(given, &args->given)
+		if (rk_streq(given->name, "steps") || rk_streq(given->name, "code") ||
+		    rk_streq(given->name, "first"))
+			rk_add_option_words(out, given);
+}
+
+void rk_offer_report(struct rk_verdict *verdict, const struct rk_args *args, const char *device)
+{
+	struct rk_buf command = {0};
+
+	if (verdict->reproduction)
+		return;
+	rk_buf_printf(&command, "rekern report");
+	rk_shell_word(&command, verdict->trace_path);
+	if (verdict->run_path)
+		rk_shell_word(&command, verdict->run_path);
+	if (device)
+		rk_add_option_words(&command, &(struct rk_given){"device", device});
+	rk_add_replay_words(&command, args);
+	rk_add_judging_words(&command, args);
+	rk_buf_printf(&command, " %s", rk_report_outputs(verdict->diverged, args));
+	verdict->report_command = rk_verdict_text(verdict, rk_buf_text(&command));
+	rk_buf_free(&command);
+}
+
+const char *rk_report_outputs(bool has_diverged, const struct rk_args *args)
+{
+	if (!has_diverged)
+		return "-o issue.md";
+	return args->repro ? "-o reply.md -o reply.zip" : "-o issue.md -o repro.zip";
 }
 
 void rk_start_judging(struct rk_verdict *verdict, const struct rk_rules *rules,
@@ -96,15 +183,12 @@ int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 		[RK_INCONCLUSIVE] = RK_EXIT_INCONCLUSIVE,
 	};
 	int status = statuses[rk_conclude(verdict)];
-	char *text = NULL;
-	FILE *memory = open_memstream(&text, &(size_t){0});
+	char *text;
 	int rc = 0;
 
-	if (!memory)
-		return rk_no_memory(err);
 	rk_mention_unused_rules(verdict, rules);
-	rk_report_text(memory, verdict);
-	fclose(memory);
+	if (!(text = rk_report_text(verdict, false)))
+		return rk_no_memory(err);
 	rk_progress_clear();
 	if (rk_arg(args, "json"))
 		rc = rk_json_print(stdout, rk_report_json(verdict), err);

@@ -1,11 +1,13 @@
 #include "cli/cli.h"
 
+#include "repro/zip.h"
+
 #include <errno.h>
 
 static const struct rk_verb *const verbs[] = {
-	&rk_record_verb, &rk_check_verb,  &rk_replay_verb,  &rk_diff_verb,
-	&rk_bisect_verb, &rk_env_verb,	  &rk_run_verb,	    &rk_show_verb,
-	&rk_export_verb, &rk_verify_verb, &rk_devices_verb, &rk_selftest_verb,
+	&rk_record_verb, &rk_check_verb,   &rk_replay_verb,   &rk_diff_verb, &rk_bisect_verb,
+	&rk_report_verb, &rk_env_verb,	   &rk_run_verb,      &rk_show_verb, &rk_export_verb,
+	&rk_verify_verb, &rk_devices_verb, &rk_selftest_verb,
 };
 
 static void print_overview(FILE *out)
@@ -22,6 +24,22 @@ static void print_overview(FILE *out)
 		     "'rekern VERB --help' and 'man rekern' say more.\n");
 }
 
+static int run_on_operands(struct rk_args *args, struct rk_error *err)
+{
+	const char *first = args->operands[0];
+	struct rk_repro repro;
+	int status;
+
+	if (args->verb->operands == RK_TAKES_COMMAND || !first || !rk_is_zip(first))
+		return args->verb->run(args, err);
+	args->repro = &repro;
+	if ((status = rk_repro_open(&repro, first, err)) == 0)
+		status = args->verb->run(args, err);
+	args->repro = NULL;
+	rk_repro_free(&repro);
+	return status;
+}
+
 static int run_verb(const struct rk_verb *verb, int argc, char **argv, struct rk_error *err)
 {
 	struct rk_args args;
@@ -30,7 +48,7 @@ static int run_verb(const struct rk_verb *verb, int argc, char **argv, struct rk
 	if (status == 0 && rk_arg(&args, "help"))
 		rk_print_help(verb);
 	else if (status == 0)
-		status = verb->run(&args, err);
+		status = run_on_operands(&args, err);
 	if (status < 0)
 		rk_save_junit(&args, RK_EXIT_ERROR, err->message, "", NULL);
 	rk_vec_free(&args.given);

@@ -1,8 +1,9 @@
-#include "cli/cli.h"
+#include "cli/comparison.h"
 
 static int replay(const struct rk_set *set, struct rk_replay_options *o, const struct rk_args *args,
 		  struct rk_error *err)
 {
+	struct rk_machine here = {0};
 	struct rk_verdict verdict;
 	int rc;
 
@@ -14,9 +15,13 @@ static int replay(const struct rk_set *set, struct rk_replay_options *o, const s
 	    (rc = rk_arg_device(&o->target, args, err)) < 0)
 		return rc;
 	rk_start_judging(&verdict, o->rules, args);
-	verdict.code_path = rk_arg(args, "code");
-	if ((rc = rk_replay(&verdict, set, o, err)) == 0)
+	if (o->save_path)
+		rc = rk_describe_for_replay(&here, o, err);
+	if (rc == 0 && (rc = rk_replay_operand(&verdict, set, o, args, err)) == 0) {
+		rk_offer_report(&verdict, args, verdict.device.name);
 		rc = rk_print_verdict(&verdict, o->rules, args, err);
+	}
+	rk_machine_free(&here);
 	rk_verdict_free(&verdict);
 	return rc;
 }
@@ -24,17 +29,12 @@ static int replay(const struct rk_set *set, struct rk_replay_options *o, const s
 static int read_build(struct rk_replay_options *o, struct rk_build *build,
 		      const struct rk_args *args, struct rk_error *err)
 {
-	int rc = 0;
-
 	o->stops_at_first = rk_arg(args, "first");
 	if (rk_arg(args, "output") && (rk_arg(args, "code") || o->stops_at_first))
 		return rk_fail(err, RK_EINVALID,
 			       "-o saves a whole replay of the recorded code. For another build, "
 			       "'rekern check' saves its run");
-	RK_EACH(given, &args->given)
-		if (rc == 0 && rk_streq(given->name, "code"))
-			rc = rk_build_add(o->build = build, given->value, err);
-	return rc;
+	return rk_read_build(o, build, args, err);
 }
 
 static int run(const struct rk_args *args, struct rk_error *err)
@@ -61,13 +61,12 @@ const struct rk_verb rk_replay_verb = {
 	"run each recorded kernel on a device, and name the first that differs",
 	"Runs each step of TRACE alone, on its recorded inputs, and compares what it\n"
 	"writes with the recording. The tolerance is automatic unless you set one.\n"
+	"For a zip from 'rekern report', it says whether the failure is reproduced.\n"
 	"Exit status: 0 same, 1 diverged, 125 inconclusive, 128 error.",
 	RK_TAKES_TRACE,
 	(const struct rk_option[]){
 		RK_DEVICE_OPTION,
-		{"steps", "A:B", "only the steps from A up to but without B; or one step, N"},
-		{"code", "FILE", "take the kernels from this build; may be repeated"},
-		{"first", NULL, "stop at the first divergence"},
+		RK_REPLAY_OPTIONS,
 		RK_JUDGING_OPTIONS,
 		{"output", "FILE", "save this replay as a trace", 'o'},
 		RK_JSON_OPTION,

@@ -3,7 +3,6 @@
 
 #include "image/signature.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #define DEFAULT_ROWS 40
@@ -146,8 +145,13 @@ static int list_event(struct listing *l, const struct rk_event *event, struct rk
 
 static void print_safely(const char *text)
 {
-	for (; *text; text++)
-		putchar(iscntrl((unsigned char)*text) ? '?' : *text);
+	struct rk_buf copy = {0};
+
+	rk_buf_printf(&copy, "%s", text);
+	if (copy.size)
+		rk_make_printable((char *)copy.data, "");
+	fputs(rk_buf_text(&copy), stdout);
+	rk_buf_free(&copy);
 }
 
 static void print_fact(const struct rk_trace *trace, const char *name, const char *label)
@@ -183,8 +187,10 @@ static void print_head(const struct listing *l, const struct rk_device_info *dev
 	const struct rk_trace *trace = l->trace;
 	const struct rk_trace_summary *summary = rk_trace_summary(trace);
 
-	printf("Trace     %s (%s, format %u)\n", summary->path, rk_size_label(summary->bytes).text,
-	       summary->version);
+	printf("Trace     ");
+	print_safely(summary->path);
+	printf(" (%s, format %u)\n", rk_size_label(summary->bytes).text, summary->version);
+	print_fact(trace, "cut-to", "Cut to");
 	print_fact(trace, "replay-of", "Replay of");
 	print_fact(trace, "command", "Command");
 	print_fact(trace, "date", "Recorded");
@@ -295,7 +301,7 @@ static int run(const struct rk_args *args, struct rk_error *err)
 	int rc;
 
 	if ((rc = rk_arg_number(&step, args, "step", err)) == 0 &&
-	    (rc = (is_one_step ? rk_open_single : rk_open_set)(&set, args->operands[0], err)) == 0)
+	    (rc = (is_one_step ? rk_open_single : rk_open_all)(&set, args->operands[0], err)) == 0)
 		rc = is_one_step ? rk_show_step(json, set.members.items[0].trace, step, err)
 				 : show_set(json, &set, args, err);
 	if (rc == 0 && json)

@@ -1,8 +1,6 @@
 /* Shows the seeds and the input files of a trace. */
 #include "cli/show.h"
 
-#include <inttypes.h>
-
 #define DEFAULT_ROWS 8
 
 static void print_entries(const struct rk_journal *journal, enum rk_entry_kind kind,
@@ -36,12 +34,8 @@ void rk_print_journal(const struct rk_journal *journal, bool all)
 
 static json_t *file_json(const struct rk_entry *entry)
 {
-	struct rk_label hash;
-
-	snprintf(hash.text, sizeof hash.text, "%016" PRIx64 "%016" PRIx64, entry->hash.high,
-		 entry->hash.low);
 	return json_pack("{so sI ss sI}", "path", rk_json_text(entry->name), "size",
-			 (json_int_t)entry->number, "hash", hash.text, "time",
+			 (json_int_t)entry->number, "hash", rk_hash_label(entry->hash).text, "time",
 			 (json_int_t)entry->time);
 }
 

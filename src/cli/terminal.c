@@ -27,6 +27,7 @@ void rk_say(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof text, format, args);
 	va_end(args);
+	rk_make_printable(text, "\n");
 	rk_progress_clear();
 	fprintf(stderr, "rekern: %s\n", text);
 }

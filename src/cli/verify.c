@@ -15,13 +15,15 @@ static int report(const struct rk_set *set, const struct rk_args *args, struct r
 
 	RK_EACH(member, &set->members) {
 		const struct rk_trace_summary *summary = rk_trace_summary(member->trace);
+		struct rk_path path = rk_path_of("%s", summary->path);
 
+		rk_make_printable(path.text, "");
 		all.complete &= summary->complete;
 		all.events += summary->events;
 		all.bytes += summary->bytes;
 		if (!rk_arg(args, "json"))
 			printf("%s: %s, and every checksum holds (%" PRIu64 " events, %s)\n",
-			       summary->path, state_of(summary->complete), summary->events,
+			       path.text, state_of(summary->complete), summary->events,
 			       rk_size_label(summary->bytes).text);
 	}
 	if (rk_arg(args, "json"))
@@ -37,7 +39,7 @@ static int report(const struct rk_set *set, const struct rk_args *args, struct r
 static int run(const struct rk_args *args, struct rk_error *err)
 {
 	struct rk_set set;
-	int rc = rk_open_set(&set, args->operands[0], err);
+	int rc = rk_open_all(&set, args->operands[0], err);
 
 	RK_EACH(member, &set.members)
 		if (rc == 0 && (rc = rk_trace_check_records(member->trace, err)) == 0)

@@ -81,6 +81,9 @@ struct rk_compared_step {
 
 int rk_compare(struct rk_comparison *out, const struct rk_compared_step *step,
 	       const struct rk_outputs *actual, struct rk_error *err);
+/* The largest distance of a region from the recording, as a share of its norm in those chunks. */
+int rk_measure_error(double *error, const struct rk_compared_step *step,
+		     const struct rk_outputs *actual, struct rk_error *err);
 /* The share of a float's size by which the automatic quick rule lets it be off; 0 for integers. */
 double rk_quick_share(enum rk_dtype dtype);
 /* How far apart two elements are. Infinite when either is not finite, unless they are alike. */

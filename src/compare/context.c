@@ -1,7 +1,11 @@
 #include "compare/context.h"
 
-#include <ctype.h>
+#include "image/signature.h"
 
+#include <ctype.h>
+#include <stdio.h>
+
+#define EMULATED " (emulated)"
 #define ESCAPE 0x1b
 #define MAX_QUOTE 200
 
@@ -14,12 +18,12 @@ static size_t sequence_end(struct rk_bytes line, size_t at)
 	return at;
 }
 
-struct rk_error rk_plain_line(struct rk_bytes line)
+struct rk_error rk_plain_start(struct rk_bytes line, size_t most)
 {
 	struct rk_error plain = {""};
 	size_t length = 0;
 
-	for (size_t at = 0; at < line.size && length < MAX_QUOTE; at++) {
+	for (size_t at = 0; at < line.size && length < RK_MIN(most, sizeof plain - 1); at++) {
 		uint8_t byte = line.data[at];
 
 		if (byte == ESCAPE)
@@ -34,12 +38,39 @@ struct rk_error rk_plain_line(struct rk_bytes line)
 	while (length && plain.message[length - 1] == ' ')
 		length--;
 	plain.message[length] = '\0';
+	rk_make_printable(plain.message, "");
 	return plain;
+}
+
+struct rk_error rk_plain_line(struct rk_bytes line)
+{
+	return rk_plain_start(line, MAX_QUOTE);
 }
 
 struct rk_error rk_plain_text(const char *text)
 {
 	return rk_plain_line((struct rk_bytes){(const uint8_t *)text, strlen(text)});
+}
+
+struct rk_line rk_short_name(const char *demangled)
+{
+	struct rk_line line;
+	size_t length;
+	const char *name = rk_signature_name(demangled, &length);
+
+	snprintf(line.text, sizeof line.text, "%.*s", (int)length, name);
+	return line;
+}
+
+struct rk_line rk_device_line(const struct rk_device_info *device)
+{
+	size_t card = strlen(device->card) -
+		      (rk_ends_with(device->card, EMULATED) ? strlen(EMULATED) : 0);
+	struct rk_line line;
+
+	snprintf(line.text, sizeof line.text, "%s (%.*s, sm_%u%s)", device->name, (int)card,
+		 device->card, device->arch, device->emulated ? ", emulated" : "");
+	return line;
 }
 
 int rk_quote_output(struct rk_verdict *verdict, struct rk_trace *trace, struct rk_error *err)
@@ -73,7 +104,12 @@ void rk_mention_unused_rules(struct rk_verdict *verdict, const struct rk_rules *
 
 void rk_mention_selection(struct rk_verdict *verdict, const struct rk_trace *trace)
 {
-	if (rk_trace_is_selection(trace))
+	const char *cut = rk_trace_fact(trace, "cut-to");
+
+	if (cut)
+		rk_remark(verdict, RK_REMARK_NOTE, 0, "", "the recording was cut down to %s",
+			  rk_plain_text(cut).message);
+	else if (rk_trace_is_selection(trace))
 		rk_remark(verdict, RK_REMARK_NOTE, 0, "",
 			  "the recording holds only the steps that its --steps or --only chose");
 }

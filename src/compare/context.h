@@ -44,8 +44,14 @@ const struct rk_changed_input *rk_changed_before(const struct rk_verdict *verdic
 /* context.c */
 
 /* A line of output as plain text: no escape sequences, and no control codes. */
+struct rk_error rk_plain_start(struct rk_bytes line, size_t most);
+/* These two keep as much as is worth quoting. */
 struct rk_error rk_plain_line(struct rk_bytes line);
 struct rk_error rk_plain_text(const char *text);
+/* A function's own name, without namespaces, template arguments or parameters. */
+struct rk_line rk_short_name(const char *demangled);
+/* "cpu:a100 (A100, sm_80, emulated)" */
+struct rk_line rk_device_line(const struct rk_device_info *device);
 /* Gives the first divergence the line that came before it, if that is in the current process. */
 int rk_quote_output(struct rk_verdict *verdict, struct rk_trace *trace, struct rk_error *err);
 void rk_mention_unused_rules(struct rk_verdict *verdict, const struct rk_rules *rules);

@@ -1,6 +1,8 @@
 /* Finds and measures the elements in which a run differs from the recording. */
 #include "compare/dispute.h"
 
+#include "compare/tally.h"
+
 #include <math.h>
 
 /* How many of its own units in the last place a float may be off without a second look. */
@@ -8,7 +10,7 @@
 #define QUICK_ULPS_OF_HALVES 4
 
 static void visit_chunk(const struct rk_region *region, uint64_t chunk, const uint8_t *expected,
-			const uint8_t *actual, rk_element_fn *visit, void *data)
+			const uint8_t *actual, bool with_equal, rk_element_fn *visit, void *data)
 {
 	uint64_t size = rk_dtype_size(region->dtype);
 	uint64_t base = chunk * RK_CHUNK_SIZE;
@@ -18,7 +20,7 @@ static void visit_chunk(const struct rk_region *region, uint64_t chunk, const ui
 		struct rk_element element = {0, rk_load(expected + (at - base), size),
 					     rk_load(actual + (at - base), size)};
 
-		if (element.expected == element.actual)
+		if (element.expected == element.actual && !with_equal)
 			continue;
 		element.index = (at - region->offset) / size;
 		visit(data, element);
@@ -33,9 +35,9 @@ static bool touches(const struct rk_patch *patch, const struct rk_region *region
 	       start < region->offset + region->count * rk_dtype_size(region->dtype);
 }
 
-int rk_each_difference(const struct rk_compared_step *step, const struct rk_region *region,
-		       const struct rk_outputs *outputs, rk_element_fn *visit, void *data,
-		       struct rk_error *err)
+static int visit_patches(const struct rk_compared_step *step, const struct rk_region *region,
+			 const struct rk_outputs *outputs, bool with_equal, rk_element_fn *visit,
+			 void *data, struct rk_error *err)
 {
 	const struct rk_buffer *buffer = &step->event->buffers.items[region->buffer];
 	struct rk_hash *names = NULL;
@@ -53,9 +55,45 @@ int rk_each_difference(const struct rk_compared_step *step, const struct rk_regi
 		    (rc = rk_trace_chunk(&expected, step->trace, names[patch->chunk],
 					 rk_chunk_size(buffer->size, patch->chunk), err)) < 0)
 			break;
-		visit_chunk(region, patch->chunk, expected, patch->data, visit, data);
+		visit_chunk(region, patch->chunk, expected, patch->data, with_equal, visit, data);
 	}
 	free(names);
+	return rc;
+}
+
+int rk_each_difference(const struct rk_compared_step *step, const struct rk_region *region,
+		       const struct rk_outputs *outputs, rk_element_fn *visit, void *data,
+		       struct rk_error *err)
+{
+	return visit_patches(step, region, outputs, false, visit, data, err);
+}
+
+struct measurement {
+	enum rk_dtype dtype;
+	struct rk_tally tally;
+};
+
+static void measure(void *data, struct rk_element element)
+{
+	struct measurement *m = data;
+
+	rk_tally_add(&m->tally, m->dtype, element);
+}
+
+int rk_measure_error(double *error, const struct rk_compared_step *step,
+		     const struct rk_outputs *actual, struct rk_error *err)
+{
+	int rc = 0;
+
+	*error = 0;
+	for (size_t i = 0; rc == 0 && i < step->regions->list.count; i++) {
+		const struct rk_region *region = &step->regions->list.items[i];
+		struct measurement m = {region->dtype};
+
+		if (!step->allowances[i].ignored)
+			rc = visit_patches(step, region, actual, true, measure, &m, err);
+		*error = fmax(*error, rk_tally_share(&m.tally));
+	}
 	return rc;
 }
 

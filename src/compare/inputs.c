@@ -40,6 +40,8 @@ static void add_change(struct rk_verdict *verdict, const struct rk_entry *expect
 		.was_read = actual,
 		.expected_size = expected ? expected->number : 0,
 		.actual_size = actual ? actual->number : 0,
+		.expected_hash = expected ? expected->hash : (struct rk_hash){0},
+		.actual_hash = actual ? actual->hash : (struct rk_hash){0},
 		.time = actual ? actual->time : 0,
 		.role = verdict->role,
 	};
@@ -154,6 +156,7 @@ static uint64_t look_at(struct rk_verdict *verdict, const struct rk_entry *recor
 	if (is_made_by_run(recorded) || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 	here.number = status.st_size;
+	here.hash = (struct rk_hash){0};
 	if (here.number != recorded->number) {
 		add_change(verdict, recorded, &here);
 		return 0;

@@ -1,4 +1,4 @@
-/* One step of a trace, with its kernel and its typed buffers, for show and export. */
+/* One step of a trace, with its kernel and its typed buffers. */
 #ifndef RK_COMPARE_STEP_H
 #define RK_COMPARE_STEP_H
 

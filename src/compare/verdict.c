@@ -63,6 +63,8 @@ void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *
 	struct rk_divergence kept = *divergence;
 
 	kept.role = verdict->role;
+	kept.run_role = verdict->run_path ? verdict->run_role : verdict->role;
+	kept.run_step = verdict->run_path ? kept.run_step : kept.step;
 	kept.name = rk_verdict_text(verdict, divergence->name);
 	memset(&kept.launch.params, 0, sizeof kept.launch.params);
 	memset(&kept.expected_launch.params, 0, sizeof kept.launch.params);
@@ -98,6 +100,55 @@ void rk_verdict_pass(struct rk_verdict *verdict, uint64_t step, const char *name
 		verdict->failed = true;
 }
 
+struct rk_counts rk_counts_of(const struct rk_verdict *verdict)
+{
+	return (struct rk_counts){verdict->compared, verdict->inexact, verdict->diverged,
+				  verdict->following, verdict->unstable.count};
+}
+
+/* A step may show the fault of an earlier one. */
+static enum rk_step_state state_since(const struct rk_verdict *verdict, struct rk_counts before,
+				      uint64_t step, double error)
+{
+	struct rk_counts now = rk_counts_of(verdict);
+
+	if (now.diverged > before.diverged)
+		return !verdict->run_path || verdict->first.step == step ? RK_STEP_DIVERGED
+									 : RK_STEP_FOLLOWS;
+	if (now.following > before.following)
+		return RK_STEP_FOLLOWS;
+	if (now.compared == before.compared)
+		return RK_STEP_NOT_COMPARED;
+	if (now.unstable > before.unstable)
+		return RK_STEP_UNSTABLE;
+	return now.inexact > before.inexact || error > 0 ? RK_STEP_CLOSE : RK_STEP_SAME;
+}
+
+void rk_note_step(struct rk_verdict *verdict, struct rk_counts before, uint64_t step,
+		  const char *name, double error)
+{
+	if (!verdict->keeps_timeline)
+		return;
+	verdict->failed |= !rk_vec_push(
+		&verdict->timeline,
+		(struct rk_step_result){step, rk_verdict_text(verdict, name), verdict->role,
+					(float)error, state_since(verdict, before, step, error)});
+}
+
+const char *rk_divergence_kind_name(enum rk_divergence_kind kind)
+{
+	static const char *const names[] = {
+		[RK_DIVERGENCE_VALUES] = "values",
+		[RK_DIVERGENCE_LAUNCH_FAILED] = "launch-failed",
+		[RK_DIVERGENCE_FAULT] = "fault",
+		[RK_DIVERGENCE_INPUT] = "input",
+		[RK_DIVERGENCE_LAUNCH_CONFIG] = "launch-config",
+		[RK_DIVERGENCE_SEQUENCE] = "sequence",
+	};
+
+	return names[kind];
+}
+
 enum rk_conclusion rk_conclude(const struct rk_verdict *verdict)
 {
 	if (verdict->diverged)
@@ -115,6 +166,7 @@ void rk_verdict_free(struct rk_verdict *verdict)
 	rk_vec_free(&verdict->remarks);
 	rk_vec_free(&verdict->unstable);
 	rk_vec_free(&verdict->changed_inputs);
+	rk_vec_free(&verdict->timeline);
 	rk_vec_free(&verdict->environment);
 	rk_arena_free(&verdict->arena);
 	rk_map_free(&verdict->index);

@@ -19,6 +19,7 @@ enum rk_divergence_kind {
 	RK_DIVERGENCE_INPUT,
 	RK_DIVERGENCE_LAUNCH_CONFIG,
 	RK_DIVERGENCE_SEQUENCE,
+	RK_DIVERGENCE_KINDS
 };
 
 /* A file that the two runs did not read alike. */
@@ -28,6 +29,8 @@ struct rk_changed_input {
 	bool was_read;
 	uint64_t expected_size;
 	uint64_t actual_size;
+	struct rk_hash expected_hash;
+	struct rk_hash actual_hash; /* zero when the size says enough */
 	uint64_t time;
 	struct rk_role role;
 };
@@ -50,6 +53,13 @@ struct rk_landmark {
 	double gain;		   /* how many times its outputs differ more than its inputs */
 };
 
+enum rk_side_name {
+	RK_REF,
+	RK_RUN,
+	RK_SIDES
+};
+#define RK_EACH_SIDE(s) for (enum rk_side_name s = RK_REF; s < RK_SIDES; s++)
+
 struct rk_divergence {
 	uint64_t step; /* as the reference counts */
 	const char *name;
@@ -66,7 +76,12 @@ struct rk_divergence {
 	const char *output; /* the line that the program printed before it; or NULL */
 
 	/* Between two runs */
+	struct rk_role run_role;
 	uint64_t run_step;
+	/* Events plus one, or 0: the upload that the step got its data from, and the first to
+	 * differ. */
+	uint64_t uploads[RK_SIDES];
+	uint64_t first_uploads[RK_SIDES];
 	struct rk_launch expected_launch;
 	const char *file;	/* the changed one that is blamed; or NULL */
 	struct rk_label manner; /* "100 times larger"; or empty */
@@ -97,6 +112,40 @@ struct rk_unstable_step {
 	const char *name;
 };
 
+/* From the best to the worst. */
+enum rk_step_state {
+	RK_STEP_SAME,
+	RK_STEP_CLOSE,
+	RK_STEP_UNSTABLE,
+	RK_STEP_NOT_COMPARED,
+	RK_STEP_FOLLOWS, /* it differs after a divergence */
+	RK_STEP_DIVERGED,
+	RK_STEP_STATES
+};
+
+struct rk_step_result {
+	uint64_t step;
+	const char *name;
+	struct rk_role role;
+	float error; /* the distance between its two outputs, as a share of the larger norm */
+	enum rk_step_state state;
+};
+
+/* A verdict's counts before a step, by whose change that step's state is known. */
+struct rk_counts {
+	uint64_t compared;
+	uint64_t inexact;
+	uint64_t diverged;
+	uint64_t following;
+	uint64_t unstable;
+};
+
+enum rk_reproduction {
+	RK_NO_REPRODUCER,
+	RK_REPRODUCED,
+	RK_NOT_REPRODUCED,
+};
+
 /* Start one with rk_verdict_start. */
 struct rk_verdict {
 	const char *trace_path;
@@ -118,8 +167,17 @@ struct rk_verdict {
 	RK_VEC(struct rk_remark) remarks;
 	RK_VEC(struct rk_unstable_step) unstable;
 	RK_VEC(struct rk_changed_input) changed_inputs;
+	bool keeps_timeline;
+	RK_VEC(struct rk_step_result) timeline;
+	const char *report_command; /* may be NULL */
+
+	/* When a reproducer was replayed */
+	enum rk_reproduction reproduction;
+	struct rk_device_info reporter;
+	const char *reproduction_text;
 
 	/* Between two runs */
+	struct rk_role run_role; /* like `role` */
 	RK_VEC(struct rk_setting_change) environment;
 	bool is_summary;
 	uint64_t inserted;
@@ -154,6 +212,11 @@ void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *
 /* For a step that passed: notes whether its bits differ, and names what is unstable in it. */
 void rk_verdict_pass(struct rk_verdict *verdict, uint64_t step, const char *name,
 		     const struct rk_comparison *comparison);
+struct rk_counts rk_counts_of(const struct rk_verdict *verdict);
+/* Adds a step to the timeline, if that is kept. */
+void rk_note_step(struct rk_verdict *verdict, struct rk_counts before, uint64_t step,
+		  const char *name, double error);
+const char *rk_divergence_kind_name(enum rk_divergence_kind kind);
 enum rk_conclusion rk_conclude(const struct rk_verdict *verdict);
 void rk_verdict_free(struct rk_verdict *verdict);
 

@@ -38,9 +38,24 @@ struct rk_cpu_finding {
 	bool is_limit;	  /* of the emulator: a GPU would not have failed */
 };
 
-/* These two are exported by the CPU driver alone. */
+/* Bytes of global memory that a kernel is about to reach. Blocks count along x, then y, then z. */
+struct rk_cpu_access {
+	uint64_t block;
+	uint64_t address;
+	uint32_t size;
+	bool writes;
+};
+
+struct rk_cpu_watcher {
+	void (*see)(void *data, struct rk_cpu_access access);
+	void *data;
+};
+
+/* These are exported by the CPU driver alone. */
 struct rk_cpu_finding rekernCpuFinding(void);
 /* A count that grows while kernels compute, and stands still while they only poll. */
 uint64_t rekernCpuProgress(void);
+/* Shows it the accesses of the kernels that start from now on. A zeroed one sees none. */
+void rekernCpuWatch(struct rk_cpu_watcher watcher);
 
 #endif

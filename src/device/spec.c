@@ -121,7 +121,7 @@ static const char *set_switch(struct rk_switches *s, const char *name, const cha
 			       ? NULL
 			       : "free or rounds";
 	if (strcasecmp(name, "sms") == 0)
-		return parse_count(value, 1024, &s->sms) ? NULL : "a number from 1 to 1024";
+		return parse_count(value, RK_MAX_SMS, &s->sms) ? NULL : "a number from 1 to 1024";
 	if (strcasecmp(name, "page") == 0)
 		return parse_page(value, &s->page) ? NULL : "a power of two, in bytes";
 	if (strcasecmp(name, "hints") == 0)

@@ -14,6 +14,7 @@
 #define RK_FILL_GARBAGE (-1)
 #define RK_NEWEST_DRIVER 13000
 #define RK_MAX_EMULATED_GPUS 8
+#define RK_MAX_SMS 1024
 
 enum rk_order {
 	RK_ORDER_ASCENDING,

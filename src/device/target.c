@@ -88,6 +88,18 @@ int rk_target_cpu(struct rk_target *target, struct rk_device_spec spec, struct r
 	return rk_own_library(&target->driver, "cpu/" SYSTEM_DRIVER, err);
 }
 
+int rk_target_like(struct rk_target *target, const struct rk_device_info *card,
+		   struct rk_error *err)
+{
+	struct rk_device_spec spec;
+
+	if (!card->emulated || rk_device_spec_parse(&spec, card->name, NULL) < 0 || !spec.is_cpu) {
+		spec = rk_device_spec_cpu(rk_profile_like(card->arch, card->sms));
+		spec.switches.sms = RK_MIN(RK_MAX(card->sms, 1), RK_MAX_SMS);
+	}
+	return rk_target_cpu(target, spec, err);
+}
+
 int rk_target_find(struct rk_target *target, const char *name, struct rk_error *err)
 {
 	struct rk_gpus gpus;

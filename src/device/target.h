@@ -36,6 +36,10 @@ void rk_find_gpus(struct rk_gpus *gpus);
 int rk_target_find(struct rk_target *target, const char *name, struct rk_error *err);
 int rk_target_cpu(struct rk_target *target, struct rk_device_spec spec, struct rk_error *err);
 
+/* The CPU device, as much like a card that a trace names as it can be. */
+int rk_target_like(struct rk_target *target, const struct rk_device_info *card,
+		   struct rk_error *err);
+
 /* Starts the driver in this process, and makes the device's primary context current. */
 int rk_target_start(struct rk_driver *driver, struct rk_device_info *info,
 		    const struct rk_target *target, struct rk_error *err);

@@ -48,6 +48,16 @@ static bool may_be_other_worker(const struct rk_walk *w, const struct rk_diverge
 		rk_trace_was_stopped(rk_trace_of(w, RK_RUN)));
 }
 
+/* `item` is the run's. */
+static void name_uploads(uint64_t uploads[RK_SIDES], const struct rk_walk *w, uint32_t item)
+{
+	uint32_t partner = rk_partner_of(w, RK_RUN, item);
+
+	uploads[RK_RUN] = rk_record_of(w, RK_RUN, item)->event + 1;
+	if (partner != RK_UNPAIRED)
+		uploads[RK_REF] = rk_record_of(w, RK_REF, partner)->event + 1;
+}
+
 void rk_enter_divergence(struct rk_walk *w, const struct rk_divergence *d)
 {
 	struct rk_divergence entered = *d;
@@ -60,6 +70,8 @@ void rk_enter_divergence(struct rk_walk *w, const struct rk_divergence *d)
 	}
 	entered.may_be_seed = d->kind == RK_DIVERGENCE_INPUT && w->host_drift == 0 &&
 			      rk_streq(d->cause, "input") && !d->file;
+	if (d->file && w->other_upload)
+		name_uploads(entered.first_uploads, w, w->other_upload - 1);
 	w->has_diverged = true;
 	rk_verdict_diverge(w->verdict, &entered);
 	if (w->verdict->first.time != d->time)
@@ -168,6 +180,8 @@ static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 		return rc;
 	}
 	d.cause = "input";
+	if (mark->author == RK_BY_UPLOAD)
+		name_uploads(d.uploads, w, mark->item);
 	rk_error_set(&d.error, "%s is %s", d.error.message, d.manner.text);
 	if (file)
 		name_file(&d, w, file);

@@ -87,6 +87,7 @@ static int diff_process(struct rk_verdict *verdict, struct rk_trace *reference,
 
 	if (!verdict->reference.name[0])
 		verdict->reference = rk_first_device(reference);
+	verdict->run_role = rk_trace_role(run);
 	if (!verdict->device.name[0])
 		verdict->device = rk_first_device(run);
 	verdict->is_summary |= rk_trace_is_summary(reference) || rk_trace_is_summary(run);

@@ -245,6 +245,10 @@ static bool is_conclusive(const struct rk_walk *w, const struct rk_lead *lead)
 
 	if (lead->is_doubtful || w->verdict->is_summary)
 		return false;
+	/* The later steps, which showed that it matters, were cut from both. */
+	if (rk_trace_fact(rk_trace_of(w, RK_REF), "cut-to") &&
+	    rk_trace_fact(rk_trace_of(w, RK_RUN), "cut-to"))
+		return true;
 	return lead->footprint == RK_SOME_LEFT_OUT || (!is_cut && (lead->is_sure || w->drift == 0));
 }
 

@@ -69,6 +69,7 @@ static int build(struct hybrid *h, struct rk_match *m, enum rk_experiment experi
 	const struct rk_event *ref = &m->halves[RK_REF].event;
 	const struct rk_event *run = &m->halves[RK_RUN].event;
 	const struct rk_launch *launch = experiment == RK_AS_RUN ? &run->launch : &ref->launch;
+	const struct rk_excerpt *excerpt = experiment == RK_AS_RUN ? &run->excerpt : &ref->excerpt;
 	struct rk_event *event = &h->event;
 	bool ok = true;
 	int rc;
@@ -89,6 +90,10 @@ static int build(struct hybrid *h, struct rk_match *m, enum rk_experiment experi
 							 param->size});
 	RK_EACH(buffer, &run->buffers)
 		ok = ok && rk_vec_push(&event->buffers, *buffer);
+	RK_EACH(view, &run->excerpt.focus)
+		ok = ok && rk_vec_push(&event->excerpt.focus, *view);
+	RK_EACH(range, &excerpt->blocks)
+		ok = ok && rk_vec_push(&event->excerpt.blocks, *range);
 	h->hearing =
 		(struct rk_hearing){&m->walk->court,	   event,	  m->halves[RK_REF].kernel,
 				    .regions = m->regions, m->allowances, .err = m->walk->err};
@@ -270,6 +275,7 @@ void rk_ask_for_limit(struct rk_error *limit, struct rk_match *m)
 
 	/* A launch that is refused needs no data, and a summary has none. */
 	event.buffers.count = event.views.count = event.sketches.count = 0;
+	event.excerpt = (struct rk_excerpt){0};
 	if (stand_in_for(&worker.target, m->walk, RK_RUN) == 0 &&
 	    rk_worker_run(&run, &outputs, &worker, &event, RK_CODE_FOR_DEVICE, 1, NULL) == 0)
 		*limit = run.limit;

@@ -173,11 +173,24 @@ static int compare_steps(struct rk_match *m)
 	return rc < 0 || m->is_summary ? rc : rk_mark_outputs(m);
 }
 
+/* Its inputs are mostly zeros, which mean nothing beside those of a whole step. */
+static bool is_excerpt_beside_whole(struct rk_walk *w, const struct rk_half halves[RK_SIDES])
+{
+	if (!halves[RK_REF].kernel || !halves[RK_RUN].kernel ||
+	    !halves[RK_REF].event.excerpt.focus.count == !halves[RK_RUN].event.excerpt.focus.count)
+		return false;
+	rk_enter_doubt(
+		w, halves[RK_REF].event.step, halves[RK_REF].kernel->name,
+		"one trace has only a part of its data; 'rekern replay --code' tries a build "
+		"on that");
+	return true;
+}
+
 static int take_steps(struct rk_match *m)
 {
 	struct rk_walk *w = m->walk;
 	struct rk_half *halves = m->halves;
-	enum rk_author author = RK_BY_STEP;
+	enum rk_author author = is_excerpt_beside_whole(w, halves) ? RK_BY_UNSEEN : RK_BY_STEP;
 	int rc = 0;
 
 	RK_EACH_SIDE(side) {
@@ -228,10 +241,23 @@ static int take_transfers(struct rk_walk *w, const struct rk_half halves[RK_SIDE
 	return rc;
 }
 
+static void note_step(struct rk_walk *w, const struct rk_half halves[RK_SIDES],
+		      struct rk_counts before)
+{
+	const struct rk_half *ref = &halves[RK_REF];
+	uint32_t run = halves[RK_RUN].item;
+
+	if (rk_event_is_step(&ref->event))
+		rk_note_step(w->verdict, before, ref->event.step,
+			     ref->kernel ? ref->kernel->name : ref->event.name,
+			     run == RK_UNPAIRED ? 0 : rk_record_of(w, RK_RUN, run)->share);
+}
+
 /* Either item may be RK_UNPAIRED. */
 static int take(struct rk_walk *w, uint32_t ref, uint32_t run)
 {
 	const uint32_t items[] = {ref, run};
+	struct rk_counts before = rk_counts_of(w->verdict);
 	struct rk_match m = {w};
 	bool is_step = false;
 	int rc = 0;
@@ -251,6 +277,8 @@ static int take(struct rk_walk *w, uint32_t ref, uint32_t run)
 			rc = enter_gap(w, m.halves, side);
 	if (rc == 0)
 		rc = is_step ? take_steps(&m) : take_transfers(w, m.halves);
+	if (rc == 0)
+		note_step(w, m.halves, before);
 	rk_close_match(&m);
 	return rc;
 }

@@ -16,13 +16,6 @@
 /* Unmatched steps cannot be rerun. They are trusted to enlarge drift by no more than this. */
 #define RK_DETOUR_GAIN 64
 
-enum rk_side_name {
-	RK_REF,
-	RK_RUN,
-	RK_SIDES
-};
-#define RK_EACH_SIDE(s) for (enum rk_side_name s = RK_REF; s < RK_SIDES; s++)
-
 enum rk_family {
 	RK_STEPS,
 	RK_UPLOADS,

@@ -13,6 +13,8 @@
 #define WRAPPER_MAGIC 0x466243b1
 #define FATBIN_MAGIC 0xba55ed50
 #define FATBIN_ALIGNMENT 8
+#define FATBIN_VERSION 1
+#define FATBIN_HEADER_BYTES 16
 #define MAX_CODE_SIZE RK_GIB
 
 enum {
@@ -95,6 +97,7 @@ static int parse_entry(struct rk_image *image, struct rk_cursor *c, struct rk_er
 		.kind = kind == KIND_PTX ? RK_CODE_PTX : RK_CODE_CUBIN,
 		.arch = rk_number_at(&header, ENTRY_ARCH, 4),
 		.arch_specific = flags & FLAG_ARCH_SPECIFIC,
+		.header_size = header_size,
 		.stored = rk_take(c, padded),
 		.stored_size = padded,
 		.size = padded,
@@ -187,6 +190,71 @@ int rk_image_unpack(struct rk_buf *out, const struct rk_image_entry *entry, stru
 		return rk_fail(err, RK_EINVALID, "the code for sm_%u does not decompress",
 			       entry->arch);
 	return 0;
+}
+
+static void set_field(struct rk_buf *out, size_t at, uint64_t value, size_t size)
+{
+	if (!out->failed)
+		memcpy(out->data + at, &value, size);
+}
+
+/* PTX must end with a NUL. */
+static void add_plain_code(struct rk_buf *out, size_t header, const struct rk_buf *code)
+{
+	uint64_t flags = rk_load(out->data + header + ENTRY_FLAGS, 8);
+	size_t padding = FATBIN_ALIGNMENT - code->size % FATBIN_ALIGNMENT;
+
+	set_field(out, header + ENTRY_FLAGS, flags & ~(uint64_t)(FLAG_LZ4 | FLAG_ZSTD), 8);
+	set_field(out, header + ENTRY_PADDED_SIZE, code->size + padding, 8);
+	set_field(out, header + ENTRY_PACKED_SIZE, 0, 4);
+	set_field(out, header + ENTRY_UNPACKED_SIZE, 0, 8);
+	rk_buf_add(out, code->data, code->size);
+	rk_buf_number(out, 0, padding);
+}
+
+static int rebuild_entry(struct rk_buf *out, const struct rk_image_entry *entry, rk_edit_fn *edit,
+			 void *data, struct rk_error *err)
+{
+	const uint8_t *old = entry->stored - entry->header_size;
+	size_t header = out->size;
+	struct rk_buf code = {0};
+	int rc = rk_image_unpack(&code, entry, err);
+	bool is_changed = rc == 0 && edit(data, code.data, code.size);
+
+	rk_buf_add(out, old, entry->header_size);
+	if (!entry->header_size) {
+		rk_buf_add(out, code.data, code.size);
+	} else if (rc == 0 && !out->failed) {
+		edit(data, out->data + header, entry->header_size);
+		if (is_changed)
+			add_plain_code(out, header, &code);
+		else
+			rk_buf_add(out, entry->stored, rk_load(old + ENTRY_PADDED_SIZE, 8));
+	}
+	rk_buf_free(&code);
+	return rc;
+}
+
+int rk_image_rebuild(struct rk_buf *out, const struct rk_image *entries, rk_edit_fn *edit,
+		     void *data, struct rk_error *err)
+{
+	bool is_fatbin = entries->entries.count && entries->entries.items[0].header_size;
+	size_t start = out->size;
+	int rc = 0;
+
+	if (is_fatbin) {
+		rk_buf_number(out, FATBIN_MAGIC, 4);
+		rk_buf_number(out, FATBIN_VERSION, 2);
+		rk_buf_number(out, FATBIN_HEADER_BYTES, 2);
+		rk_buf_number(out, 0, 8);
+	}
+	RK_EACH(entry, &entries->entries)
+		if (rc == 0)
+			rc = rebuild_entry(out, entry, edit, data, err);
+	if (is_fatbin)
+		set_field(out, start + FATBIN_ENTRIES_SIZE, out->size - start - FATBIN_HEADER_BYTES,
+			  8);
+	return out->failed ? rk_no_memory(err) : rc;
 }
 
 /* PTX runs on anything newer. Machine code runs on later minor versions of its own major. */

@@ -25,6 +25,7 @@ struct rk_image_entry {
 	unsigned arch;	    /* 61 for sm_61 */
 	bool arch_specific; /* sm_90a: runs on that architecture alone */
 	enum rk_packing packing;
+	size_t header_size; /* of what a fatbin has before `stored`; 0 for bare code */
 	const uint8_t *stored;
 	size_t stored_size;
 	uint64_t size;
@@ -49,6 +50,15 @@ void rk_image_free(struct rk_image *image);
 
 /* Appends the entry's code to `out`, decompressed. */
 int rk_image_unpack(struct rk_buf *out, const struct rk_image_entry *entry, struct rk_error *err);
+
+/* Changes bytes in place, and says whether it did. */
+typedef bool rk_edit_fn(void *data, uint8_t *bytes, size_t size);
+/*
+ * Appends an image that holds these entries of another. `edit` gets each one's header and code. An
+ * entry that it changes is stored without compression.
+ */
+int rk_image_rebuild(struct rk_buf *out, const struct rk_image *entries, rk_edit_fn *edit,
+		     void *data, struct rk_error *err);
 
 bool rk_image_loads_on(const struct rk_image_entry *entry, unsigned arch);
 /* The newest entry of this kind that a device of architecture `arch` can load, or NULL. */

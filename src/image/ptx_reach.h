@@ -2,6 +2,7 @@
 #ifndef RK_IMAGE_PTX_REACH_H
 #define RK_IMAGE_PTX_REACH_H
 
+#include "base/ranges.h"
 #include "image/ptx.h"
 
 struct rk_ptx_reach {
@@ -27,6 +28,13 @@ int rk_ptx_kernel(struct rk_kernel_info *info, const struct rk_ptx *ptx, const c
  */
 int rk_ptx_retarget(struct rk_buf *out, const struct rk_ptx *ptx, const char *kernel, unsigned arch,
 		    unsigned driver_version, struct rk_error *err);
+
+/*
+ * Makes the blocks of a retargeted module's kernel exit at once, unless their number is in one of
+ * the ranges. The grid stays, so the others compute what they did before.
+ */
+int rk_ptx_keep_blocks(struct rk_buf *module, const char *kernel, const struct rk_range *ranges,
+		       size_t count, struct rk_error *err);
 
 /* The newest PTX that a driver of this CUDA version compiles: 77 for ISA 7.7. */
 unsigned rk_ptx_newest_isa(unsigned driver_version);

@@ -1,6 +1,7 @@
 /* What the launcher writes into a job's traces, before and after the processes do. */
 #include "job/job.h"
 
+#include "base/identity.h"
 #include "job/harvest.h"
 #include "job/machine.h"
 
@@ -348,7 +349,7 @@ static int in_partial(const struct rk_job_trace *trace, int rc, struct rk_error 
 }
 
 static int complete(struct rk_job *job, const struct rk_job_trace *trace,
-		    const struct notes *libraries, struct rk_error *err)
+		    const struct notes *shared, struct rk_error *err)
 {
 	struct rk_writer *writer = NULL;
 	int rc = rk_writer_resume(&writer, trace->partial.text, true, err);
@@ -358,7 +359,7 @@ static int complete(struct rk_job *job, const struct rk_job_trace *trace,
 	add_late_gaps(job, trace, writer);
 	if (!trace->member->begun && !job->session->initialized)
 		add_gap(job, trace, writer, rk_why_no_steps(job));
-	rk_write_facts(writer, &libraries->facts);
+	rk_write_facts(writer, &shared->facts);
 	if (!write_role(writer, job, trace) || !write_journal(writer, job, trace))
 		rc = rk_no_memory(err);
 	else
@@ -367,9 +368,37 @@ static int complete(struct rk_job *job, const struct rk_job_trace *trace,
 	return rc < 0 ? in_partial(trace, rc, err) : 0;
 }
 
+struct mentions {
+	struct notes *notes;
+	const struct rk_job *job;
+};
+
+static bool is_mentioned(const struct rk_job *job, const char *name)
+{
+	for (char **word = job->options->command; *word; word++)
+		if (strstr(*word, name))
+			return true;
+	RK_EACH(entry, &job->journal.entries)
+		if ((entry->kind == RK_ENTRY_FILE && strstr(entry->name, name)) ||
+		    (entry->kind == RK_ENTRY_OUTPUT && !job->options->forgets_output &&
+		     memmem(entry->data.data, entry->data.size, name, strlen(name))))
+			return true;
+	return false;
+}
+
+/* A report may be made on another machine, and must know these. The trace has them anyway. */
+static void note_if_mentioned(void *data, const char *kind, const char *name)
+{
+	const struct mentions *m = data;
+
+	if (is_mentioned(m->job, name))
+		m->notes->arena.failed |=
+			!rk_add_fact(&m->notes->facts, &m->notes->arena, "private ", kind, name);
+}
+
 int rk_complete_traces(struct rk_job *job, struct rk_error *err)
 {
-	struct notes libraries = {0};
+	struct notes shared = {0};
 	int rc = 0;
 
 	if (!choose_traces(job))
@@ -380,11 +409,12 @@ int rk_complete_traces(struct rk_job *job, struct rk_error *err)
 		       job->session->folder, &job->secrets,
 		       job->stopped || job->program.interrupted, NULL) < 0)
 		job->session->journal_is_short = true;
-	describe_libraries(&libraries, job);
+	describe_libraries(&shared, job);
+	rk_each_own_name(note_if_mentioned, &(struct mentions){&shared, job});
 	RK_EACH(trace, &job->traces)
 		if (rc == 0)
-			rc = complete(job, trace, &libraries, err);
-	free_notes(&libraries);
+			rc = complete(job, trace, &shared, err);
+	free_notes(&shared);
 	return rc;
 }
 

@@ -4,7 +4,6 @@
 #include "bisect/bisect.h"
 #include "compare/context.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -63,7 +62,7 @@ static void print_hunks(FILE *out, const struct rk_bisection *b,
 		rk_short_name(b->fault.name).text);
 	RK_EACH(hunk, &culprit->hunks.list)
 		for (const char *at = *hunk; *at && lines < MAX_HUNK_LINES; lines += *at++ == '\n')
-			if (!iscntrl((unsigned char)*at) || *at == '\n' || *at == '\t')
+			if (*at != '\r')
 				fputc(*at, out);
 	if (lines == MAX_HUNK_LINES)
 		fprintf(out, "... --json has the rest\n");
@@ -173,6 +172,7 @@ void rk_bisection_text(FILE *out, const struct rk_bisection *b)
 	print_divergence(out, b);
 	print_remarks(out, b);
 	print_method(out, b);
+	rk_print_report_command(out, b->report_command);
 }
 
 static json_t *words_of(const struct rk_words *words)
@@ -228,5 +228,7 @@ json_t *rk_bisection_json(const struct rk_bisection *b)
 			  "tested", tested, "fixed", b->options->seeks_fix, "confirmed",
 			  b->is_confirmed, "confidence", fmin(b->probability, 1), "failure_rate",
 			  b->rate, "left_out", b->gaps, "work", rk_json_text(b->work.text)));
+	json_object_set_new(json, "command", rk_json_text(b->command));
+	json_object_set_new(json, "report_command", rk_json_text(b->report_command));
 	return json;
 }

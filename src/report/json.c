@@ -8,11 +8,10 @@ json_t *rk_json_text(const char *text)
 	json_t *json = json_string(text);
 	char *copy = json ? NULL : strdup(text);
 
-	for (char *at = copy; at && *at; at++)
-		if (*at & 0x80)
-			*at = '?';
-	if (copy)
+	if (copy) {
+		rk_make_utf8(copy);
 		json = json_string(copy);
+	}
 	free(copy);
 	return json;
 }
@@ -21,7 +20,7 @@ int rk_json_print(FILE *out, json_t *json, struct rk_error *err)
 {
 	if (!json)
 		return rk_no_memory(err);
-	json_dumpf(json, out, JSON_INDENT(2));
+	json_dumpf(json, out, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 	fputc('\n', out);
 	json_decref(json);
 	return 0;
@@ -161,14 +160,21 @@ static json_t *steps_of(const struct rk_verdict *verdict)
 			 "relocated", (json_int_t)verdict->relocated);
 }
 
+static json_t *hash_of(struct rk_hash hash)
+{
+	return text_or_null(rk_hash_label(hash).text);
+}
+
 static json_t *files_of(const struct rk_verdict *verdict)
 {
 	json_t *list = json_array();
 
 	RK_EACH(file, &verdict->changed_inputs)
 		json_array_append_new(
-			list, json_pack("{so so so so}", "path", rk_json_text(file->path),
-					"expected_path", text_or_null(file->expected_path), "size",
+			list, json_pack("{so so so so so so}", "path", rk_json_text(file->path),
+					"hash", hash_of(file->actual_hash), "expected_hash",
+					hash_of(file->expected_hash), "expected_path",
+					text_or_null(file->expected_path), "size",
 					file->was_read ? json_integer((json_int_t)file->actual_size)
 						       : json_null(),
 					"expected_size",
@@ -221,6 +227,14 @@ static json_t *run_of(const struct rk_verdict *v)
 		"environment", environment_of(v), "next_command", text_or_null(v->next_command));
 }
 
+static json_t *reproduction_of(const struct rk_verdict *v)
+{
+	if (!v->reproduction)
+		return json_null();
+	return json_pack("{sb so so}", "reproduced", v->reproduction == RK_REPRODUCED, "reporter",
+			 rk_json_device(&v->reporter), "text", rk_json_text(v->reproduction_text));
+}
+
 json_t *rk_report_json(const struct rk_verdict *verdict)
 {
 	const char *ran = verdict->run_path ? "own" : "recorded";
@@ -244,6 +258,8 @@ json_t *rk_report_json(const struct rk_verdict *verdict)
 		{"gaps", remarks_of(verdict, RK_REMARK_GAP)},
 		{"allowed_gaps", remarks_of(verdict, RK_REMARK_ACCEPTED_GAP)},
 		{"notes", remarks_of(verdict, RK_REMARK_NOTE)},
+		{"reproduction", reproduction_of(verdict)},
+		{"report_command", text_or_null(verdict->report_command)},
 	};
 	json_t *json = json_object();
 	bool failed = false;

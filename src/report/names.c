@@ -1,8 +1,6 @@
 #include "report/report.h"
 
-#include "image/signature.h"
-
-#define EMULATED " (emulated)"
+#include <inttypes.h>
 
 const char *rk_conclusion_name(enum rk_conclusion conclusion)
 {
@@ -16,39 +14,28 @@ const char *rk_conclusion_name(enum rk_conclusion conclusion)
 	return names[conclusion];
 }
 
-const char *rk_divergence_kind_name(enum rk_divergence_kind kind)
+const char *rk_divergence_phrase(enum rk_divergence_kind kind)
 {
-	static const char *const names[] = {
-		[RK_DIVERGENCE_VALUES] = "values",
-		[RK_DIVERGENCE_LAUNCH_FAILED] = "launch-failed",
-		[RK_DIVERGENCE_FAULT] = "fault",
-		[RK_DIVERGENCE_INPUT] = "input",
-		[RK_DIVERGENCE_LAUNCH_CONFIG] = "launch-config",
-		[RK_DIVERGENCE_SEQUENCE] = "sequence",
+	static const char *const phrases[] = {
+		[RK_DIVERGENCE_VALUES] = "gives other values",
+		[RK_DIVERGENCE_LAUNCH_FAILED] = "launches on only one of the two devices",
+		[RK_DIVERGENCE_FAULT] = "finishes on only one of the two devices",
+		[RK_DIVERGENCE_INPUT] = "is given other data",
+		[RK_DIVERGENCE_LAUNCH_CONFIG] = "has another launch",
+		[RK_DIVERGENCE_SEQUENCE] = "is where the runs take other paths",
 	};
 
-	return names[kind];
+	return phrases[kind];
 }
 
-struct rk_line rk_short_name(const char *demangled)
+struct rk_label rk_hash_label(struct rk_hash hash)
 {
-	struct rk_line line;
-	size_t length;
-	const char *name = rk_signature_name(demangled, &length);
+	struct rk_label label = {""};
 
-	snprintf(line.text, sizeof line.text, "%.*s", (int)length, name);
-	return line;
-}
-
-struct rk_line rk_device_line(const struct rk_device_info *device)
-{
-	size_t card = strlen(device->card) -
-		      (rk_ends_with(device->card, EMULATED) ? strlen(EMULATED) : 0);
-	struct rk_line line;
-
-	snprintf(line.text, sizeof line.text, "%s (%.*s, sm_%u%s)", device->name, (int)card,
-		 device->card, device->arch, device->emulated ? ", emulated" : "");
-	return line;
+	if (hash.low || hash.high)
+		snprintf(label.text, sizeof label.text, "%016" PRIx64 "%016" PRIx64, hash.high,
+			 hash.low);
+	return label;
 }
 
 static struct rk_label shape_label(const uint32_t shape[3])

@@ -2,14 +2,17 @@
 #ifndef RK_REPORT_REPORT_H
 #define RK_REPORT_REPORT_H
 
-#include "compare/verdict.h"
+#include "compare/context.h"
 
 #include <jansson.h>
 #include <stdio.h>
 
 #define RK_JSON_SCHEMA 1
 
-void rk_report_text(FILE *out, const struct rk_verdict *verdict);
+/* A new string that is safe for a terminal, or NULL. The brief one lacks files and environments. */
+char *rk_report_text(const struct rk_verdict *verdict, bool is_brief);
+/* The last lines of a verdict or a bisection. */
+void rk_print_report_command(FILE *out, const char *command);
 /* NULL when out of memory. */
 json_t *rk_report_json(const struct rk_verdict *verdict);
 
@@ -35,16 +38,11 @@ json_t *rk_bisection_json(const struct rk_bisection *b);
 /* names.c: the words that both forms, and other verbs, use. */
 
 const char *rk_conclusion_name(enum rk_conclusion conclusion);
-const char *rk_divergence_kind_name(enum rk_divergence_kind kind);
+/* "gives other values" and the like. */
+const char *rk_divergence_phrase(enum rk_divergence_kind kind);
+/* Empty for a hash that is not known. */
+struct rk_label rk_hash_label(struct rk_hash hash);
 
-struct rk_line {
-	char text[512];
-};
-
-/* A function's own name, without namespaces, template arguments or parameters. */
-struct rk_line rk_short_name(const char *demangled);
-/* "cpu:a100 (A100, sm_80, emulated)" */
-struct rk_line rk_device_line(const struct rk_device_info *device);
 /* "grid 4x2, block 256, 16 KiB of dynamic shared memory" */
 struct rk_line rk_launch_line(const struct rk_launch *launch);
 

@@ -1,4 +1,4 @@
-/* The verdict for a terminal. It ends with the conclusion. */
+/* The verdict for a terminal. It ends with the conclusion, and what to do next. */
 #include "report/report.h"
 
 #include <inttypes.h>
@@ -65,19 +65,11 @@ static void print_launches(FILE *out, const struct rk_verdict *verdict)
 
 static void print_divergence(FILE *out, const struct rk_verdict *verdict)
 {
-	static const char *const headlines[] = {
-		[RK_DIVERGENCE_VALUES] = "gives other values",
-		[RK_DIVERGENCE_LAUNCH_FAILED] = "launches on only one of the two devices",
-		[RK_DIVERGENCE_FAULT] = "finishes on only one of the two devices",
-		[RK_DIVERGENCE_INPUT] = "is given other data",
-		[RK_DIVERGENCE_LAUNCH_CONFIG] = "has another launch",
-		[RK_DIVERGENCE_SEQUENCE] = "is where the runs take other paths",
-	};
 	const struct rk_divergence *d = &verdict->first;
 
 	fprintf(out, "\nFirst divergence: %s, %s%s%s\n",
 		rk_step_line(verdict, d->role, d->step).text, rk_short_name(d->name).text,
-		d->name[0] ? ", " : "", headlines[d->kind]);
+		d->name[0] ? ", " : "", rk_divergence_phrase(d->kind));
 	if (d->file)
 		fprintf(out, "  file      %s\n", d->file);
 	if (d->output)
@@ -138,10 +130,14 @@ static void print_setting(FILE *out, const struct rk_verdict *verdict)
 {
 	if (verdict->reference.name[0])
 		fprintf(out, "Recorded on %s\n", rk_device_line(&verdict->reference).text);
-	if (verdict->run_path)
+	if (verdict->reproduction)
+		fprintf(out, "Reported on %s\n", rk_device_line(&verdict->reporter).text);
+	if (verdict->run_path && !verdict->reproduction)
 		rk_print_runs(out, verdict);
 	else
 		fprintf(out, "Replayed on %s\n", rk_device_line(&verdict->device).text);
+	if (verdict->run_path && verdict->reproduction)
+		fprintf(out, "Each step ran the reporter's code on the reporter's inputs\n");
 	if (verdict->compared && !verdict->run_path)
 		fprintf(out, "Each step ran the %s%s on its recorded inputs, %s\n",
 			verdict->code_path ? "code of " : "recorded code",
@@ -173,7 +169,7 @@ static void print_conclusion(FILE *out, const struct rk_verdict *verdict)
 	fprintf(out, "\n");
 }
 
-void rk_report_text(FILE *out, const struct rk_verdict *verdict)
+static void print_verdict(FILE *out, const struct rk_verdict *verdict, bool is_brief)
 {
 	print_setting(out, verdict);
 	if (verdict->diverged)
@@ -181,7 +177,8 @@ void rk_report_text(FILE *out, const struct rk_verdict *verdict)
 	if (verdict->diverged > 1)
 		print_remarks(out, verdict, RK_REMARK_DIVERGED, "All that diverged");
 	rk_print_drift(out, verdict);
-	rk_print_surroundings(out, verdict);
+	if (!is_brief)
+		rk_print_surroundings(out, verdict);
 	print_remarks(out, verdict, RK_REMARK_UNSTABLE, "Unstable, which is no divergence");
 	print_remarks(out, verdict, RK_REMARK_GAP, "Gaps");
 	print_remarks(out, verdict, RK_REMARK_ACCEPTED_GAP,
@@ -194,4 +191,31 @@ void rk_report_text(FILE *out, const struct rk_verdict *verdict)
 			"then check full.rekern on the other:\n  %s\n",
 			verdict->next_command);
 	print_conclusion(out, verdict);
+	if (verdict->reproduction)
+		fprintf(out, "%s: %s\n",
+			verdict->reproduction == RK_REPRODUCED ? "reproduced"
+							       : "not reproduced here",
+			verdict->reproduction_text);
+	rk_print_report_command(out, verdict->report_command);
+}
+
+void rk_print_report_command(FILE *out, const char *command)
+{
+	if (command)
+		fprintf(out, "\nFor a report to attach to an issue:\n  %s\n", command);
+}
+
+char *rk_report_text(const struct rk_verdict *verdict, bool is_brief)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return NULL;
+	print_verdict(out, verdict, is_brief);
+	fclose(out);
+	if (text)
+		rk_make_printable(text, "\n");
+	return text;
 }

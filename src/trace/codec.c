@@ -6,7 +6,6 @@
 
 #include "base/minifloat.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
 static bool is_missing(const struct rk_codec *c)
@@ -106,9 +105,8 @@ static void code_raw_text(struct rk_codec *c, const char **text)
 static void code_text(struct rk_codec *c, const char **text)
 {
 	code_raw_text(c, text);
-	for (char *at = (char *)*text; !c->out && *at; at++)
-		if (iscntrl((unsigned char)*at))
-			*at = '?';
+	if (!c->out)
+		rk_make_printable((char *)*text, "");
 }
 
 static void code_fixed_text(struct rk_codec *c, char *text, size_t capacity)
@@ -269,6 +267,20 @@ static void code_view(struct rk_codec *c, void *item)
 		view->dtype = RK_DTYPE_UNKNOWN;
 }
 
+static void code_range(struct rk_codec *c, void *item)
+{
+	struct rk_range *range = item;
+
+	NUMBER(c, range->start);
+	NUMBER(c, range->size);
+}
+
+static bool lies_in_a_buffer(const struct rk_view *view, const struct rk_event *event)
+{
+	return view->buffer < event->buffers.count &&
+	       rk_fits(view->offset, view->length, event->buffers.items[view->buffer].size);
+}
+
 void rk_code_event(struct rk_codec *c, struct rk_event *event)
 {
 	NUMBER(c, event->kind);
@@ -288,10 +300,12 @@ void rk_code_event(struct rk_codec *c, struct rk_event *event)
 	NUMBER(c, event->is_summary);
 	if (event->is_summary)
 		code_hash(c, &event->data_hash);
+	LIST(c, &event->excerpt.focus, code_view);
+	LIST(c, &event->excerpt.blocks, code_range);
 	RK_EACH(view, &event->views)
-		c->failed |= view->buffer >= event->buffers.count ||
-			     !rk_fits(view->offset, view->length,
-				      event->buffers.items[view->buffer].size);
+		c->failed |= !lies_in_a_buffer(view, event);
+	RK_EACH(view, &event->excerpt.focus)
+		c->failed |= !view->length || !lies_in_a_buffer(view, event);
 }
 
 static void code_summary(struct rk_codec *c, void *item)
@@ -412,6 +426,8 @@ void rk_event_free(struct rk_event *event)
 	rk_vec_free(&event->launch.params);
 	rk_vec_free(&event->buffers);
 	rk_vec_free(&event->views);
+	rk_vec_free(&event->excerpt.focus);
+	rk_vec_free(&event->excerpt.blocks);
 	rk_vec_free(&event->sketches);
 	rk_arena_free(&event->arena);
 }

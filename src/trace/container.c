@@ -50,16 +50,18 @@ static int cannot(const char *verb, const struct rk_container *file, struct rk_e
 		       errno ? strerror(errno) : "it has become shorter");
 }
 
-static int open_file(struct rk_container *file, const char *path, int flags, struct rk_error *err)
+static int take_file(struct rk_container *file, int fd, const char *path, const char *verb,
+		     struct rk_error *err)
 {
+	int cause = errno;
 	struct stat status;
 
-	*file = (struct rk_container){.fd = -1, .path = strdup(path)};
+	*file = (struct rk_container){.fd = fd, .path = strdup(path)};
 	if (!file->path)
 		return rk_no_memory(err);
-	file->fd = open(path, flags | O_CLOEXEC | O_NONBLOCK, 0666);
+	errno = cause;
 	if (file->fd < 0 || fstat(file->fd, &status) < 0)
-		return cannot(flags & O_CREAT ? "create" : "open", file, err);
+		return cannot(verb, file, err);
 	if (!S_ISREG(status.st_mode))
 		return rk_fail(err, RK_EINVALID, "%s is %s, and a trace must be a plain file", path,
 			       S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
@@ -88,16 +90,6 @@ static int write_header(struct rk_container *file, struct rk_error *err)
 		rc = cannot("write", file, err);
 	file->size = header.size;
 	rk_buf_free(&header);
-	return rc;
-}
-
-int rk_container_create(struct rk_container *file, const char *path, struct rk_error *err)
-{
-	int rc;
-
-	if ((rc = open_file(file, path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND, err)) < 0 ||
-	    (rc = write_header(file, err)) < 0)
-		rk_container_close(file);
 	return rc;
 }
 
@@ -147,15 +139,30 @@ static int read_header(struct rk_container *file, struct rk_error *err)
 	return 0;
 }
 
-int rk_container_open(struct rk_container *file, const char *path, bool writable,
-		      struct rk_error *err)
+int rk_container_adopt(struct rk_container *file, int fd, const char *name, bool is_new,
+		       struct rk_error *err)
 {
 	int rc;
 
-	if ((rc = open_file(file, path, writable ? O_RDWR | O_APPEND : O_RDONLY, err)) < 0 ||
-	    (rc = read_header(file, err)) < 0)
+	if ((rc = take_file(file, fd, name, is_new ? "create" : "open", err)) < 0 ||
+	    (rc = is_new ? write_header(file, err) : read_header(file, err)) < 0)
 		rk_container_close(file);
 	return rc;
+}
+
+int rk_container_create(struct rk_container *file, const char *path, struct rk_error *err)
+{
+	int flags = O_RDWR | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NONBLOCK;
+
+	return rk_container_adopt(file, open(path, flags, 0666), path, true, err);
+}
+
+int rk_container_open(struct rk_container *file, const char *path, bool writable,
+		      struct rk_error *err)
+{
+	int flags = (writable ? O_RDWR | O_APPEND : O_RDONLY) | O_CLOEXEC | O_NONBLOCK;
+
+	return rk_container_adopt(file, open(path, flags), path, false, err);
 }
 
 void rk_container_close(struct rk_container *file)

@@ -61,6 +61,9 @@ static inline uint64_t rk_record_end(const struct rk_record *record)
 int rk_container_create(struct rk_container *file, const char *path, struct rk_error *err);
 int rk_container_open(struct rk_container *file, const char *path, bool writable,
 		      struct rk_error *err);
+/* Takes over an open file, even after an error. An empty one is made a trace if it `is_new`. */
+int rk_container_adopt(struct rk_container *file, int fd, const char *name, bool is_new,
+		       struct rk_error *err);
 void rk_container_close(struct rk_container *file);
 
 /* Takes type, flags and key from `record`, and fills in the rest. It compresses where that pays. */

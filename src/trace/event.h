@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/dtype.h"
 #include "base/hash.h"
+#include "base/ranges.h"
 #include "base/util.h"
 #include "base/vec.h"
 #include "device/info.h"
@@ -152,6 +153,15 @@ struct rk_ending {
 	const char *gap;      /* why there are no outputs */
 };
 
+/*
+ * What is left of a step that was cut down for a reproducer. Bytes that it does not need are zero.
+ * Both lists are empty in a whole step.
+ */
+struct rk_excerpt {
+	RK_VEC(struct rk_view) focus;	/* the only bytes that are compared */
+	RK_VEC(struct rk_range) blocks; /* the only ones that run, counted along x, y, z; or all */
+};
+
 struct rk_event {
 	uint64_t id;
 	uint32_t kind;
@@ -170,6 +180,7 @@ struct rk_event {
 	uint64_t time;		  /* in nanoseconds since 1970; 0 when unknown */
 	bool is_summary;	  /* then buffers and uploads have no contents */
 	struct rk_hash data_hash; /* stands for `data` in a summary */
+	struct rk_excerpt excerpt;
 	struct rk_ending ending;
 	RK_VEC(struct rk_sketch) sketches; /* they come with the ending */
 	struct rk_arena arena;		   /* holds the text and bytes of an event that was read */

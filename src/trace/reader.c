@@ -55,15 +55,17 @@ static int read_facts(struct rk_trace *trace, struct rk_error *err)
 	return rc;
 }
 
-int rk_trace_open(struct rk_trace **out, const char *path, struct rk_error *err)
+static int take_container(struct rk_trace **out, struct rk_container *file, struct rk_error *err)
 {
 	struct rk_trace *trace = calloc(1, sizeof *trace);
 	int rc;
 
-	if (!trace)
+	if (!trace) {
+		rk_container_close(file);
 		return rk_no_memory(err);
-	if ((rc = rk_container_open(&trace->file, path, false, err)) < 0 ||
-	    (rc = rk_index_open(trace, err)) < 0 || (rc = read_facts(trace, err)) < 0) {
+	}
+	trace->file = *file;
+	if ((rc = rk_index_open(trace, err)) < 0 || (rc = read_facts(trace, err)) < 0) {
 		rk_trace_free(trace);
 		return rc;
 	}
@@ -72,6 +74,27 @@ int rk_trace_open(struct rk_trace **out, const char *path, struct rk_error *err)
 	trace->summary.bytes = trace->file.size;
 	*out = trace;
 	return 0;
+}
+
+int rk_trace_open(struct rk_trace **out, const char *path, struct rk_error *err)
+{
+	struct rk_container file;
+	int rc = rk_container_open(&file, path, false, err);
+
+	return rc < 0 ? rc : take_container(out, &file, err);
+}
+
+int rk_trace_adopt(struct rk_trace **out, int fd, const char *name, struct rk_error *err)
+{
+	struct rk_container file;
+	int rc = rk_container_adopt(&file, fd, name, false, err);
+
+	return rc < 0 ? rc : take_container(out, &file, err);
+}
+
+int rk_trace_descriptor(const struct rk_trace *trace)
+{
+	return trace->file.fd;
 }
 
 void rk_trace_free(struct rk_trace *trace)

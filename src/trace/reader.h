@@ -18,6 +18,10 @@ struct rk_trace_summary {
 };
 
 int rk_trace_open(struct rk_trace **out, const char *path, struct rk_error *err);
+/* Takes over an open file, even after an error. `name` stands for its path. */
+int rk_trace_adopt(struct rk_trace **out, int fd, const char *name, struct rk_error *err);
+/* The trace keeps it. */
+int rk_trace_descriptor(const struct rk_trace *trace);
 void rk_trace_free(struct rk_trace *trace);
 const struct rk_trace_summary *rk_trace_summary(const struct rk_trace *trace);
 /* The first value of this name, or NULL. */

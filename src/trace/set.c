@@ -102,16 +102,20 @@ struct rk_label rk_role_label(struct rk_role role)
 	return label;
 }
 
+int rk_set_take(struct rk_set *set, struct rk_trace *trace, struct rk_error *err)
+{
+	if (rk_vec_push(&set->members, (struct rk_set_member){trace, rk_trace_role(trace)}))
+		return 0;
+	rk_trace_free(trace);
+	return rk_no_memory(err);
+}
+
 int rk_set_add(struct rk_set *set, const char *path, struct rk_error *err)
 {
 	struct rk_trace *trace;
 	int rc = rk_trace_open(&trace, path, err);
 
-	if (rc < 0 ||
-	    rk_vec_push(&set->members, (struct rk_set_member){trace, rk_trace_role(trace)}))
-		return rc;
-	rk_trace_free(trace);
-	return rk_no_memory(err);
+	return rc < 0 ? rc : rk_set_take(set, trace, err);
 }
 
 static int add_member(void *data, const char *path, int rank)

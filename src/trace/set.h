@@ -39,6 +39,8 @@ struct rk_member_path {
 
 /* Free the set even after an error. */
 int rk_set_open(struct rk_set *set, const char *name, struct rk_error *err);
+/* The set then owns the trace, even after an error. It may be a zeroed set. */
+int rk_set_take(struct rk_set *set, struct rk_trace *trace, struct rk_error *err);
 /* Adds one file to a set, which may be a zeroed one. */
 int rk_set_add(struct rk_set *set, const char *path, struct rk_error *err);
 void rk_set_free(struct rk_set *set);

@@ -1,9 +1,11 @@
 #include "trace/writer.h"
 
+#include "base/io.h"
 #include "trace/codec.h"
 #include "trace/container.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -106,18 +108,37 @@ static int hand_over(struct rk_writer **out, struct rk_writer *writer, int rc)
 	return rc;
 }
 
+static int start(struct rk_writer **out, struct rk_container *file, const struct rk_facts *facts,
+		 struct rk_error *err)
+{
+	struct rk_writer *writer = calloc(1, sizeof *writer);
+
+	if (!writer) {
+		rk_container_close(file);
+		return rk_no_memory(err);
+	}
+	writer->file = *file;
+	rk_write_facts(writer, facts);
+	return hand_over(out, writer, rk_writer_status(writer, err));
+}
+
 int rk_writer_create(struct rk_writer **out, const char *path, const struct rk_facts *facts,
 		     struct rk_error *err)
 {
-	struct rk_writer *writer = calloc(1, sizeof *writer);
-	int rc;
+	struct rk_container file;
+	int rc = rk_container_create(&file, path, err);
 
-	if (!writer)
-		return rk_no_memory(err);
-	if ((rc = rk_container_create(&writer->file, path, err)) < 0)
-		return hand_over(out, writer, rc);
-	rk_write_facts(writer, facts);
-	return hand_over(out, writer, rk_writer_status(writer, err));
+	return rc < 0 ? rc : start(out, &file, facts, err);
+}
+
+int rk_writer_scratch(struct rk_writer **out, const char *name, const struct rk_facts *facts,
+		      struct rk_error *err)
+{
+	struct rk_container file;
+	int fd = rk_scratch_file(err);
+	int rc = fd < 0 ? fd : rk_container_adopt(&file, fd, name, true, err);
+
+	return rc < 0 ? rc : start(out, &file, facts, err);
 }
 
 /* A file system without locks is taken as free. */
@@ -292,8 +313,7 @@ static void write_index(struct rk_writer *writer, struct rk_footer *footer)
 	rk_vec_free(&entries);
 }
 
-int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,
-		   struct rk_error *err)
+static int write_end(struct rk_writer *writer, struct rk_stop stop, struct rk_error *err)
 {
 	struct rk_footer footer = {stop, writer->events, rk_low_bits(RK_RECORD_TYPE_END) - 1};
 	struct rk_codec c = start_payload(writer);
@@ -304,11 +324,28 @@ int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *pa
 	offset = append_payload(writer, &c, RK_RECORD_FOOTER, rk_key(0, 0));
 	append(writer, RK_RECORD_TAIL, rk_key(0, 0), &offset, sizeof offset);
 	rk_vec_free(&footer.pages);
-	if (writer->rc < 0)
-		return rk_writer_status(writer, err);
-	if (fsync(writer->file.fd) < 0 || rename(writer->file.path, path) < 0)
+	return rk_writer_status(writer, err);
+}
+
+int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,
+		   struct rk_error *err)
+{
+	int rc = write_end(writer, stop, err);
+
+	if (rc == 0 && (fsync(writer->file.fd) < 0 || rename(writer->file.path, path) < 0))
 		return rk_fail(err, RK_EIO, "cannot finish %s: %s", path, strerror(errno));
-	return 0;
+	return rc;
+}
+
+int rk_writer_reopen(struct rk_trace **out, struct rk_writer *writer, struct rk_stop stop,
+		     struct rk_error *err)
+{
+	int rc = write_end(writer, stop, err);
+
+	if (rc < 0)
+		return rc;
+	return rk_trace_adopt(out, fcntl(writer->file.fd, F_DUPFD_CLOEXEC, 0), writer->file.path,
+			      err);
 }
 
 void rk_writer_abandon(struct rk_writer *writer)

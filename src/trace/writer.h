@@ -6,7 +6,7 @@
 #define RK_TRACE_WRITER_H
 
 #include "base/error.h"
-#include "trace/journal.h"
+#include "trace/reader.h"
 
 #define RK_PARTIAL_SUFFIX ".partial"
 
@@ -14,6 +14,9 @@ struct rk_writer;
 
 int rk_writer_create(struct rk_writer **out, const char *path, const struct rk_facts *facts,
 		     struct rk_error *err);
+/* The same in a temporary file, which only rk_writer_reopen can get at. */
+int rk_writer_scratch(struct rk_writer **out, const char *name, const struct rk_facts *facts,
+		      struct rk_error *err);
 /*
  * Goes on with an unsealed trace, after its last whole record. RK_EBUSY when another process has
  * it open, unless `by_force` says that the other has stopped writing.
@@ -53,5 +56,9 @@ void rk_write_noise(struct rk_writer *writer, uint64_t event, const struct rk_no
 /* Adds the index and the footer, flushes the file to disk and gives it its final name. */
 int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,
 		   struct rk_error *err);
+
+/* Completes a temporary trace, and opens it for reading. */
+int rk_writer_reopen(struct rk_trace **out, struct rk_writer *writer, struct rk_stop stop,
+		     struct rk_error *err);
 
 #endif

@@ -132,6 +132,13 @@ uint64_t rekernCpuProgress(void)
 	return progress;
 }
 
+void rekernCpuWatch(struct rk_cpu_watcher watcher)
+{
+	rk_lock();
+	rk_cpu.watcher = watcher;
+	rk_leave(NULL);
+}
+
 /* Exit handlers that were registered before cuInit find the driver gone, as with NVIDIA's. */
 static void at_exit(void)
 {

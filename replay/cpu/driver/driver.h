@@ -21,6 +21,7 @@ struct rk_cpu {
 	struct rk_buf output; /* from printf in kernels, until the host next waits */
 	uint64_t clock;
 	uint64_t progress;
+	struct rk_cpu_watcher watcher;
 };
 
 extern struct rk_cpu rk_cpu;

@@ -125,6 +125,7 @@ static bool start(struct launch *launch, const struct rk_function *function)
 		.first_clock = rk_cpu.clock,
 		.find_memory = reachable_memory,
 		.output = &rk_cpu.output,
+		.watcher = rk_cpu.watcher,
 	};
 
 	memcpy(exec.grid, r->grid, sizeof exec.grid);

@@ -87,12 +87,25 @@ static void out_of_bounds(struct rk_warp *warp, const struct rk_op *op, unsigned
 			 rk_plural(size), address);
 }
 
+static void show_watcher(const struct rk_warp *warp, uint64_t generic_address, unsigned size,
+			 const char *verb)
+{
+	const struct rk_cpu_watcher *watcher = &warp->grid->launch.watcher;
+
+	if (rk_space_of(generic_address) == RK_PTX_GLOBAL)
+		watcher->see(watcher->data,
+			     (struct rk_cpu_access){warp->block->number, generic_address, size,
+						    !rk_streq(verb, "reads")});
+}
+
 uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 		      enum rk_ptx_space space, uint64_t address, unsigned size, const char *verb)
 {
 	uint64_t generic = (address & address_bits(space)) + rk_window(space);
 	struct rk_span span = span_at(warp, lane, generic);
 
+	if (warp->grid->launch.watcher.see)
+		show_watcher(warp, generic, size, verb);
 	if (!rk_fits(generic - span.start, size, span.size)) {
 		out_of_bounds(warp, op, lane, generic, size, verb);
 		return NULL;
@@ -150,7 +163,7 @@ VECTORIZED bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp,
 		hosts[lane] = (uint8_t *)(host + addresses[lane]);
 		host += stride;
 	}
-	if (!bad)
+	if (!bad && !warp->grid->launch.watcher.see)
 		return true;
 	FOR_LANES(lane, mask) {
 		hosts[lane] =
@@ -178,7 +191,7 @@ INLINE bool has_stride(const void *row, bool is_wide, uint32_t stride)
 }
 
 VECTORIZED uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, const struct rk_op *op,
-				     unsigned size)
+				     unsigned size, const char *verb)
 {
 	rk_ref ref = op->sources[0];
 	uint64_t first = rk_get(warp, ref, 0);
@@ -192,5 +205,7 @@ VECTORIZED uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, con
 	if (span.start == LOCAL_WINDOW || address & (size - 1) ||
 	    !rk_fits(address - span.start, (LANES - 1) * *stride + size, span.size))
 		return NULL;
+	if (warp->grid->launch.watcher.see)
+		show_watcher(warp, address, (LANES - 1) * *stride + size, verb);
 	return span.host + (address - span.start);
 }

@@ -2,6 +2,7 @@
 #ifndef RK_EXEC_EXEC_H
 #define RK_EXEC_EXEC_H
 
+#include "device/cuda.h"
 #include "device/spec.h"
 #include "image/ptx.h"
 
@@ -49,6 +50,7 @@ struct rk_exec_launch {
 	/* The allocation that holds `address`; its size is 0 when there is none. */
 	struct rk_span (*find_memory)(uint64_t address);
 	struct rk_buf *output; /* takes what the kernel prints */
+	struct rk_cpu_watcher watcher;
 };
 
 enum rk_grid_state {

@@ -237,7 +237,7 @@ bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct 
  * memory, with `*stride` set to 0 or `size`. Else NULL, and never a fault.
  */
 uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, const struct rk_op *op,
-			  unsigned size);
+			  unsigned size, const char *verb);
 /* Where the space starts among generic addresses. */
 uint64_t rk_window(enum rk_ptx_space space);
 enum rk_ptx_space rk_space_of(uint64_t generic_address);

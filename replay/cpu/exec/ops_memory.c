@@ -39,7 +39,7 @@ INLINE bool load_run(struct rk_warp *warp, const struct rk_op *op, size_t size)
 {
 	uint8_t *row = rk_row(warp, op->results[0]);
 	unsigned stride;
-	const uint8_t *host = rk_translate_run(&stride, warp, op, size);
+	const uint8_t *host = rk_translate_run(&stride, warp, op, size, "reads");
 	uint64_t first;
 
 	if (!host)
@@ -58,7 +58,7 @@ INLINE bool load_run(struct rk_warp *warp, const struct rk_op *op, size_t size)
 INLINE bool store_run(struct rk_warp *warp, const struct rk_op *op, size_t size)
 {
 	unsigned stride;
-	uint8_t *host = rk_translate_run(&stride, warp, op, size);
+	uint8_t *host = rk_translate_run(&stride, warp, op, size, "writes");
 
 	return host && stride && memcpy(host, rk_row(warp, op->sources[1]), size * LANES);
 }
