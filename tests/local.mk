@@ -26,11 +26,14 @@ tests_run_SOURCES = \
 	tests/end_to_end/builds.c \
 	tests/end_to_end/checking.c \
 	tests/end_to_end/comparing.c \
+	tests/end_to_end/page.c \
 	tests/end_to_end/portability.c \
 	tests/end_to_end/processes.c \
 	tests/end_to_end/project.c \
 	tests/end_to_end/recording.c \
 	tests/end_to_end/replaying.c \
+	tests/end_to_end/reporting.c \
+	tests/end_to_end/reproducing.c \
 	tests/end_to_end/running.c \
 	tests/end_to_end/seeds.c \
 	tests/end_to_end/selftest.c \
@@ -41,9 +44,12 @@ tests_run_SOURCES = \
 	tests/image/images.c \
 	tests/nvidia/driver.c \
 	tests/nvidia/tools.c \
+	tests/report/charts.c \
 	tests/run.c \
 	tests/support/cpu.c \
 	tests/support/cpu.h \
+	tests/support/hostile.c \
+	tests/support/hostile.h \
 	tests/support/support.c \
 	tests/support/support.h \
 	tests/trace/traces.c
@@ -51,13 +57,13 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 	-DCC='"$(CC)"' -DNVCC='"$(NVCC) $(NVCCFLAGS)"' -DCUDA_INCLUDE='"$(CUDA_INCLUDE)"' \
 	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
 	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
-tests_run_LDADD = libselftest.a libbisect.a libexec.a libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) \
-	$(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+tests_run_LDADD = libselftest.a libreport.a libbisect.a libexec.a libcompare.a $(LOWER_LAYERS) \
+	$(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
 EXTRA_PROGRAMS = tests/bench/align
 tests_bench_align_SOURCES = tests/bench/align.c
 tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
 CLEANFILES += $(EXTRA_PROGRAMS)
 
-EXTRA_DIST += tests/bench/bisect.sh tests/bench/slurm.sh \
-	tests/nvidia/requests.txt tests/support/bin/rekern
+EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
+	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern

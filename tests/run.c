@@ -15,12 +15,12 @@
 /* The slowest come first. */
 /* clang-format off */
 #define SUITES(X) \
-	X(builds) X(bisecting) X(searching) \
+	X(builds) X(bisecting) X(searching) X(reproducing) X(page) X(reporting) \
 	X(comparing) X(checking) X(replaying) X(selftest) X(nvidia_tools) X(verbs) X(recording) \
 	X(serializing) X(two_ways) X(processes) X(seeds) X(surroundings) X(rules) X(alignment) \
 	X(traces) X(running) X(project) X(portability) X(nvidia_driver) X(execution) X(images) \
 	X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) X(numbers) \
-	X(containers)
+	X(charts) X(containers)
 /* clang-format on */
 
 #define DECLARE(name) void add_##name(SRunner *runner);

@@ -14,6 +14,11 @@ struct rk_hash {
 /* XXH3-128. It guards against accidents, not forgery. */
 struct rk_hash rk_hash_bytes(const void *data, size_t size);
 struct rk_hash rk_hash_text(const char *text);
+/*
+ * The hash of a file's contents, as `xxhsum -H2` gives it. Above 1 GiB it covers 1024 blocks of
+ * 1 MiB, spread evenly. It leaves the file's position alone, and calls no allocator.
+ */
+bool rk_hash_file(struct rk_hash *hash, int fd, uint64_t size);
 
 static inline bool rk_hash_equal(struct rk_hash a, struct rk_hash b)
 {

@@ -9,11 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
-
-#define MAX_HASHED_BLOCKS 1024
 
 bool rk_write_all(int fd, const void *data, size_t size)
 {
@@ -91,30 +88,6 @@ int rk_scratch_file(struct rk_error *err)
 			       folder, strerror(errno));
 	unlink(path.text);
 	return fd;
-}
-
-/* Whole blocks are asked for, since a file may be open with O_DIRECT. */
-bool rk_hash_file(struct rk_hash *hash, int fd, uint64_t size)
-{
-	void *block =
-		mmap(NULL, RK_MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	uint64_t blocks = rk_divide_up(size, RK_MIB);
-	uint64_t taken = RK_MIN(blocks, MAX_HASHED_BLOCKS);
-	ssize_t count = 0;
-
-	if (block == MAP_FAILED)
-		return false;
-	*hash = (struct rk_hash){size};
-	for (uint64_t i = 0; count >= 0 && i < taken; i++) {
-		uint64_t index = taken == blocks ? i : i * (blocks - 1) / (taken - 1);
-		struct rk_hash pair[2] = {*hash};
-
-		count = TEMP_FAILURE_RETRY(pread(fd, block, RK_MIB, (off_t)(index * RK_MIB)));
-		pair[1] = rk_hash_bytes(block, RK_MAX(count, 0));
-		*hash = rk_hash_bytes(pair, sizeof pair);
-	}
-	munmap(block, RK_MIB);
-	return count >= 0;
 }
 
 double rk_now(void)

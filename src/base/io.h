@@ -3,7 +3,6 @@
 #define RK_BASE_IO_H
 
 #include "base/buf.h"
-#include "base/hash.h"
 
 /* These return false with errno set. At an early end of file errno is 0. */
 bool rk_write_all(int fd, const void *data, size_t size);
@@ -17,12 +16,6 @@ int rk_replace_file(const char *path, const char *text, struct rk_error *err);
 
 /* A descriptor of a new file in $TMPDIR that has no name, and so is gone once it is closed. */
 int rk_scratch_file(struct rk_error *err);
-
-/*
- * The hash of a file's contents. Above 1 GiB it covers 1024 blocks of 1 MiB, spread evenly. It
- * leaves the file's position alone, and calls no allocator.
- */
-bool rk_hash_file(struct rk_hash *hash, int fd, uint64_t size);
 
 /* Seconds on a clock that never goes back. */
 double rk_now(void);

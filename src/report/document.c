@@ -26,11 +26,16 @@ static size_t room_left(const struct rk_document *doc)
 	return doc->limit ? doc->limit - RK_MIN(doc->out.size, doc->limit) : INT_MAX;
 }
 
+void rk_make_room(struct rk_document *doc, size_t room)
+{
+	doc->limit = doc->out.size + room;
+}
+
 void rk_section(struct rk_document *doc, unsigned level, size_t room, const char *title)
 {
 	struct rk_buf copy = {0};
 
-	doc->limit = doc->out.size + room;
+	rk_make_room(doc, room);
 	doc->markup->heading(&doc->out, level, clean(&copy, doc, title, MAX_CELL, ""));
 	rk_buf_free(&copy);
 }

@@ -35,6 +35,8 @@ struct rk_document {
 
 /* Rows and blocks are cut so that the section takes about `room` bytes at most. */
 void rk_section(struct rk_document *doc, unsigned level, size_t room, const char *title);
+/* Gives what follows a room of its own. */
+void rk_make_room(struct rk_document *doc, size_t room);
 void rk_paragraph(struct rk_document *doc, const char *format, ...) RK_PRINTF(2, 3);
 void rk_code_block(struct rk_document *doc, const char *language, const char *text);
 

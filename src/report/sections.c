@@ -13,7 +13,7 @@ enum {
 	FILES_ROOM = 4000,
 	BISECTION_ROOM = 10000,
 	OUTPUT_ROOM = 5000,
-	COMMANDS_ROOM = 4000,
+	COMMAND_ROOM = 1500, /* for each of four */
 };
 
 static const char *other_side(const struct rk_dossier *d)
@@ -209,7 +209,6 @@ static void add_command(struct rk_buf *text, const char *verb, const struct rk_d
 	rk_buf_printf(text, "%s%s%s", options[0] ? " " : "", options, trace ? " --" : "");
 	if (trace)
 		rk_command_text(text, &rk_trace_summary(trace)->facts);
-	rk_buf_printf(text, "\n");
 }
 
 static void add_selection(struct rk_buf *options, const struct rk_trace *trace)
@@ -226,31 +225,40 @@ static void add_selection(struct rk_buf *options, const struct rk_trace *trace)
 	}
 }
 
+/* Empties the command. */
+static void write_command(struct rk_document *doc, const char *words, struct rk_buf *command)
+{
+	rk_paragraph(doc, "%s", words);
+	rk_make_room(doc, COMMAND_ROOM);
+	rk_code_block(doc, "sh", rk_buf_text(command));
+	rk_buf_clear(command);
+}
+
 static void write_commands(struct rk_document *doc, const struct rk_dossier *d)
 {
 	const struct rk_case *c = &d->subject;
 	struct rk_buf selection = {0};
 	struct rk_buf text = {0};
 
-	rk_section(doc, 2, COMMANDS_ROOM, "To reproduce it");
-	if (d->zip_name)
-		rk_paragraph(doc, "%s", d->about_zip.message);
+	rk_section(doc, 2, COMMAND_ROOM, "To reproduce it");
 	if (d->zip_has_data) {
 		rk_buf_printf(&text, "rekern replay");
 		rk_shell_word(&text, d->zip_name);
-		rk_code_block(doc, "sh", rk_buf_text(&text));
-		rk_buf_clear(&text);
+		write_command(doc, d->about_zip.message, &text);
+	} else if (d->zip_name) {
+		rk_paragraph(doc, "%s", d->about_zip.message);
 	}
-	rk_paragraph(doc, "From the start, with the program:");
 	add_selection(&selection, c->traces[RK_REF]);
 	add_command(&text, "record -o ref.rekern", &c->verdict->reference, rk_buf_text(&selection),
 		    c->traces[RK_REF]);
+	write_command(doc, "With the program, record the reference:", &text);
 	add_command(&text, c->kind == RK_CASE_RUN ? "check ref.rekern" : "replay ref.rekern",
 		    &c->verdict->device, d->options,
 		    c->kind == RK_CASE_RUN ? c->traces[RK_RUN] : NULL);
-	if (text_in(d->bisection, "command")[0])
-		rk_buf_printf(&text, "%s\n", text_in(d->bisection, "command"));
-	rk_code_block(doc, "sh", rk_buf_text(&text));
+	write_command(doc, "Then, on the other side:", &text);
+	rk_buf_printf(&text, "%s", text_in(d->bisection, "command"));
+	if (text.size)
+		write_command(doc, "To find the commit:", &text);
 	rk_buf_free(&selection);
 	rk_buf_free(&text);
 }

@@ -46,6 +46,7 @@ int rk_contrast_open(struct rk_contrast *contrast, const struct rk_open_step ste
 
 		if (!find_region(&regions[side], &steps[side], region))
 			return rk_fail(err, RK_ENOTFOUND, "only one side has %s", region->name);
+		contrast->buffers[side] = regions[side].buffer;
 		if ((rc = rk_window_on(&contrast->windows[side], steps[side].catalog.trace, event,
 				       &regions[side], has_run && !is_input, err)) < 0)
 			return rc;

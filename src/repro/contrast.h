@@ -9,6 +9,7 @@
 struct rk_contrast {
 	struct rk_region region; /* the reference's, no longer than the other */
 	struct rk_window windows[RK_SIDES];
+	uint32_t buffers[RK_SIDES];
 	bool is_input; /* it is as it was before the step */
 	struct rk_error *err;
 };

@@ -7,7 +7,7 @@
 #include "repro/repro.h"
 #include "trace/writer.h"
 
-/* The lines of a step's buffers that are kept. A zeroed one keeps none. */
+/* The lines of a step's buffers that are kept, on both sides alike. A zeroed one keeps none. */
 struct rk_mask {
 	struct rk_map chunks; /* to a bit for each line, by buffer and chunk */
 	struct rk_arena arena;

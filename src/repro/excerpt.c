@@ -9,14 +9,6 @@
 #define MAX_RANGES 256
 #define WATCHED_SECONDS 600
 
-static bool have_same_buffers(const struct rk_event *a, const struct rk_event *b)
-{
-	for (size_t i = 0; i < RK_MIN(a->buffers.count, b->buffers.count); i++)
-		if (a->buffers.items[i].size != b->buffers.items[i].size)
-			return false;
-	return a->buffers.count == b->buffers.count;
-}
-
 int rk_specimen_open(struct rk_specimen *specimen, const struct rk_case *subject,
 		     struct rk_error *err)
 {
@@ -25,10 +17,7 @@ int rk_specimen_open(struct rk_specimen *specimen, const struct rk_case *subject
 
 	*specimen = (struct rk_specimen){subject, .err = err};
 	rc = rk_open_both(steps, subject->traces, &subject->verdict->first, err);
-	if (rc == RK_ENOTFOUND ||
-	    (rc == 0 && !have_same_buffers(&steps[RK_REF].event, &steps[RK_RUN].event)))
-		return rk_fail(err, RK_EUNSUPPORTED, "the two sides have other buffers");
-	return rc;
+	return rc == RK_ENOTFOUND ? rk_fail(err, RK_EUNSUPPORTED, "only one side has it") : rc;
 }
 
 void rk_specimen_close(struct rk_specimen *specimen)
@@ -50,17 +39,17 @@ struct chooser {
 
 static void add_element(struct chooser *c, uint64_t index)
 {
-	const struct rk_region *region = &c->outputs.region;
-	unsigned size = rk_dtype_size(region->dtype);
-	struct rk_view view = {region->buffer, region->offset + index * size, size};
+	unsigned size = rk_dtype_size(c->outputs.region.dtype);
 
-	rk_mask_keep(&c->specimen->mask, view);
 	RK_EACH_SIDE(side) {
 		struct rk_excerpt *excerpt = &c->specimen->steps[side].event.excerpt;
+		struct rk_view view = {c->outputs.buffers[side],
+				       c->outputs.windows[side].offset + index * size, size};
 		struct rk_view *last = excerpt->focus.count
 					       ? &excerpt->focus.items[excerpt->focus.count - 1]
 					       : NULL;
 
+		rk_mask_keep(&c->specimen->mask, view);
 		if (last && last->buffer == view.buffer &&
 		    last->offset + last->length == view.offset)
 			last->length += size;
@@ -111,11 +100,11 @@ static int focus_on_quoted(struct chooser *c, const struct rk_difference *differ
 	return 0;
 }
 
-static bool is_written(const struct rk_specimen *specimen, const struct rk_region *region)
+static bool is_written(const struct rk_specimen *specimen, const struct rk_contrast *contrast)
 {
 	RK_EACH_SIDE(side) {
 		const struct rk_buffer *buffer =
-			&specimen->steps[side].event.buffers.items[region->buffer];
+			&specimen->steps[side].event.buffers.items[contrast->buffers[side]];
 
 		if (!rk_hash_equal(buffer->before, buffer->after))
 			return true;
@@ -129,6 +118,7 @@ static int focus_on_outputs(struct chooser *c, const struct rk_region *region)
 	int rc;
 
 	if ((rc = rk_contrast_open(&c->outputs, s->steps, region, false, s->err)) == 0 &&
+	    is_written(s, &c->outputs) &&
 	    (rc = rk_contrast_open(&c->inputs, s->steps, region, true, s->err)) == 0)
 		rc = rk_contrast_each(&c->outputs, 0, consider, c);
 	rk_contrast_close(&c->outputs);
@@ -136,19 +126,22 @@ static int focus_on_outputs(struct chooser *c, const struct rk_region *region)
 	return rc == RK_ENOTFOUND ? 0 : rc;
 }
 
-static void forget_focus(struct rk_specimen *specimen)
+/* A variable that is not as it was loaded would count as written. */
+static void keep_variables(struct rk_mask *mask, const struct rk_event *event)
 {
-	const struct rk_event *event = &specimen->steps[RK_REF].event;
-
-	rk_mask_free(&specimen->mask);
-	RK_EACH_SIDE(side)
-		rk_vec_free(&specimen->steps[side].event.excerpt.focus);
-	/* A variable that is not as it was loaded would count as written. */
 	for (uint32_t i = 0; i < event->buffers.count; i++)
 		if (event->buffers.items[i].kind == RK_BUFFER_GLOBAL &&
 		    event->buffers.items[i].size <= RK_CHUNK_SIZE)
-			rk_mask_keep(&specimen->mask,
-				     (struct rk_view){i, 0, event->buffers.items[i].size});
+			rk_mask_keep(mask, (struct rk_view){i, 0, event->buffers.items[i].size});
+}
+
+static void forget_focus(struct rk_specimen *specimen)
+{
+	rk_mask_free(&specimen->mask);
+	RK_EACH_SIDE(side) {
+		rk_vec_free(&specimen->steps[side].event.excerpt.focus);
+		keep_variables(&specimen->mask, &specimen->steps[side].event);
+	}
 }
 
 int rk_choose_focus(struct rk_specimen *specimen, uint64_t elements)
@@ -166,7 +159,7 @@ int rk_choose_focus(struct rk_specimen *specimen, uint64_t elements)
 	rk_contrast_close(&c.outputs);
 	rc = rc == RK_ENOTFOUND ? 0 : rc;
 	RK_EACH(region, &specimen->steps[RK_REF].regions.list)
-		if (rc == 0 && c.wanted == elements && is_written(specimen, region))
+		if (rc == 0 && c.wanted == elements)
 			rc = focus_on_outputs(&c, region);
 	if (rc == 0 && c.wanted == elements)
 		return rk_fail(specimen->err, RK_EUNSUPPORTED,

@@ -138,12 +138,24 @@ static int longest_first(const void *a, const void *b)
 	return RK_ORDER(((const struct rk_view *)b)->length, ((const struct rk_view *)a)->length);
 }
 
-/* The reference is tried too where an emulated card gives its results, as it may read other bytes.
- */
+/* The larger of the two sides' buffers in this place; 0 when neither has one. */
+static uint64_t size_of(const struct probe *p, uint32_t buffer)
+{
+	uint64_t size = 0;
+
+	RK_EACH_SIDE(side) {
+		const struct rk_event *event = &p->specimen->steps[side].event;
+
+		if (buffer < event->buffers.count)
+			size = RK_MAX(size, event->buffers.items[buffer].size);
+	}
+	return size;
+}
+
+/* The reference may read other bytes, so it is tried too if an emulated card gives its results. */
 static int prepare(struct probe *p)
 {
 	struct rk_specimen *s = p->specimen;
-	const struct rk_event *event = &s->steps[RK_REF].event;
 	struct rk_device_info card = rk_first_device(s->steps[RK_REF].catalog.trace);
 	int rc = rk_target_like(&p->workers[RK_REF].target, &card, s->err);
 
@@ -157,9 +169,9 @@ static int prepare(struct probe *p)
 	if (rc == 0 && !p->can_run[RK_RUN])
 		return rk_fail(s->err, RK_EUNSUPPORTED,
 			       "no device here gives the failing side's results again");
-	for (uint32_t i = 0; rc == 0 && i < event->buffers.count; i++) {
-		p->kept += event->buffers.items[i].size;
-		if (!rk_vec_push(&p->runs, (struct rk_view){i, 0, event->buffers.items[i].size}))
+	for (uint32_t i = 0; rc == 0 && size_of(p, i); i++) {
+		p->kept += size_of(p, i);
+		if (!rk_vec_push(&p->runs, (struct rk_view){i, 0, size_of(p, i)}))
 			rc = rk_no_memory(s->err);
 	}
 	return rc;
@@ -167,10 +179,8 @@ static int prepare(struct probe *p)
 
 static void keep_the_rest(struct probe *p)
 {
-	const struct rk_event *event = &p->specimen->steps[RK_REF].event;
-
-	for (uint32_t i = 0; i < event->buffers.count; i++) {
-		uint64_t size = event->buffers.items[i].size;
+	for (uint32_t i = 0; size_of(p, i); i++) {
+		uint64_t size = size_of(p, i);
 
 		for (uint64_t chunk = 0; chunk < rk_chunk_count(size); chunk++)
 			if (!is_zeroed(p, i, chunk))

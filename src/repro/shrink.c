@@ -38,6 +38,13 @@ static int fails_on(bool *fails, struct attempt *a, const struct rk_target *targ
 	return rc;
 }
 
+/* With too few steps around it, one that is missing looks like one that was replaced. */
+static bool takes_the_same_path(const struct rk_divergence *cut, const struct rk_divergence *whole)
+{
+	return whole->kind != RK_DIVERGENCE_SEQUENCE ||
+	       rk_streq(cut->error.message, whole->error.message);
+}
+
 static int still_differs(bool *differs, struct attempt *a)
 {
 	struct rk_diff_options options = {a->subject->options, .has_target = true};
@@ -48,7 +55,8 @@ static int still_differs(bool *differs, struct attempt *a)
 	verdict.run_path = rk_side_files[RK_RUN];
 	rc = rk_diff(&verdict, &a->repro->sides[RK_REF], &a->repro->sides[RK_RUN], &options,
 		     a->err);
-	*differs = rk_fails_as(&verdict, &a->repro->failure);
+	*differs = rk_fails_as(&verdict, &a->repro->failure) &&
+		   takes_the_same_path(&verdict.first, &a->subject->verdict->first);
 	rk_verdict_free(&verdict);
 	return rc;
 }
@@ -98,7 +106,7 @@ static int try_cut(struct attempt *a)
 		     a->fits ? "did not fail in the same way" : "would not fit");
 	if (rc < 0)
 		return rc == RK_EUNSUPPORTED ? 0 : rc;
-	a->shrinking->say("checking that %s still fails", a->cut.description.text);
+	a->shrinking->say("trying whether the failure needs only %s", a->cut.description.text);
 	return verify(a);
 }
 

@@ -86,6 +86,14 @@ static const struct {
 	{"commits 1 2; spoil; echo 'sed s/add.f32/mul.f32/ k.ptx >built.ptx' >>build; commits 3 6;"
 	 "echo 'cp k.ptx built.ptx' >>build; commits 7 9",
 	 "--good c0 --bad main --code k.ptx" COMMAND, "c7"},
+	/* The kernel is sound throughout, and the build spoils it. */
+	{"commits 1 2; echo 'sed s/mul.f32/add.f32/ k.ptx >built.ptx' >>build; commits 3 4",
+	 "--good c0 --bad main --code k.ptx" COMMAND, "c3"},
+	/* The culprit's branch forks before the good end, and git wants that fork settled. */
+	{"commits 1 3; git checkout -qb side c1; commits 10 12; spoil; commits 13 14; git checkout "
+	 "-q main;"
+	 "git merge -q side -m m",
+	 "--good c3 --bad main" COMMAND, "c13"},
 };
 
 START_TEST(the_culprit_is_found_and_git_replays_the_log)
@@ -126,6 +134,34 @@ START_TEST(a_wrong_request_stops_the_search)
 	make_history(PLAIN "; git checkout -qb mended c12; mend; commits 20 20");
 	for (size_t i = 0; i < RK_COUNT(refusals); i++)
 		assert_has(sh(128, BISECT "%s", refusals[i].options).err, refusals[i].message);
+}
+END_TEST
+
+START_TEST(a_change_within_tolerance_points_to_exact)
+{
+	make_history(PLAIN);
+	assert_has(sh(128, "rekern bisect t.rekern --repo r --device cpu --atol 1e9 --work work "
+			   "--build 'sh build' --good c0 --bad main --code built.ptx")
+			   .err,
+		   "--exact finds the commit");
+}
+END_TEST
+
+static const char *const modes[] = {COMMAND, " --code built.ptx"};
+
+START_TEST(the_last_line_reports_the_culprit_with_no_new_build)
+{
+	const char *issue;
+
+	make_history("commits 1 2; spoil; commits 3 4");
+	sh(0, ENDS "%s | tail -n 1 >next; rm -rf r work/tree*; sh next", modes[_i]);
+	issue = sh(0, "cat issue.md").out;
+	assert_has(issue, "\"c3\", by a (");
+	assert_has(issue, "\n+\tadd.f32");
+	assert_has(issue, "\nrekern bisect ");
+	ck_assert(!strstr(issue, "example.org"));
+	ck_assert_int_eq(strstr(issue, "unconfirmed") != NULL, _i);
+	assert_has(sh(1, "rm -r work t.rekern; rekern replay repro.zip").out, "\nreproduced");
 }
 END_TEST
 
@@ -263,6 +299,8 @@ void add_bisecting(SRunner *runner)
 
 	ADD_ROWS(tests, the_culprit_is_found_and_git_replays_the_log, searches);
 	tcase_add_test(tests, a_wrong_request_stops_the_search);
+	tcase_add_test(tests, a_change_within_tolerance_points_to_exact);
+	ADD_ROWS(tests, the_last_line_reports_the_culprit_with_no_new_build, modes);
 	tcase_add_test(tests, skips_that_hide_the_culprit_leave_candidates);
 	tcase_add_test(tests, other_divergences_and_old_gaps_are_set_aside);
 	tcase_add_test(tests, a_flaky_fault_is_noticed_and_pinned);

@@ -50,6 +50,8 @@ START_TEST(a_fault_in_rank_1_is_reported_as_such)
 	assert_number(result, "steps.diverged", 2);
 	assert_has(sh(1, "rekern diff t.rekern t.check.rekern").out,
 		   "First divergence: rank 1, step 2, scale");
+	assert_rank_1_is_blamed(sh(1, "rekern report t.rekern t.check.rekern -o r.zip >&2 &&"
+				      "rm t.* && rekern replay r.zip --json"));
 }
 END_TEST
 

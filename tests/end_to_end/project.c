@@ -23,11 +23,14 @@ START_TEST(the_demo_shows_the_launch_and_the_file)
 	assert_has(text, "  file      mesh.txt\n");
 	assert_has(text, "is 100 times larger");
 	assert_has(text, "These faults are planted");
+	assert_has(text, "\nreproduced: step 0, rasterize");
+	sh(0, "grep -q mesh.txt issue.md && grep -q mesh.txt report.html && test -s repro.zip");
 }
 END_TEST
 
-static const char *const verbs[] = {"record", "check", "diff",	 "bisect", "env",     "replay",
-				    "run",    "show",  "export", "verify", "devices", "selftest"};
+static const char *const verbs[] = {"record", "check",	 "diff",    "bisect", "report",
+				    "env",    "replay",	 "run",	    "show",   "export",
+				    "verify", "devices", "selftest"};
 
 START_TEST(the_man_page_has_every_option_of_the_help)
 {

@@ -43,7 +43,7 @@ START_TEST(secrets_in_the_command_and_in_printed_variables_are_replaced)
 	      "--password hunter2c pg://me:hun/ter2@db --tokenizer gpt2-large");
 	assert_holds("t.rekern", "hunter2", false);
 	assert_holds("t.rekern", "hun/ter2", false);
-	assert_has(sh(0, "rekern env t.rekern").out,
+	assert_has(text_at(sh(0, "rekern env --json t.rekern"), "environments.0.Command"),
 		   "--password '${password}' 'pg://${login}@db' --tokenizer gpt2-large");
 }
 END_TEST
@@ -79,10 +79,8 @@ START_TEST(a_verdict_shows_only_what_differs)
 	assert_text(result, "run.environment.0.expected", "2");
 	assert_text(result, "run.environment.0.actual", "3");
 	result = sh(0, "rekern env t.rekern t.check.rekern");
-	assert_has(
-		result.out,
-		"| | t.rekern | t.check.rekern |\n|---|---|---|\n| GPU | A100 (emulated), sm_80");
-	assert_has(result.out, "| **OMP_NUM_THREADS** | 2 | 3 |\n");
+	assert_has(result.out, "| | t.rekern | t.check.rekern |\n|---|---|---|\n"
+			       "| **OMP_NUM_THREADS** | 2 | 3 |\n| GPU | A100 (emulated), sm_80");
 	assert_has(result.out, "| MKL_CBWR | AVX | AVX |\n");
 }
 END_TEST

@@ -1,6 +1,7 @@
 /* Our PTX and our readers, as NVIDIA's ptxas and cuobjdump judge them. */
 #include "tests/support/support.h"
 
+#include "compare/step.h"
 #include "device/fingerprint.h"
 #include "device/summarizer.h"
 #include "image/cubin.h"
@@ -9,6 +10,7 @@
 #include "selftest/cases.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* The second is the compiler of driver 515. */
@@ -241,6 +243,60 @@ START_TEST(the_readers_agree_with_cuobjdump)
 }
 END_TEST
 
+START_TEST(a_kernel_that_keeps_to_some_blocks_assembles)
+{
+	static const struct rk_range blocks[] = {{3, 2}, {1ULL << 40, 1}};
+	struct rk_buf text = read_whole(rk_path_of("%s/module.ptx", getenv("KIT")).text);
+	struct rk_ptx *ptx;
+	struct rk_error err;
+
+	assert_ok(rk_ptx_parse(&ptx, rk_buf_text(&text), text.size, &err), err);
+	rk_buf_clear(&text);
+	assert_ok(rk_ptx_retarget(&text, ptx, "scale", 61, assemblers[_i].version, &err), err);
+	assert_ok(rk_ptx_keep_blocks(&text, "scale", blocks, RK_COUNT(blocks), &err), err);
+	assemble(_i, text.data, text.size, 61);
+	rk_ptx_free(ptx);
+	rk_buf_free(&text);
+}
+END_TEST
+
+/* Whether the name is in the first step's machine code, in its PTX, or spelled out there. */
+static const char *search_code_for_dmitri(const char *path)
+{
+	struct rk_open_step step;
+	struct rk_trace *trace;
+	struct rk_error err;
+
+	assert_ok(rk_trace_open(&trace, path, &err), err);
+	assert_ok(rk_step_open(&step, trace, 0, &err), err);
+	write_whole("code.fatbin", step.kernel->code->bytes.data, step.kernel->code->bytes.size);
+	rk_step_close(&step);
+	rk_trace_free(trace);
+	return sh(0,
+		  "rm -f code.*.*; %s -xelf all -xptx all code.fatbin >&2 && $NVCC -arch=sm_80 "
+		  "-cubin code.*.ptx -o again.cubin &&"
+		  "for file in code.*.cubin code.*.ptx again.cubin; do"
+		  " grep -q dmitri $file && printf y || printf n; done",
+		  optional_tool("cuda-12/bin/cuobjdump").text)
+		.out;
+}
+
+START_TEST(code_in_a_zip_loses_its_authors_name_and_stays_whole)
+{
+	sh(0, "mkdir -p home/dmitri; { echo '#include <cassert>'; sed 's/launches++/assert(& < 9)/'"
+	      " $SOURCE/fixtures/module.cu; } >home/dmitri/k.cu;"
+	      "$NVCC -arch=sm_80 -lineinfo -Xfatbin -compress-all -fatbin $PWD/home/dmitri/k.cu;"
+	      "sed s/mul.f32/add.f32/ $FIXTURES/module.ptx >bad.ptx");
+	record("driver-api k.fatbin");
+	sh(0, "rekern report t.rekern --device cpu --code bad.ptx -o r.zip && python3 -m zipfile "
+	      "-e r.zip .");
+	ck_assert_str_eq(search_code_for_dmitri("t.rekern"), "yyy");
+	ck_assert_str_eq(search_code_for_dmitri("reference.rekern"), "nnn");
+	sh(1, "rekern replay r.zip");
+	sh(0, "rekern replay reference.rekern --device cpu");
+}
+END_TEST
+
 void add_nvidia_tools(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "nvidia_tools");
@@ -249,4 +305,6 @@ void add_nvidia_tools(SRunner *runner)
 	ADD_ROWS(tests, each_instruction_case_assembles_for_the_card_that_it_names, assemblers);
 	ADD_ROWS(tests, kernels_retargeted_to_pascal_assemble, assemblers);
 	ADD_ROWS(tests, the_readers_agree_with_cuobjdump, libraries);
+	ADD_ROWS(tests, a_kernel_that_keeps_to_some_blocks_assembles, assemblers);
+	tcase_add_test(tests, code_in_a_zip_loses_its_authors_name_and_stays_whole);
 }
