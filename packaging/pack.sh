@@ -44,7 +44,7 @@ install_documents() {
 	local package folder
 	mkdir -p "$docs/doc" "$docs/licences/cuda-runtime-11"
 	cp "$source/README.md" "$docs"
-	cp "$source"/doc/*.md "$docs/doc"
+	cp "$source"/doc/*.{md,png} "$docs/doc"
 	cp "$build"/cuda-11/nvidia_cuda_runtime_cu11-*/License.txt "$docs/licences/cuda-runtime-11"
 	mkdir "$docs/licences/inih"
 	cp /usr/share/doc/libinih-dev/copyright "$docs/licences/inih"
