@@ -176,12 +176,14 @@ int rk_saver_finish(struct rk_saver *saver, struct rk_error *err)
 	const struct rk_replay_options *options = saver->court->options;
 	struct rk_stop stop = rk_trace_summary(saver->source)->stop;
 	struct rk_journal journal = {0};
-	int rc = 0;
+	int rc;
 
 	if (!saver->writer)
 		return 0;
-	if (!options->keeps_only_first)
-		rc = rk_trace_journal(&journal, saver->source, 0, err);
+	/* Its inputs came from the source's files. A report must not take the output for its own.
+	 */
+	rc = rk_trace_journal(&journal, saver->source,
+			      options->keeps_only_first ? RK_ENTRY_FILE : 0, err);
 	rk_write_journal(saver->writer, journal.entries.items, journal.entries.count);
 	rk_journal_free(&journal);
 	if (rc < 0)

@@ -36,6 +36,8 @@ static int take_recorded_command(struct check *c, struct rk_trace *trace, struct
 	int rc = 0;
 
 	rk_command_text(&text, facts);
+	if (c->args->repro)
+		rk_unquote_homes(&text);
 	RK_EACH(fact, &facts->list)
 		if (rk_streq(fact->name, "command"))
 			ok = ok && rk_vec_push(&c->recorded_command, (char *)fact->value);

@@ -137,9 +137,9 @@ void rk_offer_report(struct rk_verdict *verdict, const struct rk_args *args, con
 
 const char *rk_report_outputs(bool has_diverged, const struct rk_args *args)
 {
-	if (!has_diverged)
-		return "-o issue.md";
-	return args->repro ? "-o reply.md -o reply.zip" : "-o issue.md -o repro.zip";
+	if (args->repro)
+		return has_diverged ? "-o reply.md -o reply.zip" : "-o reply.md";
+	return has_diverged ? "-o issue.md -o repro.zip" : "-o issue.md";
 }
 
 void rk_start_judging(struct rk_verdict *verdict, const struct rk_rules *rules,

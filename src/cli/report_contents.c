@@ -56,10 +56,34 @@ static void list_context(struct inventory *v)
 		 rk_trace_has_entries(subject->traces[RK_RUN], RK_ENTRY_OUTPUT))
 		add(v, "output", "the last lines%s", v->dossier->charts ? ", and the losses" : "");
 	if (files || changed)
-		add(v, "files", "the path, size and hash of %s, but not the files",
+		add(v, "files", "the path, size and hash of %s",
 		    files ? "the input files" : "those that differ");
 	if (seeds)
 		add(v, "seeds", "what the program drew from clocks and from the system's entropy");
+}
+
+/* One may be of a buffer that the step does not even use. */
+static void list_uploads(struct inventory *v)
+{
+	uint64_t bytes = 0;
+	size_t count = 0;
+
+	RK_EACH_SIDE(side) {
+		struct rk_trace *trace = rk_repro_trace(v->repro, side);
+		struct rk_event event;
+
+		for (uint64_t id = 0; id < rk_trace_summary(trace)->events &&
+				      rk_trace_event(&event, trace, id, NULL) == 0;
+		     id++) {
+			count += event.data.size > 0;
+			bytes += event.data.size;
+			rk_event_free(&event);
+		}
+	}
+	if (count)
+		add(v, "uploads",
+		    "%zu from the host, of up to %s in all, which may hold a file's contents",
+		    count, rk_size_label(bytes).text);
 }
 
 static void list_data(struct inventory *v)
@@ -77,6 +101,7 @@ static void list_data(struct inventory *v)
 		return;
 	add(v, "tensors", "the data of %s",
 	    rk_trace_fact(rk_repro_trace(v->repro, RK_REF), "cut-to"));
+	list_uploads(v);
 	add(v, "code", "its compiled kernels, with the others of their source files");
 }
 

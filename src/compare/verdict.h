@@ -180,6 +180,7 @@ struct rk_verdict {
 	struct rk_role run_role; /* like `role` */
 	RK_VEC(struct rk_setting_change) environment;
 	bool is_summary;
+	bool run_is_a_replay; /* so it had the reference's launches and inputs */
 	uint64_t inserted;
 	uint64_t removed;
 	uint64_t renamed;

@@ -91,6 +91,7 @@ static int diff_process(struct rk_verdict *verdict, struct rk_trace *reference,
 	if (!verdict->device.name[0])
 		verdict->device = rk_first_device(run);
 	verdict->is_summary |= rk_trace_is_summary(reference) || rk_trace_is_summary(run);
+	verdict->run_is_a_replay = rk_trace_fact(run, "replay-of");
 	rk_compare_environments(verdict, reference, run);
 	mention_limits(verdict, reference);
 	mention_limits(verdict, run);

@@ -150,12 +150,28 @@ static int save(const char *path, const struct rk_buf texts[TEXTS], const struct
 	return rc;
 }
 
+/* A pattern must still fit its kernel, whose name has no slash. */
+static void redact_paths(struct rk_privacy *privacy, json_t *json)
+{
+	const char *key;
+	json_t *value;
+	size_t i;
+
+	if (json_is_string(json) && strchr(json_string_value(json), '/'))
+		rk_redact_json(privacy, json);
+	json_array_foreach(json, i, value)
+		redact_paths(privacy, value);
+	json_object_foreach(json, key, value)
+		redact_paths(privacy, value);
+}
+
 static int add_manifest(struct rk_buf *out, const struct rk_repro *repro,
 			const struct rk_dossier *d, struct rk_error *err)
 {
 	json_t *manifest = rk_repro_manifest(repro, d->subject.options.rules);
 
 	rk_redact_json(d->privacy, json_object_get(manifest, "why_no_data"));
+	redact_paths(d->privacy, manifest);
 	return add_json(out, manifest, err);
 }
 

@@ -21,6 +21,12 @@ struct rk_dossier {
 	json_t *charts; /* once the page has been written */
 };
 
+/* Whether the second side ran no program, also where its saved trace is compared. */
+static inline bool rk_is_of_a_replay(const struct rk_dossier *d)
+{
+	return d->subject.kind != RK_CASE_RUN || d->subject.verdict->run_is_a_replay;
+}
+
 /* sections.c */
 
 /* The title and the step. */

@@ -13,10 +13,18 @@ static bool is_within_a_word(const char *text, const char *at)
 	return at > text && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
 }
 
+/* GitHub makes a link of "http://a" and of "www.a". */
+static bool starts_a_link(const char *text, const char *at)
+{
+	return rk_starts_with(at, "://") ||
+	       (*at == '.' && at - text >= 3 && strncasecmp(at - 3, "www", 3) == 0);
+}
+
 static void add_text(struct rk_buf *out, const char *text)
 {
 	for (const char *at = text; *at; at++) {
-		if (strchr("\\`*[]<>|&~$#", *at) || (*at == '_' && !is_within_a_word(text, at)))
+		if (strchr("\\`*[]<>|&~$#", *at) || (*at == '_' && !is_within_a_word(text, at)) ||
+		    starts_a_link(text, at))
 			rk_buf_printf(out, "\\");
 		rk_buf_add(out, at, 1);
 		if (strchr("@#", *at) && isalnum((unsigned char)at[1]))

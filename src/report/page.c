@@ -22,10 +22,9 @@ static int gather_charts(struct rk_dossier *d, struct rk_error *err)
 		if (rc == 0)
 			rc = rk_trace_journal(&outputs[side], d->subject.traces[side],
 					      RK_ENTRY_OUTPUT, err);
-	d->charts =
-		json_pack("{sb sb so so so}", "is_replay", d->subject.kind != RK_CASE_RUN,
-			  "omits_data", d->omits_data, "steps", rk_chart_steps(d->subject.verdict),
-			  "losses", rk_chart_losses(outputs), "picture", picture);
+	d->charts = json_pack("{sb sb so so so}", "is_replay", rk_is_of_a_replay(d), "omits_data",
+			      d->omits_data, "steps", rk_chart_steps(d->subject.verdict), "losses",
+			      rk_chart_losses(outputs), "picture", picture);
 	rk_redact_json(d->privacy, d->charts);
 	RK_EACH_SIDE(side)
 		rk_journal_free(&outputs[side]);

@@ -13,12 +13,12 @@ enum {
 	FILES_ROOM = 4000,
 	BISECTION_ROOM = 10000,
 	OUTPUT_ROOM = 5000,
-	COMMAND_ROOM = 1500, /* for each of four */
+	COMMAND_ROOM = 2000, /* for each of three */
 };
 
 static const char *other_side(const struct rk_dossier *d)
 {
-	return d->subject.kind == RK_CASE_RUN ? "This run" : "This replay";
+	return rk_is_of_a_replay(d) ? "This replay" : "This run";
 }
 
 static void write_summary(struct rk_document *doc, const struct rk_verdict *v)
@@ -216,7 +216,7 @@ static void add_selection(struct rk_buf *options, const struct rk_trace *trace)
 	static const char *const names[] = {"steps", "only"};
 
 	if (rk_trace_is_summary(trace))
-		rk_buf_printf(options, "--level summary");
+		rk_buf_printf(options, " --level summary");
 	for (size_t i = 0; i < RK_COUNT(names); i++) {
 		if (!rk_trace_fact(trace, names[i]))
 			continue;
@@ -228,16 +228,44 @@ static void add_selection(struct rk_buf *options, const struct rk_trace *trace)
 /* Empties the command. */
 static void write_command(struct rk_document *doc, const char *words, struct rk_buf *command)
 {
+	struct rk_buf public = {0};
+
+	rk_buf_printf(&public, "%s", rk_redact(doc->privacy, rk_buf_text(command)));
+	rk_unquote_homes(&public);
 	rk_paragraph(doc, "%s", words);
 	rk_make_room(doc, COMMAND_ROOM);
-	rk_code_block(doc, "sh", rk_buf_text(command));
+	rk_code_block(doc, "sh", rk_buf_text(&public));
+	rk_buf_free(&public);
 	rk_buf_clear(command);
+}
+
+/* A bisection's command names the reference, and takes the place of the comparison. */
+static void write_from_the_start(struct rk_document *doc, const struct rk_dossier *d)
+{
+	const char *search = text_in(d->bisection, "command");
+	const struct rk_case *c = &d->subject;
+	bool is_replay = rk_is_of_a_replay(d);
+	struct rk_buf options = {0};
+	struct rk_buf text = {0};
+
+	rk_shell_word(&options, "-o");
+	rk_shell_word(&options, search[0] ? c->verdict->trace_path : "ref.rekern");
+	add_selection(&options, c->traces[RK_REF]);
+	add_command(&text, "record", &c->verdict->reference, rk_buf_text(&options),
+		    c->traces[RK_REF]);
+	write_command(doc, "With the program, record the reference:", &text);
+	if (search[0])
+		rk_buf_printf(&text, "%s", search);
+	else
+		add_command(&text, is_replay ? "replay ref.rekern" : "check ref.rekern",
+			    &c->verdict->device, d->options, is_replay ? NULL : c->traces[RK_RUN]);
+	write_command(doc, "Then, on the other side:", &text);
+	rk_buf_free(&options);
+	rk_buf_free(&text);
 }
 
 static void write_commands(struct rk_document *doc, const struct rk_dossier *d)
 {
-	const struct rk_case *c = &d->subject;
-	struct rk_buf selection = {0};
 	struct rk_buf text = {0};
 
 	rk_section(doc, 2, COMMAND_ROOM, "To reproduce it");
@@ -248,18 +276,7 @@ static void write_commands(struct rk_document *doc, const struct rk_dossier *d)
 	} else if (d->zip_name) {
 		rk_paragraph(doc, "%s", d->about_zip.message);
 	}
-	add_selection(&selection, c->traces[RK_REF]);
-	add_command(&text, "record -o ref.rekern", &c->verdict->reference, rk_buf_text(&selection),
-		    c->traces[RK_REF]);
-	write_command(doc, "With the program, record the reference:", &text);
-	add_command(&text, c->kind == RK_CASE_RUN ? "check ref.rekern" : "replay ref.rekern",
-		    &c->verdict->device, d->options,
-		    c->kind == RK_CASE_RUN ? c->traces[RK_RUN] : NULL);
-	write_command(doc, "Then, on the other side:", &text);
-	rk_buf_printf(&text, "%s", text_in(d->bisection, "command"));
-	if (text.size)
-		write_command(doc, "To find the commit:", &text);
-	rk_buf_free(&selection);
+	write_from_the_start(doc, d);
 	rk_buf_free(&text);
 }
 

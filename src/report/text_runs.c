@@ -35,7 +35,8 @@ void rk_print_runs(FILE *out, const struct rk_verdict *verdict)
 	if (verdict->device.name[0])
 		fprintf(out, "Run again on %s, as %s\n", rk_device_line(&verdict->device).text,
 			verdict->run_path);
-	fprintf(out, "That run had its own code and its own inputs");
+	fprintf(out, verdict->run_is_a_replay ? "That was a replay, on recorded inputs"
+					      : "That run had its own code and its own inputs");
 	if (verdict->other_seeds)
 		fprintf(out, ", and %" PRIu64 " of %" PRIu64 " recorded seed%s", verdict->seeds,
 			seeds, rk_plural(seeds));

@@ -7,14 +7,15 @@
 /* An image that takes more than this share of the room keeps only what the two devices use. */
 #define CODE_SHARE 8
 
-static bool is_replaced(const char *name, const char *steps)
+static bool is_replaced(const char *name, const struct rk_cut *cut, const char *steps)
 {
-	static const char *const names[] = {"replay-of", "cut-to", "traces", "ranks", "stopped"};
+	static const char *const names[] = {"cut-to", "traces", "ranks", "stopped"};
 
 	for (size_t i = 0; i < RK_COUNT(names); i++)
 		if (rk_streq(name, names[i]))
 			return true;
-	return rk_starts_with(name, "private ") || (steps && rk_streq(name, "steps"));
+	return rk_starts_with(name, "private ") || (steps && rk_streq(name, "steps")) ||
+	       (!cut->has_steps && rk_streq(name, "level"));
 }
 
 int rk_start_cut(struct rk_writer **writer, const struct rk_cut *cut, enum rk_side_name side,
@@ -30,7 +31,7 @@ int rk_start_cut(struct rk_writer **writer, const struct rk_cut *cut, enum rk_si
 	RK_EACH(fact, &rk_trace_summary(source)->facts.list) {
 		struct rk_fact kept = {fact->name, rk_redact(cut->shrinking->privacy, fact->value)};
 
-		if (!is_replaced(fact->name, steps))
+		if (!is_replaced(fact->name, cut, steps))
 			ok = ok && rk_vec_push(&facts.list, kept);
 		if (rk_streq(fact->name, "command") && kept.value != fact->value)
 			ok = ok &&

@@ -48,11 +48,12 @@ json_t *rk_repro_manifest(const struct rk_repro *repro, const struct rk_rules *r
 		json_array_append_new(ignored, text_json(*glob));
 	RK_EACH(rule, &rules->list)
 		json_array_append_new(list, rule_json(rule));
-	return json_pack("{si ss so s{sI ss so so} so so so}", "format", FORMAT, "failing_side",
+	return json_pack("{si ss so s{sI sI ss so so} so so so}", "format", FORMAT, "failing_side",
 			 kind_names[repro->kind], "why_no_data",
 			 text_json(repro->why_no_data.message), "failure", "step",
-			 (json_int_t)f->step, "kind", rk_divergence_kind_name(f->kind), "buffer",
-			 text_json(f->buffer.text), "name", text_json(f->name.text), "tolerance",
+			 (json_int_t)f->step, "run_step", (json_int_t)f->run_step, "kind",
+			 rk_divergence_kind_name(f->kind), "buffer", text_json(f->buffer.text),
+			 "name", text_json(f->name.text), "tolerance",
 			 tolerance_json(&rules->tolerance), "ignore", ignored, "rules", list);
 }
 
@@ -123,12 +124,14 @@ static bool read_failure(struct rk_failure *f, json_t *json)
 	const char *buffer;
 	const char *kind;
 	const char *name;
+	json_int_t run_step;
 	json_int_t step;
 
-	if (json_unpack(json, "{sI ss ss ss}", "step", &step, "kind", &kind, "buffer", &buffer,
-			"name", &name) < 0)
+	if (json_unpack(json, "{sI sI ss ss ss}", "step", &step, "run_step", &run_step, "kind",
+			&kind, "buffer", &buffer, "name", &name) < 0)
 		return false;
 	f->step = step;
+	f->run_step = run_step;
 	snprintf(f->buffer.text, sizeof f->buffer.text, "%s", buffer);
 	snprintf(f->name.text, sizeof f->name.text, "%s", name);
 	rk_make_printable(f->name.text, "");
@@ -191,7 +194,11 @@ static int open_side(struct rk_set *set, const struct rk_zip *zip, const char *n
 		fd < 0 ? fd
 		       : rk_trace_adopt(&trace, fd, rk_path_of("%s/%s", zip->path, name).text, err);
 
-	return rc < 0 ? rc : rk_set_take(set, trace, err);
+	if (rc < 0 || (rc = rk_set_take(set, trace, err)) < 0 || rk_trace_summary(trace)->complete)
+		return rc;
+	return rk_fail(err, RK_EDAMAGED,
+		       "the %s in %s is cut short. Ask for the zip as 'rekern report' wrote it",
+		       name, zip->path);
 }
 
 int rk_repro_open(struct rk_repro *repro, const char *path, struct rk_error *err)

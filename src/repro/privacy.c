@@ -1,19 +1,23 @@
 #include "repro/privacy.h"
 
 #include "base/identity.h"
+#include "device/profile.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
 #define MAX_NAMES 256
 #define CROSS 'X' /* It has two digits, so it fits wherever PTX spells a letter as a number. */
+/* Machine code would hold a shorter name after a slash by chance. */
+#define MIN_NAME_IN_A_PART 4
 #define BYTE_LIST "= {"
 
 static const char *const kind_names[] = {"home", "user", "host"};
 static const char *const stand_ins[] = {"~", "USER", "HOST"};
 static const char *const home_roots[] = {"/home/", "/Users/"};
 /* They tell nothing of anybody, and have other meanings. */
-static const char *const common_names[] = {"root", "user", "nobody", "localhost", "USER", "HOST"};
+static const char *const common_names[] = {"root", "user", "nobody", "localhost", "USER",  "HOST",
+					   "cpu",  "gpu",  "cuda",   "data",	  "rekern"};
 
 static int longest_first(const void *a, const void *b)
 {
@@ -34,6 +38,9 @@ static void add_name(struct rk_privacy *p, enum rk_private_kind kind, const char
 	for (size_t i = 0; i < RK_COUNT(common_names); i++)
 		if (is_named(common_names[i], text, length))
 			return;
+	for (size_t i = 0; i < rk_profile_count; i++)
+		if (is_named(rk_profiles[i].name, text, length))
+			return;
 	RK_EACH(name, &p->names)
 		if (is_named(name->text, text, length))
 			return;
@@ -49,6 +56,24 @@ static bool is_in_a_name(uint8_t byte)
 	return isalnum(byte) || byte >= 0x80 || (byte && strchr("._-@", byte));
 }
 
+static size_t skip_name(const char *text, size_t at, size_t size)
+{
+	while (at < size && is_in_a_name(text[at]))
+		at++;
+	return at;
+}
+
+/* Windows, as WSL sees it, has folders such as "/Users/Alice Smith/". */
+static size_t skip_surnames(const char *text, size_t at, size_t size)
+{
+	size_t end = at;
+
+	while (end + 1 < size && text[end] == ' ' &&
+	       (isupper((unsigned char)text[end + 1]) || (uint8_t)text[end + 1] >= 0x80))
+		end = skip_name(text, end + 1, size);
+	return end < size && text[end] == '/' ? end : at;
+}
+
 /* The length of "/home/NAME" at the start of these bytes, or 0. `*root` is that of "/home/". */
 static size_t home_at(size_t *root, const char *text, size_t size)
 {
@@ -57,8 +82,7 @@ static size_t home_at(size_t *root, const char *text, size_t size)
 
 		if (size <= end || memcmp(text, home_roots[i], end) != 0)
 			continue;
-		while (end < size && is_in_a_name(text[end]))
-			end++;
+		end = skip_surnames(text, skip_name(text, end, size), size);
 		while (text[end - 1] == '.')
 			end--;
 		return end > *root ? end : 0;
@@ -168,6 +192,15 @@ const char *rk_redact(struct rk_privacy *privacy, const char *text)
 	return text ? text : "";
 }
 
+void rk_unquote_homes(struct rk_buf *command)
+{
+	char *text = (char *)command->data;
+
+	for (char *at = text; at && (at = strstr(at, "'~/")); at++)
+		if (at == text || at[-1] == ' ')
+			memcpy(at, (char[]){'~', '/', '\''}, 3);
+}
+
 /* A user may be called "values" or "cpu", and programs rely on these. */
 static bool holds_a_keyword(const char *key)
 {
@@ -197,22 +230,32 @@ void rk_redact_json(struct rk_privacy *privacy, json_t *json)
 			rk_redact_json(privacy, value);
 }
 
+static bool is_in_a_path(const char *text, size_t at)
+{
+	while (at > 0 && (uint8_t)text[at - 1] < 0x80 && is_in_a_name(text[at - 1]))
+		at--;
+	return at > 0 && text[at - 1] == '/';
+}
+
+static bool is_a_whole_part(const char *text, size_t at, size_t end, size_t size)
+{
+	return (text[at] == '/' || (at > 0 && text[at - 1] == '/')) &&
+	       (end == size || !text[end] || strchr("/\" \n", text[end]));
+}
+
 static bool cross_out_paths(struct rk_privacy *p, char *text, size_t size)
 {
 	bool is_changed = false;
 
-	for (size_t at = 0; at + 1 < size; at++) {
-		struct rk_private_name name;
-		size_t start = at;
+	for (size_t at = 0; at < size; at++) {
+		struct rk_private_name name = name_at(p, text, at, size);
+		size_t end = at + name.length;
 
-		if (text[at] != '/')
+		if (!name.length ||
+		    !(is_a_whole_part(text, at, end, size) ||
+		      (name.length >= MIN_NAME_IN_A_PART && is_in_a_path(text, at))))
 			continue;
-		if (!(name = name_at(p, text, at, size)).length)
-			name = name_at(p, text, ++start, size);
-		if (!name.length || (start + name.length < size && text[start + name.length] &&
-				     !strchr("/\" \n", text[start + name.length])))
-			continue;
-		for (size_t i = start; i < start + name.length; i++)
+		for (size_t i = at; i < end; i++)
 			text[i] = text[i] == '/' ? '/' : CROSS;
 		is_changed = p->has_removed[name.kind] = true;
 	}

@@ -34,6 +34,8 @@ void rk_privacy_free(struct rk_privacy *privacy);
 
 /* With "~", "USER" and "HOST" in their places. It is `text` itself when that has none. */
 const char *rk_redact(struct rk_privacy *privacy, const char *text);
+/* For a redacted command: a shell expands "~/" only before the quotes. */
+void rk_unquote_homes(struct rk_buf *command);
 /* Each string, at any depth. */
 void rk_redact_json(struct rk_privacy *privacy, json_t *json);
 /*

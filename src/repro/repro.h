@@ -29,6 +29,7 @@ struct rk_case {
 /* What must come again for a divergence to be the same one. */
 struct rk_failure {
 	uint64_t step;
+	uint64_t run_step; /* as the failing side counts */
 	enum rk_divergence_kind kind;
 	struct rk_line buffer; /* only for other values */
 	struct rk_line name;   /* of the kernel, for messages */

@@ -3,12 +3,13 @@
 
 #include "compare/step.h"
 #include "diff/diff.h"
+#include "repro/contrast.h"
 
 #include <inttypes.h>
 
 struct rk_failure rk_failure_of(const struct rk_divergence *divergence)
 {
-	struct rk_failure failure = {divergence->step, divergence->kind,
+	struct rk_failure failure = {divergence->step, divergence->run_step, divergence->kind,
 				     .name = rk_short_name(divergence->name)};
 
 	if (divergence->kind == RK_DIVERGENCE_VALUES)
@@ -63,7 +64,8 @@ static int try_build(struct rk_verdict *verdict, const struct rk_repro *repro,
 		     struct rk_replay_options options, struct rk_error *err)
 {
 	struct rk_build build = {0};
-	int rc = rk_build_add_step(&build, rk_repro_trace(repro, RK_RUN), repro->failure.step, err);
+	int rc = rk_build_add_step(&build, rk_repro_trace(repro, RK_RUN), repro->failure.run_step,
+				   err);
 
 	options.build = &build;
 	verdict->code_path = "the reporter's build";
@@ -104,10 +106,45 @@ static bool is_the_kernels_own(const struct rk_failure *failure)
 	return failure->kind <= RK_DIVERGENCE_FAULT;
 }
 
-static const char *advice_for(const struct rk_verdict *verdict)
+static bool failed_there_too(struct rk_contrast *reported, struct rk_element here)
+{
+	enum rk_dtype dtype = reported->region.dtype;
+	struct rk_element there;
+
+	if (here.index >= reported->region.count ||
+	    rk_contrast_at(&there, reported, here.index) < 0)
+		return false;
+	return there.actual == here.actual ||
+	       (there.actual != there.expected &&
+		(rk_is_clear(dtype, there) || !rk_is_clear(dtype, here)));
+}
+
+/* Another fault of the same kernel may spoil other elements of the same buffer. */
+static bool has_other_elements(const struct rk_divergence *here, const struct rk_repro *repro)
+{
+	struct rk_divergence there = {repro->failure.step, .run_step = repro->failure.run_step};
+	struct rk_trace *traces[] = {rk_repro_trace(repro, RK_REF), rk_repro_trace(repro, RK_RUN)};
+	struct rk_open_step steps[RK_SIDES];
+	struct rk_contrast reported = {0};
+	bool has;
+
+	if (here->kind != RK_DIVERGENCE_VALUES || !here->has_elements)
+		return false;
+	has = rk_open_both(steps, traces, &there, NULL) == 0 &&
+	      rk_contrast_open(&reported, steps, &here->difference.region, false, NULL) == 0 &&
+	      !failed_there_too(&reported, here->difference.first) &&
+	      !failed_there_too(&reported, here->difference.worst);
+	rk_contrast_close(&reported);
+	rk_close_both(steps);
+	return has;
+}
+
+static const char *advice_for(const struct rk_verdict *verdict, const struct rk_failure *failure)
 {
 	const struct rk_device_info *card = &verdict->reporter;
 
+	if (rk_fails_as(verdict, failure))
+		return "Here other elements of that buffer fail, by another fault or by a race";
 	if (verdict->diverged)
 		return "Here it fails in another way";
 	if (has_a_gap(verdict))
@@ -121,7 +158,7 @@ static const char *advice_for(const struct rk_verdict *verdict)
 static void conclude(struct rk_verdict *verdict, const struct rk_repro *repro)
 {
 	const struct rk_failure *f = &repro->failure;
-	bool is_same = rk_fails_as(verdict, f);
+	bool is_same = rk_fails_as(verdict, f) && !has_other_elements(&verdict->first, repro);
 	struct rk_error text;
 
 	rk_error_set(&text, "step %" PRIu64 ", %s, %s for the reporter on %s", f->step,
@@ -130,7 +167,7 @@ static void conclude(struct rk_verdict *verdict, const struct rk_repro *repro)
 	if (repro->why_no_data.message[0])
 		rk_error_set(&text, "the zip holds no data, since %s", repro->why_no_data.message);
 	else if (!is_same)
-		rk_error_set(&text, "%s. %s", text.message, advice_for(verdict));
+		rk_error_set(&text, "%s. %s", text.message, advice_for(verdict, f));
 	else if (!is_the_kernels_own(f))
 		rk_error_set(&text, "%s. That comes with what the host gave it there",
 			     text.message);
@@ -165,27 +202,29 @@ int rk_doubt_unless_reproduced(struct rk_verdict *verdict, const struct rk_repro
 	struct rk_replay_options plain = {options->target, options->rules, .end_step = UINT64_MAX,
 					  .timeout = options->timeout,
 					  .progress = options->progress};
+	bool lacks_the_host = repro->kind == RK_CASE_RUN && !verdict->run_path;
+	struct rk_repro control = *repro;
 	struct rk_verdict original;
-	int rc;
+	int rc = 0;
 
 	if (verdict->diverged)
 		return 0;
-	if (!is_the_kernels_own(f) && !verdict->run_path) {
-		rk_remark(verdict, RK_REMARK_GAP, f->step, f->name.text,
-			  "the reporter's failure came from the host, which a replay cannot see; "
-			  "'rekern check' tells");
-		return 0;
-	}
+	/* A replay has the reference's launch and inputs, so the reporter's code gets those too. */
+	if (lacks_the_host)
+		control.kind = RK_CASE_BUILD;
 	rk_verdict_start(&original, "");
-	if ((rc = rk_reproduce(&original, repro, &plain, err)) == 0)
-		rk_remark(
-			verdict,
-			original.reproduction == RK_REPRODUCED ? RK_REMARK_NOTE : RK_REMARK_GAP,
-			f->step, f->name.text, "%s",
-			original.reproduction == RK_REPRODUCED
-				? "the reporter's own code and data do fail here"
-				: "the reporter's failure is not reproduced here, so passing shows "
-				  "nothing");
+	if (!lacks_the_host || is_the_kernels_own(f))
+		rc = rk_reproduce(&original, &control, &plain, err);
+	if (original.reproduction == RK_REPRODUCED)
+		rk_remark(verdict, RK_REMARK_NOTE, f->step, f->name.text,
+			  "the reporter's own code does fail here");
+	else
+		rk_remark(verdict, RK_REMARK_GAP, f->step, f->name.text, "%s",
+			  lacks_the_host ? "the reporter's failure does not show with the "
+					   "reference's launch and inputs, so passing shows "
+					   "nothing; 'rekern check' tells"
+					 : "the reporter's failure is not reproduced here, so "
+					   "passing shows nothing");
 	rk_verdict_free(&original);
 	return rc;
 }

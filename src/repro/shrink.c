@@ -110,30 +110,6 @@ static int try_cut(struct attempt *a)
 	return verify(a);
 }
 
-static int try_steps(struct attempt *a, uint64_t before, uint64_t after)
-{
-	uint64_t step = a->repro->failure.step;
-	struct rk_line *words = &a->cut.description;
-
-	a->cut = (struct rk_cut){a->shrinking, true, before, after};
-	if (before + after)
-		snprintf(words->text, sizeof words->text, "step %" PRIu64 " with the steps near it",
-			 step);
-	else
-		snprintf(words->text, sizeof words->text, "step %" PRIu64, step);
-	return try_cut(a);
-}
-
-/* Another path through the program shows only with the steps around it. */
-static int try_more_steps(struct attempt *a)
-{
-	int rc = 0;
-
-	for (uint64_t reach = 1; rc == 0 && a->fits && !a->holds && !a->is_whole; reach *= GROWTH)
-		rc = try_steps(a, reach, reach);
-	return rc;
-}
-
 static void describe_excerpt(struct rk_line *words, const struct rk_event *event)
 {
 	const uint32_t *grid = event->launch.grid;
@@ -152,6 +128,43 @@ static void describe_excerpt(struct rk_line *words, const struct rk_event *event
 	snprintf(words->text + used, sizeof words->text - used,
 		 "step %" PRIu64 ", with %s of its outputs and the inputs for those", event->step,
 		 rk_size_label(bytes).text);
+}
+
+/* A step that comes from a zip may be an excerpt already. */
+static void describe_step(struct rk_line *words, struct rk_trace *trace, uint64_t step)
+{
+	struct rk_event event;
+
+	snprintf(words->text, sizeof words->text, "step %" PRIu64, step);
+	if (rk_trace_step(&event, trace, step, NULL) < 0)
+		return;
+	if (event.excerpt.focus.count)
+		describe_excerpt(words, &event);
+	rk_event_free(&event);
+}
+
+static int try_steps(struct attempt *a, uint64_t before, uint64_t after)
+{
+	uint64_t step = a->repro->failure.step;
+	struct rk_line *words = &a->cut.description;
+
+	a->cut = (struct rk_cut){a->shrinking, true, before, after};
+	if (before + after)
+		snprintf(words->text, sizeof words->text, "step %" PRIu64 " with the steps near it",
+			 step);
+	else
+		describe_step(words, a->subject->traces[RK_REF], step);
+	return try_cut(a);
+}
+
+/* Another path through the program shows only with the steps around it. */
+static int try_more_steps(struct attempt *a)
+{
+	int rc = 0;
+
+	for (uint64_t reach = 1; rc == 0 && a->fits && !a->holds && !a->is_whole; reach *= GROWTH)
+		rc = try_steps(a, reach, reach);
+	return rc;
 }
 
 /* `rc` is that of making the excerpt. */

@@ -67,7 +67,8 @@ START_TEST(the_pictures_show_the_faulty_tile)
 }
 END_TEST
 
-/* After 150 steps of drift every element differs, but only the fault's 0.1% is to be seen. */
+/* After 150 steps of drift every element differs, but only rounding and the fault are to be seen.
+ */
 START_TEST(the_histogram_leaves_the_drift_out)
 {
 	const json_t *bar;
@@ -81,8 +82,12 @@ START_TEST(the_histogram_leaves_the_drift_out)
 	assert_number(page, "divergence", 150);
 	assert_has(text_at(page, "text"), "what the reference's code makes of this run's inputs");
 	ck_assert_uint_gt(json_array_size(at(page, "bars")), 0);
-	json_array_foreach(at(page, "bars"), i, bar)
-		assert_has(json_string_value(bar), "1e-3");
+	json_array_foreach(at(page, "bars"), i, bar) {
+		double lowest = strtod(json_string_value(bar), NULL);
+
+		ck_assert_msg(lowest <= 1e-7 || lowest == 1e-4 || lowest == 1e-3, "%s",
+			      json_string_value(bar));
+	}
 }
 END_TEST
 

@@ -71,7 +71,8 @@ START_TEST(the_issue_fits_whatever_the_trace)
 	sh(1, "sh script 2 'check t.rekern' cpu:rtx3080");
 	sh(0,
 	   "python3 -c \"import json; many = ['@' * 999] * 99; print(json.dumps(dict(candidates=[],"
-	   "command='*' * 99999, commit=dict(subject='<' * 99999, hunks=many, files=many))))\""
+	   "command='rekern bisect ' + '*' * 99999, commit=dict(subject='<' * 99999, hunks=many, "
+	   "files=many))))\""
 	   ">b.json; rekern report t.rekern t.check.rekern --bisect b.json -o issue.md");
 	issue = read_whole("issue.md");
 	ck_assert_uint_gt(issue.size, 20000);
@@ -79,7 +80,7 @@ START_TEST(the_issue_fits_whatever_the_trace)
 	assert_in_order(rk_buf_text(&issue),
 			(const char *[]){"diverged at step 3", "### Environments",
 					 "### Input files", "There is no room for", "### Bisection",
-					 "### To reproduce it", "rekern check ref.rekern", NULL});
+					 "### To reproduce it", "rekern bisect ", NULL});
 	rk_buf_free(&issue);
 }
 END_TEST
@@ -91,7 +92,7 @@ START_TEST(hostile_text_stays_text_in_markdown)
 		skip("it needs cmark-gfm, which './dev setup --all' installs");
 	make_hostile_runs();
 	sh(0, "rekern report t.rekern t.check.rekern -o issue.md &&"
-	      "cmark-gfm --unsafe -e table -e strikethrough issue.md >issue.html");
+	      "cmark-gfm --unsafe -e table -e strikethrough -e autolink issue.md >issue.html");
 	ck_assert_str_eq(sh(0, "grep -o '<[a-z][a-z0-9]*' issue.html | sort -u | tr -d '<\\n'").out,
 			 "code"
 			 "h2"
@@ -128,7 +129,7 @@ START_TEST(escape_codes_do_not_reach_the_terminal)
 
 	make_hostile_runs();
 	for (size_t i = 0; i < RK_COUNT(commands); i++) {
-		const char *text = sh(0, "rekern %s 2>&1; test $? -le 1", commands[i]).out;
+		const char *text = sh(0, "rekern %s 2>&1; test $? -le 125", commands[i]).out;
 
 		ck_assert_msg(!strpbrk(text, "\033\007\r"), "%s prints a control", commands[i]);
 		assert_has(text, rk_starts_with(commands[i], "report") ? "goes out" : "script");
@@ -163,22 +164,48 @@ static void assert_stays_behind(const char *text)
 START_TEST(names_of_people_and_hosts_stay_behind)
 {
 	static const char script[] =
-		"export USER=$1 HOSTNAME=$2 HOME=$PWD/$1-home; mkdir -p $HOME; echo $1 "
-		">$HOME/in.txt\n"
-		"rekern $3 -- sh -c 'cat $0; printf \"\\033[1m$USER@$HOSTNAME /home/carla/x\\n\";"
-		"echo $HOME; faulty element' $HOME/in.txt\n";
-	static const char *const names[] = {"adaeze", "bjorn", "carla", "gpu-node17", "thinkpad"};
+		"export USER=$1 HOSTNAME=$2 HOME=$PWD/$1-home\n"
+		"mkdir -p $HOME; echo $1 >\"$HOME/in put\"\n"
+		"rekern $3 -- sh -c 'cat \"$0\"; printf \"\\033[1m$USER@$HOSTNAME\";"
+		"echo \" /home/carla/x $HOME ${HOSTNAME%%.*} /mnt/c/Users/Eve Okoro/x\";"
+		"faulty element' \"$HOME/in put\"\n";
+	static const char *const names[] = {"adaeze",	  "bjorn",    "carla",
+					    "gpu-node17", "thinkpad", "Okoro"};
 
 	write_whole("script", script, strlen(script));
-	sh(0, "sh script adaeze gpu-node17 'record -o t.rekern --device cpu'");
+	sh(0, "sh script adaeze gpu-node17.lab.test 'record -o t.rekern --device cpu'");
 	sh(1, "sh script bjorn thinkpad 'check t.rekern " ON_3080 "'");
-	ck_assert(has_text("t.rekern", "adaeze@gpu-node17"));
-	assert_has(sh(0, "rekern report $PWD/t.rekern t.check.rekern" ALL_FORMS UNPACK).out,
-		   "What goes out");
+	ck_assert(has_text("t.rekern", "adaeze@"));
+	assert_has(
+		sh(0,
+		   "rekern report $PWD/t.rekern t.check.rekern --ignore $PWD/bjorn-home/x" ALL_FORMS
+			   UNPACK)
+			.out,
+		"What goes out");
 	ck_assert(has_text("issue.md", "USER@HOST ~/x"));
+	ck_assert(has_text("issue.md", " ~/'in put'\n"));
+	assert_has(sh(128, "rekern check repro.zip").err, " ~/'in put'");
 	for (size_t i = 0; i < RK_COUNT(names); i++)
 		assert_stays_behind(names[i]);
 	sh(1, "rekern replay repro.zip");
+}
+END_TEST
+
+START_TEST(a_host_named_after_its_card_spoils_no_command)
+{
+	record("sh -c 'echo /home/data/set; faulty element'");
+	sh(0, "HOSTNAME=a100 rekern report t.rekern " ON_3080 " -o issue.md -o repro.zip");
+	ck_assert(has_text("issue.md", "rekern record --device cpu:a100"));
+	ck_assert(!has_text("issue.md", "USER"));
+}
+END_TEST
+
+START_TEST(the_list_names_the_uploads_that_go_out)
+{
+	sh(0, "echo 1 >scale.txt; rekern record --device cpu -o t.rekern tile blend 32 scale.txt");
+	check(1, "echo 100 >scale.txt;", "tile blend 32 scale.txt");
+	assert_has(sh(0, "rekern report t.rekern t.check.rekern -o repro.zip").out,
+		   "uploads   2 from the host, of up to 8 KiB in all");
 }
 END_TEST
 
@@ -236,6 +263,8 @@ void add_reporting(SRunner *runner)
 	tcase_add_test(tests, hostile_text_stays_text_in_markdown);
 	tcase_add_test(tests, escape_codes_do_not_reach_the_terminal);
 	tcase_add_test(tests, names_of_people_and_hosts_stay_behind);
+	tcase_add_test(tests, a_host_named_after_its_card_spoils_no_command);
+	tcase_add_test(tests, the_list_names_the_uploads_that_go_out);
 	tcase_add_test(tests, no_data_leaves_out_tensors_and_code);
 	tcase_add_test(tests, a_wrong_request_is_named_and_nothing_is_lost);
 }

@@ -179,7 +179,44 @@ START_TEST(a_fix_passes_where_the_reporters_code_fails)
 	sh(0, "sed s/mul.f32/add.f32/ $FIXTURES/module.ptx >bad.ptx");
 	json_decref(send_zip("t.rekern --device cpu --code bad.ptx"));
 	assert_has(sh(0, "rekern replay r.zip --code $FIXTURES/module.ptx").out,
-		   "the reporter's own code and data do fail here");
+		   "the reporter's own code does fail here");
+}
+END_TEST
+
+/* The reporter's host asks for too much shared memory. */
+START_TEST(the_same_build_is_no_fix_for_a_launch_that_the_host_chose)
+{
+	record("two-ways bad-shared");
+	assert_text(check(1, OTHER_WAY, "two-ways bad-shared"), "first_divergence.kind",
+		    "launch-failed");
+	json_decref(send_zip("t.rekern t.check.rekern"));
+	assert_has(sh(125, "rekern replay r.zip --code $FIXTURES/two-ways").out,
+		   "'rekern check' tells");
+	assert_has(sh(0, "rekern check r.zip two-ways bad-shared").out, "-o reply.md");
+}
+END_TEST
+
+/* The tile that goes wrong is another one on a card with many SMs. */
+START_TEST(other_failing_elements_are_another_failure)
+{
+	record("tile blend 128");
+	json_decref(send_zip("t.rekern " ON_3080));
+	assert_has(sh(1, "rekern replay r.zip --device cpu:rtx3090").out, "\nreproduced");
+	assert_has(sh(1, "rekern replay r.zip --device cpu:rtx4090").out,
+		   "Here other elements of that buffer fail");
+}
+END_TEST
+
+START_TEST(a_replays_zip_keeps_its_story_when_it_is_reported_again)
+{
+	struct result result;
+
+	sh(0, "echo 1 >scale.txt; rekern record --device cpu -o t.rekern tile blend 512 scale.txt");
+	json_decref(send_zip("t.rekern " ON_3080 SMALL));
+	result = sh(0, "rekern report r.zip --json -o again.md -o again.zip");
+	ck_assert_uint_eq(json_array_size(at(result, "changed_inputs")), 0);
+	assert_has(text_at(result, "about_zip"), "holds 1 of the 256 blocks");
+	assert_has(sh(0, "cat again.md").out, "rekern replay ref.rekern --device cpu:rtx3080");
 }
 END_TEST
 
@@ -229,6 +266,10 @@ START_TEST(a_zip_without_data_says_why)
 	assert_has(sh(0, "rekern env r.zip").out, "RTX 3080");
 	assert_has(sh(0, "rekern report t.rekern --device cpu -o r.zip").out, "no step diverged");
 	sh(125, "rekern replay r.zip");
+	sh(0, "rekern record --device cpu -o t.rekern --level summary faulty nan");
+	check(1, "", ON_3080 " faulty nan");
+	sh(0, "rekern report t.rekern t.check.rekern -o r.zip");
+	assert_has(sh(125, "rekern replay r.zip").out, "only summaries");
 }
 END_TEST
 
@@ -246,6 +287,8 @@ static const struct {
 	{"z.getinfo('failing.rekern').file_size = 9; z.comment = b'x'", "more than it says"},
 	{"z.getinfo('failing.rekern').CRC ^= 1; z.comment = b'x'", "is a damaged zip"},
 	{"z.filelist.pop(); z.comment = b'x'", "has no failing.rekern"},
+	{"d = z.read('failing.rekern'); z.filelist.pop(); z.writestr('failing.rekern', d[:-99])",
+	 "is cut short"},
 	{"z.filelist.pop(3); z.writestr('manifest.json', '[]')", "is not as rekern writes it"},
 	{"z.filelist.pop(3); z.writestr('manifest.json', json.dumps(dict(format=2)))",
 	 "Use a newer rekern"},
@@ -292,6 +335,9 @@ void add_reproducing(SRunner *runner)
 	tcase_add_test(tests, a_changed_input_comes_with_its_hashes_and_its_upload);
 	tcase_add_test(tests, another_card_never_reads_as_healthy);
 	tcase_add_test(tests, a_fix_passes_where_the_reporters_code_fails);
+	tcase_add_test(tests, the_same_build_is_no_fix_for_a_launch_that_the_host_chose);
+	tcase_add_test(tests, other_failing_elements_are_another_failure);
+	tcase_add_test(tests, a_replays_zip_keeps_its_story_when_it_is_reported_again);
 	tcase_add_test(tests, every_verb_opens_the_zip);
 	tcase_add_test(tests, a_real_cards_trace_serves_on_either_side);
 	tcase_add_test(tests, a_zip_without_data_says_why);

@@ -273,9 +273,8 @@ static const char *search_code_for_dmitri(const char *path)
 	rk_step_close(&step);
 	rk_trace_free(trace);
 	return sh(0,
-		  "rm -f code.*.*; %s -xelf all -xptx all code.fatbin >&2 && $NVCC -arch=sm_80 "
-		  "-cubin code.*.ptx -o again.cubin &&"
-		  "for file in code.*.cubin code.*.ptx again.cubin; do"
+		  "rm -rf x; mkdir x; cd x; %s -xelf all -xptx all ../code.fatbin >&2 &&"
+		  "$NVCC -arch=sm_80 -cubin *.ptx -o again && for file in *.cubin *.ptx again; do"
 		  " grep -q dmitri $file && printf y || printf n; done",
 		  optional_tool("cuda-12/bin/cuobjdump").text)
 		.out;
@@ -283,12 +282,14 @@ static const char *search_code_for_dmitri(const char *path)
 
 START_TEST(code_in_a_zip_loses_its_authors_name_and_stays_whole)
 {
-	sh(0, "mkdir -p home/dmitri; { echo '#include <cassert>'; sed 's/launches++/assert(& < 9)/'"
-	      " $SOURCE/fixtures/module.cu; } >home/dmitri/k.cu;"
-	      "$NVCC -arch=sm_80 -lineinfo -Xfatbin -compress-all -fatbin $PWD/home/dmitri/k.cu;"
+	sh(0, "file=$PWD/home/dmitri/my_dmitri-run/k.cu; mkdir -p ${file%%/*};"
+	      "echo '#include <cassert>' >$file;"
+	      "sed 's/launches++/assert(& < 9)/' $SOURCE/fixtures/module.cu >>$file;"
+	      "$NVCC -arch=sm_80 -lineinfo -Xfatbin -compress-all -fatbin -o k.fatbin $file;"
 	      "sed s/mul.f32/add.f32/ $FIXTURES/module.ptx >bad.ptx");
 	record("driver-api k.fatbin");
-	sh(0, "rekern report t.rekern --device cpu --code bad.ptx -o r.zip && python3 -m zipfile "
+	sh(0, "USER=dmitri rekern report t.rekern --device cpu --code bad.ptx -o r.zip && python3 "
+	      "-m zipfile "
 	      "-e r.zip .");
 	ck_assert_str_eq(search_code_for_dmitri("t.rekern"), "yyy");
 	ck_assert_str_eq(search_code_for_dmitri("reference.rekern"), "nnn");
