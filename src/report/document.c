@@ -95,8 +95,8 @@ void rk_table_end(struct rk_document *doc)
 static void add_setting(struct rk_document *doc, const struct rk_environment *columns, size_t count,
 			const char *name, bool wants_difference)
 {
-	const char *cells[] = {name, rk_environment_value(&columns[0], name),
-			       rk_environment_value(&columns[count - 1], name)};
+	const char *cells[RK_MAX_CELLS] = {name, rk_environment_value(&columns[0], name),
+					   rk_environment_value(&columns[count - 1], name)};
 	bool differs = !cells[1] || !cells[2] || !rk_streq(cells[1], cells[2]);
 
 	if (differs == wants_difference)
@@ -106,8 +106,9 @@ static void add_setting(struct rk_document *doc, const struct rk_environment *co
 void rk_environment_table(struct rk_document *doc, const struct rk_environment *columns,
 			  const char *const *titles, size_t count)
 {
-	rk_table_row(doc, RK_ROW_HEAD, (const char *[]){"", titles[0], titles[count - 1]},
-		     count + 1);
+	const char *heads[RK_MAX_CELLS] = {"", titles[0], titles[count - 1]};
+
+	rk_table_row(doc, RK_ROW_HEAD, heads, count + 1);
 	for (int differences = 1; differences >= 0; differences--)
 		for (size_t i = 0; i < count; i++)
 			RK_EACH(row, &columns[i].rows.list)

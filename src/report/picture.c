@@ -202,7 +202,7 @@ static json_t *view_json(const struct picture *p, const struct view *v)
 	return json_pack("{sI sI sI sI sI so}", "columns", (json_int_t)v->columns, "rows",
 			 (json_int_t)v->rows, "left", (json_int_t)v->left, "top",
 			 (json_int_t)v->top, "per_cell",
-			 (json_int_t)(v->cell_width * v->cell_height), "cells", cells);
+			 (json_int_t)v->cell_width * (json_int_t)v->cell_height, "cells", cells);
 }
 
 static int describe(json_t **out, struct picture *p, const struct rk_launch *launch, uint64_t first)

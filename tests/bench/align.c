@@ -6,6 +6,7 @@
  */
 #include "compare/align.h"
 
+#include "base/hash.h"
 #include "base/io.h"
 #include "base/util.h"
 
