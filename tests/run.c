@@ -70,6 +70,12 @@ TCase *new_suite(SRunner *runner, const char *name)
 	return tests;
 }
 
+void add_long_test(TCase *tests, const TTest *test)
+{
+	if (!getenv("REKERN_TEST_BRIEF"))
+		tcase_add_test(tests, test);
+}
+
 static void set_environment(void)
 {
 	const char *given = getenv("REKERN_TEST_FIXTURES");

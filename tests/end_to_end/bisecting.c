@@ -307,6 +307,6 @@ void add_bisecting(SRunner *runner)
 	tcase_add_test(tests, submodules_links_caches_and_a_launcher_reach_the_build);
 	tcase_add_test(tests, a_shallow_clone_serves_while_it_has_the_range);
 	tcase_add_loop_test(tests, a_killed_search_resumes_and_leaves_the_checkout_alone, 0, 2);
-	tcase_add_test(tests, the_recipe_for_git_bisect_works);
-	tcase_add_test(tests, the_nightly_recipe_passes_finds_the_commit_and_renews);
+	add_long_test(tests, the_recipe_for_git_bisect_works);
+	add_long_test(tests, the_nightly_recipe_passes_finds_the_commit_and_renews);
 }

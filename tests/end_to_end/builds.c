@@ -84,5 +84,5 @@ void add_builds(SRunner *runner)
 
 	ADD_ROWS(tests, any_form_of_the_same_kernels_is_identical, forms);
 	tcase_add_test(tests, changes_to_a_build_show_as_what_they_are);
-	tcase_add_test(tests, the_library_is_bisected_in_both_ways);
+	add_long_test(tests, the_library_is_bisected_in_both_ways);
 }

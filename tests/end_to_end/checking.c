@@ -273,11 +273,11 @@ void add_checking(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "checking");
 
-	tcase_add_test(tests, the_unseeded_renderer_repeats_20_times);
+	add_long_test(tests, the_unseeded_renderer_repeats_20_times);
 	ADD_ROWS(tests, a_file_at_100_times_the_scale_is_named, levels);
 	tcase_add_test(tests, a_changed_file_with_the_same_data_is_only_context);
 	tcase_add_test(tests, another_home_or_folder_is_no_difference);
-	tcase_add_test(tests, a_grid_from_the_sm_count_is_named);
+	add_long_test(tests, a_grid_from_the_sm_count_is_named);
 	tcase_add_test(tests, another_grid_with_a_stride_loop_is_no_alarm);
 	tcase_add_test(tests, healthy_training_drifts_and_raises_no_alarm);
 	ADD_ROWS(tests, a_small_error_is_found_within_the_drift, errors);

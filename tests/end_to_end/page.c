@@ -117,10 +117,10 @@ static void assert_plots_both(const char *good, const char *bad)
 {
 	struct result page;
 
-	sh(0, "LOG=%s rekern record --device cpu -o t.rekern sh -c 'cat <$LOG; faulty element'",
+	sh(0, "LOG=%s rekern record --device cpu -o t.rekern sh -c 'cat <$LOG; tile count 10'",
 	   good);
 	check(1, rk_path_of("LOG=%s", bad).text,
-	      "--device cpu:rtx3080 -- sh -c 'cat <$LOG; faulty element'");
+	      "--device cpu:rtx3080 -- sh -c 'cat <$LOG; tile count 10'");
 	sh(0, "rekern report t.rekern t.check.rekern -o report.html");
 	page = look("");
 	ck_assert_uint_eq(json_array_size(at(page, "losses")), 1);
@@ -157,7 +157,7 @@ START_TEST(hostile_text_stays_text)
 	assert_text(page, "tags",
 		    "canvas circle div figcaption figure h1 h2 input line noscript p path pre rect "
 		    "section span svg table tbody td text th title tr");
-	assert_has(text_at(page, "text"), "step 3, <script>`|");
+	assert_has(text_at(page, "text"), "step 7, <script>`|");
 	assert_has(text_at(page, "text"), "2" HOSTILE);
 	assert_has(text_at(page, "text"), "loss: 1 " HOSTILE);
 	ck_assert(!strpbrk(text_at(page, "text"), "\033\007\r"));

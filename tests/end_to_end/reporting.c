@@ -18,12 +18,12 @@ static void assert_in_order(const char *text, const char *const *parts)
 
 START_TEST(the_issue_starts_with_the_verdict_and_its_commands_work)
 {
-	record("faulty element");
+	record("tile count 10");
 	sh(0, "rekern report t.rekern " ON_3080 " -o issue.md -o repro.zip");
-	assert_has(sh(0, "head -n 1 issue.md").out, "diverged at step 3, smooth");
+	assert_has(sh(0, "head -n 1 issue.md").out, "diverged at step 7, count_up");
 	assert_in_order(sh(0, "cat issue.md").out,
-			(const char *[]){"[23456] expected ", ", got 42", "### Environments",
-					 "| **GPU", "| OS", "### To reproduce it", NULL});
+			(const char *[]){"[0] expected 8, got 9", "### Environments", "| **GPU",
+					 "| OS", "### To reproduce it", NULL});
 	ck_assert_str_eq(sh(0, "grep '^rekern ' issue.md | while read -r line; do"
 			       " sh -c \"$line\" >&2; echo $?; done")
 				 .out,
@@ -36,17 +36,17 @@ static const struct {
 	const char *command;
 	const char *title;
 } endings[] = {
-	{1, "replay 'my t.rekern' " ON_3080, "diverged at step 3"},
-	{1, "replay 'my t.rekern' " ON_3080 " --steps 2:4 --rtol 0.1", "diverged at step 3"},
-	{0, "replay 'my t.rekern' " ON_3080 " --atol 100", "within-tolerance"},
-	{1, "check 'my t.rekern' " ON_3080 " -o \"it's.rekern\" faulty element",
-	 "diverged at step 3"},
-	{0, "check 'my t.rekern' --device cpu faulty element", "identical"},
+	{1, "replay 'my t.rekern' " ON_3080, "diverged at step 7"},
+	{1, "replay 'my t.rekern' " ON_3080 " --steps 6:8 --rtol 0.1", "diverged at step 7"},
+	{0, "replay 'my t.rekern' " ON_3080 " --steps :7", "identical"},
+	{1, "check 'my t.rekern' " ON_3080 " -o \"it's.rekern\" tile count 10",
+	 "diverged at step 7"},
+	{0, "check 'my t.rekern' --device cpu tile count 10", "identical"},
 };
 
 START_TEST(a_verdict_ends_with_the_command_for_its_report)
 {
-	sh(0, "rekern record --device cpu -o 'my t.rekern' faulty element");
+	sh(0, "rekern record --device cpu -o 'my t.rekern' tile count 10");
 	sh(endings[_i].status, "rekern %s >verdict", endings[_i].command);
 	assert_has(sh(0, "tail -n 1 verdict | sh >&2 && head -n 1 issue.md").out,
 		   endings[_i].title);
@@ -62,7 +62,7 @@ START_TEST(the_issue_fits_whatever_the_trace)
 		"for i in $(seq 300); do echo $1 >\"data/$(echo $long | cut -c -200)$i\"; done\n"
 		"export OMP_NUM_THREADS=$long$1 MKL_NUM_THREADS=$long$1 "
 		"NVIDIA_TF32_OVERRIDE=$long$1\n"
-		"rekern $2 --device $3 -- sh -c 'cat data/* >/dev/null; faulty element;"
+		"rekern $2 --device $3 -- sh -c 'cat data/* >/dev/null; tile count 10;"
 		"for word; do echo \"$word\" | tr \\| \\`; done' $(yes $long | head -n 30)\n";
 	struct rk_buf issue;
 
@@ -78,7 +78,7 @@ START_TEST(the_issue_fits_whatever_the_trace)
 	ck_assert_uint_gt(issue.size, 20000);
 	ck_assert_uint_lt(issue.size, 65536);
 	assert_in_order(rk_buf_text(&issue),
-			(const char *[]){"diverged at step 3", "### Environments",
+			(const char *[]){"diverged at step 7", "### Environments",
 					 "### Input files", "There is no room for", "### Bisection",
 					 "### To reproduce it", "rekern bisect ", NULL});
 	rk_buf_free(&issue);
@@ -124,7 +124,7 @@ START_TEST(escape_codes_do_not_reach_the_terminal)
 		"env t.rekern t.check.rekern",
 		"report t.rekern t.check.rekern -o repro.zip",
 		"replay repro.zip",
-		"show repro.zip --step 3",
+		"show repro.zip --step 7",
 	};
 
 	make_hostile_runs();
@@ -168,7 +168,7 @@ START_TEST(names_of_people_and_hosts_stay_behind)
 		"mkdir -p $HOME; echo $1 >\"$HOME/in put\"\n"
 		"rekern $3 -- sh -c 'cat \"$0\"; printf \"\\033[1m$USER@$HOSTNAME\";"
 		"echo \" /home/carla/x $HOME ${HOSTNAME%%.*} /mnt/c/Users/Eve Okoro/x\";"
-		"faulty element' \"$HOME/in put\"\n";
+		"tile count 10' \"$HOME/in put\"\n";
 	static const char *const names[] = {"adaeze",	  "bjorn",    "carla",
 					    "gpu-node17", "thinkpad", "Okoro"};
 
@@ -193,7 +193,7 @@ END_TEST
 
 START_TEST(a_host_named_after_its_card_spoils_no_command)
 {
-	record("sh -c 'echo /home/data/set; faulty element'");
+	record("sh -c 'echo /home/data/set; tile count 10'");
 	sh(0, "HOSTNAME=a100 rekern report t.rekern " ON_3080 " -o issue.md -o repro.zip");
 	ck_assert(has_text("issue.md", "rekern record --device cpu:a100"));
 	ck_assert(!has_text("issue.md", "USER"));
@@ -245,7 +245,7 @@ static const struct {
 
 START_TEST(a_wrong_request_is_named_and_nothing_is_lost)
 {
-	record("faulty element");
+	record("tile count 10");
 	sh(0, "rekern report t.rekern " ON_3080 " -o old.zip; cksum * >.before");
 	for (size_t i = 0; i < RK_COUNT(refusals); i++)
 		assert_has(sh(128, "rekern report %s", refusals[i].words).err, refusals[i].message);

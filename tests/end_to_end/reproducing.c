@@ -50,7 +50,6 @@ static const struct {
 	const char *command;
 	const char *options;
 } replays[] = {
-	{"faulty element", ON_3080},
 	{"faulty nan", ON_3080},
 	{"faulty out-of-bounds", ON_3080},
 	{"faulty untyped", ON_3080},
@@ -81,7 +80,7 @@ static const struct {
 	{"two-ways bad-removed", OTHER_WAY, "two-ways bad-removed"},
 	{"two-ways bad-exit", OTHER_WAY, "two-ways bad-exit"},
 	{"two-ways bad-fill", OTHER_WAY, "two-ways bad-fill"},
-	{"--stop-after 4 -- " RENDER " --grid=sms", "", ON_3080 " -- " RENDER " --grid=sms"},
+	{"--device cpu:t4 two-ways bad-short-grid", OTHER_WAY, "two-ways bad-short-grid"},
 	{"--device cpu:a100,seed=1 learning", "", "--device cpu:a100,seed=2 learning-faulty"},
 };
 
@@ -93,14 +92,14 @@ START_TEST(a_checks_failure_comes_again_from_the_zip_alone)
 }
 END_TEST
 
-/* Two squares of 512 floats a side take 2 MB. The fault is in the tile at column 4 and row 8. */
+/* Two squares of 256 floats a side take 0.5 MB. The fault is in the tile at column 2 and row 4. */
 static const struct {
 	const char *name;
 	const char *kept;
 } large_steps[] = {
-	{"blend", "holds 1 of the 256 blocks of step 0"},
-	{"sums", "holds 16 of the 256 blocks of step 0"},
-	{"assert", " of the 256 blocks of step 0"},
+	{"blend", "holds 1 of the 64 blocks of step 0"},
+	{"sums", "holds 8 of the 64 blocks of step 0"},
+	{"assert", " of the 64 blocks of step 0"},
 	{"cooperative", "holds step 0, with 256 bytes of its outputs"},
 };
 
@@ -110,9 +109,9 @@ START_TEST(a_large_step_is_cut_to_what_fails)
 	bool is_check = _i % 2;
 	json_t *reported;
 
-	sh(0, "cp $FIXTURES/tile . && rekern record --device cpu -o t.rekern ./tile %s 512", name);
+	sh(0, "cp $FIXTURES/tile . && rekern record --device cpu -o t.rekern ./tile %s 256", name);
 	if (is_check)
-		check(1, "", rk_path_of(ON_3080 " ./tile %s 512", name).text);
+		check(1, "", rk_path_of(ON_3080 " ./tile %s 256", name).text);
 	reported = send_zip(is_check ? "t.rekern t.check.rekern" SMALL : "t.rekern " ON_3080 SMALL);
 	assert_has(json_string_value(json_object_get(reported, "about_zip")),
 		   large_steps[_i / 2].kept);
@@ -127,9 +126,9 @@ START_TEST(the_tiles_first_element_is_the_one_quoted)
 {
 	struct result result;
 
-	record("tile blend 512");
+	record("tile blend 256");
 	result = assert_reproduces(send_zip("t.rekern " ON_3080 SMALL));
-	assert_number(result, "first_divergence.index", 8 * 32 * 512 + 4 * 32);
+	assert_number(result, "first_divergence.index", 4 * 32 * 256 + 2 * 32);
 	assert_number(result, "first_divergence.mismatches", 32 * 32);
 }
 END_TEST
@@ -139,8 +138,8 @@ START_TEST(a_changed_input_comes_with_its_hashes_and_its_upload)
 	struct rk_hash hashes[] = {rk_hash_bytes("1\n", 2), rk_hash_bytes("100\n", 4)};
 	struct result result;
 
-	sh(0, "echo 1 >scale.txt; rekern record --device cpu -o t.rekern tile blend 512 scale.txt");
-	check(1, "echo 100 >scale.txt;", "tile blend 512 scale.txt");
+	sh(0, "echo 1 >scale.txt; rekern record --device cpu -o t.rekern tile blend 256 scale.txt");
+	check(1, "echo 100 >scale.txt;", "tile blend 256 scale.txt");
 	result = assert_reproduces(send_zip("t.rekern t.check.rekern" SMALL));
 	assert_text(result, "first_divergence.file", "scale.txt");
 	assert_text(result, "first_divergence.manner", "100 times larger");
@@ -150,9 +149,9 @@ START_TEST(a_changed_input_comes_with_its_hashes_and_its_upload)
 }
 END_TEST
 
-static void send_faulty_element(void)
+static void send_wrong_count(void)
 {
-	record("faulty element");
+	record("tile count 10");
 	json_decref(send_zip("t.rekern " ON_3080));
 }
 
@@ -160,16 +159,16 @@ START_TEST(another_card_never_reads_as_healthy)
 {
 	struct result result;
 
-	send_faulty_element();
-	assert_has(sh(1, "rekern replay r.zip").out, "\nreproduced: step 3");
+	send_wrong_count();
+	assert_has(sh(1, "rekern replay r.zip").out, "\nreproduced: step 7");
 	result = sh(125, "rekern replay r.zip --device cpu:a100");
-	assert_has(result.out, "\nnot reproduced here: step 3");
+	assert_has(result.out, "\nnot reproduced here: step 7");
 	ck_assert(!strstr(result.out, "identical"));
 	sh(125, "rekern replay r.zip --device cpu:a100 --allow-gaps");
 	sh(125, "rekern replay r.zip --ignore '*'");
-	sh(125, "rekern replay r.zip --device cpu:a100 --code $KIT/faulty");
-	sh(125, "rekern check r.zip --device cpu:a100 faulty element");
-	sh(1, "rekern check r.zip faulty element");
+	sh(125, "rekern replay r.zip --device cpu:a100 --code $FIXTURES/tile");
+	sh(125, "rekern check r.zip --device cpu:a100 tile count 10");
+	sh(1, "rekern check r.zip tile count 10");
 }
 END_TEST
 
@@ -211,11 +210,11 @@ START_TEST(a_replays_zip_keeps_its_story_when_it_is_reported_again)
 {
 	struct result result;
 
-	sh(0, "echo 1 >scale.txt; rekern record --device cpu -o t.rekern tile blend 512 scale.txt");
+	sh(0, "echo 1 >scale.txt; rekern record --device cpu -o t.rekern tile blend 256 scale.txt");
 	json_decref(send_zip("t.rekern " ON_3080 SMALL));
 	result = sh(0, "rekern report r.zip --json -o again.md -o again.zip");
 	ck_assert_uint_eq(json_array_size(at(result, "changed_inputs")), 0);
-	assert_has(text_at(result, "about_zip"), "holds 1 of the 256 blocks");
+	assert_has(text_at(result, "about_zip"), "holds 1 of the 64 blocks");
 	assert_has(sh(0, "cat again.md").out, "rekern replay ref.rekern --device cpu:rtx3080");
 }
 END_TEST
@@ -224,20 +223,20 @@ START_TEST(every_verb_opens_the_zip)
 {
 	struct result result;
 
-	send_faulty_element();
+	send_wrong_count();
 	assert_has(sh(0, "rekern verify r.zip").out, "complete");
 	assert_has(sh(0, "rekern show r.zip").out, "failing.rekern");
-	assert_has(sh(0, "rekern show r.zip --step 3").out, "param");
+	assert_has(sh(0, "rekern show r.zip --step 7").out, "param");
 	result = sh(0, "rekern env r.zip");
 	assert_has(result.out, "A100");
 	assert_has(result.out, "RTX 3080");
-	assert_number(sh(1, "rekern diff r.zip --json"), "first_divergence.step", 3);
-	sh(0, "rekern export r.zip --step 3 --buffer param1 -o a.npy &&"
-	      "rekern export r.zip/failing.rekern --step 3 --buffer param1 -o b.npy &&"
+	assert_number(sh(1, "rekern diff r.zip --json"), "first_divergence.step", 7);
+	sh(0, "rekern export r.zip --step 7 --buffer param0 -o a.npy &&"
+	      "rekern export r.zip/failing.rekern --step 7 --buffer param0 -o b.npy &&"
 	      "! cmp a.npy b.npy");
-	assert_number(sh(0, "rekern report r.zip --json -o again.zip"), "first_divergence.step", 3);
+	assert_number(sh(0, "rekern report r.zip --json -o again.zip"), "first_divergence.step", 7);
 	sh(1, "rekern replay again.zip");
-	sh(0, "rekern record --device cpu --seeds-from r.zip faulty none");
+	sh(0, "rekern record --device cpu --seeds-from r.zip tile count 1");
 }
 END_TEST
 
@@ -259,7 +258,7 @@ END_TEST
 
 START_TEST(a_zip_without_data_says_why)
 {
-	record("faulty element");
+	record("tile count 10");
 	sh(0, "rekern report t.rekern " ON_3080 " --no-data -o r.zip");
 	assert_has(sh(125, "rekern replay r.zip").out, "it was made with --no-data");
 	assert_has(sh(128, "rekern diff r.zip").err, "it was made with --no-data");
@@ -296,7 +295,7 @@ static const struct {
 
 START_TEST(a_harmful_or_broken_zip_is_refused)
 {
-	send_faulty_element();
+	send_wrong_count();
 	sh(0, "mkdir in");
 	for (size_t i = 0; i < RK_COUNT(bad_zips); i++) {
 		sh(0,

@@ -61,6 +61,6 @@ void add_selftest(SRunner *runner)
 	TCase *tests = new_suite(runner, "selftest");
 
 	tcase_add_test(tests, the_cpu_half_passes_and_says_that_it_is_only_that);
-	tcase_add_test(tests, the_gpu_half_runs_and_can_fail);
+	add_long_test(tests, the_gpu_half_runs_and_can_fail);
 	tcase_add_test(tests, bad_options_are_refused_at_once);
 }

@@ -8,8 +8,8 @@
 #define KERNEL 3
 #define EVENT 5
 
-static const char symbol[] = "_Z6smoothPKfPf5Fault";
-static const char hostile_symbol[sizeof symbol] = "<script>`|\033[2J\007<b>**";
+static const char symbol[] = "_Z8count_upPii";
+static const char hostile_symbol[sizeof symbol] = "<script>`|\033[J\007";
 
 /* By the offsets in doc/trace-format.md. */
 static void mend_checksums(uint8_t *record, const uint8_t *file)
@@ -47,7 +47,7 @@ static void run(int status, int side, const char *verb)
 {
 	sh(status,
 	   ". ./names; echo %d >\"$FILE\"; OMP_NUM_THREADS=%d\"$TEXT\" rekern %s -- sh -c "
-	   "'cat \"$1\"; printf \"%%s\\n\" \"$0\" \"loss: 1 $0\"; faulty element' \"$TEXT\" "
+	   "'cat \"$1\"; printf \"%%s\\n\" \"$0\" \"loss: 1 $0\"; tile count 10' \"$TEXT\" "
 	   "\"$FILE\"",
 	   side, side, verb);
 }

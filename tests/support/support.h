@@ -13,6 +13,12 @@
 TCase *new_suite(SRunner *runner, const char *name);
 #define ADD_ROWS(tests, test, rows) tcase_add_loop_test(tests, test, 0, (int)RK_COUNT(rows))
 
+/*
+ * For a test that spends its time in other tools, or on repeating what shorter ones do. CI runs
+ * those on one build, and sets $REKERN_TEST_BRIEF for the others.
+ */
+void add_long_test(TCase *tests, const TTest *test);
+
 /* Ends the test, and counts it as skipped. */
 void skip(const char *reason);
 
