@@ -79,6 +79,7 @@ libdevice_a_SOURCES = \
 nodist_libdevice_a_SOURCES = kernels/fingerprint_ptx.c kernels/summary_ptx.c
 
 libtrace_a_SOURCES = \
+	src/trace/blob.h \
 	src/trace/check.c \
 	src/trace/codec.c \
 	src/trace/codec.h \
@@ -89,6 +90,7 @@ libtrace_a_SOURCES = \
 	src/trace/index.h \
 	src/trace/journal.c \
 	src/trace/journal.h \
+	src/trace/op.h \
 	src/trace/reader.c \
 	src/trace/reader.h \
 	src/trace/region.c \
@@ -97,6 +99,9 @@ libtrace_a_SOURCES = \
 	src/trace/set.h \
 	src/trace/summary.c \
 	src/trace/summary.h \
+	src/trace/tensor.c \
+	src/trace/tensor.h \
+	src/trace/tensor_summary.c \
 	src/trace/window.c \
 	src/trace/window.h \
 	src/trace/writer.c \

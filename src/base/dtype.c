@@ -3,7 +3,9 @@
 #include "base/minifloat.h"
 #include "base/util.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 static const struct {
@@ -13,6 +15,7 @@ static const struct {
 	int digits;
 	double epsilon;
 	double smallest_normal;
+	double largest;
 } dtypes[RK_DTYPE_COUNT] = {
 	[RK_DTYPE_UNKNOWN] = {"unknown", 1},
 	[RK_U8] = {"u8", 1},
@@ -23,10 +26,12 @@ static const struct {
 	[RK_I32] = {"i32", 4, true},
 	[RK_U64] = {"u64", 8},
 	[RK_I64] = {"i64", 8, true},
-	[RK_F16] = {"f16", 2, true, 5, 0x1p-10, 0x1p-14},
-	[RK_BF16] = {"bf16", 2, true, 4, 0x1p-7, 0x1p-126},
-	[RK_F32] = {"f32", 4, true, 9, 0x1p-23, 0x1p-126},
-	[RK_F64] = {"f64", 8, true, 17, 0x1p-52, 0x1p-1022},
+	[RK_F16] = {"f16", 2, true, 5, 0x1p-10, 0x1p-14, 65504},
+	[RK_BF16] = {"bf16", 2, true, 4, 0x1p-7, 0x1p-126, 0x1.fep127},
+	[RK_F32] = {"f32", 4, true, 9, 0x1p-23, 0x1p-126, FLT_MAX},
+	[RK_F64] = {"f64", 8, true, 17, 0x1p-52, 0x1p-1022, DBL_MAX},
+	[RK_F8_E4M3] = {"f8e4m3", 1, true, 3, 0x1p-3, 0x1p-6, 448},
+	[RK_F8_E5M2] = {"f8e5m2", 1, true, 3, 0x1p-2, 0x1p-14, 57344},
 };
 
 const char *rk_dtype_name(enum rk_dtype dtype)
@@ -62,9 +67,29 @@ double rk_dtype_smallest_normal(enum rk_dtype dtype)
 	return dtypes[dtype].smallest_normal;
 }
 
+double rk_dtype_largest(enum rk_dtype dtype)
+{
+	return dtypes[dtype].largest;
+}
+
+/* Its highest exponent holds numbers too, but for the one with every bit set. */
+static double value_of_e4m3(uint64_t bits)
+{
+	int exponent = (int)(bits >> 3 & 15);
+	double magnitude = ldexp((double)(bits & 7) + (exponent ? 8 : 0), RK_MAX(exponent, 1) - 10);
+
+	if ((bits & 0x7f) == 0x7f)
+		return NAN;
+	return bits & 0x80 ? -magnitude : magnitude;
+}
+
 double rk_dtype_value(enum rk_dtype dtype, uint64_t bits)
 {
 	switch (dtype) {
+	case RK_F8_E4M3:
+		return value_of_e4m3(bits);
+	case RK_F8_E5M2:
+		return rk_float_decode(RK_HALF, bits << 8);
 	case RK_F16:
 		return rk_float_decode(RK_HALF, bits);
 	case RK_BF16:

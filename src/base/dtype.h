@@ -18,6 +18,8 @@ enum rk_dtype {
 	RK_BF16 = 10,
 	RK_F32 = 11,
 	RK_F64 = 12,
+	RK_F8_E4M3 = 13, /* it has no infinities */
+	RK_F8_E5M2 = 14,
 	RK_DTYPE_COUNT
 };
 
@@ -30,6 +32,8 @@ bool rk_dtype_is_float(enum rk_dtype dtype);
 double rk_dtype_epsilon(enum rk_dtype dtype);
 /* The smallest positive value that has full precision; 0 for integers. */
 double rk_dtype_smallest_normal(enum rk_dtype dtype);
+/* The largest finite value; 0 for integers. */
+double rk_dtype_largest(enum rk_dtype dtype);
 
 /* The value of the element with these bits. Large 64-bit integers are rounded. */
 double rk_dtype_value(enum rk_dtype dtype, uint64_t bits);

@@ -73,6 +73,27 @@ static int check_blob(struct checker *c, struct rk_blob blob)
 	return rc;
 }
 
+static int check_tensors(struct checker *c, const struct rk_tensors *tensors)
+{
+	int rc = 0;
+
+	RK_EACH(tensor, &tensors->list)
+		if (rc == 0)
+			rc = check_blob(c, tensor->contents);
+	return rc;
+}
+
+static int check_op(struct checker *c, const struct rk_event *event)
+{
+	const struct rk_device_info *device;
+	int rc;
+
+	if ((rc = rk_trace_device(&device, c->trace, event->device, c->err)) < 0 ||
+	    event->is_summary || (rc = check_tensors(c, &event->op.inputs)) < 0)
+		return rc;
+	return check_tensors(c, &event->op.outputs);
+}
+
 static int check_step(struct checker *c, const struct rk_event *event)
 {
 	const struct rk_device_info *device;
@@ -106,7 +127,7 @@ int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err)
 		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
 			break;
 		if (rk_event_is_step(&event) && !rk_has_text(event.gap))
-			rc = check_step(&c, &event);
+			rc = event.kind == RK_EVENT_OP ? check_op(&c, &event) : check_step(&c, &event);
 		else
 			rc = check_blob(&c, event.data);
 		rk_event_free(&event);

@@ -5,8 +5,11 @@
 #include "trace/codec.h"
 
 #include "base/minifloat.h"
+#include "trace/tensor.h"
 
 #include <stdio.h>
+
+#define MAX_NUMBER_SIZE 10
 
 static bool is_missing(const struct rk_codec *c)
 {
@@ -16,12 +19,15 @@ static bool is_missing(const struct rk_codec *c)
 /* Seven bits a byte, the lowest first. The top bit says that more follow. */
 static uint64_t code_number(struct rk_codec *c, uint64_t value)
 {
+	uint8_t bytes[MAX_NUMBER_SIZE];
 	uint64_t rest = value;
+	size_t size = 0;
 
 	if (c->out) {
 		for (; rest >= 0x80; rest >>= 7)
-			rk_buf_number(c->out, rest | 0x80, 1);
-		rk_buf_number(c->out, rest, 1);
+			bytes[size++] = rest | 0x80;
+		bytes[size++] = rest;
+		rk_buf_add(c->out, bytes, size);
 		return value;
 	}
 	if (is_missing(c))
@@ -120,23 +126,39 @@ static void code_fixed_text(struct rk_codec *c, char *text, size_t capacity)
 
 typedef void item_fn(struct rk_codec *c, void *item);
 
+/* The length is known only afterwards, so it is written behind the item and moved to the front. */
+static void write_item(struct rk_codec *c, item_fn *code, void *item)
+{
+	uint8_t length[MAX_NUMBER_SIZE];
+	size_t start = c->out->size;
+	size_t size;
+	size_t extra;
+
+	code(c, item);
+	size = c->out->size - start;
+	code_number(c, size);
+	if (c->out->failed)
+		return;
+	extra = c->out->size - start - size;
+	memcpy(length, c->out->data + start + size, extra);
+	memmove(c->out->data + start + extra, c->out->data + start, size);
+	memcpy(c->out->data + start, length, extra);
+}
+
 /* An item has its length in front, so that it can grow. */
 static void code_item(struct rk_codec *c, item_fn *code, void *item)
 {
-	struct rk_buf bytes = {0};
-	struct rk_codec inner = {c->out ? &bytes : NULL, .arena = c->arena};
+	struct rk_codec inner = {.arena = c->arena};
+	struct rk_bytes part;
 
 	if (c->out) {
-		code(&inner, item);
-		code_sized(c, (struct rk_bytes){bytes.data, bytes.size});
-	} else {
-		struct rk_bytes part = code_sized(c, (struct rk_bytes){0});
-
-		inner.in = rk_cursor_on(part.data, part.size);
-		code(&inner, item);
+		write_item(c, code, item);
+		return;
 	}
-	c->failed |= inner.failed || bytes.failed;
-	rk_buf_free(&bytes);
+	part = code_sized(c, (struct rk_bytes){0});
+	inner.in = rk_cursor_on(part.data, part.size);
+	code(&inner, item);
+	c->failed |= inner.failed;
 }
 
 /* Every item takes at least a byte, which bounds what a damaged count can make us allocate. */
@@ -275,6 +297,61 @@ static void code_range(struct rk_codec *c, void *item)
 	NUMBER(c, range->size);
 }
 
+static void code_summary(struct rk_codec *c, void *item)
+{
+	struct rk_summary *summary = item;
+
+	NUMBER(c, summary->print);
+	NUMBER(c, summary->odd_places);
+	NUMBER(c, summary->nans);
+	NUMBER(c, summary->infinities);
+	NUMBER(c, summary->lowest);
+	NUMBER(c, summary->highest);
+	code_real(c, &summary->magnitudes);
+	code_real(c, &summary->squares);
+	for (int i = 0; i < RK_PROJECTIONS; i++)
+		code_real(c, &summary->projections[i]);
+}
+
+static void code_tensor(struct rk_codec *c, void *item)
+{
+	struct rk_tensor *tensor = item;
+
+	code_text(c, &tensor->name);
+	NUMBER(c, tensor->dtype);
+	NUMBER(c, tensor->form);
+	NUMBER(c, tensor->traits);
+	NUMBER(c, tensor->shape.rank);
+	for (uint32_t d = 0; d < RK_MIN(tensor->shape.rank, RK_MAX_DIMS); d++) {
+		NUMBER(c, tensor->shape.sizes[d]);
+		NUMBER(c, tensor->strides[d]);
+	}
+	NUMBER(c, tensor->address);
+	code_blob(c, &tensor->contents);
+	NUMBER(c, tensor->has_summary);
+	if (tensor->has_summary)
+		code_item(c, code_summary, &tensor->summary);
+	if (!c->out)
+		c->failed |= !rk_tensor_is_valid(tensor) ||
+			     tensor->contents.size !=
+				     (rk_has_contents(tensor) ? rk_packed_size(tensor) : 0);
+}
+
+static void code_op(struct rk_codec *c, void *item)
+{
+	struct rk_op *op = item;
+
+	NUMBER(c, op->kind);
+	code_text(c, &op->place.module);
+	code_text(c, &op->place.source);
+	NUMBER(c, op->place.phase);
+	NUMBER(c, op->place.iteration);
+	code_text(c, &op->call);
+	NUMBER(c, op->draw_key);
+	NUMBER(c, op->may_use_tf32);
+	LIST(c, &op->inputs.list, code_tensor);
+}
+
 static bool lies_in_a_buffer(const struct rk_view *view, const struct rk_event *event)
 {
 	return view->buffer < event->buffers.count &&
@@ -302,26 +379,11 @@ void rk_code_event(struct rk_codec *c, struct rk_event *event)
 		code_hash(c, &event->data_hash);
 	LIST(c, &event->excerpt.focus, code_view);
 	LIST(c, &event->excerpt.blocks, code_range);
+	code_item(c, code_op, &event->op);
 	RK_EACH(view, &event->views)
 		c->failed |= !lies_in_a_buffer(view, event);
 	RK_EACH(view, &event->excerpt.focus)
 		c->failed |= !view->length || !lies_in_a_buffer(view, event);
-}
-
-static void code_summary(struct rk_codec *c, void *item)
-{
-	struct rk_summary *summary = item;
-
-	NUMBER(c, summary->print);
-	NUMBER(c, summary->odd_places);
-	NUMBER(c, summary->nans);
-	NUMBER(c, summary->infinities);
-	NUMBER(c, summary->lowest);
-	NUMBER(c, summary->highest);
-	code_real(c, &summary->magnitudes);
-	code_real(c, &summary->squares);
-	for (int i = 0; i < RK_PROJECTIONS; i++)
-		code_real(c, &summary->projections[i]);
 }
 
 static void code_sketch(struct rk_codec *c, void *item)
@@ -366,6 +428,7 @@ void rk_code_ending(struct rk_codec *c, struct rk_event *event)
 	RK_EACH(buffer, &event->buffers)
 		code_hash(c, &buffer->after);
 	LIST(c, &event->sketches, code_sketch);
+	LIST(c, &event->op.outputs.list, code_tensor);
 	RK_EACH(sketch, &event->sketches)
 		c->failed |= !lies_within(&sketch->region, event);
 }
@@ -429,5 +492,7 @@ void rk_event_free(struct rk_event *event)
 	rk_vec_free(&event->excerpt.focus);
 	rk_vec_free(&event->excerpt.blocks);
 	rk_vec_free(&event->sketches);
+	rk_vec_free(&event->op.inputs.list);
+	rk_vec_free(&event->op.outputs.list);
 	rk_arena_free(&event->arena);
 }

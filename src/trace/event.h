@@ -3,33 +3,9 @@
 #define RK_TRACE_EVENT_H
 
 #include "base/arena.h"
-#include "base/dtype.h"
-#include "base/hash.h"
 #include "base/ranges.h"
-#include "base/util.h"
-#include "base/vec.h"
 #include "device/info.h"
-#include "kernels/summary.h"
-
-#define RK_CHUNK_SIZE (64 * RK_KIB)
-/* No card has this much, so a larger buffer means a damaged trace. */
-#define RK_MAX_BUFFER_SIZE (1024 * RK_GIB)
-
-static inline uint64_t rk_chunk_count(uint64_t size)
-{
-	return rk_divide_up(size, RK_CHUNK_SIZE);
-}
-
-static inline size_t rk_chunk_size(uint64_t size, uint64_t index)
-{
-	return RK_MIN(size - index * RK_CHUNK_SIZE, RK_CHUNK_SIZE);
-}
-
-/* Bytes in the chunk store. */
-struct rk_blob {
-	struct rk_hash root;
-	uint64_t size;
-};
+#include "trace/op.h"
 
 struct rk_bytes {
 	const uint8_t *data;
@@ -113,6 +89,8 @@ struct rk_region {
 	uint64_t count; /* of elements */
 	enum rk_dtype dtype;
 	enum rk_typed_by typed_by;
+	bool is_tensor;
+	struct rk_shape shape; /* of a tensor */
 };
 
 /* What --level summary keeps in place of a region's contents. */
@@ -124,10 +102,11 @@ struct rk_sketch {
 
 enum rk_event_kind {
 	RK_EVENT_KERNEL = 1,
+	RK_EVENT_OP = 2,
 	RK_EVENT_COPY = 3,
 	RK_EVENT_MEMSET = 4,
 	RK_EVENT_GRAPH = 5,
-	RK_EVENT_MARKER = 6, /* a call that changes no memory, such as a host function */
+	RK_EVENT_MARKER = 6, /* a host function, or a note on some tensors */
 	RK_EVENT_GAP = 7,
 };
 
@@ -143,7 +122,7 @@ struct rk_launch {
 	uint32_t stack; /* the context's limit for a thread, in bytes */
 };
 
-/* How a step ended. The errors are CUresult values. */
+/* How a step ended. The errors are CUresult values; an op that failed has RK_OP_FAILED. */
 struct rk_ending {
 	bool finished; /* false when the trace has no end record for it */
 	uint32_t launch_error;
@@ -170,7 +149,7 @@ struct rk_event {
 	uint32_t thread;
 	uint32_t stream;
 	uint32_t device;
-	const char *name; /* the kernel's symbol, or the driver call */
+	const char *name; /* the kernel's symbol, the op, or the driver call */
 	const char *gap;  /* why it was not captured; else empty */
 	struct rk_launch launch;
 	struct rk_blob data; /* what an upload took from the host */
@@ -181,6 +160,7 @@ struct rk_event {
 	bool is_summary;	  /* then buffers and uploads have no contents */
 	struct rk_hash data_hash; /* stands for `data` in a summary */
 	struct rk_excerpt excerpt;
+	struct rk_op op; /* a kernel has only the place, that of its op */
 	struct rk_ending ending;
 	RK_VEC(struct rk_sketch) sketches; /* they come with the ending */
 	struct rk_arena arena;		   /* holds the text and bytes of an event that was read */
@@ -188,7 +168,7 @@ struct rk_event {
 
 static inline bool rk_event_is_step(const struct rk_event *event)
 {
-	return event->kind == RK_EVENT_KERNEL;
+	return event->kind == RK_EVENT_KERNEL || event->kind == RK_EVENT_OP;
 }
 
 /* NULL when the event has none. */

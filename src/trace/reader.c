@@ -124,12 +124,16 @@ const char *rk_trace_fact(const struct rk_trace *trace, const char *name)
 	return NULL;
 }
 
+static bool has_an_end(const char *range)
+{
+	return range && !rk_ends_with(range, ":");
+}
+
 bool rk_trace_was_stopped(const struct rk_trace *trace)
 {
-	const char *steps = rk_trace_fact(trace, "steps");
-
 	return !trace->summary.complete || trace->summary.stop.reason == RK_STOP_ASKED ||
-	       (steps && !rk_ends_with(steps, ":"));
+	       has_an_end(rk_trace_fact(trace, "steps")) ||
+	       has_an_end(rk_trace_fact(trace, "iterations"));
 }
 
 bool rk_trace_is_summary(const struct rk_trace *trace)
@@ -141,7 +145,8 @@ bool rk_trace_is_summary(const struct rk_trace *trace)
 
 bool rk_trace_is_selection(const struct rk_trace *trace)
 {
-	return rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only");
+	return rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only") ||
+	       rk_trace_fact(trace, "iterations");
 }
 
 static int read_event(struct rk_event *event, struct rk_trace *trace, struct rk_error *err)

@@ -11,6 +11,13 @@ enum rk_dtype rk_summary_dtype(const struct rk_region *region);
 void rk_summary_extend(struct rk_summary *summary, enum rk_dtype dtype, uint64_t index,
 		       const uint8_t *bytes, size_t size);
 
+/*
+ * tensor_summary.c: of a tensor's contents. It is several times as fast as the above, and its
+ * projections compare only with others of its own kind. Its print is left 0, since a tensor has a
+ * hash.
+ */
+struct rk_summary rk_summarize_contents(enum rk_dtype dtype, const uint8_t *bytes, size_t size);
+
 /* These two are NaN when no element is finite. */
 double rk_summary_lowest(const struct rk_summary *summary);
 double rk_summary_highest(const struct rk_summary *summary);

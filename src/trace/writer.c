@@ -228,22 +228,70 @@ struct rk_hash rk_write_tree(struct rk_writer *writer, struct rk_hash *chunks, s
 	return rk_build_tree(chunks, count, write_node, writer);
 }
 
-struct rk_blob rk_write_blob(struct rk_writer *writer, const void *data, size_t size)
+static struct rk_hash name_node(void *unused, const void *data, size_t size)
 {
+	return rk_hash_bytes(data, size);
+}
+
+/* Without a writer it stores nothing. */
+static bool make_blob(struct rk_blob *blob, struct rk_writer *writer, const uint8_t *data,
+		      size_t size)
+{
+	__typeof__(name_node) *store = writer ? write_node : name_node;
 	size_t count = rk_chunk_count(size);
 	struct rk_hash *chunks = calloc(count + 1, sizeof *chunks);
-	struct rk_blob blob = {.size = size};
 
-	if (!chunks) {
-		fail_for_memory(writer);
-		return blob;
-	}
+	*blob = (struct rk_blob){.size = size};
+	if (!chunks)
+		return false;
 	for (size_t i = 0; i < count; i++)
-		chunks[i] = rk_write_chunk(writer, (const uint8_t *)data + i * RK_CHUNK_SIZE,
-					   rk_chunk_size(size, i));
-	blob.root = rk_write_tree(writer, chunks, count);
+		chunks[i] = store(writer, data + i * RK_CHUNK_SIZE, rk_chunk_size(size, i));
+	blob->root = rk_build_tree(chunks, count, store, writer);
 	free(chunks);
+	return true;
+}
+
+struct rk_blob rk_write_blob(struct rk_writer *writer, const void *data, size_t size)
+{
+	struct rk_blob blob;
+
+	if (!make_blob(&blob, writer, data, size))
+		fail_for_memory(writer);
 	return blob;
+}
+
+bool rk_name_blob(struct rk_blob *blob, const void *data, size_t size)
+{
+	return make_blob(blob, NULL, data, size);
+}
+
+int rk_copy_blob(struct rk_writer *writer, struct rk_trace *source, struct rk_blob blob,
+		 struct rk_error *err)
+{
+	struct rk_hash *names;
+	const uint8_t *data;
+	int rc = rk_trace_chunk_names(&names, source, blob, err);
+
+	for (uint64_t i = 0; rc == 0 && i < rk_chunk_count(blob.size); i++)
+		if (!rk_writer_has_chunk(writer, names[i]) &&
+		    (rc = rk_trace_chunk(&data, source, names[i], rk_chunk_size(blob.size, i),
+					 err)) == 0)
+			rk_write_chunk(writer, data, rk_chunk_size(blob.size, i));
+	if (rc == 0)
+		rk_write_tree(writer, names, rk_chunk_count(blob.size));
+	free(names);
+	return rc;
+}
+
+int rk_copy_tensors(struct rk_writer *writer, struct rk_trace *source,
+		    const struct rk_tensors *tensors, struct rk_error *err)
+{
+	int rc = 0;
+
+	RK_EACH(tensor, &tensors->list)
+		if (rc == 0)
+			rc = rk_copy_blob(writer, source, tensor->contents, err);
+	return rc;
 }
 
 void rk_write_device(struct rk_writer *writer, uint32_t number, const struct rk_device_info *device)

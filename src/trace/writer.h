@@ -37,6 +37,13 @@ struct rk_hash rk_write_chunk(struct rk_writer *writer, const void *data, size_t
 /* Overwrites `chunks`. */
 struct rk_hash rk_write_tree(struct rk_writer *writer, struct rk_hash *chunks, size_t count);
 struct rk_blob rk_write_blob(struct rk_writer *writer, const void *data, size_t size);
+/* The name that it would have. False when out of memory. */
+bool rk_name_blob(struct rk_blob *blob, const void *data, size_t size);
+/* Copies a blob from another trace. */
+int rk_copy_blob(struct rk_writer *writer, struct rk_trace *source, struct rk_blob blob,
+		 struct rk_error *err);
+int rk_copy_tensors(struct rk_writer *writer, struct rk_trace *source,
+		    const struct rk_tensors *tensors, struct rk_error *err);
 bool rk_writer_has_chunk(const struct rk_writer *writer, struct rk_hash hash);
 
 /* These two do nothing for a number or id that was written before. */
