@@ -1,7 +1,7 @@
 # A library for each layer. A program takes from them only the objects that it needs.
 
 noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
-	libselftest.a libjob.a libdiff.a libbisect.a librepro.a
+	libselftest.a libjob.a libdiff.a libbisect.a librepro.a libmarks.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 libbase_a_SOURCES = \
@@ -67,6 +67,8 @@ libdevice_a_SOURCES = \
 	src/device/fingerprint.c \
 	src/device/fingerprint.h \
 	src/device/info.h \
+	src/device/processor.c \
+	src/device/processor.h \
 	src/device/profile.c \
 	src/device/profile.h \
 	src/device/spec.c \
@@ -106,6 +108,17 @@ libtrace_a_SOURCES = \
 	src/trace/window.h \
 	src/trace/writer.c \
 	src/trace/writer.h
+
+libmarks_a_SOURCES = \
+	src/api/draws.c \
+	src/api/draws.h \
+	src/api/marks.c \
+	src/api/marks.h \
+	src/api/memory.c \
+	src/api/memory.h \
+	src/api/sink.h \
+	src/api/steps.c \
+	src/api/steps.h
 
 libcompare_a_SOURCES = \
 	src/compare/align.c \
@@ -322,6 +335,8 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/lookup.c \
 	src/record/member.c \
 	src/record/modules.c \
+	src/record/ops.c \
+	src/record/python.c \
 	src/record/recorder.c \
 	src/record/recorder.h \
 	src/record/search.c \
@@ -331,8 +346,45 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/step.c \
 	src/record/transfer.c \
 	src/record/transfer.h
-lib_rekern_record_libcuda_so_1_LDADD = $(LOWER_LAYERS) $(SYSTEM_LIBS)
+lib_rekern_record_libcuda_so_1_LDADD = libmarks.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
 lib_rekern_record_libcuda_so_1_LDFLAGS = -static-libgcc -Wl,--no-as-needed,librekern-driver.so $(AS_LIBRARY) \
 	-Wl,-soname,libcuda.so.1,-rpath,'$$ORIGIN',--version-script,$(srcdir)/src/record/exports.map
 EXTRA_lib_rekern_record_libcuda_so_1_DEPENDENCIES = librekern-driver.so src/record/exports.map
 EXTRA_DIST += src/record/exports.map
+
+# The library of rekern.h.
+include_HEADERS = src/rekern.h
+publicdir = $(libdir)
+public_PROGRAMS = lib/librekern.so.0
+lib_librekern_so_0_SOURCES = src/api/library.c src/api/solo.c src/api/solo.h
+lib_librekern_so_0_LDADD = libmarks.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
+lib_librekern_so_0_LDFLAGS = -static-libgcc $(AS_LIBRARY) \
+	-Wl,-soname,librekern.so.0,--version-script,$(srcdir)/src/api/exports.map
+EXTRA_lib_librekern_so_0_DEPENDENCIES = src/api/exports.map
+EXTRA_DIST += src/api/exports.map src/api/rekern.pc.in
+
+# Its paths are relative, so that an installation can be moved.
+WRITE_PC = sed -e 's|@VERSION[@]|$(VERSION)|' $(srcdir)/src/api/rekern.pc.in -e
+AS_INSTALLED = lib/librekern.so lib/pkgconfig/rekern.pc include/rekern.h
+noinst_DATA = $(AS_INSTALLED)
+CLEANFILES += $(AS_INSTALLED)
+
+lib/librekern.so: lib/librekern.so.0
+	$(AM_V_GEN)ln -sf librekern.so.0 $@
+
+lib/pkgconfig/rekern.pc: src/api/rekern.pc.in
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)$(WRITE_PC) 's|@INCLUDEDIR[@]|../../include|' > $@
+
+include/rekern.h: src/rekern.h
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)cp $< $@
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(libdir)/pkgconfig'
+	ln -sf librekern.so.0 '$(DESTDIR)$(libdir)/librekern.so'
+	$(WRITE_PC) "s|@INCLUDEDIR[@]|$$(realpath -sm --relative-to='$(libdir)/pkgconfig' '$(includedir)')|" \
+		> '$(DESTDIR)$(libdir)/pkgconfig/rekern.pc'
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(libdir)/librekern.so' '$(DESTDIR)$(libdir)/pkgconfig/rekern.pc'

@@ -75,7 +75,8 @@ enum rekern_phase {
 };
 
 enum rekern_op_flag {
-	REKERN_MAY_USE_TF32 = 1
+	REKERN_MAY_USE_TF32 = 1,
+	REKERN_ON_GPU = 2 /* implied by an input that is on the device */
 };
 
 struct rekern_op {

@@ -86,6 +86,8 @@ static int prepare(struct check *c, struct rk_error *err)
 	o->route = RK_OUTPUT_TO_STDERR;
 	o->steps = rk_trace_fact(model, "steps");
 	o->only = rk_trace_fact(model, "only");
+	o->iterations = rk_trace_fact(model, "iterations");
+	o->ignores_ops = rk_trace_fact(model, "ops");
 	if ((rc = rk_read_recording(o, model, c->args, err)) < 0 ||
 	    (rc = name_output(c, err)) < 0 || (rc = rk_arg_device(&o->target, c->args, err)) < 0)
 		return rc;

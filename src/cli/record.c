@@ -76,6 +76,8 @@ static int read_options(struct recording *r, struct rk_error *err)
 	o->command = r->args->operands;
 	o->only = rk_arg(r->args, "only");
 	o->steps = rk_arg(r->args, "steps");
+	o->iterations = rk_arg(r->args, "iterations");
+	o->ignores_ops = rk_arg(r->args, "no-ops");
 	if (seeds && (rc = rk_open_set(&r->seed_source, seeds, err)) < 0)
 		return rc;
 	if (seeds) {
@@ -136,10 +138,10 @@ static int run(const struct rk_args *args, struct rk_error *err)
 
 const struct rk_verb rk_record_verb = {
 	"record",
-	"run a program, and keep the inputs and outputs of every kernel",
-	"Runs COMMAND, unmodified, and writes a trace of its kernel launches. Ctrl-C\n"
-	"leaves a valid trace. The exit status is the program's, or 128 when no step\n"
-	"was recorded.",
+	"run a program, and keep the inputs and outputs of every kernel or op",
+	"Runs COMMAND, unmodified, and writes a trace of its kernel launches and its\n"
+	"PyTorch ops. Ctrl-C leaves a valid trace. The exit status is the program's,\n"
+	"or 128 when no step was recorded.",
 	RK_TAKES_COMMAND,
 	(const struct rk_option[]){
 		{"output", "FILE", "the trace; by default the program's name, with .rekern", 'o'},
@@ -152,7 +154,9 @@ const struct rk_verb rk_record_verb = {
 		RK_CLOCKS_OPTION("for the two above"),
 		RK_NO_OUTPUT_OPTION,
 		{"steps", "A:B", "keep only the steps from A up to but without B"},
-		{"only", "GLOB", "keep only the kernels whose name fits"},
+		{"iterations", "A:B", "the same by iterations, as an optimizer's steps count them"},
+		{"only", "GLOB", "keep only the kernels and ops whose name fits"},
+		{"no-ops", NULL, "record the kernels of a PyTorch program, and not its ops"},
 		{"stop-after", "N|60s", "end the program after so many steps, or so much time"},
 		RK_PATIENCE_OPTION,
 		{"strict", NULL, "exit with 128 when the trace has a gap"},

@@ -59,11 +59,16 @@ void rk_summarize_job(const struct rk_job *job)
 	if (job->traces.count > 1)
 		rk_error_set(&others, " and %zu more, which verbs take together as %s",
 			     job->traces.count - 1, job->options->output);
-	rk_say("recorded %" PRIu64 " step%s on %s%s into %s%s (%s; read %s from the device)", steps,
-	       rk_plural(steps), target->gpus > 1 ? "the GPUs" : device.text,
-	       target->spec.is_cpu ? " (emulated)" : "", job->traces.items[0].path.text,
-	       others.message, rk_size_label(rk_job_bytes(job)).text,
-	       rk_size_label(session->copied_bytes).text);
+	if (session->host_ops && session->host_ops >= steps)
+		rk_say("recorded %" PRIu64 " op%s on the processor into %s%s (%s)", steps,
+		       rk_plural(steps), job->traces.items[0].path.text, others.message,
+		       rk_size_label(rk_job_bytes(job)).text);
+	else
+		rk_say("recorded %" PRIu64 " step%s on %s%s into %s%s (%s; read %s from the device)",
+		       steps, rk_plural(steps), target->gpus > 1 ? "the GPUs" : device.text,
+		       target->spec.is_cpu ? " (emulated)" : "", job->traces.items[0].path.text,
+		       others.message, rk_size_label(rk_job_bytes(job)).text,
+		       rk_size_label(session->copied_bytes).text);
 	if (session->failed_steps)
 		rk_say("%" PRIu64 " of them failed. The first is %s",
 		       (uint64_t)session->failed_steps, session->first_failed_step.message);

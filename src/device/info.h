@@ -16,4 +16,16 @@ struct rk_device_info {
 	uint64_t memory;
 };
 
+/* Ops can run on the host itself. That is no emulation, unlike the CPU device. */
+static inline bool rk_is_processor(const struct rk_device_info *device)
+{
+	return device->name[0] && !device->arch;
+}
+
+/* From one state, two such devices draw the same random numbers. A GPU's depend on its SMs. */
+static inline bool rk_draw_alike(const struct rk_device_info *a, const struct rk_device_info *b)
+{
+	return a->arch == b->arch && a->sms == b->sms;
+}
+
 #endif

@@ -79,6 +79,20 @@ static void add_file(struct harvest *h, struct rk_entry entry)
 	rk_buf_free(&path);
 }
 
+static void add_output(struct harvest *h, struct rk_entry entry)
+{
+	struct rk_buf line = {0};
+	const char *text;
+
+	rk_buf_add(&line, entry.data.data, entry.data.size);
+	text = rk_scrub(h->secrets, rk_buf_text(&line));
+	entry.process = 0;
+	entry.number = h->journal->entries.count;
+	entry.data = (struct rk_bytes){(const uint8_t *)text, strlen(text)};
+	h->failed |= line.failed || !rk_journal_add(h->journal, entry);
+	rk_buf_free(&line);
+}
+
 /* A single reading of whole seconds times nothing, unless the process was stopped before a second.
  */
 static bool is_lone_time(const struct harvest *h, const struct rk_entry *entry)
@@ -97,6 +111,8 @@ static void add(struct harvest *h, struct rk_entry entry)
 		return;
 	if (entry.kind == RK_ENTRY_FILE)
 		add_file(h, entry);
+	else if (entry.kind == RK_ENTRY_OUTPUT)
+		add_output(h, entry);
 	else
 		h->failed |= !rk_journal_add(h->journal, entry);
 }

@@ -29,6 +29,31 @@ static int set_clocks(struct rk_job *job, struct rk_error *err)
 	return 0;
 }
 
+static int set_windows(struct rk_session *session, const struct rk_job_options *o,
+		       struct rk_error *err)
+{
+	session->end_step = session->end_iteration = UINT64_MAX;
+	if (o->steps && !rk_parse_range(o->steps, &session->first_step, &session->end_step))
+		return rk_fail(err, RK_EINVALID, "'%s' is no range of steps", o->steps);
+	if (o->iterations &&
+	    !rk_parse_range(o->iterations, &session->first_iteration, &session->end_iteration))
+		return rk_fail(err, RK_EINVALID,
+			       "--iterations takes a range such as 10:12, which is 10 and 11, not '%s'",
+			       o->iterations);
+	return 0;
+}
+
+static int offer_python_layer(struct rk_session *session, struct rk_error *err)
+{
+	struct rk_path folder;
+	int rc = rk_own_library(&folder, "python", err);
+
+	if (rc < 0)
+		return rc;
+	snprintf(session->python_path, sizeof session->python_path, "%s", folder.text);
+	return 0;
+}
+
 static int give_orders(struct rk_job *job, struct rk_error *err)
 {
 	const struct rk_job_options *o = job->options;
@@ -38,9 +63,10 @@ static int give_orders(struct rk_job *job, struct rk_error *err)
 	if (o->only && snprintf(session->only, sizeof session->only, "%s", o->only) >=
 			       (int)sizeof session->only)
 		return rk_fail(err, RK_EINVALID, "the pattern of --only is too long");
-	session->end_step = UINT64_MAX;
-	if (o->steps && !rk_parse_range(o->steps, &session->first_step, &session->end_step))
-		return rk_fail(err, RK_EINVALID, "'%s' is no range of steps", o->steps);
+	session->ignores_ops = o->ignores_ops;
+	if ((rc = set_windows(session, o, err)) < 0 ||
+	    (!o->ignores_ops && (rc = offer_python_layer(session, err)) < 0))
+		return rc;
 	if (o->target.spec.is_cpu)
 		session->device = rk_device_spec_name(&o->target.spec);
 	session->first_gpu = (int)o->target.spec.ordinal;
@@ -115,7 +141,7 @@ static bool has_all_steps(const struct rk_job *job)
 	EACH_MEMBER(i, session) {
 		const struct rk_member *member = &session->members[i];
 		bool is_full = member->full || (job->options->reference && !member->busy &&
-						member->next_step >= session->end_step);
+						!member->open_ops && rk_is_past_window(session, member));
 
 		if (!is_full && member->begun && is_alive(job, i))
 			return false;
@@ -259,13 +285,19 @@ const char *rk_why_no_steps(const struct rk_job *job)
 	const struct rk_session *session = job->session;
 	static struct rk_error crash;
 	uint64_t launches = 0;
+	uint64_t iteration = 0;
 
-	EACH_MEMBER(i, session)
+	EACH_MEMBER(i, session) {
 		launches = RK_MAX(launches, session->members[i].next_step);
+		iteration = RK_MAX(iteration, session->members[i].iteration);
+	}
 	if (session->failure.message[0])
 		return session->failure.message;
 	if (session->bypass.message[0])
 		return session->bypass.message;
+	if (launches && session->first_iteration && iteration <= session->first_iteration)
+		return "the program made no step within --iterations. They are counted from 0, by the "
+		       "steps of its optimizers or by rekern_iteration";
 	if (launches && (session->only[0] || launches <= session->first_step))
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";
 	if (job->stopped || job->program.interrupted)
@@ -279,7 +311,8 @@ const char *rk_why_no_steps(const struct rk_job *job)
 		return "the program failed, and never started the CUDA driver. Its own output may "
 		       "say why";
 	if (!session->initialized)
-		return "the program never started the CUDA driver. If it does use CUDA, it "
+		return "the program never started the CUDA driver, and ran no PyTorch op. If it "
+		       "does use them, it "
 		       "bypassed the recorder, as one does that is setuid, or runs in a container "
 		       "or on another machine";
 	if (session->setup_error == CUDA_ERROR_NO_BINARY_FOR_GPU)

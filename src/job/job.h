@@ -24,6 +24,8 @@ struct rk_job_options {
 	enum rk_seed_policy seeds;
 	const char *only;  /* a glob */
 	const char *steps; /* a range */
+	const char *iterations; /* a range */
+	bool ignores_ops;
 	uint64_t max_steps;
 	double max_seconds;
 	double patience;

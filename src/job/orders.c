@@ -131,6 +131,8 @@ int rk_set_goals(struct rk_session *session, const struct rk_set *reference, str
 		rk_map_free(&launches);
 		session->ends_at_goals |= rk_trace_fact(member->trace, "stopped") != NULL;
 		goal->rank = member->role.rank;
+		snprintf(goal->path.text, sizeof goal->path.text, "/proc/%d/fd/%d", (int)getpid(),
+			 rk_trace_descriptor(member->trace));
 		goal->most_steps = SLACK_IF_STOPPED * goal->steps + EXTRA_STEPS;
 		if (!rk_trace_was_stopped(member->trace)) {
 			goal->last_launches = 0;

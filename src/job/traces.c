@@ -62,6 +62,8 @@ static void describe_run(struct notes *notes, struct rk_job *job)
 	note(notes, "level", o->is_summary ? "summary" : "full");
 	note(notes, "seeds", policies[o->seeds]);
 	note(notes, "steps", o->steps);
+	note(notes, "iterations", o->iterations);
+	note(notes, "ops", o->ignores_ops ? "none" : NULL);
 	note(notes, "only", o->only);
 	for (char **word = o->command; *word; word++) {
 		const char *kept = rk_scrub(&job->secrets, *word);

@@ -64,14 +64,8 @@ static void write_own_facts(struct rk_writer *writer)
 {
 	struct rk_facts facts = {0};
 	struct rk_arena names = {0};
-	bool ok = rk_vec_push(&facts.list,
-			      (struct rk_fact){"program", program_invocation_short_name});
 
-	for (const char *const *variable = rk_numeric_variables; *variable; variable++)
-		if (getenv(*variable))
-			ok = ok &&
-			     rk_add_fact(&facts, &names, "variable ", *variable, getenv(*variable));
-	if (ok)
+	if (rk_add_process_facts(&facts, &names))
 		rk_write_facts(writer, &facts);
 	rk_vec_free(&facts.list);
 	rk_arena_free(&names);
@@ -166,7 +160,7 @@ void rk_pause_beyond_end(void)
 	struct rk_member *member = rk_recorder.member;
 
 	if (member &&
-	    (member->full || (session->goal_count && member->next_step >= session->end_step)) &&
+	    (member->full || (session->goal_count && rk_is_past_window(session, member))) &&
 	    !atomic_exchange(&member->overran, true))
 		usleep(STOP_MICROSECONDS);
 }

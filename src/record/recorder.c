@@ -1,6 +1,8 @@
 /* The recorder's start, its lock, and its hold on the trace. */
 #include "record/recorder.h"
 
+#include "api/marks.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -28,6 +30,7 @@ static void after_fork(void)
 		rk_writer_abandon(rk_recorder.writer);
 	rk_recorder.writer = NULL;
 	rk_recorder.member = NULL;
+	rk_recorder.forks++;
 }
 
 void rk_note_init(void)
@@ -107,22 +110,25 @@ void rk_unlock(void)
 
 static bool has_enough(const struct rk_member *member)
 {
-	return member->full || member->next_step >= rk_recorder.session->end_step;
+	return member && !member->open_ops &&
+	       (member->full || rk_is_past_window(rk_recorder.session, member));
+}
+
+bool rk_is_recording(void)
+{
+	return recording && !rk_recorder.session->stop && !has_enough(rk_recorder.member);
 }
 
 /* The end is noticed under the lock, so that no thread runs ahead while the last step is taken. */
 bool rk_hook_begin(void)
 {
-	const struct rk_session *session = rk_recorder.session;
-
 	if (!recording || in_hook)
 		return false;
 	saved_errno = errno;
 	rk_end_probe(RK_USE_UNKNOWN);
 	rk_lock();
-	if (session->stop || (rk_recorder.member && has_enough(rk_recorder.member)))
+	if (!rk_is_recording()) {
 		recording = false;
-	if (!recording) {
 		rk_unlock();
 		return false;
 	}
@@ -135,7 +141,7 @@ bool rk_hook_begin(void)
 
 void rk_hook_end(void)
 {
-	if (rk_recorder.member && has_enough(rk_recorder.member))
+	if (has_enough(rk_recorder.member))
 		rk_await_sketches();
 	rk_collect_sketches();
 	rk_unlock();
@@ -185,8 +191,7 @@ bool rk_claim_trace(void)
 
 bool rk_step_is_wanted(void)
 {
-	return rk_member()->next_step >= rk_recorder.session->first_step &&
-	       !has_enough(rk_member());
+	return rk_is_in_window(rk_recorder.session, rk_member()) && !rk_is_in_operator();
 }
 
 bool rk_wants_event(CUstream stream)
@@ -245,7 +250,7 @@ static CUdevice write_current_device(void)
 	return device;
 }
 
-struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream stream)
+struct rk_event rk_new_host_event(enum rk_event_kind kind, const char *name)
 {
 	rk_let_output_pass();
 	return (struct rk_event){
@@ -255,9 +260,18 @@ struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream
 		.time = rk_session_time(rk_recorder.session),
 		.is_summary = rk_recorder.session->is_summary,
 		.thread = thread_number(),
-		.stream = stream_number(stream),
-		.device = write_current_device(),
+		.op.place.iteration = rk_member()->iteration,
 	};
+}
+
+struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream stream)
+{
+	struct rk_event event = rk_new_host_event(kind, name);
+
+	event.stream = stream_number(stream);
+	event.device = write_current_device();
+	rk_place_event(&event);
+	return event;
 }
 
 void rk_count_gap(const char *reason)

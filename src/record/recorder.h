@@ -30,6 +30,7 @@ struct rk_recorder {
 	struct rk_member *member; /* NULL until rk_member is called */
 	struct rk_writer *writer;
 	RK_VEC(struct rk_capture) captures;
+	unsigned forks; /* that lie between this process and the one that loaded the recorder */
 };
 
 extern struct rk_recorder rk_recorder;
@@ -39,6 +40,8 @@ extern struct rk_recorder rk_recorder;
 /* The real driver's function, or NULL. */
 void *rk_real(const char *name);
 void *rk_real_cached(void *_Atomic *cache, const char *name);
+/* Without the lock, so the answer may be out of date. */
+bool rk_is_recording(void);
 /* Takes the lock. False, and no lock, when nothing is being recorded. */
 bool rk_hook_begin(void);
 void rk_hook_end(void);
@@ -53,7 +56,9 @@ void rk_give_up(const char *reason);
 bool rk_step_is_wanted(void);
 /* Whether to write an event for work that has gone into this stream. It claims the trace. */
 bool rk_wants_event(CUstream stream);
-/* With the step number, thread, stream and device filled in. */
+/* With the step number, thread and iteration filled in. */
+struct rk_event rk_new_host_event(enum rk_event_kind kind, const char *name);
+/* Also with the stream, the device, and the op that it lies in. */
 struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream stream);
 void rk_count_gap(const char *reason);
 void rk_write_gap(enum rk_event_kind kind, const char *name, CUstream stream, const char *reason);

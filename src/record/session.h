@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "device/spec.h"
 
 #include <limits.h>
@@ -37,6 +38,7 @@ struct rk_goal {
 	uint64_t steps;
 	uint64_t last_launches; /* of the last kernel; 0 when the program ended by itself */
 	uint64_t most_steps;
+	struct rk_label path; /* through the launcher's descriptor, since it may be in a zip */
 	atomic_bool taken;
 };
 
@@ -57,6 +59,8 @@ struct rk_member {
 	atomic_bool overran; /* it has come to a launch beyond those */
 	atomic_bool failed;
 	atomic_uint_least64_t next_step;
+	atomic_uint_least64_t iteration;
+	atomic_uint open_ops; /* whose endings are still to come */
 	atomic_uint_least64_t steps; /* with their inputs and outputs */
 	atomic_uint_least64_t gaps;
 	atomic_uint_least64_t bytes; /* of the trace */
@@ -77,6 +81,10 @@ struct rk_session {
 	char only[1024]; /* a glob; empty for all kernels */
 	uint64_t first_step;
 	uint64_t end_step;
+	uint64_t first_iteration;
+	uint64_t end_iteration;
+	bool ignores_ops;
+	char python_path[PATH_MAX]; /* the folder of our Python layer; empty to leave it out */
 	atomic_uint_least64_t max_steps;
 	bool is_summary;
 	enum rk_seed_policy seeds;
@@ -94,6 +102,9 @@ struct rk_session {
 	atomic_int setup_error;	       /* from cuInit, or from loading code */
 	atomic_uint_least64_t next_id; /* for kernels and allocations */
 	atomic_uint_least64_t failed_steps;
+	atomic_uint_least64_t host_ops; /* steps that ran on the processor */
+	atomic_bool has_interpreter;
+	char interpreter[PATH_MAX]; /* the first Python that ran ops */
 	atomic_uint_least64_t gaps;
 	atomic_uint_least64_t missed;	    /* launches of processes beyond RK_MAX_MEMBERS */
 	atomic_uint_least64_t copied_bytes; /* from the device, for snapshots */
@@ -110,6 +121,19 @@ struct rk_session {
 	atomic_uint input_files;
 	atomic_uint_least64_t seen_files[RK_FILE_SLOTS];
 };
+
+static inline bool rk_is_past_window(const struct rk_session *session,
+				     const struct rk_member *member)
+{
+	return member->next_step >= session->end_step || member->iteration >= session->end_iteration;
+}
+
+static inline bool rk_is_in_window(const struct rk_session *session, const struct rk_member *member)
+{
+	return member->next_step >= session->first_step &&
+	       member->iteration >= session->first_iteration && !member->full &&
+	       !rk_is_past_window(session, member);
+}
 
 /* A struct rk_entry. Its name, with the NUL, and its data follow. */
 struct rk_raw_entry {

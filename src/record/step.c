@@ -1,6 +1,7 @@
 /* Records one launch: its parameters, and its buffers before and after. */
 #include "record/recorder.h"
 
+#include "api/marks.h"
 #include "base/io.h"
 #include "image/signature.h"
 
@@ -288,7 +289,7 @@ void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
 		function = rk_function_of(call.function);
 	}
 	if (!is_wanted(function))
-		rk_member()->next_step++;
+		rk_member()->next_step += !rk_is_in_operator();
 	else if (rk_claim_trace())
 		write_step(step, &call, function, is_quiet);
 	else

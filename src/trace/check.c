@@ -1,4 +1,5 @@
 /* Checks a whole trace. */
+#include "trace/tensor.h"
 #include "trace/index.h"
 
 #include <inttypes.h>
@@ -73,12 +74,12 @@ static int check_blob(struct checker *c, struct rk_blob blob)
 	return rc;
 }
 
-static int check_tensors(struct checker *c, const struct rk_tensors *tensors)
+static int check_tensors(struct checker *c, const struct rk_tensors *tensors, bool is_summary)
 {
 	int rc = 0;
 
 	RK_EACH(tensor, &tensors->list)
-		if (rc == 0)
+		if (rc == 0 && rk_is_stored(tensor, is_summary))
 			rc = check_blob(c, tensor->contents);
 	return rc;
 }
@@ -89,9 +90,9 @@ static int check_op(struct checker *c, const struct rk_event *event)
 	int rc;
 
 	if ((rc = rk_trace_device(&device, c->trace, event->device, c->err)) < 0 ||
-	    event->is_summary || (rc = check_tensors(c, &event->op.inputs)) < 0)
+	    (rc = check_tensors(c, &event->op.inputs, event->is_summary)) < 0)
 		return rc;
-	return check_tensors(c, &event->op.outputs);
+	return check_tensors(c, &event->op.outputs, event->is_summary);
 }
 
 static int check_step(struct checker *c, const struct rk_event *event)

@@ -213,6 +213,9 @@ struct rk_noise {
 bool rk_add_fact(struct rk_facts *facts, struct rk_arena *arena, const char *prefix,
 		 const char *name, const char *value);
 
+/* Adds this process's name, and its variables that bear on results. */
+bool rk_add_process_facts(struct rk_facts *facts, struct rk_arena *arena);
+
 enum rk_stop_reason {
 	RK_STOP_EXITED = 0,
 	RK_STOP_SIGNALED = 1,

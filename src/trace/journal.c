@@ -1,5 +1,9 @@
 #include "trace/journal.h"
 
+#include "base/environment.h"
+
+#include <errno.h>
+
 bool rk_journal_add(struct rk_journal *journal, struct rk_entry entry)
 {
 	entry.name = rk_has_text(entry.name)
@@ -27,4 +31,14 @@ bool rk_add_fact(struct rk_facts *facts, struct rk_arena *arena, const char *pre
 		return false;
 	stpcpy(stpcpy(joined, prefix), name);
 	return rk_vec_push(&facts->list, (struct rk_fact){joined, copy});
+}
+
+bool rk_add_process_facts(struct rk_facts *facts, struct rk_arena *arena)
+{
+	bool ok = rk_add_fact(facts, arena, "", "program", program_invocation_short_name);
+
+	for (const char *const *variable = rk_numeric_variables; *variable; variable++)
+		if (getenv(*variable))
+			ok = ok && rk_add_fact(facts, arena, "variable ", *variable, getenv(*variable));
+	return ok;
 }

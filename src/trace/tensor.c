@@ -228,6 +228,15 @@ const struct rk_tensor *rk_tensor_with(const struct rk_tensors *tensors, uint32_
 	return NULL;
 }
 
+bool rk_have_same_generator(const struct rk_op *a, const struct rk_op *b)
+{
+	const struct rk_tensor *first = rk_tensor_with(&a->inputs, RK_TENSOR_GENERATOR);
+	const struct rk_tensor *second = rk_tensor_with(&b->inputs, RK_TENSOR_GENERATOR);
+
+	return first && second && rk_streq(first->name, second->name) &&
+	       rk_hash_equal(first->contents.root, second->contents.root);
+}
+
 struct rk_region rk_region_of(const struct rk_tensor *tensor, uint32_t index)
 {
 	struct rk_region region = {.buffer = index,

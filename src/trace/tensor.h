@@ -33,10 +33,18 @@ static inline bool rk_has_contents(const struct rk_tensor *tensor)
 	return !(tensor->traits & (RK_TENSOR_UNREAD | RK_TENSOR_OPAQUE));
 }
 
+/* Whether its contents are in the trace. A summary keeps random draws, to hand them back. */
+static inline bool rk_is_stored(const struct rk_tensor *tensor, bool is_summary)
+{
+	return rk_has_contents(tensor) && (!is_summary || tensor->traits & RK_TENSOR_DRAWN);
+}
+
 /* NULL when there is none of that name. */
 const struct rk_tensor *rk_tensor_named(const struct rk_tensors *tensors, const char *name);
 /* The first that has one of these traits, or NULL. */
 const struct rk_tensor *rk_tensor_with(const struct rk_tensors *tensors, uint32_t traits);
+/* Whether both have a generator of one name, in the same state. */
+bool rk_have_same_generator(const struct rk_op *a, const struct rk_op *b);
 /* Its `buffer` is `index`, and its elements are in row-major order. */
 struct rk_region rk_region_of(const struct rk_tensor *tensor, uint32_t index);
 

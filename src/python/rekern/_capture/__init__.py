@@ -1,0 +1,1 @@
+"""Turns what PyTorch does into calls of rekern.h. It is imported after PyTorch."""

@@ -1,0 +1,109 @@
+"""Switches the recording of PyTorch on and off."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import threading
+from typing import Any
+
+import torch
+
+from .._library import OFF, TO_HOST, encode, lib
+from . import compiled, extensions, iterations, settings, stack, steps
+
+_is_on = False
+
+
+def _enter_mode() -> None:
+    from .mode import Mode
+
+    stack.push(Mode())
+
+
+def _follow_threads() -> None:
+    """A mode belongs to one thread. Only autograd's own threads inherit it."""
+    thread_class: Any = threading.Thread
+    run_thread = thread_class._bootstrap_inner
+
+    @functools.wraps(run_thread)
+    def run_recorded(thread: Any) -> None:
+        target = getattr(getattr(thread, "_target", None), "__name__", "")
+        if _is_on and target != "_pin_memory_loop":
+            _enter_mode()
+        try:
+            run_thread(thread)
+        finally:
+            stack.remove_own()
+
+    thread_class._bootstrap_inner = run_recorded
+
+
+def _note_reading(name: str) -> None:
+    """These methods hand values to the program without calling an operator."""
+    method = getattr(torch.Tensor, name)
+
+    @functools.wraps(method)
+    def noted(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        if _is_on and type(tensor) is torch.Tensor and not steps.is_loader_worker():
+            steps.note(TO_HOST, [("in[0]", tensor)])
+        return method(tensor, *args, **kwargs)
+
+    setattr(torch.Tensor, name, noted)
+
+
+def _after_iteration() -> None:
+    """Beyond the window of iterations the program gets its full speed back."""
+    if lib.rekern_state() == OFF:
+        stack.remove_own()
+
+
+def _is_launcher() -> bool:
+    with open("/proc/self/cmdline", "rb") as file:
+        words = [os.path.basename(word) for word in file.read().split(b"\0")[:3]]
+    return any(word == b"torchrun" or word.startswith(b"torch.distributed.") for word in words)
+
+
+def _admit_blindness() -> None:
+    reason = (
+        f"PyTorch {torch.__version__} has no dispatch modes, so its ops are not recorded. "
+        "They are from 1.13 on"
+    )
+    if not _is_launcher():
+        settings.report_changes()
+        lib.rekern_gap(b"PyTorch", encode(reason))
+
+
+@functools.lru_cache(maxsize=None)
+def _install() -> None:
+    extensions.watch_extensions()
+    iterations.watch_optimizers()
+    iterations.counter.after_iteration = _after_iteration
+    os.register_at_fork(after_in_child=steps.restart)
+    atexit.register(stop)
+    if stack.HAS_MODES:
+        compiled.watch_compiler()
+        _follow_threads()
+        _note_reading("numpy")
+        _note_reading("tolist")
+
+
+def start() -> None:
+    global _is_on
+    _install()
+    steps.restart()
+    iterations.counter.restart()
+    _is_on = True
+    if stack.HAS_MODES:
+        _enter_mode()
+    else:
+        _admit_blindness()
+
+
+def stop() -> None:
+    global _is_on
+    if _is_on and steps.has_begun():
+        settings.report_changes()
+    _is_on = False
+    stack.remove_own()

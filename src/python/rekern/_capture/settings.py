@@ -1,0 +1,83 @@
+"""The versions and the settings that bear on results."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import sys
+from typing import Any, Callable
+
+import torch
+
+from .._library import encode, lib
+from . import places
+
+# Those that call ops are added to these.
+_PACKAGES = (
+    "numpy scipy PIL cv2 triton torchvision torchaudio transformers timm diffusers accelerate "
+    "deepspeed xformers flash_attn bitsandbytes lightning pytorch_lightning"
+).split()
+
+_backends = torch.backends
+_reported: set[tuple[str, str]] = set()
+_new_precision = getattr(torch._C, "_get_fp32_precision_getter", None)
+
+
+def _allows_tf32(backend: str, work: str, old_switch: Callable[[], bool]) -> bool:
+    """Once a program has used the newer switches, it is an error to read the older ones."""
+    if _new_precision:
+        return bool(_new_precision(backend, work) == "tf32")
+    return backend == "cuda" and old_switch()
+
+
+def products_may_use_tf32() -> bool:
+    return _allows_tf32("cuda", "matmul", torch._C._get_cublas_allow_tf32) or _allows_tf32(
+        "mkldnn", "matmul", bool
+    )
+
+
+def convolutions_may_use_tf32(is_on_gpu: bool) -> bool:
+    return _allows_tf32("cuda" if is_on_gpu else "mkldnn", "conv", torch._C._get_cudnn_allow_tf32)
+
+
+_SETTINGS: dict[str, Callable[[], Any]] = {
+    "Python": platform.python_version,
+    "PyTorch": lambda: torch.__version__,
+    "PyTorch's CUDA": lambda: torch.version.cuda,
+    "PyTorch's CPU capability": lambda: _backends.cpu.get_cpu_capability(),
+    "PyTorch's threads": torch.get_num_threads,
+    "MKL": lambda: _backends.mkl.is_available(),
+    "oneDNN": lambda: _backends.mkldnn.is_available() and torch._C._get_mkldnn_enabled(),
+    "TF32 in matrix products": products_may_use_tf32,
+    "TF32 in cuDNN": lambda: convolutions_may_use_tf32(True),
+    "Sums in fp16": lambda: _backends.cuda.matmul.allow_fp16_reduced_precision_reduction,
+    "Sums in bf16": lambda: _backends.cuda.matmul.allow_bf16_reduced_precision_reduction,
+    "Deterministic algorithms": torch.are_deterministic_algorithms_enabled,
+    "cuDNN enabled": torch._C._get_cudnn_enabled,
+    "cuDNN benchmark": torch._C._get_cudnn_benchmark,
+    "cuDNN deterministic": torch._C._get_cudnn_deterministic,
+    "Default dtype": torch.get_default_dtype,
+}
+
+
+def _report(name: str, value: Any) -> None:
+    text = ("on" if value else "off") if isinstance(value, bool) else str(value)
+    if value is not None and (name, text) not in _reported:
+        _reported.add((name, text))
+        lib.rekern_setting(encode(name), encode(text))
+
+
+def report_changes() -> None:
+    if not _reported:
+        lib.rekern_interpreter(os.fsencode(sys.executable or ""))
+    for name, read in _SETTINGS.items():
+        # Each release lacks some of them.
+        with contextlib.suppress(AttributeError, RuntimeError):
+            _report(name, read())
+    for package in sorted({*_PACKAGES, *places.packages} - {"torch"}):
+        _report(package, getattr(sys.modules.get(package), "__dict__", {}).get("__version__"))
+
+
+def forget() -> None:
+    _reported.clear()
