@@ -230,31 +230,39 @@ static void abandon(const char *reason)
 
 /* Other marks */
 
-static void write_note(struct rk_writer *writer, enum rekern_note kind, struct rk_given given)
+/* What the host reads is kept, to tell how far it differs between runs. */
+static void write_note(enum rekern_note kind, struct rk_given given, const struct rk_visit *visit)
 {
 	static const char *const names[] = {"fresh memory", "from the host", "to the host",
 					    "from other processes"};
-	struct rk_event event =
-		new_event(writer, RK_EVENT_MARKER, names[kind - REKERN_FRESH], false);
+	struct rk_writer *writer = rk_sink_writer();
+	struct rk_event event;
+	int rc;
 
+	if (!writer)
+		return;
+	event = new_event(writer, RK_EVENT_MARKER, names[kind - REKERN_FRESH], false);
 	event.op.kind = kind;
-	if (rk_describe_tensors(&event.op.inputs, &event.arena, given, NULL) == 0) {
-		RK_EACH(tensor, &event.op.inputs.list)
-			tensor->traits |= RK_TENSOR_UNREAD;
+	rc = rk_describe_tensors(&event.op.inputs, &event.arena, given, NULL);
+	RK_EACH(tensor, &event.op.inputs.list)
+		tensor->traits |= kind == REKERN_TO_HOST ? 0 : RK_TENSOR_UNREAD;
+	if (rc == 0 && rk_store_tensors(&event.op.inputs, writer, event.is_summary, visit, NULL) == 0)
 		rk_write_event(writer, &event);
-	}
 	rk_event_free(&event);
 }
 
 static void note(enum rekern_note kind, const struct rekern_tensor *tensors, size_t count)
 {
-	struct rk_writer *writer;
+	struct rk_given given = {tensors, count, "in"};
+	struct rk_visit visit = {0};
 
 	if (kind < REKERN_FRESH || kind > REKERN_FROM_PEERS || !tensors || !count ||
 	    rk_is_in_operator() || !rk_sink_enter())
 		return;
-	if (rk_sink_wants(NULL) && (writer = rk_sink_writer()))
-		write_note(writer, kind, (struct rk_given){tensors, count, "in"});
+	if (rk_sink_wants(NULL) &&
+	    (kind != REKERN_TO_HOST || rk_visit_devices(&visit, given, false, NULL) == 0))
+		write_note(kind, given, &visit);
+	rk_end_visit(&visit);
 	rk_sink_leave();
 }
 

@@ -99,16 +99,13 @@ int rk_measure_error(double *error, const struct rk_compared_step *step,
 
 double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b)
 {
-	double x = rk_dtype_value(dtype, a);
-	double y = rk_dtype_value(dtype, b);
-
-	if (x == y || (isnan(x) && isnan(y)))
-		return 0;
-	return isfinite(x) && isfinite(y) ? fabs(x - y) : INFINITY;
+	return rk_gap_between(rk_dtype_value(dtype, a), rk_dtype_value(dtype, b));
 }
 
 double rk_quick_share(enum rk_dtype dtype)
 {
+	if (rk_dtype_size(dtype) == 1)
+		return rk_dtype_epsilon(dtype);
 	return (rk_dtype_size(dtype) > 2 ? QUICK_ULPS : QUICK_ULPS_OF_HALVES) *
 	       rk_dtype_epsilon(dtype);
 }

@@ -2,8 +2,8 @@
 #include "record/recorder.h"
 
 #include "api/marks.h"
+#include "image/signature.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #define MAX_KEPT_LINE 4096
@@ -78,7 +78,7 @@ bool rk_sink_wants(const char *op)
 {
 	const char *only = rk_recorder.session->only;
 
-	return rk_step_is_wanted() && (!op || !only[0] || fnmatch(only, op, 0) == 0);
+	return rk_step_is_wanted() && (!op || !only[0] || rk_name_matches(only, op, 0));
 }
 
 struct rk_writer *rk_sink_writer(void)

@@ -58,7 +58,7 @@ enum rk_op_kind {
 	RK_OP_OPERATOR = 1,
 	RK_OP_EXTENSION = 2,
 	RK_OP_COMPILED = 3,
-	/* The rest are of markers, whose tensors are their inputs and have no contents. */
+	/* The rest are of markers, whose tensors are their inputs. Only the third has contents. */
 	RK_NOTE_FRESH = 16,
 	RK_NOTE_FROM_HOST = 17,
 	RK_NOTE_TO_HOST = 18,

@@ -73,7 +73,7 @@ def report_changes() -> None:
         lib.rekern_interpreter(os.fsencode(sys.executable or ""))
     for name, read in _SETTINGS.items():
         # Each release lacks some of them.
-        with contextlib.suppress(AttributeError, RuntimeError):
+        with contextlib.suppress(AssertionError, AttributeError, RuntimeError):
             _report(name, read())
     for package in sorted({*_PACKAGES, *places.packages} - {"torch"}):
         _report(package, getattr(sys.modules.get(package), "__dict__", {}).get("__version__"))

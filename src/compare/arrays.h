@@ -1,0 +1,72 @@
+/*
+ * Decides whether two results of an op differ by more than rounding: bits first, then a quick rule
+ * for each element, then a referee in float64. doc/pytorch.md has the rules.
+ */
+#ifndef RK_COMPARE_ARRAYS_H
+#define RK_COMPARE_ARRAYS_H
+
+#include "compare/tally.h"
+
+/* From the best to the worst. */
+enum rk_ruling {
+	RK_EQUAL,
+	RK_CLOSE,
+	RK_CANCELLED, /* far apart, but that is the rounding of much larger terms */
+	RK_IMPRECISE, /* both are about as far from the referee */
+	RK_TIED,      /* they chose differently among equal elements */
+	RK_BY_TF32,
+	RK_WRONG,
+};
+
+enum rk_wrong_side {
+	RK_NO_SIDE,
+	RK_EXPECTED_IS_WRONG,
+	RK_ACTUAL_IS_WRONG,
+	RK_BOTH_ARE_WRONG,
+};
+
+/* What the referee says about the worst element. */
+struct rk_opinion {
+	enum rk_wrong_side side;
+	double value;
+};
+
+/* One tensor, twice. Both have the region's elements, in row-major order. */
+struct rk_pair {
+	struct rk_region region;
+	struct rk_allowance allowance;
+	struct rk_buf expected;
+	struct rk_buf actual;
+	struct rk_line misfit; /* the actual type, if it is another. Then there are no elements */
+	enum rk_ruling ruling;
+	struct rk_tally tally;
+	struct rk_difference difference;
+	struct rk_opinion opinion;
+};
+
+/* The referee's view of one output. */
+struct rk_truth {
+	const double *values;
+	/*
+	 * For each element, the sum of its squared changes in so many runs with jitter. Of integers,
+	 * not 0 where it depends on how ties are broken.
+	 */
+	const double *changes;
+	unsigned runs;
+};
+
+/* These three set the ruling. The first also sets the tally, and comes before the others. */
+void rk_rule_quickly(struct rk_pair *pair);
+void rk_rule_with_referee(struct rk_pair *pair, const struct rk_truth *truth, bool may_use_tf32);
+/* Without a referee, the largest element sets the scale. `slack` adds to the quick share. */
+void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32);
+
+/* Whether more than the quick rule may still let it pass. */
+bool rk_may_appeal(const struct rk_pair *pair);
+struct rk_tally rk_tally_arrays(enum rk_dtype dtype, const struct rk_buf *expected,
+				const struct rk_buf *actual);
+/* Makes the expected values the actual ones. */
+void rk_swap_pair(struct rk_pair *pair);
+void rk_pair_free(struct rk_pair *pair);
+
+#endif

@@ -1,0 +1,83 @@
+"""The ways in which an op's inputs are varied. doc/pytorch.md says what each is for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+_JITTER = 2.0**-23
+_TIE_BREAK = 2.0**-32
+_TINY = 1e-300
+_HALVES = (torch.float16, torch.bfloat16)
+_RISING, _FALLING = 1, 2
+
+
+class Variant:
+    """As recorded."""
+
+    is_contiguous = False
+    is_referee = False
+
+    def dtype(self, dtype: Any) -> Any:
+        return dtype
+
+    def elements(self, name: str, elements: Any) -> Any:
+        return elements.to(self.dtype(elements.dtype))
+
+
+class Contiguous(Variant):
+    is_contiguous = True
+
+
+class Single(Variant):
+    """For a device that lacks the op in half precision."""
+
+    def dtype(self, dtype: Any) -> Any:
+        is_narrow = dtype in _HALVES or "float8" in str(dtype)
+        return torch.float32 if is_narrow else dtype
+
+
+class Double(Variant):
+    """From number 1 on, each float is moved by about one unit in the last place of a float32."""
+
+    is_contiguous = True
+    is_referee = True
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.generator = torch.Generator().manual_seed(number)
+
+    def dtype(self, dtype: Any) -> Any:
+        if dtype.is_complex:
+            return torch.complex128
+        return torch.float64 if dtype.is_floating_point else dtype
+
+    def elements(self, name: str, elements: Any) -> Any:
+        wide = super().elements(name, elements)
+        if not self.number or wide.dtype not in (torch.float64, torch.complex128):
+            return wide
+        noise = torch.randn(wide.shape, generator=self.generator, dtype=torch.float32)
+        return wide * (1 + _JITTER * noise.double())
+
+
+class Untied(Double):
+    """Equal elements are made unequal: rising, falling, and from number 3 on at random."""
+
+    def elements(self, name: str, elements: Any) -> Any:
+        if name != "self" or elements.is_complex():
+            return Variant.elements(self, name, elements)
+        wide, count = elements.double(), elements.numel()
+        if self.number in (_RISING, _FALLING):
+            ends = (0, 1) if self.number == _RISING else (1, 0)
+            shifts = torch.linspace(*ends, count, dtype=torch.float64)
+        else:
+            shifts = torch.rand(count, generator=self.generator, dtype=torch.float64)
+        sizes = wide.abs().nan_to_num(0, 0, 0) * _TIE_BREAK + _TINY
+        return wide + sizes * shifts.view(wide.shape)
+
+
+def named(name: str, number: int) -> Variant:
+    if name in ("double", "untied"):
+        return Double(number) if name == "double" else Untied(number)
+    return Contiguous() if name == "contiguous" else Variant()
