@@ -14,8 +14,16 @@ libengine_a_SOURCES = \
 	replay/engine/judge.c \
 	replay/engine/judge.h \
 	replay/engine/limits.c \
+	replay/engine/op_judge.c \
+	replay/engine/op_referee.c \
+	replay/engine/op_trial.c \
+	replay/engine/op_trial.h \
 	replay/engine/origin.c \
 	replay/engine/origin.h \
+	replay/engine/python.c \
+	replay/engine/python.h \
+	replay/engine/python_wire.c \
+	replay/engine/python_wire.h \
 	replay/engine/replay.c \
 	replay/engine/replay.h \
 	replay/engine/save.c \

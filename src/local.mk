@@ -123,6 +123,8 @@ libmarks_a_SOURCES = \
 libcompare_a_SOURCES = \
 	src/compare/align.c \
 	src/compare/align.h \
+	src/compare/arrays.c \
+	src/compare/arrays.h \
 	src/compare/catalog.c \
 	src/compare/catalog.h \
 	src/compare/compare.c \
@@ -135,6 +137,8 @@ libcompare_a_SOURCES = \
 	src/compare/inputs.c \
 	src/compare/outputs.c \
 	src/compare/outputs.h \
+	src/compare/pairs.c \
+	src/compare/pairs.h \
 	src/compare/referee.c \
 	src/compare/rules.c \
 	src/compare/rules.h \
@@ -186,6 +190,13 @@ libdiff_a_SOURCES = \
 	src/diff/ledger.h \
 	src/diff/match.c \
 	src/diff/noise.c \
+	src/diff/op_arguments.c \
+	src/diff/op_blame.c \
+	src/diff/op_data.c \
+	src/diff/op_decide.c \
+	src/diff/op_sources.c \
+	src/diff/ops.c \
+	src/diff/ops.h \
 	src/diff/rerun.c \
 	src/diff/scan.c \
 	src/diff/sketches.c \

@@ -62,10 +62,10 @@ struct rekern_tensor {
 };
 
 enum rekern_op_kind {
-	REKERN_MARKED = 0, /* the kernels that it launches are steps too */
-	REKERN_OPERATOR = 1, /* of PyTorch. It stands for its kernels */
+	REKERN_MARKED = 0,    /* the kernels that it launches are steps too */
+	REKERN_OPERATOR = 1,  /* of PyTorch. It stands for its kernels */
 	REKERN_EXTENSION = 2, /* a function of a Python extension. Its kernels are steps too */
-	REKERN_COMPILED = 3 /* a graph of torch.compile. It stands for its kernels */
+	REKERN_COMPILED = 3   /* a graph of torch.compile. It stands for its kernels */
 };
 
 enum rekern_phase {

@@ -2,6 +2,7 @@
 #ifndef RK_ENGINE_JUDGE_H
 #define RK_ENGINE_JUDGE_H
 
+#include "engine/op_trial.h"
 #include "engine/replay.h"
 #include "engine/worker.h"
 
@@ -10,6 +11,7 @@ struct rk_court {
 	struct rk_verdict *verdict;
 	struct rk_worker worker;
 	struct rk_map diverged_kernels;
+	struct rk_python *python;
 };
 
 struct rk_trial {
@@ -22,5 +24,8 @@ struct rk_trial {
 int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct rk_event *event,
 		  struct rk_error *err);
 void rk_trial_free(struct rk_trial *trial);
+/* The same for an op. One that was not run itself, and is no gap, has run with no outputs. */
+int rk_judge_op(struct rk_op_trial *trial, struct rk_court *court, const struct rk_event *event,
+		struct rk_error *err);
 
 #endif

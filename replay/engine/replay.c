@@ -1,5 +1,6 @@
 #include "engine/replay.h"
 
+#include "device/processor.h"
 #include "engine/save.h"
 #include "image/signature.h"
 
@@ -28,7 +29,7 @@ const char *rk_gap_in(const struct rk_event *event)
 		return event->ending.gap;
 	if (rk_event_is_step(event) && !event->ending.finished)
 		return "the recording ended while it ran, so it has no outputs to compare";
-	if (event->kind != RK_EVENT_KERNEL && event->kind != RK_EVENT_COPY &&
+	if (!rk_event_is_step(event) && event->kind != RK_EVENT_COPY &&
 	    event->kind != RK_EVENT_MEMSET && event->kind != RK_EVENT_MARKER)
 		return "it is of a kind that this rekern does not know; use a newer rekern";
 	return NULL;
@@ -58,6 +59,17 @@ static int replay_step(struct replay *r, struct rk_event *event, struct rk_error
 	if (rc == 0)
 		rc = rk_save_event(&r->saver, event, &trial, err);
 	rk_trial_free(&trial);
+	return rc;
+}
+
+static int replay_op(struct replay *r, struct rk_event *event, struct rk_error *err)
+{
+	struct rk_op_trial trial;
+	int rc = rk_judge_op(&trial, &r->court, event, err);
+
+	if (rc == 0)
+		rc = rk_save_op(&r->saver, event, &trial.run, err);
+	rk_op_trial_free(&trial);
 	return rc;
 }
 
@@ -92,8 +104,12 @@ static int replay_event(struct replay *r, struct rk_event *event, struct rk_erro
 			  event->step);
 		return 0;
 	}
+	if (is_step)
+		rk_verdict_visit(r->court.verdict, r->catalog.trace, event);
 	if (gap)
 		return enter_gap(r, event, gap, err);
+	if (event->kind == RK_EVENT_OP)
+		return replay_op(r, event, err);
 	return is_step ? replay_step(r, event, err) : rk_save_event(&r->saver, event, NULL, err);
 }
 
@@ -123,6 +139,28 @@ static int check_selection(const struct replay *r, struct rk_error *err)
 		       trace->path, r->next_step - (r->next_step > 0));
 }
 
+/* Ops run on the processor itself, so the CPU device is named only where there are kernels. */
+static int choose_device(struct replay *r, struct rk_error *err)
+{
+	const struct rk_device_spec *spec = &r->court.options->target.spec;
+	struct rk_verdict *verdict = r->court.verdict;
+	struct rk_trace *trace = r->catalog.trace;
+	bool has_only_ops = rk_trace_has_only_ops(trace);
+	int rc;
+
+	if (has_only_ops && !verdict->reference.name[0])
+		verdict->reference = rk_first_device(trace);
+	if (has_only_ops && spec->is_cpu) {
+		verdict->device = rk_describe_processor();
+		return 0;
+	}
+	if ((rc = rk_worker_start(&r->court.worker, err)) < 0)
+		return rc;
+	verdict->device = r->court.worker.device;
+	memcpy(verdict->device.name, rk_device_spec_name(spec).text, sizeof(struct rk_device_name));
+	return 0;
+}
+
 static int replay_all(struct replay *r, struct rk_error *err)
 {
 	const struct rk_replay_options *options = r->court.options;
@@ -133,11 +171,8 @@ static int replay_all(struct replay *r, struct rk_error *err)
 
 	/* Outputs that match are never read, so damage to them would go unnoticed. */
 	if ((is_whole && (rc = rk_trace_check_records(trace, err)) < 0) ||
-	    (rc = rk_worker_start(&r->court.worker, err)) < 0)
+	    (rc = choose_device(r, err)) < 0)
 		return rc;
-	r->court.verdict->device = r->court.worker.device;
-	memcpy(r->court.verdict->device.name, rk_device_spec_name(&options->target.spec).text,
-	       sizeof(struct rk_device_name));
 	rc = rk_saver_start(&r->saver, err);
 	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
 		struct rk_event event;
@@ -157,7 +192,8 @@ static int replay_all(struct replay *r, struct rk_error *err)
 }
 
 static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
-			const struct rk_replay_options *options, struct rk_error *err)
+			const struct rk_replay_options *options, struct rk_python *python,
+			struct rk_error *err)
 {
 	struct replay r = {{options, verdict, {&r.catalog, options->target}}, {trace}, {&r.court}};
 	struct rk_device_spec *spec = &r.court.worker.target.spec;
@@ -171,12 +207,14 @@ static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
 	/* With pages of one byte, the CPU device checks the bounds of each buffer exactly. */
 	if (spec->is_cpu && !spec->switches.page)
 		spec->switches.page = 1;
+	r.court.python = python;
 	r.court.worker.build = options->build;
 	r.court.worker.writes.may_miss_some = rk_trace_is_selection(trace);
 	rc = replay_all(&r, err);
 	rk_map_free(&r.court.worker.writes.allocations);
 	rk_worker_stop(&r.court.worker);
 	rk_writer_free(r.saver.writer);
+	rk_map_free(&r.saver.ids);
 	rk_map_free(&r.court.diverged_kernels);
 	rk_catalog_free(&r.catalog);
 	return rc;
@@ -185,6 +223,7 @@ static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
 int rk_replay(struct rk_verdict *verdict, const struct rk_set *set,
 	      const struct rk_replay_options *options, struct rk_error *err)
 {
+	struct rk_python python = {&options->python, &options->target, options->timeout};
 	int rc = 0;
 
 	verdict->processes = set->members.count;
@@ -199,8 +238,9 @@ int rk_replay(struct rk_verdict *verdict, const struct rk_set *set,
 		}
 		verdict->role = member->role;
 		if (rc == 0)
-			rc = replay_trace(verdict, member->trace, &own, err);
+			rc = replay_trace(verdict, member->trace, &own, &python, err);
 	}
+	rk_python_finish(&python, verdict);
 	/* An older trace of that name would hide the set. */
 	if (rc == 0 && options->save_path && set->members.count > 1)
 		unlink(options->save_path);

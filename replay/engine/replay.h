@@ -5,6 +5,7 @@
 #include "compare/context.h"
 #include "device/target.h"
 #include "engine/build.h"
+#include "engine/python.h"
 
 struct rk_replay_options {
 	struct rk_target target;
@@ -23,6 +24,7 @@ struct rk_replay_options {
 	bool keeps_only_first;		/* divergence of each process */
 	/* Called before each step and each of the referee's reruns. May be NULL. */
 	void (*progress)(double share_done, uint64_t step, const char *name, unsigned rerun);
+	struct rk_python_options python;
 };
 
 /* Adds to a verdict that has been started. */

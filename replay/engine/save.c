@@ -1,5 +1,8 @@
 #include "engine/save.h"
 
+#include "device/processor.h"
+#include "trace/tensor.h"
+
 static bool is_about_the_machine(const struct rk_fact *fact)
 {
 	return rk_starts_with(fact->name, "system ") || rk_starts_with(fact->name, "library ") ||
@@ -128,6 +131,15 @@ static int save_step(struct rk_saver *saver, struct rk_event *event, const struc
 	return 0;
 }
 
+static int copy_inputs(struct rk_saver *saver, struct rk_event *event, struct rk_error *err)
+{
+	if (rk_has_text(event->gap))
+		event->op.inputs.list.count = 0;
+	if (saver->court->options->kept)
+		return 0;
+	return rk_copy_tensors(saver->writer, saver->source, &event->op.inputs, err);
+}
+
 static bool is_wanted(struct rk_saver *saver)
 {
 	bool had_divergence = saver->has_divergence;
@@ -144,6 +156,7 @@ int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct r
 	if (!saver->writer || !is_wanted(saver))
 		return 0;
 	event->device = 0;
+	event->parent = rk_map_get(&saver->ids, rk_key(0, event->parent));
 	if (trial && trial->run.state != RK_RUN_IMPOSSIBLE) {
 		rc = save_step(saver, event, trial, err);
 		return rc < 0 ? rc : rk_writer_status(saver->writer, err);
@@ -156,7 +169,76 @@ int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct r
 	if (event->data.size &&
 	    (rc = copy_blob(&event->data.root, saver, event->data.size, NULL, 0, err)) < 0)
 		return rc;
+	if ((rc = copy_inputs(saver, event, err)) < 0)
+		return rc;
 	rk_write_event(saver->writer, event);
+	return rk_writer_status(saver->writer, err);
+}
+
+/* A draw that was not repeated stays. Of what else was not run, only the shape does. */
+static int save_output(struct rk_saver *saver, struct rk_tensor *output,
+		       const struct rk_op_run *run, struct rk_error *err)
+{
+	const struct rk_op_output *own = rk_output_named(run, output->name);
+	struct rk_tensor recorded = *output;
+
+	if (!own && recorded.traits & RK_TENSOR_DRAWN) {
+		output->traits |= RK_TENSOR_RECALLED;
+		return rk_copy_blob(saver->writer, saver->source, output->contents, err);
+	}
+	output->contents = (struct rk_blob){0};
+	if (!own) {
+		output->traits |= RK_TENSOR_OPAQUE;
+		return 0;
+	}
+	*output = own->tensor;
+	output->traits = recorded.traits;
+	output->address = recorded.address;
+	output->contents = rk_write_blob(saver->writer, own->elements.data, own->elements.size);
+	return 0;
+}
+
+/* An op that stayed on the host says so, because its draws depend on that. */
+static uint32_t device_for_op(struct rk_saver *saver, const struct rk_event *event)
+{
+	const struct rk_python *python = saver->court->python;
+	struct rk_device_info processor = rk_describe_processor();
+
+	if (python->device.arch &&
+	    (event->device != RK_HOST_DEVICE ||
+	     !rk_is_at_home(python, (struct rk_recorded_op){saver->source, event})))
+		return 0;
+	rk_write_device(saver->writer, RK_HOST_DEVICE, &processor);
+	return RK_HOST_DEVICE;
+}
+
+int rk_save_op(struct rk_saver *saver, struct rk_event *event, const struct rk_op_run *run,
+	       struct rk_error *err)
+{
+	uint64_t old_id = event->id;
+	int rc;
+
+	if (run->state == RK_OP_IMPOSSIBLE) {
+		event->gap = run->text.message;
+		return rk_save_event(saver, event, NULL, err);
+	}
+	if (!saver->writer || !is_wanted(saver))
+		return 0;
+	event->device = device_for_op(saver, event);
+	event->parent = rk_map_get(&saver->ids, rk_key(0, event->parent));
+	event->ending = (struct rk_ending){.run_error = run->state == RK_OP_RAN ? 0 : RK_OP_FAILED,
+					   run->nanoseconds,
+					   run->text.message};
+	rc = copy_inputs(saver, event, err);
+	RK_EACH(output, &event->op.outputs.list)
+		if (rc == 0)
+			rc = save_output(saver, output, run, err);
+	if (rc < 0)
+		return rc;
+	rk_write_event(saver->writer, event);
+	rk_write_ending(saver->writer, event);
+	if (!rk_map_put(&saver->ids, rk_key(0, old_id + 1), event->id + 1))
+		return rk_no_memory(err);
 	return rk_writer_status(saver->writer, err);
 }
 
@@ -169,6 +251,14 @@ static int keep(struct rk_saver *saver, struct rk_stop stop, struct rk_error *er
 		return rc;
 	rk_trace_borrow(trace, saver->source);
 	return rk_set_take(saver->court->options->kept, trace, err);
+}
+
+static void write_interpreter(struct rk_saver *saver)
+{
+	struct rk_fact fact = {"library PyTorch", saver->court->python->version.text};
+
+	if (fact.value[0] && saver->court->options->machine)
+		rk_write_facts(saver->writer, &(struct rk_facts){{&fact, 1}});
 }
 
 int rk_saver_finish(struct rk_saver *saver, struct rk_error *err)
@@ -184,6 +274,7 @@ int rk_saver_finish(struct rk_saver *saver, struct rk_error *err)
 	 */
 	rc = rk_trace_journal(&journal, saver->source,
 			      options->keeps_only_first ? RK_ENTRY_FILE : 0, err);
+	write_interpreter(saver);
 	rk_write_journal(saver->writer, journal.entries.items, journal.entries.count);
 	rk_journal_free(&journal);
 	if (rc < 0)

@@ -11,6 +11,7 @@ struct rk_saver {
 	struct rk_trace *source;
 	struct rk_writer *writer;
 	bool has_divergence;
+	struct rk_map ids; /* of the ops that were saved, by those in the source; both plus one */
 };
 
 /* For when the verdict has its device. */
@@ -18,6 +19,8 @@ int rk_saver_start(struct rk_saver *saver, struct rk_error *err);
 /* `trial` is NULL for an event that was not run. It changes the event. */
 int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct rk_trial *trial,
 		  struct rk_error *err);
+int rk_save_op(struct rk_saver *saver, struct rk_event *event, const struct rk_op_run *run,
+	       struct rk_error *err);
 int rk_saver_finish(struct rk_saver *saver, struct rk_error *err);
 
 #endif

@@ -134,7 +134,8 @@ static enum rekern_state begin(const struct rekern_op *op, const struct rekern_t
 	}
 	open->event.op.kind = op->kind;
 	if (rk_sink_wants(name))
-		write_beginning(open, op, name, (struct rk_given){inputs, inputs ? count : 0, "in"});
+		write_beginning(open, op, name,
+				(struct rk_given){inputs, inputs ? count : 0, "in"});
 	rk_sink_op_begun(open->is_written ? &open->event : NULL);
 	open->epoch = rk_sink_epoch();
 	rk_sink_leave();
@@ -169,7 +170,8 @@ static void complete(struct open_op *open, struct rk_given given)
 	event->ending.nanoseconds = (uint64_t)((rk_now() - open->start) * 1e9);
 	if (visit.fault) {
 		event->ending.run_error = visit.fault;
-		event->ending.note = keep(event, rk_driver_error(visit.driver, visit.fault).message);
+		event->ending.note =
+			keep(event, rk_driver_error(visit.driver, visit.fault).message);
 	} else if (rc < 0 || take_outputs(event, given, &visit, &err) < 0) {
 		event->op.outputs.list.count = 0;
 		event->ending.gap = keep(event, err.message);
@@ -246,7 +248,8 @@ static void write_note(enum rekern_note kind, struct rk_given given, const struc
 	rc = rk_describe_tensors(&event.op.inputs, &event.arena, given, NULL);
 	RK_EACH(tensor, &event.op.inputs.list)
 		tensor->traits |= kind == REKERN_TO_HOST ? 0 : RK_TENSOR_UNREAD;
-	if (rc == 0 && rk_store_tensors(&event.op.inputs, writer, event.is_summary, visit, NULL) == 0)
+	if (rc == 0 &&
+	    rk_store_tensors(&event.op.inputs, writer, event.is_summary, visit, NULL) == 0)
 		rk_write_event(writer, &event);
 	rk_event_free(&event);
 }

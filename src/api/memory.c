@@ -8,7 +8,7 @@
 #define MAX_GPUS 64
 #define KNOWN_SUMMARIES 4096
 #define MAX_KEPT_SCRATCH (64 * RK_MIB)
-#define TRAITS                                                                             \
+#define TRAITS                                                                                \
 	(REKERN_ON_DEVICE | REKERN_UNREAD | REKERN_OPAQUE | REKERN_GENERATOR | REKERN_DRAWN | \
 	 REKERN_RECALLED)
 

@@ -59,22 +59,23 @@ static bool describe_run(struct rk_facts *facts, struct rk_arena *arena, bool is
 	return rk_add_fact(facts, arena, "", "rekern", PACKAGE_VERSION) &&
 	       rk_add_fact(facts, arena, "", "date", date) &&
 	       rk_add_fact(facts, arena, "", "level", is_summary ? "summary" : "full") &&
-	       rk_add_fact(facts, arena, "", "seeds", "none") &&
-	       rk_add_process_facts(facts, arena);
+	       rk_add_fact(facts, arena, "", "seeds", "none") && rk_add_process_facts(facts, arena);
 }
 
 static int check_output(const char *path, struct rk_error *err)
 {
 	struct rk_trace *trace = NULL;
 	struct stat status;
-	bool is_foreign = stat(path, &status) == 0 && (status.st_size || !S_ISREG(status.st_mode)) &&
+	bool is_foreign = stat(path, &status) == 0 &&
+			  (status.st_size || !S_ISREG(status.st_mode)) &&
 			  rk_trace_open(&trace, path, NULL) == RK_EINVALID;
 
 	rk_trace_free(trace);
 	if (is_foreign)
-		return rk_fail(err, RK_EINVALID,
-			       "%s exists and is not a trace, so it is left alone. Give another name",
-			       path);
+		return rk_fail(
+			err, RK_EINVALID,
+			"%s exists and is not a trace, so it is left alone. Give another name",
+			path);
 	return 0;
 }
 
@@ -128,7 +129,8 @@ int rk_solo_stop(struct rk_error *err)
 	recording = false;
 	if (solo.writer) {
 		rk_write_journal(solo.writer, solo.output.entries.items, solo.output.entries.count);
-		rc = rk_writer_seal(solo.writer, (struct rk_stop){RK_STOP_EXITED}, solo.path.text, err);
+		rc = rk_writer_seal(solo.writer, (struct rk_stop){RK_STOP_EXITED}, solo.path.text,
+				    err);
 	} else {
 		rk_error_set(err, "no recording was started in this process");
 	}
@@ -162,9 +164,10 @@ void rk_sink_output(const char *line)
 {
 	if (!line || !rk_sink_enter())
 		return;
-	rk_journal_add(&solo.output, (struct rk_entry){RK_ENTRY_OUTPUT, .time = now(),
-						       .number = solo.output.entries.count,
-						       .data = {(const uint8_t *)line, strlen(line)}});
+	rk_journal_add(&solo.output,
+		       (struct rk_entry){RK_ENTRY_OUTPUT, .time = now(),
+					 .number = solo.output.entries.count,
+					 .data = {(const uint8_t *)line, strlen(line)}});
 	rk_sink_leave();
 }
 
@@ -210,7 +213,8 @@ static CUdevice write_current_device(void)
 	struct rk_device_info info;
 	CUdevice device = 0;
 
-	if (!solo.driver.cuCtxGetDevice(&device) && !rk_driver_describe(&info, &solo.driver, device))
+	if (!solo.driver.cuCtxGetDevice(&device) &&
+	    !rk_driver_describe(&info, &solo.driver, device))
 		rk_write_device(solo.writer, device, &info);
 	return device;
 }

@@ -24,9 +24,12 @@ static const char *text_of(const char *text)
 static struct rk_tensor tensor_of(const struct rk_buffer *buffer, const char *name,
 				  struct rk_hash root)
 {
-	return (struct rk_tensor){name,	    RK_U8,
-				  .traits = RK_TENSOR_ON_DEVICE, .shape = {1, {buffer->size}},
-				  .strides = {1}, .contents = {root, buffer->size}};
+	return (struct rk_tensor){name,
+				  RK_U8,
+				  .traits = RK_TENSOR_ON_DEVICE,
+				  .shape = {1, {buffer->size}},
+				  .strides = {1},
+				  .contents = {root, buffer->size}};
 }
 
 static const char *name_of(struct rk_event *event, uint32_t buffer)
@@ -39,7 +42,8 @@ static const char *name_of(struct rk_event *event, uint32_t buffer)
 		 event->buffers.items[buffer].allocation);
 	for (size_t i = event->views.count; i-- > 0;)
 		if (event->views.items[i].buffer == buffer)
-			snprintf(name.text, sizeof name.text, "param%u", event->views.items[i].param);
+			snprintf(name.text, sizeof name.text, "param%u",
+				 event->views.items[i].param);
 	return rk_arena_copy(&event->arena, name.text, strlen(name.text));
 }
 
@@ -78,7 +82,8 @@ static struct rekern_tensor public_tensor(const struct rk_tensor *tensor)
 	return out;
 }
 
-static struct rekern_tensor *public_tensors(struct rk_arena *arena, const struct rk_tensors *tensors)
+static struct rekern_tensor *public_tensors(struct rk_arena *arena,
+					    const struct rk_tensors *tensors)
 {
 	struct rekern_tensor *out = rk_arena_alloc(arena, tensors->list.count + 1, sizeof *out);
 
@@ -100,7 +105,7 @@ static const struct rk_tensor *find(const struct rk_public_step *step,
 }
 
 const char *rk_read_public(void *to, const struct rekern_step *public,
-			       const struct rekern_tensor *tensor)
+			   const struct rekern_tensor *tensor)
 {
 	static _Thread_local struct rk_error err;
 	const struct rk_public_step *step = (const struct rk_public_step *)public;

@@ -107,6 +107,9 @@ static int compare(struct rk_verdict *verdict, struct check *c, struct rk_job *j
 	verdict->run_path = c->options.output;
 	c->judging.is_one_rank = job->own.rank != RK_NO_RANK;
 	c->was_interrupted = job->program.interrupted;
+	if (!rk_arg(c->args, "python"))
+		c->judging.replay.python.path =
+			job->session->interpreter[0] ? job->session->interpreter : NULL;
 	if ((rc = rk_open_job(&run, job, true, err)) == 0)
 		rc = rk_diff(verdict, &c->reference, &run, &c->judging, err);
 	rk_set_free(&run);

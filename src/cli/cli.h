@@ -75,14 +75,17 @@ extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_di
 	{"first", NULL, "stop at the first divergence"}
 /* What rk_read_judging reads. */
 #define RK_JUDGING_OPTIONS                                                                       \
-	{"ignore", "GLOB", "leave out kernels whose name or library fits; may be repeated"},     \
+	{"ignore", "GLOB", "leave out steps whose name or library fits; may be repeated"},       \
 	{"rules", "FILE", "tolerances, types and what to leave out, by step and buffer"},        \
 	{"exact", NULL, "compare bit for bit"},                                                  \
 	{"rtol", "X", "floats may be off by atol + rtol * |expected|"},                          \
 	{"atol", "X", "see --rtol"},                                                             \
 	{"ulps", "N", "floats may be off by N units in the last place"},                         \
 	{"allow-gaps", NULL, "accept the gaps of the reference itself"},                         \
-	{"timeout", "SECONDS", "for each step run alone; by default 60, more for a slow one"}
+	{"timeout", "SECONDS", "for each step run alone; by default 60, more for a slow one"},  \
+	{"python", "PATH", "the Python whose PyTorch runs ops; by default python3"},             \
+	{"setting", "NAME=VALUE", "for that: threads=N; tf32, onednn, cudnn, deterministic=on|off"}, \
+	{"allow-module", "NAME", "let the trace call this extension, by its name or its file"}
 /* clang-format on */
 
 /* args.c */

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#define MAX_THREADS 4096
+
 static void show_progress(double share_done, uint64_t step, const char *name, unsigned rerun)
 {
 	struct rk_label referee = {""};
@@ -51,6 +53,57 @@ static void take_reporters_rules(struct rk_rules *rules, const struct rk_args *a
 	args->repro->rules = (struct rk_rules){0};
 }
 
+static bool is_setting(const char *text)
+{
+	static const char *const switches[] = {"tf32=", "onednn=", "cudnn=", "deterministic="};
+	const char *value = strchr(text, '=');
+	uint64_t threads;
+
+	if (rk_starts_with(text, "threads="))
+		return value[1] != '0' && rk_parse_u64(value + 1, &threads) &&
+		       threads <= MAX_THREADS;
+	for (size_t i = 0; i < RK_COUNT(switches); i++)
+		if (rk_starts_with(text, switches[i]))
+			return rk_streq(value, "=on") || rk_streq(value, "=off");
+	return false;
+}
+
+static int read_words(const char **words, const struct rk_args *args, const char *option,
+		      struct rk_error *err)
+{
+	size_t count = 0;
+
+	RK_EACH(given, &args->given) {
+		if (!rk_streq(given->name, option))
+			continue;
+		if (count == RK_MAX_PYTHON_WORDS)
+			return rk_fail(err, RK_EINVALID, "--%s may be given %d times at most",
+				       option, RK_MAX_PYTHON_WORDS);
+		words[count++] = given->value;
+	}
+	return 0;
+}
+
+static int read_python(struct rk_python_options *python, const struct rk_args *args,
+		       struct rk_error *err)
+{
+	int rc;
+
+	if ((rc = read_words(python->modules, args, "allow-module", err)) < 0 ||
+	    (rc = read_words(python->settings, args, "setting", err)) < 0)
+		return rc;
+	python->path = rk_arg(args, "python");
+	python->is_required = python->path || python->modules[0] || python->settings[0];
+	for (const char **setting = python->settings; *setting; setting++)
+		if (!is_setting(*setting))
+			return rk_fail(
+				err, RK_EINVALID,
+				"--setting takes threads=N, or one of tf32, onednn, cudnn and "
+				"deterministic with =on or =off, not '%s'",
+				*setting);
+	return 0;
+}
+
 int rk_read_judging(struct rk_replay_options *options, struct rk_rules *rules,
 		    const struct rk_args *args, struct rk_error *err)
 {
@@ -67,6 +120,7 @@ int rk_read_judging(struct rk_replay_options *options, struct rk_rules *rules,
 			return rk_fail(err, RK_EINVALID, "--rules takes one file; join the two");
 	}
 	if ((rc = read_tolerance(&rules->tolerance, args, err)) < 0 ||
+	    (rc = read_python(&options->python, args, err)) < 0 ||
 	    (path && (rc = rk_read_rules(rules, path, err)) < 0) ||
 	    (rc = rk_arg_amount(&options->timeout, args, "timeout", err)) < 0)
 		return rc;
@@ -100,11 +154,17 @@ int rk_read_build(struct rk_replay_options *options, struct rk_build *build,
 	return rc;
 }
 
+static bool is_about_python(const char *option)
+{
+	return rk_streq(option, "python") || rk_streq(option, "setting") ||
+	       rk_streq(option, "allow-module");
+}
+
 void rk_add_judging_words(struct rk_buf *out, const struct rk_args *args)
 {
 	RK_EACH(given, &args->given)
 		if (decides_tolerance(given->name) || rk_streq(given->name, "allow-gaps") ||
-		    rk_streq(given->name, "timeout"))
+		    rk_streq(given->name, "timeout") || is_about_python(given->name))
 			rk_add_option_words(out, given);
 }
 

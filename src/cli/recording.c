@@ -64,7 +64,8 @@ void rk_summarize_job(const struct rk_job *job)
 		       rk_plural(steps), job->traces.items[0].path.text, others.message,
 		       rk_size_label(rk_job_bytes(job)).text);
 	else
-		rk_say("recorded %" PRIu64 " step%s on %s%s into %s%s (%s; read %s from the device)",
+		rk_say("recorded %" PRIu64
+		       " step%s on %s%s into %s%s (%s; read %s from the device)",
 		       steps, rk_plural(steps), target->gpus > 1 ? "the GPUs" : device.text,
 		       target->spec.is_cpu ? " (emulated)" : "", job->traces.items[0].path.text,
 		       others.message, rk_size_label(rk_job_bytes(job)).text,

@@ -58,7 +58,7 @@ static int run(const struct rk_args *args, struct rk_error *err)
 
 const struct rk_verb rk_replay_verb = {
 	"replay",
-	"run each recorded kernel on a device, and name the first that differs",
+	"run each recorded kernel or op on a device, and name the first that differs",
 	"Runs each step of TRACE alone, on its recorded inputs, and compares what it\n"
 	"writes with the recording. The tolerance is automatic unless you set one.\n"
 	"For a zip from 'rekern report', it says whether the failure is reproduced.\n"

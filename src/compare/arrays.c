@@ -42,10 +42,10 @@ struct rk_tally rk_tally_arrays(enum rk_dtype dtype, const struct rk_buf *expect
 	struct rk_tally tally = {0};
 
 	for (uint64_t i = 0; i < count; i++)
-		rk_tally_values(
-			&tally,
-			(struct rk_element){i, bits_at(dtype, expected, i), bits_at(dtype, actual, i)},
-			value_at(dtype, expected, i), value_at(dtype, actual, i));
+		rk_tally_values(&tally,
+				(struct rk_element){i, bits_at(dtype, expected, i),
+						    bits_at(dtype, actual, i)},
+				value_at(dtype, expected, i), value_at(dtype, actual, i));
 	return tally;
 }
 
@@ -183,7 +183,8 @@ static struct search search_plainly(const struct rk_pair *pair, const double *ti
 
 		if (e.expected == e.actual || (ties && ties[i] != 0) ||
 		    (pair->allowance.own_noise > 0 && distance <= pair->allowance.own_noise) ||
-		    rk_meets_tolerance(&pair->allowance.tolerance, dtype, e.expected, e.actual))
+		    (pair->allowance.tolerance.is_explicit &&
+		     rk_meets_tolerance(&pair->allowance.tolerance, dtype, e)))
 			continue;
 		add_mismatch(&s, pair, i, distance);
 	}
@@ -209,7 +210,8 @@ void rk_rule_quickly(struct rk_pair *pair)
 	struct bound b;
 
 	pair->ruling = RK_EQUAL;
-	if (!pair->expected.size || !memcmp(pair->expected.data, pair->actual.data, pair->actual.size))
+	if (!pair->expected.size ||
+	    !memcmp(pair->expected.data, pair->actual.data, pair->actual.size))
 		return;
 	pair->tally = rk_tally_arrays(pair->region.dtype, &pair->expected, &pair->actual);
 	if (is_automatic(pair) && rk_dtype_is_float(pair->region.dtype)) {
@@ -252,14 +254,17 @@ static bool are_both_imprecise(const struct bound *b)
 
 		if (!(fabs(exact) <= reach))
 			continue;
-		errors[0] = fmax(errors[0], rk_gap_between(value_at(dtype, &pair->expected, i), exact));
-		errors[1] = fmax(errors[1], rk_gap_between(value_at(dtype, &pair->actual, i), exact));
+		errors[0] =
+			fmax(errors[0], rk_gap_between(value_at(dtype, &pair->expected, i), exact));
+		errors[1] =
+			fmax(errors[1], rk_gap_between(value_at(dtype, &pair->actual, i), exact));
 		largest = fmax(largest, fabs(exact));
 	}
 	if (isinf(errors[0] + errors[1]) || errors[0] + errors[1] == 0)
 		return false;
 	if (rk_dtype_size(dtype) <= 2)
-		return fmax(errors[0], errors[1]) <= LIKE_ERRORS_OF_HALVES * fmin(errors[0], errors[1]);
+		return fmax(errors[0], errors[1]) <=
+		       LIKE_ERRORS_OF_HALVES * fmin(errors[0], errors[1]);
 	return fmax(errors[0], errors[1]) <=
 	       LIKE_ERRORS * (fmin(errors[0], errors[1]) + rk_dtype_epsilon(dtype) * largest);
 }
@@ -299,7 +304,8 @@ void rk_rule_with_referee(struct rk_pair *pair, const struct rk_truth *truth, bo
 	} else {
 		b = bound_for(pair, truth);
 		s = search_floats(&b);
-		conclude(pair, &s, rk_tally_share(&pair->tally) < LOST_SHARE ? RK_CLOSE : RK_CANCELLED);
+		conclude(pair, &s,
+			 rk_tally_share(&pair->tally) < LOST_SHARE ? RK_CLOSE : RK_CANCELLED);
 		if (pair->ruling == RK_WRONG && isfinite(s.worst_score) && are_both_imprecise(&b))
 			pair->ruling = RK_IMPRECISE;
 		else if (pair->ruling == RK_WRONG && may_use_tf32 && fits_tf32(b))
@@ -327,7 +333,8 @@ void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32)
 		return;
 	if (fits_whole(pair, rk_quick_share(pair->region.dtype) + slack))
 		pair->ruling = RK_CLOSE;
-	else if (may_use_tf32 && pair->region.dtype == RK_F32 && fits_whole(pair, TF32_SHARE + slack))
+	else if (may_use_tf32 && pair->region.dtype == RK_F32 &&
+		 fits_whole(pair, TF32_SHARE + slack))
 		pair->ruling = RK_BY_TF32;
 }
 

@@ -48,8 +48,8 @@ struct rk_pair {
 struct rk_truth {
 	const double *values;
 	/*
-	 * For each element, the sum of its squared changes in so many runs with jitter. Of integers,
-	 * not 0 where it depends on how ties are broken.
+	 * For each element, the sum of its squared changes in so many runs with jitter. Of
+	 * integers, not 0 where it depends on how ties are broken.
 	 */
 	const double *changes;
 	unsigned runs;

@@ -49,8 +49,8 @@ static uint64_t ulps_apart(enum rk_dtype dtype, struct rk_element element)
 	return a > b ? a - b : b - a;
 }
 
-static bool meets(const struct rk_tolerance *tolerance, enum rk_dtype dtype,
-		  struct rk_element element)
+bool rk_meets_tolerance(const struct rk_tolerance *tolerance, enum rk_dtype dtype,
+			struct rk_element element)
 {
 	double distance = rk_distance(dtype, element.expected, element.actual);
 	double size = fabs(rk_dtype_value(dtype, element.expected));
@@ -66,7 +66,7 @@ static bool passes_quickly(const struct sieve *sieve, struct rk_element element)
 	if (sieve->tolerance->exact)
 		return false;
 	if (sieve->tolerance->is_explicit)
-		return meets(sieve->tolerance, sieve->dispute->region->dtype, element);
+		return rk_meets_tolerance(sieve->tolerance, sieve->dispute->region->dtype, element);
 	return rk_is_close(sieve->dispute, element.expected, element.actual);
 }
 

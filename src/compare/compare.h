@@ -86,6 +86,9 @@ int rk_measure_error(double *error, const struct rk_compared_step *step,
 		     const struct rk_outputs *actual, struct rk_error *err);
 /* The share of a float's size by which the automatic quick rule lets it be off; 0 for integers. */
 double rk_quick_share(enum rk_dtype dtype);
+/* For an explicit one. Integers never do. */
+bool rk_meets_tolerance(const struct rk_tolerance *tolerance, enum rk_dtype dtype,
+			struct rk_element element);
 /* How far apart two elements are. Infinite when either is not finite, unless they are alike. */
 double rk_distance(enum rk_dtype dtype, uint64_t a, uint64_t b);
 /* What another run has at an element's place. */

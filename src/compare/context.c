@@ -58,6 +58,8 @@ struct rk_line rk_short_name(const char *demangled)
 	size_t length;
 	const char *name = rk_signature_name(demangled, &length);
 
+	if (!strpbrk(demangled, "(<"))
+		length = strlen(name = demangled);
 	snprintf(line.text, sizeof line.text, "%.*s", (int)length, name);
 	return line;
 }
@@ -68,8 +70,11 @@ struct rk_line rk_device_line(const struct rk_device_info *device)
 		      (rk_ends_with(device->card, EMULATED) ? strlen(EMULATED) : 0);
 	struct rk_line line;
 
-	snprintf(line.text, sizeof line.text, "%s (%.*s, sm_%u%s)", device->name, (int)card,
-		 device->card, device->arch, device->emulated ? ", emulated" : "");
+	if (rk_is_processor(device))
+		snprintf(line.text, sizeof line.text, "the processor (%s)", device->card);
+	else
+		snprintf(line.text, sizeof line.text, "%s (%.*s, sm_%u%s)", device->name, (int)card,
+			 device->card, device->arch, device->emulated ? ", emulated" : "");
 	return line;
 }
 

@@ -25,7 +25,7 @@ void rk_environment_free(struct rk_environment *env);
 /* Appends the recorded command, quoted for a shell, with control codes as question marks. */
 void rk_command_text(struct rk_buf *out, const struct rk_facts *facts);
 void rk_shell_word(struct rk_buf *out, const char *word);
-/* The first GPU that the trace used. Its name is empty when there is none. */
+/* The first GPU that the trace used, or else its processor. The name is empty for none. */
 struct rk_device_info rk_first_device(struct rk_trace *trace);
 
 void rk_compare_environments(struct rk_verdict *verdict, struct rk_trace *reference,
@@ -48,7 +48,7 @@ struct rk_error rk_plain_start(struct rk_bytes line, size_t most);
 /* These two keep as much as is worth quoting. */
 struct rk_error rk_plain_line(struct rk_bytes line);
 struct rk_error rk_plain_text(const char *text);
-/* A function's own name, without namespaces, template arguments or parameters. */
+/* A function's own name, without namespaces, template arguments or parameters. An op's stays. */
 struct rk_line rk_short_name(const char *demangled);
 /* "cpu:a100 (A100, sm_80, emulated)" */
 struct rk_line rk_device_line(const struct rk_device_info *device);

@@ -36,6 +36,8 @@ void rk_environment_add_gpu(struct rk_environment *env, const struct rk_device_i
 {
 	struct rk_error text;
 
+	if (rk_is_processor(device))
+		return;
 	rk_error_set(&text, "%s, sm_%u, %u SMs, %s", device->card, device->arch, device->sms,
 		     rk_size_label(device->memory).text);
 	add_row(env, "GPU", text.message);
@@ -93,9 +95,13 @@ struct rk_device_info rk_first_device(struct rk_trace *trace)
 
 	if (rk_trace_summary(trace)->events && rk_trace_event(&event, trace, 0, NULL) == 0)
 		rk_event_free(&event);
-	if (rk_trace_device(&device, trace, event.device, NULL) < 0)
-		return (struct rk_device_info){0};
-	return *device;
+	if (event.device != RK_HOST_DEVICE &&
+	    rk_trace_device(&device, trace, event.device, NULL) == 0)
+		return *device;
+	for (uint32_t number = 0; number <= RK_HOST_DEVICE; number++)
+		if (rk_trace_device(&device, trace, number, NULL) == 0)
+			return *device;
+	return (struct rk_device_info){0};
 }
 
 void rk_environment_of(struct rk_environment *env, struct rk_trace *trace)

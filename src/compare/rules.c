@@ -55,6 +55,13 @@ bool rk_is_ignored(struct rk_rules *rules, struct rk_trace *trace, const struct 
 	return ignored;
 }
 
+/* As a glob, out[0] would fit only "out0". */
+static bool fits_buffer(const struct rk_rule *rule, const struct rk_region *region)
+{
+	return !rule->buffer || strcasecmp(rule->buffer, region->name) == 0 ||
+	       fnmatch(rule->buffer, region->name, FNM_CASEFOLD) == 0;
+}
+
 struct rk_allowance rk_allowance_for(struct rk_rules *rules, uint64_t step, const char *symbol,
 				     struct rk_region *region)
 {
@@ -62,8 +69,7 @@ struct rk_allowance rk_allowance_for(struct rk_rules *rules, uint64_t step, cons
 	enum rk_dtype dtype = RK_DTYPE_UNKNOWN;
 
 	RK_EACH(rule, &rules->list) {
-		if (!fits_step(rules, rule, step, symbol) ||
-		    (rule->buffer && fnmatch(rule->buffer, region->name, FNM_CASEFOLD) != 0))
+		if (!fits_step(rules, rule, step, symbol) || !fits_buffer(rule, region))
 			continue;
 		rule->was_used = true;
 		allowance.tolerance = rule->sets_tolerance ? rule->tolerance : allowance.tolerance;
@@ -71,7 +77,8 @@ struct rk_allowance rk_allowance_for(struct rk_rules *rules, uint64_t step, cons
 		dtype = rule->dtype ? rule->dtype : dtype;
 	}
 	/* No byte may drop out of the comparison. */
-	if (dtype && rk_region_size(region) % rk_dtype_size(dtype) == 0 && rk_retype(region, dtype))
+	if (dtype && !region->is_tensor && rk_region_size(region) % rk_dtype_size(dtype) == 0 &&
+	    rk_retype(region, dtype))
 		region->typed_by = RK_TYPED_BY_RULE;
 	return allowance;
 }

@@ -20,6 +20,32 @@ const char *rk_verdict_text(struct rk_verdict *verdict, const char *text)
 	return kept ? kept : "";
 }
 
+static const char *text_if_any(struct rk_verdict *verdict, const char *text)
+{
+	return rk_has_text(text) ? rk_verdict_text(verdict, text) : NULL;
+}
+
+void rk_verdict_visit(struct rk_verdict *verdict, struct rk_trace *trace,
+		      const struct rk_event *step)
+{
+	struct rk_site *site = &verdict->site;
+	struct rk_event parent;
+
+	*site = (struct rk_site){step->step, step->kind == RK_EVENT_OP, step->op.place};
+	site->place.module = text_if_any(verdict, site->place.module);
+	site->place.source = text_if_any(verdict, site->place.source);
+	if (!step->parent || step->parent > step->id ||
+	    rk_trace_event(&parent, trace, step->parent - 1, NULL) < 0)
+		return;
+	site->within = text_if_any(verdict, parent.name);
+	rk_event_free(&parent);
+}
+
+struct rk_site rk_site_of(const struct rk_verdict *verdict, uint64_t step)
+{
+	return verdict->site.step == step ? verdict->site : (struct rk_site){0};
+}
+
 void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t step,
 	       const char *name, const char *format, ...)
 {
@@ -34,9 +60,13 @@ void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t st
 	vsnprintf(text, sizeof text, format, args);
 	va_end(args);
 	remark.text = rk_verdict_text(verdict, text);
+	if (name[0])
+		remark.site = rk_site_of(verdict, step);
 	key = rk_key((uintptr_t)remark.name, rk_mix(kind, (uintptr_t)remark.text));
 	if (kind == RK_REMARK_DIVERGED)
 		key.low = rk_mix(key.low, rk_mix(remark.role.rank, remark.role.process));
+	if (kind == RK_REMARK_UNSTABLE)
+		key.low = rk_mix(key.low, (uintptr_t)remark.site.place.source);
 	if ((place = rk_map_get(&verdict->index, key)))
 		verdict->remarks.items[place - 1].count++;
 	else if (!rk_vec_push(&verdict->remarks, remark) ||
@@ -54,6 +84,8 @@ static bool is_passed_on(const struct rk_divergence *from, const struct rk_diver
 
 static bool came_first(const struct rk_divergence *a, const struct rk_divergence *b)
 {
+	if (a->is_explained != b->is_explained)
+		return b->is_explained;
 	return is_passed_on(a, b) || (!is_passed_on(b, a) && a->time < b->time);
 }
 
@@ -63,6 +95,7 @@ void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *
 	struct rk_divergence kept = *divergence;
 
 	kept.role = verdict->role;
+	kept.site = rk_site_of(verdict, kept.step);
 	kept.run_role = verdict->run_path ? verdict->run_role : verdict->role;
 	kept.run_step = verdict->run_path ? kept.run_step : kept.step;
 	kept.name = rk_verdict_text(verdict, divergence->name);
@@ -72,32 +105,40 @@ void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *
 		verdict->first = kept;
 	if (divergence->kind == RK_DIVERGENCE_VALUES)
 		rk_remark(verdict, RK_REMARK_DIVERGED, divergence->step, divergence->name,
-			  "values differ in %s", region);
+			  "values differ in %s%s", region,
+			  kept.is_explained ? ", as TF32 explains" : "");
 	else
 		rk_remark(verdict, RK_REMARK_DIVERGED, divergence->step, divergence->name, "%s",
 			  divergence->error.message);
 }
 
+void rk_enter_unstable(struct rk_verdict *verdict, uint64_t step, const char *name,
+		       const char *subject, const char *reason)
+{
+	struct rk_unstable_step entry = {step, rk_verdict_text(verdict, name), verdict->role,
+					 rk_site_of(verdict, step)};
+	const struct rk_unstable_step *last =
+		verdict->unstable.count ? &verdict->unstable.items[verdict->unstable.count - 1]
+					: NULL;
+
+	rk_remark(verdict, RK_REMARK_UNSTABLE, step, name, "%s %s", subject, reason);
+	if (!last || last->step != step || !rk_is_same_role(last->role, entry.role))
+		verdict->failed |= !rk_vec_push(&verdict->unstable, entry);
+}
+
 void rk_verdict_pass(struct rk_verdict *verdict, uint64_t step, const char *name,
 		     const struct rk_comparison *comparison)
 {
-	bool unstable = false;
-
 	verdict->inexact += comparison->differences.count > 0;
-	RK_EACH(difference, &comparison->differences) {
-		if (!difference->unstable)
-			continue;
-		unstable = true;
-		rk_remark(
-			verdict, RK_REMARK_UNSTABLE, step, name, "%s %s", difference->region.name,
-			difference->reordered
-				? "has the same values in another order, which atomics decide"
-				: "has elements that vary as much between reruns of the reference");
-	}
-	if (unstable &&
-	    !rk_vec_push(&verdict->unstable,
-			 (struct rk_unstable_step){step, rk_verdict_text(verdict, name)}))
-		verdict->failed = true;
+	RK_EACH(difference, &comparison->differences)
+		if (difference->unstable)
+			rk_enter_unstable(
+				verdict, step, name, difference->region.name,
+				difference->reordered
+					? "has the same values in another order, which atomics "
+					  "decide"
+					: "has elements that vary as much between reruns of the "
+					  "reference");
 }
 
 struct rk_counts rk_counts_of(const struct rk_verdict *verdict)

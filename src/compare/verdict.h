@@ -2,7 +2,7 @@
 #ifndef RK_COMPARE_VERDICT_H
 #define RK_COMPARE_VERDICT_H
 
-#include "compare/compare.h"
+#include "compare/arrays.h"
 #include "trace/set.h"
 
 enum rk_conclusion {
@@ -42,6 +42,14 @@ struct rk_setting_change {
 	const char *actual;
 };
 
+/* Where in the program a step is. Its texts are NULL when they are unknown. */
+struct rk_site {
+	uint64_t step;
+	bool is_op;
+	struct rk_place place;
+	const char *within; /* the op that it is a part of */
+};
+
 /* A step that is worth naming, though it is not at fault. Its name is NULL when there is none. */
 struct rk_landmark {
 	uint64_t step;
@@ -51,6 +59,7 @@ struct rk_landmark {
 	struct rk_region region;
 	struct rk_element element; /* of the first differing bit; a summary has none */
 	double gain;		   /* how many times its outputs differ more than its inputs */
+	struct rk_site site;
 };
 
 enum rk_side_name {
@@ -74,6 +83,9 @@ struct rk_divergence {
 	struct rk_role role;
 	uint64_t time;
 	const char *output; /* the line that the program printed before it; or NULL */
+	struct rk_site site;
+	struct rk_opinion opinion;
+	bool is_explained; /* by a setting, so any other divergence goes before it */
 
 	/* Between two runs */
 	struct rk_role run_role;
@@ -105,11 +117,14 @@ struct rk_remark {
 	const char *name; /* empty for one on the whole run */
 	const char *text;
 	struct rk_role role;
+	struct rk_site site;
 };
 
 struct rk_unstable_step {
 	uint64_t step;
 	const char *name;
+	struct rk_role role;
+	struct rk_site site;
 };
 
 /* From the best to the worst. */
@@ -151,11 +166,13 @@ struct rk_verdict {
 	const char *trace_path;
 	const char *run_path; /* NULL in a replay */
 	struct rk_role role;  /* of the process that is being compared */
+	struct rk_site site;  /* of the step that is being compared */
 	size_t processes;
 	const char *rules_path;
 	const char *code_path;		 /* of the build that a replay ran; or NULL */
 	struct rk_device_info reference; /* its name is empty when the trace has no device */
 	struct rk_device_info device;
+	const char *interpreter; /* the PyTorch that ran ops; or NULL */
 	struct rk_tolerance tolerance;
 	uint64_t total;
 	uint64_t compared;
@@ -205,11 +222,18 @@ struct rk_verdict {
 void rk_verdict_start(struct rk_verdict *verdict, const char *trace_path);
 /* A copy that lives as long as the verdict. */
 const char *rk_verdict_text(struct rk_verdict *verdict, const char *text);
+/* What is then entered for that step gets its place in the program. */
+void rk_verdict_visit(struct rk_verdict *verdict, struct rk_trace *trace,
+		      const struct rk_event *step);
+/* Empty unless that step is being visited. */
+struct rk_site rk_site_of(const struct rk_verdict *verdict, uint64_t step);
 /* Equal remarks are counted, not repeated. */
 void rk_remark(struct rk_verdict *verdict, enum rk_remark_kind kind, uint64_t step,
 	       const char *name, const char *format, ...) RK_PRINTF(5, 6);
 /* The one that happened first is kept, in whichever order they are entered. */
 void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *divergence);
+void rk_enter_unstable(struct rk_verdict *verdict, uint64_t step, const char *name,
+		       const char *subject, const char *reason);
 /* For a step that passed: notes whether its bits differ, and names what is unstable in it. */
 void rk_verdict_pass(struct rk_verdict *verdict, uint64_t step, const char *name,
 		     const struct rk_comparison *comparison);

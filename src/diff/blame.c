@@ -10,15 +10,20 @@
 #define SUSPECT_WINDOW 16
 #define MAX_OTHER_FILES 3
 
+static bool has_step(const struct rk_half *half)
+{
+	return half->kernel || rk_is_whole_op(half);
+}
+
 /* Either half may be missing. The reference's number is then that of its next step. */
 struct rk_divergence rk_divergence_at(const struct rk_half halves[RK_SIDES])
 {
-	const struct rk_half *ref = halves[RK_REF].kernel ? &halves[RK_REF] : &halves[RK_RUN];
-	const struct rk_half *run = halves[RK_RUN].kernel ? &halves[RK_RUN] : &halves[RK_REF];
+	const struct rk_half *ref = &halves[has_step(&halves[RK_REF]) ? RK_REF : RK_RUN];
+	const struct rk_half *run = &halves[has_step(&halves[RK_RUN]) ? RK_RUN : RK_REF];
 
 	return (struct rk_divergence){
 		.step = ref->event.step,
-		.name = ref->kernel ? ref->kernel->name : "",
+		.name = ref->kernel ? ref->kernel->name : (has_step(ref) ? ref->event.name : ""),
 		.launch = run->event.launch,
 		.time = halves[RK_RUN].event.time,
 		.run_step = halves[RK_RUN].event.step,
@@ -72,7 +77,7 @@ void rk_enter_divergence(struct rk_walk *w, const struct rk_divergence *d)
 			      rk_streq(d->cause, "input") && !d->file;
 	if (d->file && w->other_upload)
 		name_uploads(entered.first_uploads, w, w->other_upload - 1);
-	w->has_diverged = true;
+	w->has_diverged |= !d->is_explained;
 	rk_verdict_diverge(w->verdict, &entered);
 	if (w->verdict->first.time != d->time)
 		return;
@@ -161,6 +166,24 @@ static struct rk_divergence divergence_in(struct rk_match *m, const struct rk_cu
 	return d;
 }
 
+void rk_explain_host_data(struct rk_divergence *d, struct rk_walk *w,
+			  const struct rk_changed_input *file)
+{
+	d->cause = "input";
+	if (file)
+		name_file(d, w, file);
+	else if (rk_trace_has_entries(rk_trace_of(w, RK_REF), RK_ENTRY_KEY))
+		rk_error_set(
+			&d->evidence,
+			"no recorded input file differs. The program drew entropy of a key's size, "
+			"which is never kept; if that is a seed, record with --seeds all");
+	else
+		rk_error_set(
+			&d->evidence,
+			"no recorded input file differs, so the host computed or received other "
+			"data, or has a seed that was not kept");
+}
+
 static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 {
 	struct rk_walk *w = m->walk;
@@ -179,22 +202,10 @@ static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 			"that had drifted apart");
 		return rc;
 	}
-	d.cause = "input";
 	if (mark->author == RK_BY_UPLOAD)
 		name_uploads(d.uploads, w, mark->item);
 	rk_error_set(&d.error, "%s is %s", d.error.message, d.manner.text);
-	if (file)
-		name_file(&d, w, file);
-	else if (rk_trace_has_entries(rk_trace_of(w, RK_REF), RK_ENTRY_KEY))
-		rk_error_set(
-			&d.evidence,
-			"no recorded input file differs. The program drew entropy of a key's size, "
-			"which is never kept; if that is a seed, record with --seeds all");
-	else
-		rk_error_set(
-			&d.evidence,
-			"no recorded input file differs, so the host computed or received other "
-			"data, or has a seed that was not kept");
+	rk_explain_host_data(&d, w, file);
 	rk_enter_divergence(w, &d);
 	return rc;
 }

@@ -28,7 +28,8 @@ static struct rk_landmark landmark_of(const struct trial *t, size_t link)
 				    t->w->verdict->role,
 				    t->m->halves[RK_RUN].event.time,
 				    t->m->regions.list.items[link],
-				    t->m->links[link].output.first};
+				    t->m->links[link].output.first,
+				    .site = rk_site_of(t->w->verdict, t->step)};
 }
 
 /* A difference of less than one unit in the last place is rounded up to one, so it counts as one.

@@ -80,9 +80,10 @@ static void mention_limits(struct rk_verdict *verdict, struct rk_trace *trace)
 
 static int diff_process(struct rk_verdict *verdict, struct rk_trace *reference,
 			struct rk_trace *run, const struct rk_diff_options *options,
-			struct rk_error *err)
+			struct rk_python *python, struct rk_error *err)
 {
-	struct rk_walk w = {{{{reference}}, {{run}}}, options, verdict, .err = err};
+	struct rk_walk w = {
+		{{{reference}}, {{run}}}, options, verdict, .python = python, .err = err};
 	int rc;
 
 	if (!verdict->reference.name[0])
@@ -146,6 +147,9 @@ int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const st
 {
 	struct rk_trace **partners = calloc(reference->members.count, sizeof(struct rk_trace *));
 	bool *taken = calloc(run->members.count, sizeof *taken);
+	struct rk_python python = {&options->replay.python,
+				   options->has_target ? &options->replay.target : NULL,
+				   options->replay.timeout};
 	int rc = partners && taken ? 0 : rk_no_memory(err);
 
 	verdict->processes = reference->members.count;
@@ -158,7 +162,8 @@ int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const st
 
 		verdict->role = member->role;
 		if (partners[i])
-			rc = diff_process(verdict, member->trace, partners[i], options, err);
+			rc = diff_process(verdict, member->trace, partners[i], options, &python,
+					  err);
 		else if (!options->is_one_rank || has_rank(run, member->role.rank))
 			mention_lone(verdict, member, "this run");
 	}
@@ -167,6 +172,7 @@ int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const st
 			mention_lone(verdict, &run->members.items[i], "the reference");
 	if (verdict->suspect.name)
 		offer_command(verdict, reference);
+	rk_python_finish(&python, verdict);
 	free(partners);
 	free(taken);
 	return rc == 0 && verdict->failed ? rk_no_memory(err) : rc;

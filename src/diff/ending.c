@@ -84,6 +84,7 @@ static int blame_tail(struct rk_walk *w, const uint32_t tails[RK_SIDES], enum rk
 	struct rk_divergence d;
 	int rc = rk_open_half(&halves[longer], w, longer, tails[longer]);
 
+	rk_verdict_visit(w->verdict, rk_trace_of(w, longer), &halves[longer].event);
 	d = rk_divergence_at(halves);
 	d.kind = RK_DIVERGENCE_SEQUENCE;
 	d.step = halves[longer].event.step;
@@ -156,7 +157,8 @@ static void judge_status(struct rk_walk *w)
 int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES])
 {
 	uint64_t lacking = steps_from(w, RK_REF, tails[RK_REF]);
-	bool is_whole = has_ended(w, RK_REF) && !rk_trace_fact(rk_trace_of(w, RK_REF), "steps");
+	bool is_whole = has_ended(w, RK_REF) && !rk_trace_fact(rk_trace_of(w, RK_REF), "steps") &&
+			!rk_trace_fact(rk_trace_of(w, RK_REF), "iterations");
 	bool may_have_more = !has_ended(w, RK_RUN) || w->sides[RK_RUN].has_unseen_work;
 
 	mention_cut(w);

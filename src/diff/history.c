@@ -3,6 +3,7 @@
 #include "diff/walk.h"
 
 #include "image/signature.h"
+#include "trace/tensor.h"
 
 const struct rk_view *rk_pointer_at(const struct rk_event *event, uint32_t param, uint32_t offset)
 {
@@ -69,6 +70,31 @@ static enum rk_family family_of(const struct rk_event *event)
 	return rk_view_in(event, RK_VIEW_DESTINATION) ? RK_UPLOADS : RK_DOWNLOADS;
 }
 
+static uint64_t hash_of(const char *text)
+{
+	return rk_hash_text(text ? text : "").low;
+}
+
+/*
+ * Most ops have the same few names, so the type of the first result is a part of the name. Their
+ * data differs all the way once it has drifted, and then the module tells them apart.
+ */
+static struct rk_item item_of_op(const struct rk_event *event)
+{
+	bool is_note = event->kind != RK_EVENT_OP;
+	const struct rk_tensors *data = is_note ? &event->op.inputs : &event->op.outputs;
+	struct rk_item item = {hash_of(event->name), .thread = event->thread,
+			       .family = is_note ? RK_DOWNLOADS : RK_STEPS};
+
+	if (data->list.count && event->op.kind != RK_OP_EXTENSION)
+		item.name = rk_mix(item.name, hash_of(rk_tensor_line(&data->list.items[0]).text));
+	item.detail = item.name;
+	RK_EACH(tensor, &data->list)
+		item.detail = rk_mix(item.detail, tensor->contents.root.low);
+	item.inputs = hash_of(event->op.place.module);
+	return item;
+}
+
 static struct rk_item item_of(const struct rk_event *event, struct rk_map *names)
 {
 	struct rk_item item = {.thread = event->thread, event->stream, family_of(event)};
@@ -91,7 +117,7 @@ static bool is_an_item(const struct rk_event *event, const struct rk_trace *trac
 	if (rk_event_is_step(event))
 		return event->ending.finished || rk_has_text(event->gap) || !summary->complete ||
 		       summary->stop.reason != RK_STOP_ASKED;
-	return event->views.count || rk_gap_in(event);
+	return event->views.count || rk_gap_in(event) || event->op.kind == RK_NOTE_TO_HOST;
 }
 
 static bool has_workers(const struct rk_items *items)
@@ -110,6 +136,20 @@ static bool has_workers(const struct rk_items *items)
 	return found;
 }
 
+static bool add_item(struct rk_history *history, const struct rk_event *event, struct rk_map *names)
+{
+	bool is_op = event->kind == RK_EVENT_OP;
+	struct rk_record record = {event->id, event->step};
+
+	if (is_op)
+		record.line = rk_mix(event->op.place.phase, hash_of(event->op.place.source)) | 1;
+	history->has_ops |= is_op;
+	return rk_vec_push(&history->records, record) &&
+	       rk_vec_push(&history->items.list, is_op || event->op.kind == RK_NOTE_TO_HOST
+							 ? item_of_op(event)
+							 : item_of(event, names));
+}
+
 int rk_read_history(struct rk_history *history, struct rk_error *err)
 {
 	struct rk_trace *trace = history->catalog.trace;
@@ -122,9 +162,7 @@ int rk_read_history(struct rk_history *history, struct rk_error *err)
 
 		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
 			break;
-		if (is_an_item(&event, trace) &&
-		    (!rk_vec_push(&history->items.list, item_of(&event, &names)) ||
-		     !rk_vec_push(&history->records, (struct rk_record){id, event.step})))
+		if (is_an_item(&event, trace) && !add_item(history, &event, &names))
 			rc = rk_no_memory(err);
 		rk_event_free(&event);
 	}
@@ -139,6 +177,7 @@ void rk_history_free(struct rk_history *history)
 	rk_vec_free(&history->items.list);
 	rk_vec_free(&history->records);
 	rk_ledger_free(&history->ledger);
+	rk_ledger_free(&history->tensors);
 }
 
 int rk_open_half(struct rk_half *half, struct rk_walk *w, enum rk_side_name side, uint32_t item)
@@ -153,7 +192,7 @@ int rk_open_half(struct rk_half *half, struct rk_walk *w, enum rk_side_name side
 				 w->err)) < 0)
 		return rc;
 	half->event = event;
-	if (!rk_event_is_step(&event) || rk_gap_in(&event))
+	if (event.kind != RK_EVENT_KERNEL || rk_gap_in(&event))
 		return 0;
 	if ((rc = rk_catalog_kernel(&half->kernel, &w->sides[side].catalog, event.launch.kernel,
 				    w->err)) < 0)

@@ -15,12 +15,18 @@ static bool add_spread(struct rk_noise *noise, struct rk_spread spread)
 	return rk_vec_push(&noise->list, spread);
 }
 
+int rk_note_spread(struct rk_walk *w, uint64_t event, struct rk_spread spread)
+{
+	struct rk_noise *noise = &w->variation->events.items[event];
+
+	w->variation->varied += !noise->list.count;
+	return add_spread(noise, spread) ? 0 : rk_no_memory(w->err);
+}
+
 /* Other data from a host that has seen no noise is none. Nor is a NaN in only some runs. */
 int rk_note_variation(struct rk_match *m)
 {
 	struct rk_variation *variation = m->walk->variation;
-	struct rk_noise *noise = &variation->events.items[m->halves[RK_REF].event.id];
-	bool was_known = noise->list.count;
 	struct rk_inputs inputs;
 	bool is_own;
 	int rc;
@@ -49,11 +55,10 @@ int rk_note_variation(struct rk_match *m)
 		if (!m->is_summary)
 			distance = rk_distance(region->dtype, link->output.worst.expected,
 					       link->output.worst.actual);
-		if (!add_spread(noise, (struct rk_spread){region->buffer, region->offset, distance,
-							  is_own}))
-			rc = rk_no_memory(m->walk->err);
+		rc = rk_note_spread(
+			m->walk, m->halves[RK_REF].event.id,
+			(struct rk_spread){region->buffer, region->offset, distance, is_own});
 	}
-	variation->varied += !was_known && noise->list.count;
 	return rc;
 }
 

@@ -221,10 +221,10 @@ static int take_steps(struct rk_match *m)
 
 static void show_progress(const struct rk_walk *w, const struct rk_half *ref)
 {
-	if (ref->kernel && w->options->replay.progress)
-		w->options->replay.progress((double)ref->item /
-						    (double)w->sides[RK_REF].records.count,
-					    ref->event.step, ref->kernel->name, 0);
+	if ((ref->kernel || rk_is_whole_op(ref)) && w->options->replay.progress)
+		w->options->replay.progress(
+			(double)ref->item / (double)w->sides[RK_REF].records.count, ref->event.step,
+			ref->kernel ? ref->kernel->name : ref->event.name, 0);
 }
 
 static int take_transfers(struct rk_walk *w, const struct rk_half halves[RK_SIDES])
@@ -253,32 +253,53 @@ static void note_step(struct rk_walk *w, const struct rk_half halves[RK_SIDES],
 			     run == RK_UNPAIRED ? 0 : rk_record_of(w, RK_RUN, run)->share);
 }
 
+static bool is_about_ops(const struct rk_half *half)
+{
+	return half->event.kind == RK_EVENT_OP || half->event.op.kind == RK_NOTE_TO_HOST;
+}
+
+static int take_halves(struct rk_match *m)
+{
+	struct rk_walk *w = m->walk;
+	struct rk_half *halves = m->halves;
+	struct rk_counts before = rk_counts_of(w->verdict);
+	enum rk_side_name named = halves[RK_REF].item != RK_UNPAIRED ? RK_REF : RK_RUN;
+	bool is_step = rk_event_is_step(&halves[named].event);
+	int rc = 0;
+
+	if (named == RK_REF && halves[RK_RUN].item != RK_UNPAIRED) {
+		const struct rk_item *item =
+			&w->sides[RK_REF].items.list.items[halves[RK_REF].item];
+
+		if (item->family != RK_DOWNLOADS)
+			w->place = rk_mix(is_step ? 0 : w->place, item->name);
+	}
+	show_progress(w, &halves[RK_REF]);
+	rk_verdict_visit(w->verdict, rk_trace_of(w, named), &halves[named].event);
+	RK_EACH_SIDE(side)
+		if (rc == 0)
+			rc = enter_gap(w, halves, side);
+	if (rc < 0 || is_about_ops(&halves[named]))
+		return rc < 0 ? rc : rk_take_ops(w, halves);
+	if ((rc = is_step ? take_steps(m) : take_transfers(w, halves)) < 0)
+		return rc;
+	note_step(w, halves, before);
+	rk_note_kernels(w, halves);
+	return 0;
+}
+
 /* Either item may be RK_UNPAIRED. */
 static int take(struct rk_walk *w, uint32_t ref, uint32_t run)
 {
 	const uint32_t items[] = {ref, run};
-	struct rk_counts before = rk_counts_of(w->verdict);
 	struct rk_match m = {w};
-	bool is_step = false;
 	int rc = 0;
 
-	RK_EACH_SIDE(side) {
-		if (rc == 0)
-			rc = rk_open_half(&m.halves[side], w, side, items[side]);
-		is_step |= rk_event_is_step(&m.halves[side].event);
-	}
-	if (ref != RK_UNPAIRED && run != RK_UNPAIRED &&
-	    w->sides[RK_REF].items.list.items[ref].family != RK_DOWNLOADS)
-		w->place =
-			rk_mix(is_step ? 0 : w->place, w->sides[RK_REF].items.list.items[ref].name);
-	show_progress(w, &m.halves[RK_REF]);
 	RK_EACH_SIDE(side)
 		if (rc == 0)
-			rc = enter_gap(w, m.halves, side);
-	if (rc == 0)
-		rc = is_step ? take_steps(&m) : take_transfers(w, m.halves);
-	if (rc == 0)
-		note_step(w, m.halves, before);
+			rc = rk_open_half(&m.halves[side], w, side, items[side]);
+	if (rc == 0 && (rc = rk_close_ops(w, m.halves)) == 0)
+		rc = take_halves(&m);
 	rk_close_match(&m);
 	return rc;
 }
@@ -315,9 +336,15 @@ static int walk(struct rk_walk *w)
 	    (rc = rk_choose_stand_in(w)) < 0)
 		return rc;
 	rk_pair_tails(w);
+	rk_prepare_ops(w);
 	rk_find_tails(tails, w);
-	if ((rc = take_all(w, tails)) < 0 || w->variation)
+	if ((rc = take_all(w, tails)) < 0 || (rc = rk_close_ops(w, NULL)) < 0 || w->variation)
 		return rc;
+	if (w->recalled)
+		rk_remark(w->verdict, RK_REMARK_NOTE, 0, "",
+			  "%" PRIu64
+			  " op%s would have drawn other random numbers, and got the reference's",
+			  w->recalled, rk_plural(w->recalled));
 	if ((rc = rk_compare_shared_memory(w, tails)) < 0 || (rc = rk_settle_unused_leads(w)) < 0)
 		return rc;
 	return rk_judge_ending(w, tails);
@@ -331,13 +358,16 @@ int rk_walk(struct rk_walk *w)
 	rc = walk(w);
 	rk_trace_borrow(rk_trace_of(w, RK_REF), NULL);
 	if (rc == 0 && (w->arena.failed || w->verdict->failed || w->sides[RK_REF].ledger.failed ||
-			w->sides[RK_RUN].ledger.failed))
+			w->sides[RK_RUN].ledger.failed || w->sides[RK_REF].tensors.failed ||
+			w->sides[RK_RUN].tensors.failed))
 		rc = rk_no_memory(w->err);
 	rk_worker_stop(&w->court.worker);
 	rk_map_free(&w->court.diverged_kernels);
 	RK_EACH_SIDE(side)
 		rk_history_free(&w->sides[side]);
 	rk_vec_free(&w->leads);
+	rk_free_open_ops(w);
+	rk_map_free(&w->results);
 	rk_vec_free(&w->shared_memory);
 	rk_map_free(&w->counterparts);
 	rk_map_free(&w->places);

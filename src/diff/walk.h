@@ -10,6 +10,7 @@
 #include "diff/diff.h"
 #include "diff/ledger.h"
 #include "engine/hearing.h"
+#include "engine/op_trial.h"
 
 /* Floats that differ by this share of their norm are not taken for rounding without proof. */
 #define RK_CLEAR_SHARE 0.05
@@ -39,6 +40,9 @@ struct rk_record {
 	float float_share; /* the same for its floats alone */
 	uint32_t lead;	   /* an index plus one */
 	enum rk_lineage lineage;
+	uint64_t line;	 /* of an op: a hash of its source line and phase */
+	bool is_uneven;	 /* some op from that line, next to this one, has no partner */
+	uint32_t detour; /* of an op that is on one: the item that began it, plus one */
 };
 
 struct rk_history {
@@ -47,7 +51,9 @@ struct rk_history {
 	RK_VEC(struct rk_record) records;
 	struct rk_ledger ledger;
 	bool has_unseen_work;
-	bool has_workers; /* several threads that start with the same kernel */
+	bool has_ops;
+	struct rk_ledger tensors; /* by their addresses, in account 0 */
+	bool has_workers;	  /* several threads that start with the same kernel */
 };
 
 /* Which elements a step changed in the two runs. */
@@ -103,6 +109,10 @@ struct rk_walk {
 	double host_drift;     /* the same for those whose results the host has seen */
 	double host_rounding;  /* the same for floats alone */
 	RK_VEC(struct rk_shared_memory) shared_memory;
+	struct rk_python *python;
+	struct rk_map results;		       /* see op_sources.c */
+	RK_VEC(struct rk_op_match *) open_ops; /* whose inner steps are being taken */
+	uint64_t recalled;		       /* ops that got the reference's draws */
 	bool has_diverged;
 	struct rk_error *err;
 };
@@ -208,6 +218,12 @@ static inline struct rk_lead *rk_lead_behind(const struct rk_walk *w, enum rk_si
 static inline uint64_t rk_allocation_of(const struct rk_half *half, const struct rk_region *region)
 {
 	return half->event.buffers.items[region->buffer].allocation;
+}
+
+/* An op that is no gap. */
+static inline bool rk_is_whole_op(const struct rk_half *half)
+{
+	return half->event.kind == RK_EVENT_OP && !rk_gap_in(&half->event);
 }
 
 /* history.c */
@@ -339,6 +355,9 @@ void rk_enter_doubt(struct rk_walk *w, uint64_t step, const char *name, const ch
 int rk_blame_culprit(struct rk_match *m, const struct rk_culprit *culprit, double share);
 void rk_describe_culprit(struct rk_divergence *d, const struct rk_culprit *culprit);
 void rk_describe_scalar(struct rk_divergence *d, const struct rk_scalar *scalar);
+/* Names the file that is behind other data from the host, or says that there is none. */
+void rk_explain_host_data(struct rk_divergence *d, struct rk_walk *w,
+			  const struct rk_changed_input *file);
 int rk_blame_scalar(struct rk_match *m, const struct rk_comparison *comparison);
 int rk_blame_failure(struct rk_match *m);
 
@@ -363,8 +382,23 @@ int rk_compare_downloads(struct rk_walk *w, const struct rk_half halves[RK_SIDES
 /* As the last steps have left it. */
 int rk_compare_shared_memory(struct rk_walk *w, const uint32_t tails[RK_SIDES]);
 
+/* ops.c */
+
+/* Before the walk. It parts the pairs of ops that cannot be compared. */
+void rk_prepare_ops(struct rk_walk *w);
+/* For halves of which one is an op or a note. It takes their events over. */
+int rk_take_ops(struct rk_walk *w, struct rk_half halves[RK_SIDES]);
+/* Comes before each pair. It judges the open ops that these halves lie outside of; NULL ends all.
+ */
+int rk_close_ops(struct rk_walk *w, const struct rk_half halves[RK_SIDES]);
+/* Comes after each pair of kernels. */
+void rk_note_kernels(struct rk_walk *w, const struct rk_half halves[RK_SIDES]);
+void rk_free_open_ops(struct rk_walk *w);
+
 /* noise.c */
 
+/* Adds one region's distance. */
+int rk_note_spread(struct rk_walk *w, uint64_t event, struct rk_spread spread);
 int rk_note_variation(struct rk_match *m);
 
 /* walk.c */

@@ -118,16 +118,19 @@ int rk_mark_unseen_writes(struct rk_walk *w, enum rk_side_name side, const struc
 		const struct rk_account *account =
 			rk_account_of(&history->ledger, buffer->allocation);
 		bool is_hosts = buffer->kind != RK_BUFFER_DEVICE && !history->has_unseen_work;
+		enum rk_author author = is_hosts ? RK_BY_HOST : RK_BY_UNSEEN;
 		struct change c = {
 			{account->state, buffer->size},
-			{0, buffer->size, is_hosts ? RK_BY_HOST : RK_BY_UNSEEN, half->item,
+			{0, buffer->size, history->has_ops ? RK_BY_IGNORED : author, half->item,
 			 half->item, RK_U8,
 			 .contents = {buffer->before, half->event.is_summary ? 0 : buffer->size}},
 			buffer->allocation,
 			true,
 		};
 
-		if (!account->was_seen && (is_hosts || history->has_unseen_work))
+		/* What an op has written was judged there. */
+		if (!account->was_seen &&
+		    (is_hosts || history->has_unseen_work || history->has_ops))
 			mark_part(&history->ledger, &c, 0, buffer->size);
 		else if (rc == 0 && account->was_seen && !half->event.is_summary)
 			rc = mark_differences(NULL, w, side, &c);

@@ -37,9 +37,10 @@ static int set_windows(struct rk_session *session, const struct rk_job_options *
 		return rk_fail(err, RK_EINVALID, "'%s' is no range of steps", o->steps);
 	if (o->iterations &&
 	    !rk_parse_range(o->iterations, &session->first_iteration, &session->end_iteration))
-		return rk_fail(err, RK_EINVALID,
-			       "--iterations takes a range such as 10:12, which is 10 and 11, not '%s'",
-			       o->iterations);
+		return rk_fail(
+			err, RK_EINVALID,
+			"--iterations takes a range such as 10:12, which is 10 and 11, not '%s'",
+			o->iterations);
 	return 0;
 }
 
@@ -140,8 +141,9 @@ static bool has_all_steps(const struct rk_job *job)
 			return false;
 	EACH_MEMBER(i, session) {
 		const struct rk_member *member = &session->members[i];
-		bool is_full = member->full || (job->options->reference && !member->busy &&
-						!member->open_ops && rk_is_past_window(session, member));
+		bool is_full =
+			member->full || (job->options->reference && !member->busy &&
+					 !member->open_ops && rk_is_past_window(session, member));
 
 		if (!is_full && member->begun && is_alive(job, i))
 			return false;
@@ -296,7 +298,8 @@ const char *rk_why_no_steps(const struct rk_job *job)
 	if (session->bypass.message[0])
 		return session->bypass.message;
 	if (launches && session->first_iteration && iteration <= session->first_iteration)
-		return "the program made no step within --iterations. They are counted from 0, by the "
+		return "the program made no step within --iterations. They are counted from 0, by "
+		       "the "
 		       "steps of its optimizers or by rekern_iteration";
 	if (launches && (session->only[0] || launches <= session->first_step))
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";

@@ -22,8 +22,8 @@ struct rk_job_options {
 	const char *output;
 	bool is_summary;
 	enum rk_seed_policy seeds;
-	const char *only;  /* a glob */
-	const char *steps; /* a range */
+	const char *only;	/* a glob */
+	const char *steps;	/* a range */
 	const char *iterations; /* a range */
 	bool ignores_ops;
 	uint64_t max_steps;

@@ -19,8 +19,8 @@
 
 static const char *const runtimes[] = {RUNTIME_11, RUNTIME_12, RUNTIME_13};
 static const char *const variables[RK_STAGE_VARIABLES] = {
-	"LD_PRELOAD", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", RK_CPU_DEVICE_VARIABLE,
-	"PYTHONUNBUFFERED", "PYTHONPATH"};
+	"LD_PRELOAD",		"LD_LIBRARY_PATH",  "CUDA_VISIBLE_DEVICES",
+	RK_CPU_DEVICE_VARIABLE, "PYTHONUNBUFFERED", "PYTHONPATH"};
 
 struct rk_path rk_stage_path(const struct rk_stage *stage, const char *name)
 {
@@ -198,7 +198,8 @@ int rk_stage_enter(struct rk_stage *stage, const struct rk_target *target, bool 
 	if (relays)
 		setenv("PYTHONUNBUFFERED", "1", false);
 	if (stage->session && stage->session->python_path[0] &&
-	    (rc = set_list("PYTHONPATH", stage->session->python_path, getenv("PYTHONPATH"), err)) < 0)
+	    (rc = set_list("PYTHONPATH", stage->session->python_path, getenv("PYTHONPATH"), err)) <
+		    0)
 		return rc;
 	if (stage->folder[0] &&
 	    ((rc = preload(stage, DRIVER, err)) < 0 ||

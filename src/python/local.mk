@@ -18,6 +18,14 @@ PYTHON_LAYER = \
 	rekern/_library.py \
 	rekern/_operators.py \
 	rekern/_reading.py \
+	rekern/_replay/__init__.py \
+	rekern/_replay/attempt.py \
+	rekern/_replay/guard.py \
+	rekern/_replay/portable.py \
+	rekern/_replay/settings.py \
+	rekern/_replay/values.py \
+	rekern/_replay/variants.py \
+	rekern/_replay/worker.py \
 	rekern/_startup.py \
 	rekern/py.typed \
 	sitecustomize.py

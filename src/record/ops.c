@@ -114,7 +114,8 @@ void rk_sink_op_ended(const struct rk_event *event)
 	if (event->ending.run_error && session->failed_steps++ == 0)
 		rk_error_set(&session->first_failed_step, "step %" PRIu64 ", %s: %s", event->step,
 			     event->name, event->ending.note);
-	if (!event->ending.gap && rk_sink_writer() && rk_writer_status(rk_recorder.writer, NULL) == 0)
+	if (!event->ending.gap && rk_sink_writer() &&
+	    rk_writer_status(rk_recorder.writer, NULL) == 0)
 		rk_count_step(rk_hash_text(event->name));
 	rk_member()->open_ops--;
 }
@@ -170,7 +171,8 @@ struct rk_trace *rk_sink_reference(void)
 	forks = rk_recorder.forks;
 	trace = NULL;
 	if (goal && rk_trace_open(&trace, goal->path.text, &err) < 0) {
-		rk_error_set(&err, "the reference's random draws are out of reach: %s", err.message);
+		rk_error_set(&err, "the reference's random draws are out of reach: %s",
+			     err.message);
 		rk_give_up(err.message);
 	}
 	return trace;

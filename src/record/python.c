@@ -1,6 +1,6 @@
 /*
- * Our Python layer comes in through PYTHONPATH. That fails when a script sets the variable anew, and
- * under python -I, -E or -S. Then an audit hook, which needs Python 3.8, starts it instead.
+ * Our Python layer comes in through PYTHONPATH. That fails when a script sets the variable anew,
+ * and under python -I, -E or -S. Then an audit hook, which needs Python 3.8, starts it instead.
  */
 #include "record/host/host.h"
 
@@ -18,9 +18,10 @@ static int on_event(const char *event, void *arguments, void *data)
 	if (has_started || !rk_starts_with(event, "cpython.run_"))
 		return 0;
 	has_started = true;
-	rk_buf_printf(&code, "(lambda path: exec(compile(__import__('_io').FileIO(path).read(), path, "
-			     "'exec'), {'__file__': path, '__name__': 'rekern'}))"
-			     "(__import__('os').fsdecode(bytes.fromhex('");
+	rk_buf_printf(&code,
+		      "(lambda path: exec(compile(__import__('_io').FileIO(path).read(), path, "
+		      "'exec'), {'__file__': path, '__name__': 'rekern'}))"
+		      "(__import__('os').fsdecode(bytes.fromhex('");
 	for (const char *at = rk_host_session()->python_path; *at; at++)
 		rk_buf_printf(&code, "%02x", (unsigned char)*at);
 	rk_buf_printf(&code, "')) + '/sitecustomize.py')");
@@ -44,7 +45,7 @@ __attribute__((constructor)) static void reach_python(int count, char **words)
 {
 	const struct rk_session *session = rk_host_session();
 	const char *path = getenv("PYTHONPATH");
-	int (*add_hook)(audit_hook *hook, void *data);
+	int (*add_hook)(audit_hook * hook, void *data);
 
 	if (!session || !session->python_path[0] ||
 	    (path && rk_starts_with(path, session->python_path) && !may_be_isolated(count, words)))

@@ -60,7 +60,7 @@ struct rk_member {
 	atomic_bool failed;
 	atomic_uint_least64_t next_step;
 	atomic_uint_least64_t iteration;
-	atomic_uint open_ops; /* whose endings are still to come */
+	atomic_uint open_ops;	     /* whose endings are still to come */
 	atomic_uint_least64_t steps; /* with their inputs and outputs */
 	atomic_uint_least64_t gaps;
 	atomic_uint_least64_t bytes; /* of the trace */
@@ -125,7 +125,8 @@ struct rk_session {
 static inline bool rk_is_past_window(const struct rk_session *session,
 				     const struct rk_member *member)
 {
-	return member->next_step >= session->end_step || member->iteration >= session->end_iteration;
+	return member->next_step >= session->end_step ||
+	       member->iteration >= session->end_iteration;
 }
 
 static inline bool rk_is_in_window(const struct rk_session *session, const struct rk_member *member)

@@ -1,6 +1,8 @@
 /* The verdict as JSON. Its names are a contract: add to them, and rename nothing. */
 #include "report/report.h"
 
+#include "trace/tensor.h"
+
 #include <math.h>
 
 json_t *rk_json_text(const char *text)
@@ -46,6 +48,36 @@ static json_t *text_or_null(const char *text)
 	return text && text[0] ? rk_json_text(text) : json_null();
 }
 
+void rk_json_add_place(json_t *json, const struct rk_place *place)
+{
+	static const char *const phases[] = {"forward", "backward", "optimizer"};
+
+	json_object_update_new(
+		json,
+		json_pack("{so so sI ss}", "module", text_or_null(place->module), "source",
+			  text_or_null(place->source), "iteration", (json_int_t)place->iteration,
+			  "phase", phases[place->phase < RK_COUNT(phases) ? place->phase : 0]));
+}
+
+json_t *rk_json_shape(const struct rk_shape *shape)
+{
+	json_t *list = json_array();
+
+	for (uint32_t d = 0; d < shape->rank; d++)
+		json_array_append_new(list, json_integer((json_int_t)shape->sizes[d]));
+	return list;
+}
+
+/* Only ops, and the steps within them, have one. */
+static json_t *with_site(json_t *json, const struct rk_site *site)
+{
+	if (site->is_op || site->within)
+		rk_json_add_place(json, &site->place);
+	if (site->within)
+		json_object_set_new(json, "within", rk_json_text(site->within));
+	return json;
+}
+
 /* JSON has no NaN or infinity, and jansson no integer above 2^63. Those become strings. */
 static json_t *value_of(enum rk_dtype dtype, uint64_t bits)
 {
@@ -74,9 +106,22 @@ static json_t *values_of(const struct rk_difference *difference)
 			  rk_dtype_name(region->dtype), "mismatches",
 			  (json_int_t)difference->mismatches, "elements", (json_int_t)region->count,
 			  "worst", element_of(region->dtype, difference->worst));
+	struct rk_shape position = rk_coordinates(&region->shape, difference->first.index);
 
 	json_object_update_new(json, element_of(region->dtype, difference->first));
+	if (region->is_tensor)
+		json_object_update_new(json,
+				       json_pack("{so so}", "shape", rk_json_shape(&region->shape),
+						 "position", rk_json_shape(&position)));
 	return json;
+}
+
+static json_t *opinion_of(struct rk_opinion opinion)
+{
+	static const char *const sides[] = {NULL, "expected", "actual", "both"};
+
+	return json_pack("{ss so}", "wrong", sides[opinion.side], "value",
+			 value_of(RK_F64, rk_load(&opinion.value, sizeof opinion.value)));
 }
 
 static json_t *launch_of(const struct rk_launch *l)
@@ -112,7 +157,13 @@ static json_t *divergence_of(const struct rk_verdict *verdict)
 					text_or_null(d->manner.text), "rerun", d->was_rerun));
 	if (!d->cause && d->evidence.message[0])
 		json_object_set_new(json, "caution", rk_json_text(d->evidence.message));
-	return json;
+	if (d->opinion.side)
+		json_object_set_new(json, "referee", opinion_of(d->opinion));
+	if (d->site.is_op)
+		json_object_update_new(
+			json, verdict->run_path ? json_pack("{sn sn}", "launch", "expected_launch")
+						: json_pack("{sn}", "launch"));
+	return with_site(json, &d->site);
 }
 
 static json_t *causes_of(const struct rk_verdict *verdict)
@@ -130,8 +181,10 @@ static json_t *unstable_of(const struct rk_verdict *verdict)
 	json_t *list = json_array();
 
 	RK_EACH(unstable, &verdict->unstable)
-		json_array_append_new(list, json_pack("{sI so}", "step", (json_int_t)unstable->step,
-						      "name", rk_json_text(unstable->name)));
+		json_array_append_new(
+			list, with_site(json_pack("{sI so}", "step", (json_int_t)unstable->step,
+						  "name", rk_json_text(unstable->name)),
+					&unstable->site));
 	return list;
 }
 
@@ -141,13 +194,15 @@ static json_t *remarks_of(const struct rk_verdict *verdict, enum rk_remark_kind 
 
 	RK_EACH(remark, &verdict->remarks)
 		if (remark->kind == kind)
-			json_array_append_new(list, json_pack("{so sI sI sI so so}", "rank",
-							      rk_json_rank(remark->role), "process",
-							      (json_int_t)remark->role.process,
-							      "step", (json_int_t)remark->step,
-							      "count", (json_int_t)remark->count,
-							      "name", rk_json_text(remark->name),
-							      "text", rk_json_text(remark->text)));
+			json_array_append_new(
+				list, with_site(json_pack("{so sI sI sI so so}", "rank",
+							  rk_json_rank(remark->role), "process",
+							  (json_int_t)remark->role.process, "step",
+							  (json_int_t)remark->step, "count",
+							  (json_int_t)remark->count, "name",
+							  rk_json_text(remark->name), "text",
+							  rk_json_text(remark->text)),
+						&remark->site));
 	return list;
 }
 
@@ -209,7 +264,7 @@ static json_t *landmark_of(const struct rk_landmark *landmark)
 		json_object_set_new(json, "gain", json_real(landmark->gain));
 	else if (landmark->element.expected != landmark->element.actual)
 		json_object_update_new(json, element_of(landmark->region.dtype, landmark->element));
-	return json;
+	return with_site(json, &landmark->site);
 }
 
 static json_t *run_of(const struct rk_verdict *v)
@@ -246,6 +301,7 @@ json_t *rk_report_json(const struct rk_verdict *verdict)
 		{"verdict", json_string(rk_conclusion_name(rk_conclude(verdict)))},
 		{"reference", rk_json_device(&verdict->reference)},
 		{"device", rk_json_device(&verdict->device)},
+		{"pytorch", text_or_null(verdict->interpreter)},
 		{"code", json_string(verdict->code_path ? "build" : ran)},
 		{"inputs", json_string(ran)},
 		{"run", run_of(verdict)},

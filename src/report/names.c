@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include "trace/tensor.h"
+
 #include <inttypes.h>
 
 const char *rk_conclusion_name(enum rk_conclusion conclusion)
@@ -26,6 +28,55 @@ const char *rk_divergence_phrase(enum rk_divergence_kind kind)
 	};
 
 	return phrases[kind];
+}
+
+const char *rk_phase_name(enum rk_phase phase)
+{
+	if (phase == RK_PHASE_OPTIMIZER)
+		return "optimizer step";
+	return phase == RK_PHASE_BACKWARD ? "backward pass" : "forward pass";
+}
+
+struct rk_line rk_place_line(const struct rk_place *place)
+{
+	bool has_module = rk_has_text(place->module);
+	bool has_source = rk_has_text(place->source);
+	struct rk_line line;
+
+	snprintf(line.text, sizeof line.text, "%s%.250s%s%.250s", has_module ? "  " : "",
+		 has_module ? place->module : "", has_source ? "  " : "",
+		 has_source ? place->source : "");
+	return line;
+}
+
+struct rk_error rk_divergence_line(const struct rk_verdict *verdict)
+{
+	const struct rk_divergence *d = &verdict->first;
+	struct rk_line step = rk_step_line(verdict, d->role, d->step);
+	struct rk_error line;
+
+	if (d->site.is_op)
+		rk_error_set(&line, "%s  %s%s", step.text, d->name,
+			     rk_place_line(&d->site.place).text);
+	else
+		rk_error_set(&line, "%s, %s%s%s", step.text, rk_short_name(d->name).text,
+			     d->name[0] ? ", " : "", rk_divergence_phrase(d->kind));
+	return line;
+}
+
+struct rk_line rk_opinion_line(const struct rk_verdict *verdict)
+{
+	const struct rk_divergence *d = &verdict->first;
+	const char *own = verdict->run_path ? "this run is wrong" : "this replay is wrong";
+	const char *other = verdict->run_path ? "the reference is wrong" : "the recording is wrong";
+	struct rk_line line;
+
+	if (d->opinion.side == RK_BOTH_ARE_WRONG)
+		own = "neither has that";
+	snprintf(line.text, sizeof line.text, "in float64 %.400s is %.9g, so %s",
+		 rk_index_line(&d->difference.region, d->difference.worst.index).text,
+		 d->opinion.value, d->opinion.side == RK_EXPECTED_IS_WRONG ? other : own);
+	return line;
 }
 
 struct rk_label rk_hash_label(struct rk_hash hash)

@@ -43,6 +43,15 @@ const char *rk_divergence_phrase(enum rk_divergence_kind kind);
 /* Empty for a hash that is not known. */
 struct rk_label rk_hash_label(struct rk_hash hash);
 
+/* "forward pass" and the like. */
+const char *rk_phase_name(enum rk_phase phase);
+/* Its module and its source line, each after two spaces. Empty when it has neither. */
+struct rk_line rk_place_line(const struct rk_place *place);
+/* The first divergence: which step it is, and where in the program or of what kind. */
+struct rk_error rk_divergence_line(const struct rk_verdict *verdict);
+/* What the referee says about that. */
+struct rk_line rk_opinion_line(const struct rk_verdict *verdict);
+
 /* "grid 4x2, block 256, 16 KiB of dynamic shared memory" */
 struct rk_line rk_launch_line(const struct rk_launch *launch);
 
@@ -59,6 +68,9 @@ struct rk_line rk_step_line(const struct rk_verdict *verdict, struct rk_role rol
 /* Bytes that are not UTF-8 become question marks. */
 json_t *rk_json_text(const char *text);
 json_t *rk_json_device(const struct rk_device_info *device);
+/* Adds "module", "source", "iteration" and "phase" to an object. */
+void rk_json_add_place(json_t *json, const struct rk_place *place);
+json_t *rk_json_shape(const struct rk_shape *shape);
 /* null outside of a job with ranks. */
 json_t *rk_json_rank(struct rk_role role);
 /* Prints and frees `json`, which may be NULL after a lack of memory. */

@@ -1,17 +1,51 @@
 /* The verdict for a terminal. It ends with the conclusion, and what to do next. */
 #include "report/report.h"
 
+#include "trace/tensor.h"
+
 #include <inttypes.h>
 
 #define MAX_REMARKS 8
 #define MAX_SIGNATURE 400
 
-static void print_element(FILE *out, const char *label, enum rk_dtype dtype,
+static void print_element(FILE *out, const char *label, const struct rk_region *region,
 			  struct rk_element element)
 {
-	fprintf(out, "  %-9s [%" PRIu64 "] expected %s, got %s\n", label, element.index,
-		rk_dtype_label(dtype, element.expected).text,
-		rk_dtype_label(dtype, element.actual).text);
+	fprintf(out, "  %-9s %s expected %s, got %s\n", label,
+		rk_index_line(region, element.index).text,
+		rk_dtype_label(region->dtype, element.expected).text,
+		rk_dtype_label(region->dtype, element.actual).text);
+}
+
+static void print_tensor(FILE *out, const struct rk_verdict *verdict)
+{
+	const struct rk_divergence *d = &verdict->first;
+	const struct rk_difference *difference = &d->difference;
+	const struct rk_region *region = &difference->region;
+
+	fprintf(out, "  %s %s", region->name, rk_type_line(region->dtype, &region->shape).text);
+	if (d->has_elements)
+		fprintf(out, ": %" PRIu64 " of %" PRIu64 " differ, first at %s",
+			difference->mismatches, region->count,
+			rk_index_line(region, difference->first.index).text);
+	else
+		fprintf(out, " differs");
+	if (d->other_buffers)
+		fprintf(out, "; so %s %zu more", d->other_buffers > 1 ? "do" : "does",
+			d->other_buffers);
+	fprintf(out, "\n");
+	if (d->has_elements) {
+		print_element(out, "first", region, difference->first);
+		if (difference->worst.index != difference->first.index)
+			print_element(out, "worst", region, difference->worst);
+	}
+	if (d->manner.text[0] && d->kind != RK_DIVERGENCE_INPUT)
+		fprintf(out, "  values    %s\n", d->manner.text);
+	if (d->was_rerun)
+		fprintf(out,
+			"  inputs    had drifted, so the op was run again on each run's own\n");
+	if (d->opinion.side)
+		fprintf(out, "  referee   %s\n", rk_opinion_line(verdict).text);
 }
 
 static void print_values(FILE *out, const struct rk_divergence *d)
@@ -33,8 +67,8 @@ static void print_values(FILE *out, const struct rk_divergence *d)
 	fprintf(out, "%s\n",
 		difference->other_values ? "; their order may vary, but these are other values"
 					 : "");
-	print_element(out, "first", region->dtype, difference->first);
-	print_element(out, "worst", region->dtype, difference->worst);
+	print_element(out, "first", region, difference->first);
+	print_element(out, "worst", region, difference->worst);
 	if (d->was_rerun)
 		fprintf(out,
 			"  expected  is what the reference's code makes of this run's inputs\n");
@@ -51,39 +85,56 @@ static void print_launches(FILE *out, const struct rk_verdict *verdict)
 	struct rk_line expected = rk_launch_line(&d->expected_launch);
 	struct rk_line actual = rk_launch_line(&d->launch);
 
-	if (!d->launch.grid[0] && d->kind == RK_DIVERGENCE_SEQUENCE)
+	if (d->site.is_op || (!d->launch.grid[0] && d->kind == RK_DIVERGENCE_SEQUENCE))
 		return;
 	fprintf(out, "  kernel    %.*s%s\n", MAX_SIGNATURE, d->name,
 		strlen(d->name) > MAX_SIGNATURE ? "..." : "");
 	fprintf(out, "  launch    %s\n", actual.text);
 	if (verdict->run_path && !rk_streq(expected.text, actual.text))
 		fprintf(out, "  reference %s\n", expected.text);
-	if (verdict->run_path && d->run_step != d->step)
-		fprintf(out, "  number    step %" PRIu64 " in %s\n", d->run_step,
-			verdict->run_path);
+}
+
+static void print_heading(FILE *out, const struct rk_verdict *verdict)
+{
+	const struct rk_divergence *d = &verdict->first;
+	const struct rk_site *site = &d->site;
+
+	fprintf(out, "\nFirst divergence: %s\n", rk_divergence_line(verdict).message);
+	if (site->is_op && d->difference.region.name[0] && d->kind == RK_DIVERGENCE_VALUES)
+		print_tensor(out, verdict);
+	if (site->within)
+		fprintf(out, "  within    %s%s\n", site->within,
+			site->is_op ? "" : rk_place_line(&site->place).text);
+	if (site->is_op || site->within)
+		fprintf(out, "  during    iteration %" PRIu64 ", %s\n", site->place.iteration,
+			rk_phase_name(site->place.phase));
 }
 
 static void print_divergence(FILE *out, const struct rk_verdict *verdict)
 {
 	const struct rk_divergence *d = &verdict->first;
 
-	fprintf(out, "\nFirst divergence: %s, %s%s%s\n",
-		rk_step_line(verdict, d->role, d->step).text, rk_short_name(d->name).text,
-		d->name[0] ? ", " : "", rk_divergence_phrase(d->kind));
+	print_heading(out, verdict);
 	if (d->file)
 		fprintf(out, "  file      %s\n", d->file);
 	if (d->output)
 		fprintf(out, "  after     `%s`\n", d->output);
 	print_launches(out, verdict);
+	if (verdict->run_path && d->run_step != d->step && (d->launch.grid[0] || d->site.is_op))
+		fprintf(out, "  number    step %" PRIu64 " in %s\n", d->run_step,
+			verdict->run_path);
 	if (d->kind != RK_DIVERGENCE_VALUES && !d->file)
 		fprintf(out, "  %-9s %s\n", d->kind <= RK_DIVERGENCE_FAULT ? "error" : "finding",
 			d->error.message);
-	if (d->difference.region.name[0])
+	if (d->difference.region.is_tensor && d->kind != RK_DIVERGENCE_VALUES)
+		print_tensor(out, verdict);
+	else if (d->difference.region.name[0] && !d->difference.region.is_tensor)
 		print_values(out, d);
 	if (d->cause)
 		fprintf(out, "  cause     %s: %s\n", d->cause, d->evidence.message);
 	else if (d->evidence.message[0])
-		fprintf(out, "  caution   %s\n", d->evidence.message);
+		fprintf(out, "  %-9s %s\n", d->site.is_op ? "note" : "caution",
+			d->evidence.message);
 }
 
 static void print_remark(FILE *out, const struct rk_verdict *verdict,
@@ -94,8 +145,8 @@ static void print_remark(FILE *out, const struct rk_verdict *verdict,
 		fprintf(out, "%s", rk_step_line(verdict, remark->role, remark->step).text);
 		if (remark->count > 1)
 			fprintf(out, " and %" PRIu64 " more", remark->count - 1);
-		fprintf(out, "%s%s: ", remark->name[0] ? ", " : "",
-			rk_short_name(remark->name).text);
+		fprintf(out, "%s%s%s: ", remark->name[0] ? ", " : "",
+			rk_short_name(remark->name).text, rk_place_line(&remark->site.place).text);
 	}
 	fprintf(out, "%s\n", remark->text);
 }
@@ -138,8 +189,14 @@ static void print_setting(FILE *out, const struct rk_verdict *verdict)
 		fprintf(out, "Replayed on %s\n", rk_device_line(&verdict->device).text);
 	if (verdict->run_path && verdict->reproduction)
 		fprintf(out, "Each step ran the reporter's code on the reporter's inputs\n");
-	if (verdict->compared && !verdict->run_path)
-		fprintf(out, "Each step ran the %s%s on its recorded inputs, %s\n",
+	if (verdict->interpreter)
+		fprintf(out,
+			verdict->run_path ? "Ops that differed were tried in %s\n"
+					  : "Each op ran on its recorded inputs, in %s\n",
+			verdict->interpreter);
+	if ((verdict->relocated || verdict->same_addresses) && !verdict->run_path)
+		fprintf(out, "Each %s ran the %s%s on its recorded inputs, %s\n",
+			verdict->interpreter ? "kernel" : "step",
 			verdict->code_path ? "code of " : "recorded code",
 			verdict->code_path ? verdict->code_path : "",
 			!verdict->relocated	   ? "at the recorded addresses"

@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "compare/context.h"
+#include "trace/tensor.h"
 
 #include <inttypes.h>
 
@@ -100,9 +101,10 @@ void rk_print_surroundings(FILE *out, const struct rk_verdict *verdict)
 static void print_landmark(FILE *out, const char *label, const struct rk_verdict *verdict,
 			   const struct rk_landmark *landmark)
 {
-	fprintf(out, "  %-9s %s, %s, %s", label,
+	fprintf(out, "  %-9s %s, %s%s, %s", label,
 		rk_step_line(verdict, landmark->role, landmark->step).text,
-		rk_short_name(landmark->name).text, landmark->region.name);
+		rk_short_name(landmark->name).text, rk_place_line(&landmark->site.place).text,
+		landmark->region.name);
 }
 
 void rk_print_drift(FILE *out, const struct rk_verdict *verdict)
@@ -114,7 +116,8 @@ void rk_print_drift(FILE *out, const struct rk_verdict *verdict)
 	fprintf(out, "\nThe runs drift apart by up to %.3g%%:\n", 100 * verdict->drift);
 	print_landmark(out, "first bit", verdict, bit);
 	if (bit->element.expected != bit->element.actual)
-		fprintf(out, "[%" PRIu64 "]: expected %s, got %s", bit->element.index,
+		fprintf(out, "%s%s: expected %s, got %s", bit->region.is_tensor ? " at " : "",
+			rk_index_line(&bit->region, bit->element.index).text,
 			rk_dtype_label(bit->region.dtype, bit->element.expected).text,
 			rk_dtype_label(bit->region.dtype, bit->element.actual).text);
 	fprintf(out, "\n");

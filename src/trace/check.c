@@ -1,6 +1,6 @@
 /* Checks a whole trace. */
-#include "trace/tensor.h"
 #include "trace/index.h"
+#include "trace/tensor.h"
 
 #include <inttypes.h>
 
@@ -128,7 +128,8 @@ int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err)
 		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
 			break;
 		if (rk_event_is_step(&event) && !rk_has_text(event.gap))
-			rc = event.kind == RK_EVENT_OP ? check_op(&c, &event) : check_step(&c, &event);
+			rc = event.kind == RK_EVENT_OP ? check_op(&c, &event)
+						       : check_step(&c, &event);
 		else
 			rc = check_blob(&c, event.data);
 		rk_event_free(&event);

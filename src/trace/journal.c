@@ -39,6 +39,7 @@ bool rk_add_process_facts(struct rk_facts *facts, struct rk_arena *arena)
 
 	for (const char *const *variable = rk_numeric_variables; *variable; variable++)
 		if (getenv(*variable))
-			ok = ok && rk_add_fact(facts, arena, "variable ", *variable, getenv(*variable));
+			ok = ok &&
+			     rk_add_fact(facts, arena, "variable ", *variable, getenv(*variable));
 	return ok;
 }

@@ -179,6 +179,25 @@ int rk_trace_event(struct rk_event *event, struct rk_trace *trace, uint64_t id,
 	return rc;
 }
 
+bool rk_trace_has_only_ops(struct rk_trace *trace)
+{
+	bool has_ops = false;
+
+	for (uint64_t id = 0; id < trace->summary.events; id++) {
+		struct rk_event event;
+		uint32_t kind;
+
+		if (rk_trace_event(&event, trace, id, NULL) < 0)
+			break;
+		kind = event.kind;
+		rk_event_free(&event);
+		if (kind == RK_EVENT_KERNEL)
+			return false;
+		has_ops |= kind == RK_EVENT_OP;
+	}
+	return has_ops;
+}
+
 int rk_trace_seek(uint64_t *id, struct rk_trace *trace, uint64_t step, struct rk_error *err)
 {
 	uint64_t end = step ? trace->summary.events : 0;

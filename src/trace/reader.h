@@ -32,6 +32,8 @@ bool rk_trace_was_stopped(const struct rk_trace *trace);
 bool rk_trace_is_summary(const struct rk_trace *trace);
 /* Whether it holds only some of the steps that ran while it was recorded. */
 bool rk_trace_is_selection(const struct rk_trace *trace);
+/* Whether its steps are ops, and none is a kernel. It may read all events. */
+bool rk_trace_has_only_ops(struct rk_trace *trace);
 /* False too when the journal cannot be read. */
 bool rk_trace_has_entries(struct rk_trace *trace, enum rk_entry_kind kind);
 

@@ -129,7 +129,8 @@ struct rk_summary rk_summarize_contents(enum rk_dtype dtype, const uint8_t *byte
 	pthread_once(&once, choose_weights);
 	for (size_t at = 0; at < size; at += block_size) {
 		size_t count = RK_MIN(size - at, block_size) / rk_dtype_size(dtype);
-		const void *values = count % LANES ? NULL : as_floats(room, dtype, bytes + at, count);
+		const void *values =
+			count % LANES ? NULL : as_floats(room, dtype, bytes + at, count);
 
 		if (!values || !add_quickly(&s, values, count, at / block_size))
 			add_exactly(&s, dtype, bytes + at, count, at / block_size);

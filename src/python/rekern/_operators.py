@@ -39,6 +39,8 @@ _ROLES = {
 }
 _COLLECTIVE_NAMESPACES = ("c10d", "_c10d_functional", "c10d_functional")
 
+_TENSOR_OPTIONS = ("dtype", "layout", "device", "pin_memory", "memory_format", "generator")
+
 # Of `self` these take only the layout.
 _NOT_READING_SELF = _names(
     "copy_ fill_ zero_ _foreach_zero_ _foreach_copy_ zeros_like ones_like full_like rand_like "
@@ -130,6 +132,11 @@ class Operator:
         self.role = _role_of(schema)
         self.is_own = self.name.startswith(("aten::", "prims::"))
         self.names: list[str] = [argument.name for argument in schema.arguments]
+        self.defaults: dict[str, Any] = {
+            each.name: each.default_value
+            for each in schema.arguments
+            if each.has_default_value() and each.name not in _TENSOR_OPTIONS
+        }
         self.is_product = self.name in _PRODUCTS
         self.is_convolution = self.name in _CONVOLUTIONS
         self.may_draw = self.is_own and (

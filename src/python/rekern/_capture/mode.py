@@ -69,6 +69,8 @@ class _Collective(steps.Work):
 def _learn(function: Any) -> tuple[Operator, bytes, str]:
     operator = Operator(function)
     start = f'"overload":"{operator.overload}",' if operator.overload else ""
+    if operator.defaults:
+        start += f'"defaults":{Call().object_text(operator.defaults, {})},'
     known = _operators[function] = (operator, encode(operator.name), start)
     return known
 

@@ -122,11 +122,15 @@ class Call:
             return f"[{','.join(items)}]"
         return _other_text(value)
 
-    def text(self, arguments: dict[str, Any], flags: dict[str, int]) -> bytes:
+    def object_text(self, arguments: dict[str, Any], flags: dict[str, int]) -> str:
         pairs = [
             f'"{name}":{self._add(name, value, flags.get(name, 0))}'
             for name, value in arguments.items()
         ]
+        return f"{{{','.join(pairs)}}}"
+
+    def text(self, arguments: dict[str, Any], flags: dict[str, int]) -> bytes:
+        given = self.object_text(arguments, flags)
         if self.lazy:
             self.add_extra("lazy", self.lazy)
-        return encode(f'{{{self.extras}"args":{{{",".join(pairs)}}}}}')
+        return encode(f'{{{self.extras}"args":{given}}}')

@@ -1,0 +1,132 @@
+/* Reads the tensors of two ops side by side. */
+#include "diff/ops.h"
+
+#include "trace/summary.h"
+#include "trace/tensor.h"
+
+bool rk_are_same_tensor(const struct rk_tensor *a, const struct rk_tensor *b)
+{
+	return rk_hash_equal(a->contents.root, b->contents.root) && rk_are_packed_alike(a, b);
+}
+
+static int summary_of(struct rk_summary *summary, struct rk_recorded_op op,
+		      const struct rk_tensor *tensor, struct rk_error *err)
+{
+	struct rk_buf contents = {0};
+	int rc = 0;
+
+	*summary = tensor->summary;
+	if (!tensor->has_summary &&
+	    (rc = rk_trace_blob(&contents, op.trace, tensor->contents, err)) == 0)
+		*summary = rk_summarize_contents(tensor->dtype, contents.data, contents.size);
+	summary->print = tensor->contents.root.low;
+	rk_buf_free(&contents);
+	return rc;
+}
+
+int rk_norm_of(double *norm, struct rk_recorded_op op, const struct rk_tensor *tensor,
+	       struct rk_error *err)
+{
+	struct rk_summary summary;
+	int rc = summary_of(&summary, op, tensor, err);
+
+	*norm = sqrt(summary.squares);
+	return rc;
+}
+
+/* Of tensors that lie in memory in other orders, only the norms can be compared. */
+static int estimate(struct rk_pair *pair, const struct rk_op_match *m,
+		    const struct rk_tensor *const tensors[RK_SIDES])
+{
+	const struct rk_tolerance *tolerance = &pair->allowance.tolerance;
+	struct rk_tally *tally = &pair->tally;
+	struct rk_summary summaries[RK_SIDES];
+	double allowed;
+	int rc;
+
+	RK_EACH_SIDE(side)
+		if ((rc = summary_of(&summaries[side], rk_op_of(m, side), tensors[side],
+				     m->walk->err)) < 0)
+			return rc;
+	*tally = rk_tally_of_summaries(&summaries[RK_REF], &summaries[RK_RUN]);
+	if (!rk_are_packed_alike(tensors[RK_REF], tensors[RK_RUN])) {
+		bool are_odd_alike = summaries[RK_REF].nans == summaries[RK_RUN].nans;
+
+		tally->furthest = are_odd_alike ? fabs(sqrt(tally->expected) - sqrt(tally->actual))
+						: INFINITY;
+		tally->errors = tally->furthest * tally->furthest;
+	}
+	allowed = rk_quick_share(pair->region.dtype) * sqrt(tally->expected);
+	if (tolerance->is_explicit && rk_dtype_is_float(pair->region.dtype))
+		allowed = tolerance->atol * sqrt((double)pair->region.count) +
+			  (tolerance->rtol +
+			   (double)tolerance->ulps * rk_dtype_epsilon(pair->region.dtype)) *
+				  sqrt(tally->expected);
+	allowed = fmax(allowed, pair->allowance.own_noise);
+	pair->difference.region = pair->region;
+	pair->ruling = !tolerance->exact && tally->furthest <= allowed ? RK_CLOSE : RK_WRONG;
+	return 0;
+}
+
+int rk_fill_pair(struct rk_pair *pair, const struct rk_op_match *m,
+		 const struct rk_tensor *const tensors[RK_SIDES])
+{
+	struct rk_walk *w = m->walk;
+	int rc;
+
+	if (!rk_fit_pair(pair, tensors[RK_REF], tensors[RK_RUN]))
+		return 0;
+	RK_EACH_SIDE(side)
+		if (!rk_is_stored(tensors[side], m->halves[side].event.is_summary))
+			return estimate(pair, m, tensors);
+	if ((rc = rk_tensor_load(&pair->expected, rk_trace_of(w, RK_REF), tensors[RK_REF],
+				 w->err)) < 0 ||
+	    (rc = rk_tensor_load(&pair->actual, rk_trace_of(w, RK_RUN), tensors[RK_RUN], w->err)) <
+		    0)
+		return rc;
+	rk_rule_quickly(pair);
+	return 0;
+}
+
+/* All arguments of an extension count as its outputs, also those that it only reads. */
+static bool is_left_alone(const struct rk_op_match *m,
+			  const struct rk_tensor *const tensors[RK_SIDES])
+{
+	RK_EACH_SIDE(side) {
+		const struct rk_op *op = &m->halves[side].event.op;
+		const struct rk_tensor *input =
+			op->kind == RK_OP_EXTENSION && rk_starts_with(tensors[side]->name, "out.")
+				? rk_tensor_named(&op->inputs, tensors[side]->name + strlen("out."))
+				: NULL;
+
+		if (!input || !rk_are_same_tensor(input, tensors[side]))
+			return false;
+	}
+	return true;
+}
+
+static const struct rk_tensors *results_of(const struct rk_half *half)
+{
+	return half->event.kind == RK_EVENT_OP ? &half->event.op.outputs : &half->event.op.inputs;
+}
+
+int rk_pair_outputs(struct rk_op_match *m)
+{
+	int rc = 0;
+
+	RK_EACH(expected, &results_of(&m->halves[RK_REF])->list) {
+		const struct rk_tensor *const tensors[] = {
+			expected, rk_tensor_named(results_of(&m->halves[RK_RUN]), expected->name)};
+		struct rk_pair *pair;
+
+		if (rc < 0 || !tensors[RK_RUN] || !rk_has_contents(expected) ||
+		    !rk_has_contents(tensors[RK_RUN]) ||
+		    rk_are_same_tensor(expected, tensors[RK_RUN]) || is_left_alone(m, tensors) ||
+		    rk_is_output_ignored(&m->rules, expected))
+			continue;
+		if (!(pair = rk_add_pair(&m->outputs, &m->rules, expected)))
+			return rk_no_memory(m->walk->err);
+		rc = rk_fill_pair(pair, m, tensors);
+	}
+	return rc;
+}
