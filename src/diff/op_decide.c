@@ -109,31 +109,51 @@ static int norm_of_terms(double *norm, const struct rk_op_match *m, const struct
 	return rc;
 }
 
-static int rule_on_summaries(struct rk_op_match *m, struct rk_pair *pair)
+static void rule_on_summaries(const struct rk_op_match *m, struct rk_pair *pair)
 {
-	double share = rk_tally_share(&pair->tally);
-	double slack = RK_DETOUR_GAIN * m->drift;
-	double terms;
-	int rc = norm_of_terms(&terms, m, pair);
+	double share = rk_tally_share(&pair->tally) - RK_DETOUR_GAIN * m->drift;
 
-	if (share <= rk_quick_share(pair->region.dtype) + slack && isfinite(pair->tally.furthest))
+	if (share <= rk_quick_share(pair->region.dtype) && isfinite(pair->tally.furthest))
 		pair->ruling = RK_CLOSE;
-	else if (pair->tally.furthest <= rk_quick_share(pair->region.dtype) * terms)
-		pair->ruling = RK_CANCELLED;
-	else if (may_use_tf32(m) && share <= rk_quick_share(RK_F16) + slack)
+	else if (may_use_tf32(m) && share <= rk_quick_share(RK_F16))
 		pair->ruling = RK_BY_TF32;
+}
+
+static int rule_without_referee(const struct rk_op_match *m, struct rk_pair *pair)
+{
+	double terms;
+	int rc;
+
+	if (pair->ruling == RK_WRONG && !pair->allowance.tolerance.exact &&
+	    pair->allowance.run_noise > 0 && pair->tally.furthest <= pair->allowance.run_noise)
+		pair->ruling = RK_CLOSE;
+	if (!rk_may_appeal(pair))
+		return 0;
+	if (pair->tally.is_estimate)
+		rule_on_summaries(m, pair);
+	else
+		rk_rule_blindly(pair, RK_DETOUR_GAIN * m->drift, may_use_tf32(m));
+	if (pair->ruling != RK_WRONG || reference_of(m)->op.kind != RK_OP_OPERATOR)
+		return 0;
+	if ((rc = norm_of_terms(&terms, m, pair)) == 0 &&
+	    sqrt(pair->tally.errors) <= rk_quick_share(pair->region.dtype) * terms &&
+	    sqrt(fmax(pair->tally.expected, pair->tally.actual)) <=
+		    rk_quick_share(pair->region.dtype) * terms)
+		pair->ruling = RK_CANCELLED;
 	return rc;
 }
 
+/* An operator gets the benefit of the doubt, since a referee could settle it. */
 static bool is_clearly_wrong(const struct rk_op_match *m, const struct rk_pair *pair)
 {
-	double share = rk_tally_share(&pair->tally);
+	bool could_be_heard = reference_of(m)->op.kind == RK_OP_OPERATOR && rk_may_appeal(pair) &&
+			      !rk_tensor_with(&reference_of(m)->op.outputs, RK_TENSOR_DRAWN) &&
+			      (rk_is_summary_match(m) || m->walk->python->obstacle.message[0]);
 
 	if (pair->ruling != RK_WRONG)
 		return false;
-	if (!m->inputs_differ)
-		return true;
-	return share > fmax(RK_CLEAR_GAIN * m->drift, RK_CLEAR_SHARE) && !isinf(m->drift);
+	return (!m->inputs_differ && !could_be_heard) ||
+	       rk_tally_share(&pair->tally) > fmax(RK_CLEAR_GAIN * m->drift, RK_CLEAR_SHARE);
 }
 
 static int decide_blindly(struct rk_op_match *m, const char *obstacle)
@@ -142,15 +162,11 @@ static int decide_blindly(struct rk_op_match *m, const char *obstacle)
 	int rc = 0;
 
 	RK_EACH(pair, &m->outputs.list) {
-		if (rc == 0 && rk_may_appeal(pair) && pair->tally.is_estimate)
-			rc = rule_on_summaries(m, pair);
-		else if (rk_may_appeal(pair))
-			rk_rule_blindly(pair, RK_DETOUR_GAIN * m->drift, may_use_tf32(m));
-		if (pair->ruling == RK_WRONG && !pair->allowance.tolerance.exact &&
-		    pair->tally.furthest <= pair->allowance.run_noise)
-			pair->ruling = RK_CLOSE;
+		if (rc == 0)
+			rc = rule_without_referee(m, pair);
 		is_clear |= is_clearly_wrong(m, pair);
 	}
+	rk_error_set(&m->outputs.no_referee, "%s", obstacle);
 	if (rc < 0 || is_clear || rk_worst_ruling(&m->outputs) != RK_WRONG)
 		return rc < 0 ? rc : conclude(m, &m->outputs);
 	if (rk_is_summary_match(m))
@@ -159,7 +175,7 @@ static int decide_blindly(struct rk_op_match *m, const char *obstacle)
 			"its outputs differ more than its inputs do, and summaries cannot show why",
 			"");
 	return doubt(m, "its outputs differ more than its inputs do, and it cannot be run again",
-		     obstacle);
+		     m->outputs.no_referee.message);
 }
 
 /* By running it */
@@ -213,11 +229,11 @@ static int hear_referee(struct rk_op_match *m)
 	int rc = rk_hear_op_referee(&m->outputs, m->walk->python, rk_op_of(m, RK_REF),
 				    may_use_tf32(m), m->walk->err);
 
-	RK_EACH(pair, &m->outputs.list)
-		if (pair->ruling == RK_WRONG && m->outputs.no_referee.message[0] &&
-		    pair->tally.furthest <= pair->allowance.run_noise)
-			pair->ruling = RK_CLOSE;
-	return rc < 0 ? rc : conclude(m, &m->outputs);
+	if (rc < 0)
+		return rc;
+	if (m->outputs.no_referee.message[0])
+		return decide_blindly(m, m->outputs.no_referee.message);
+	return conclude(m, &m->outputs);
 }
 
 /* Choosing among those */

@@ -23,7 +23,8 @@ _allowed_operators: set[str] = set()
 
 
 def _all_operators() -> set[str]:
-    return set(torch._C._dispatch_get_all_op_names())
+    schemas = torch._C._jit_get_all_schemas()
+    return {f"{schema.name}.{schema.overload_name}".rstrip(".") for schema in schemas}
 
 
 def _load_file(path: str) -> str:

@@ -57,7 +57,7 @@ def _set_up(request: dict[str, Any]) -> Any:
 
     from . import guard, settings
 
-    if not hasattr(torch._C, "_dispatch_get_all_op_names"):
+    if not hasattr(torch._C, "_push_on_torch_dispatch_stack"):
         raise RuntimeError(f"its PyTorch is {torch.__version__}, and ops need 1.13 or later")
     device = torch.device(request["device"])
     if device.type == "cuda" and not torch.cuda.is_available():
