@@ -311,6 +311,7 @@ bin_rekern_SOURCES = \
 	src/cli/show.c \
 	src/cli/show.h \
 	src/cli/show_journal.c \
+	src/cli/show_op.c \
 	src/cli/show_step.c \
 	src/cli/terminal.c \
 	src/cli/verify.c

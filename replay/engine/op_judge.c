@@ -74,7 +74,7 @@ static void enter_divergence(const struct docket *d)
 		rk_describe_pairs(&found, &trial->pairs);
 	if (trial->needs_contiguous && !found.cause) {
 		rk_error_set(&found.evidence, "it agrees when its inputs are made contiguous");
-	} else if (rk_tensor_with(&event->op.inputs, RK_TENSOR_GENERATOR) && !found.cause &&
+	} else if (rk_is_drawn(&event->op, found.difference.region.name) && !found.cause &&
 		   found.kind == RK_DIVERGENCE_VALUES && rk_is_at_home(d->court->python, d->op)) {
 		rk_blame_draws(&found);
 	}

@@ -24,8 +24,9 @@ static bool add(struct request *r, struct rk_words *words, const char *word)
 /* The tests run in another folder. */
 static bool pass_on(struct request *r, const struct rk_given *given)
 {
-	static const char *const names[] = {"device", "ignore", "rules", "exact",
-					    "rtol",   "atol",	"ulps",	 "timeout"};
+	static const char *const names[] = {"device", "ignore",	 "rules",	"exact",
+					    "rtol",   "atol",	 "ulps",	"timeout",
+					    "python", "setting", "allow-module"};
 	struct rk_path value = rk_path_of("%s", given->value);
 	size_t i = 0;
 
@@ -35,6 +36,10 @@ static bool pass_on(struct request *r, const struct rk_given *given)
 		return true;
 	if (rk_streq(given->name, "rules") && !realpath(given->value, value.text))
 		return false;
+	/* A virtual environment's Python is a link that must not be followed. */
+	if (rk_streq(given->name, "python") && strchr(given->value, '/') &&
+	    given->value[0] != '/' && realpath(".", value.text))
+		value = rk_path_of("%s/%s", value.text, given->value);
 	return add(r, &r->options.passed, rk_path_of("--%s", given->name).text) &&
 	       (!value.text[0] || add(r, &r->options.passed, value.text));
 }

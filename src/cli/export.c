@@ -6,39 +6,55 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define NPY_PREAMBLE "\x93NUMPY\x01\x00\x76\x00"
-#define NPY_PREAMBLE_SIZE 10
-#define NPY_HEADER_SIZE 0x76 /* as in the preamble, so that the data starts at byte 128 */
+#define NPY_MAGIC "\x93NUMPY\x01\x00"
+#define NPY_MAGIC_SIZE 8
+#define NPY_ALIGNMENT 64
 
 struct sink {
 	FILE *file;
 	enum rk_dtype dtype;
 };
 
-/* NumPy has no bfloat16. It is the upper half of an f32, so it is written as that. */
+/* The floats that NumPy lacks fit into an f32. */
+static bool is_widened(enum rk_dtype dtype)
+{
+	return dtype == RK_BF16 || dtype == RK_F8_E4M3 || dtype == RK_F8_E5M2;
+}
+
 static void write_piece(void *data, const uint8_t *bytes, size_t size)
 {
 	const struct sink *sink = data;
+	unsigned width = rk_dtype_size(sink->dtype);
 
-	if (sink->dtype != RK_BF16) {
+	if (!is_widened(sink->dtype)) {
 		fwrite(bytes, 1, size, sink->file);
 		return;
 	}
-	for (size_t at = 0; at < size; at += 2)
-		fwrite(&(uint32_t){rk_load(bytes + at, 2) << 16}, sizeof(uint32_t), 1, sink->file);
+	for (size_t at = 0; at < size; at += width)
+		fwrite(&(float){(float)rk_dtype_value(sink->dtype, rk_load(bytes + at, width))},
+		       sizeof(float), 1, sink->file);
 }
 
 static void write_header(FILE *file, const struct rk_region *region)
 {
-	enum rk_dtype dtype = region->dtype == RK_BF16 ? RK_F32 : region->dtype;
-	char header[NPY_HEADER_SIZE];
+	struct rk_shape shape =
+		region->is_tensor ? region->shape : (struct rk_shape){1, {region->count}};
+	enum rk_dtype dtype = is_widened(region->dtype) ? RK_F32 : region->dtype;
+	struct rk_buf header = {0};
+	uint16_t size;
 
-	snprintf(header, sizeof header,
-		 "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (%" PRIu64 ",), }",
-		 rk_dtype_size(dtype) > 1 ? '<' : '|', rk_dtype_name(dtype)[0],
-		 rk_dtype_size(dtype), region->count);
-	fwrite(NPY_PREAMBLE, 1, NPY_PREAMBLE_SIZE, file);
-	fprintf(file, "%-*s\n", NPY_HEADER_SIZE - 1, header);
+	rk_buf_printf(&header, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
+		      rk_dtype_size(dtype) > 1 ? '<' : '|', rk_dtype_name(dtype)[0],
+		      rk_dtype_size(dtype));
+	for (uint32_t d = 0; d < shape.rank; d++)
+		rk_buf_printf(&header, "%" PRIu64 ",", shape.sizes[d]);
+	rk_buf_printf(&header, "), }");
+	size = rk_round_up(NPY_MAGIC_SIZE + sizeof size + header.size + 1, NPY_ALIGNMENT) -
+	       NPY_MAGIC_SIZE - sizeof size;
+	fwrite(NPY_MAGIC, 1, NPY_MAGIC_SIZE, file);
+	fwrite(&size, sizeof size, 1, file);
+	fprintf(file, "%-*s\n", size - 1, rk_buf_text(&header));
+	rk_buf_free(&header);
 }
 
 static int write_file(const char *path, const struct rk_open_step *step,
@@ -91,6 +107,7 @@ static int retype(struct rk_region *region, const char *name, struct rk_error *e
 			"--dtype takes f16, bf16, f32, f64, or i or u with 8, 16, 32 or 64, not "
 			"'%s'",
 			name);
+	region->is_tensor &= rk_dtype_size(dtype) == rk_dtype_size(region->dtype);
 	if (!rk_retype(region, dtype))
 		return rk_fail(err, RK_EINVALID, "%s is not aligned for %s; use --dtype u8",
 			       region->name, rk_dtype_name(dtype));
@@ -113,7 +130,8 @@ static int export(const struct rk_open_step *step, const struct rk_args *args, s
 	if ((rc = choose_region(&region, step, rk_arg(args, "buffer"), err)) < 0 ||
 	    (rc = retype(&region, rk_arg(args, "dtype"), err)) < 0)
 		return rc;
-	if (after && (!ending->finished || ending->run_error || rk_has_text(ending->gap)))
+	if (after && step->kernel &&
+	    (!ending->finished || ending->run_error || rk_has_text(ending->gap)))
 		return rk_fail(err, RK_ENOTFOUND,
 			       "step %" PRIu64
 			       " did not finish, so it has no outputs. --before gives its "
@@ -147,12 +165,13 @@ static int run(const struct rk_args *args, struct rk_error *err)
 const struct rk_verb rk_export_verb = {
 	"export",
 	"write one buffer of a step as a NumPy file",
-	"Writes a buffer of one step as a one-dimensional .npy array. To get another\n"
-	"device's values, export from the trace that 'rekern replay -o' saves.",
+	"Writes a kernel's buffer as a one-dimensional .npy array, or an op's tensor with\n"
+	"its shape. To get another device's values, export from the trace that\n"
+	"'rekern replay -o' saves.",
 	RK_TAKES_TRACE,
 	(const struct rk_option[]){
 		{"step", "N", "the step"},
-		{"buffer", "NAME", "as replay and 'show --step' name it, such as param2"},
+		{"buffer", "NAME", "as replay and 'show --step' name it, such as param2 or out[0]"},
 		{"output", "FILE", "the .npy file", 'o'},
 		{"before", NULL, "as it was before the step, instead of after"},
 		{"dtype", "TYPE", "instead of the inferred type: f32, bf16, i64, u8 and so on"},

@@ -187,9 +187,12 @@ static int describe_case(struct request *r, struct rk_error *err)
 	subject->verdict = verdict;
 	subject->traces[RK_REF] = trace_in(&r->sets[RK_REF], verdict, verdict->first.role);
 	subject->traces[RK_RUN] = trace_in(&r->sets[RK_RUN], verdict, verdict->first.run_role);
-	subject->options =
-		(struct rk_replay_options){o->target, o->rules, .end_step = UINT64_MAX,
-					   .timeout = o->timeout, .progress = o->progress};
+	subject->options = (struct rk_replay_options){o->target,
+						      o->rules,
+						      .end_step = UINT64_MAX,
+						      .timeout = o->timeout,
+						      .progress = o->progress,
+						      .python = o->python};
 	RK_EACH_SIDE(side)
 		RK_EACH(member, &r->sets[side].members)
 			if (rc == 0)

@@ -46,7 +46,9 @@ static void list_context(struct inventory *v)
 	size_t files = count_in_zip(v, RK_ENTRY_FILE);
 	size_t seeds = count_in_zip(v, RK_ENTRY_SEED) + count_in_zip(v, RK_ENTRY_CLOCK);
 
-	add(v, "verdict", "names of kernels, their launches%s",
+	add(v, "verdict", "%s%s",
+	    subject->verdict->first.site.place.source ? "names of ops, modules and source files"
+						      : "names of kernels, their launches",
 	    subject->verdict->first.has_elements ? ", and the values of two elements" : "");
 	add(v, "machines", "GPUs, versions, the commands, and variables that change results");
 	if (lines)
@@ -102,7 +104,8 @@ static void list_data(struct inventory *v)
 	add(v, "tensors", "the data of %s",
 	    rk_trace_fact(rk_repro_trace(v->repro, RK_REF), "cut-to"));
 	list_uploads(v);
-	add(v, "code", "its compiled kernels, with the others of their source files");
+	if (!rk_trace_has_only_ops(rk_repro_trace(v->repro, RK_REF)))
+		add(v, "code", "its compiled kernels, with the others of their source files");
 }
 
 static json_t *written_json(const char *const paths[RK_FORMS])

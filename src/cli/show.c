@@ -45,6 +45,7 @@ static const char *kind_name(uint32_t kind)
 		[RK_EVENT_KERNEL] = "kernel", [RK_EVENT_COPY] = "copy",
 		[RK_EVENT_MEMSET] = "memset", [RK_EVENT_GRAPH] = "graph",
 		[RK_EVENT_MARKER] = "marker", [RK_EVENT_GAP] = "gap",
+		[RK_EVENT_OP] = "op",
 	};
 
 	return kind < RK_COUNT(names) && names[kind] ? names[kind] : "unknown";
@@ -73,7 +74,9 @@ static json_t *event_json(const struct rk_event *event, const char *name, const 
 				 "device", (json_int_t)event->device, "trouble",
 				 trouble[0] ? rk_json_text(trouble) : json_null());
 
-	if (rk_event_is_step(event))
+	if (event->kind == RK_EVENT_OP || event->parent)
+		rk_json_add_place(json, &event->op.place);
+	if (event->kind == RK_EVENT_KERNEL)
 		json_object_update_new(json, json_pack("{so so sI}", "grid",
 						       shape_json(event->launch.grid), "block",
 						       shape_json(event->launch.block), "shared",
@@ -85,7 +88,9 @@ static json_t *event_json(const struct rk_event *event, const char *name, const 
 
 static void print_event(const struct rk_event *event, const char *name, const char *trouble)
 {
-	if (rk_event_is_step(event))
+	if (event->kind == RK_EVENT_OP)
+		rk_print_op_row(event);
+	else if (rk_event_is_step(event))
 		printf("%6" PRIu64 "  %-32s %s\n", event->step, rk_short_name(name).text,
 		       rk_launch_line(&event->launch).text);
 	else if (is_transfer(event))
@@ -131,6 +136,7 @@ static int list_event(struct listing *l, const struct rk_event *event, struct rk
 	l->troubles += trouble.text[0] != '\0';
 	if (event->step < l->first || event->step >= l->end ||
 	    ((is_transfer(event) || event->kind == RK_EVENT_MARKER) && !l->all) ||
+	    event->op.kind >= RK_NOTE_FRESH ||
 	    (l->rows++ >= l->max_rows && (!trouble.text[0] || l->troubles > l->max_rows)))
 		return 0;
 	if (!(name = rk_demangle(event->name)))
@@ -143,7 +149,7 @@ static int list_event(struct listing *l, const struct rk_event *event, struct rk
 	return 0;
 }
 
-static void print_safely(const char *text)
+void rk_print_safely(const char *text)
 {
 	struct rk_buf copy = {0};
 
@@ -162,7 +168,7 @@ static void print_fact(const struct rk_trace *trace, const char *name, const cha
 	RK_EACH(fact, &rk_trace_summary(trace)->facts.list) {
 		if (rk_streq(fact->name, name)) {
 			putchar(' ');
-			print_safely(fact->value);
+			rk_print_safely(fact->value);
 		}
 	}
 	putchar('\n');
@@ -186,9 +192,10 @@ static void print_head(const struct listing *l, const struct rk_device_info *dev
 {
 	const struct rk_trace *trace = l->trace;
 	const struct rk_trace_summary *summary = rk_trace_summary(trace);
+	bool has_ops = rk_trace_has_only_ops(l->trace);
 
 	printf("Trace     ");
-	print_safely(summary->path);
+	rk_print_safely(summary->path);
 	printf(" (%s, format %u)\n", rk_size_label(summary->bytes).text, summary->version);
 	print_fact(trace, "cut-to", "Cut to");
 	print_fact(trace, "replay-of", "Replay of");
@@ -199,12 +206,13 @@ static void print_head(const struct listing *l, const struct rk_device_info *dev
 	print_fact(trace, "level", "Level");
 	print_fact(trace, "runs", "--runs");
 	print_fact(trace, "steps", "--steps");
+	print_fact(trace, "iterations", "Window");
 	print_fact(trace, "only", "--only");
 	if (device->name[0])
 		printf("Device    %s\n", rk_device_line(device).text);
 	rk_print_journal(&l->journal, l->all);
-	printf("End       %s\n\n%6s  %-32s %s\n", ending_label(summary).text, "STEP", "KERNEL",
-	       "LAUNCH");
+	printf("End       %s\n\n%6s  %-32s %s\n", ending_label(summary).text, "STEP",
+	       has_ops ? "OP" : "KERNEL", has_ops ? "RESULT, MODULE AND LINE" : "LAUNCH");
 }
 
 static void print_foot(const struct listing *l)

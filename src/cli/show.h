@@ -7,6 +7,12 @@
 /* Prints text, or fills `json` when that is given. */
 int rk_show_step(json_t *json, struct rk_trace *trace, uint64_t number, struct rk_error *err);
 
+/* show_op.c */
+
+void rk_print_op_row(const struct rk_event *op);
+int rk_show_op(json_t *json, struct rk_trace *trace, const struct rk_event *op,
+	       struct rk_error *err);
+
 /* show_journal.c */
 
 void rk_print_journal(const struct rk_journal *journal, bool all);
@@ -14,6 +20,8 @@ void rk_add_journal(json_t *json, const struct rk_journal *journal);
 
 /* show.c */
 
+/* Without control codes. */
+void rk_print_safely(const char *text);
 /* What went wrong in an event; empty when nothing did. */
 struct rk_line rk_trouble_in(const struct rk_event *event);
 

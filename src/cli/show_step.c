@@ -155,6 +155,11 @@ int rk_show_step(json_t *json, struct rk_trace *trace, uint64_t number, struct r
 	struct rk_open_step step;
 	int rc = rk_step_open(&step, trace, number, err);
 
+	if (rc == 0 && !step.kernel) {
+		rc = rk_show_op(json, trace, &step.event, err);
+		rk_step_close(&step);
+		return rc;
+	}
 	if (rc == 0 && json)
 		json_object_update_new(json,
 				       json_pack("{sI so s[]}", "step", (json_int_t)number, "name",

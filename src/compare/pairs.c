@@ -103,6 +103,7 @@ void rk_describe_pairs(struct rk_divergence *d, const struct rk_pairs *pairs)
 
 void rk_blame_draws(struct rk_divergence *d)
 {
+	d->is_explained = true;
 	rk_error_set(&d->evidence, "from the same state, on the same kind of device, its generator "
 				   "draws other numbers");
 }

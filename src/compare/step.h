@@ -1,4 +1,5 @@
-/* One step of a trace, with its kernel and its typed buffers. */
+/* One step of a trace, with its kernel and its typed buffers. An op gets a buffer for each tensor.
+ */
 #ifndef RK_COMPARE_STEP_H
 #define RK_COMPARE_STEP_H
 
@@ -9,7 +10,7 @@
 struct rk_open_step {
 	struct rk_catalog catalog;
 	struct rk_event event;
-	const struct rk_known_kernel *kernel;
+	const struct rk_known_kernel *kernel; /* NULL for an op */
 	struct rk_regions regions;
 };
 

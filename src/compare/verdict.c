@@ -106,7 +106,7 @@ void rk_verdict_diverge(struct rk_verdict *verdict, const struct rk_divergence *
 	if (divergence->kind == RK_DIVERGENCE_VALUES)
 		rk_remark(verdict, RK_REMARK_DIVERGED, divergence->step, divergence->name,
 			  "values differ in %s%s", region,
-			  kept.is_explained ? ", as TF32 explains" : "");
+			  kept.cause && kept.is_explained ? ", as TF32 explains" : "");
 	else
 		rk_remark(verdict, RK_REMARK_DIVERGED, divergence->step, divergence->name, "%s",
 			  divergence->error.message);

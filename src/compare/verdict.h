@@ -85,7 +85,7 @@ struct rk_divergence {
 	const char *output; /* the line that the program printed before it; or NULL */
 	struct rk_site site;
 	struct rk_opinion opinion;
-	bool is_explained; /* by a setting, so any other divergence goes before it */
+	bool is_explained; /* by TF32 or other draws, so any other divergence goes before it */
 
 	/* Between two runs */
 	struct rk_role run_role;

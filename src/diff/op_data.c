@@ -1,37 +1,11 @@
 /* Reads the tensors of two ops side by side. */
 #include "diff/ops.h"
 
-#include "trace/summary.h"
 #include "trace/tensor.h"
 
 bool rk_are_same_tensor(const struct rk_tensor *a, const struct rk_tensor *b)
 {
 	return rk_hash_equal(a->contents.root, b->contents.root) && rk_are_packed_alike(a, b);
-}
-
-static int summary_of(struct rk_summary *summary, struct rk_recorded_op op,
-		      const struct rk_tensor *tensor, struct rk_error *err)
-{
-	struct rk_buf contents = {0};
-	int rc = 0;
-
-	*summary = tensor->summary;
-	if (!tensor->has_summary &&
-	    (rc = rk_trace_blob(&contents, op.trace, tensor->contents, err)) == 0)
-		*summary = rk_summarize_contents(tensor->dtype, contents.data, contents.size);
-	summary->print = tensor->contents.root.low;
-	rk_buf_free(&contents);
-	return rc;
-}
-
-int rk_norm_of(double *norm, struct rk_recorded_op op, const struct rk_tensor *tensor,
-	       struct rk_error *err)
-{
-	struct rk_summary summary;
-	int rc = summary_of(&summary, op, tensor, err);
-
-	*norm = sqrt(summary.squares);
-	return rc;
 }
 
 /* Of tensors that lie in memory in other orders, only the norms can be compared. */
@@ -45,8 +19,8 @@ static int estimate(struct rk_pair *pair, const struct rk_op_match *m,
 	int rc;
 
 	RK_EACH_SIDE(side)
-		if ((rc = summary_of(&summaries[side], rk_op_of(m, side), tensors[side],
-				     m->walk->err)) < 0)
+		if ((rc = rk_tensor_summary(&summaries[side], rk_trace_of(m->walk, side),
+					    tensors[side], m->walk->err)) < 0)
 			return rc;
 	*tally = rk_tally_of_summaries(&summaries[RK_REF], &summaries[RK_RUN]);
 	if (!rk_are_packed_alike(tensors[RK_REF], tensors[RK_RUN])) {

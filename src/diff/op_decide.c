@@ -83,7 +83,7 @@ static int conclude(const struct rk_op_match *m, const struct rk_pairs *shown)
 		return pass(m, shown);
 	rk_describe_pairs(&d, shown);
 	d.was_rerun = shown != &m->outputs;
-	if (rk_tensor_with(&reference_of(m)->op.outputs, RK_TENSOR_DRAWN) && !d.cause)
+	if (rk_is_drawn(&reference_of(m)->op, d.difference.region.name) && !d.cause)
 		rk_blame_draws(&d);
 	rk_enter_divergence(m->walk, &d);
 	return 0;
@@ -98,12 +98,13 @@ static int norm_of_terms(double *norm, const struct rk_op_match *m, const struct
 
 	*norm = INFINITY;
 	RK_EACH(input, &reference_of(m)->op.inputs.list) {
-		double own = INFINITY;
+		struct rk_summary own = {.squares = INFINITY};
 
 		if (rc == 0 && rk_has_contents(input) && rk_dtype_is_float(input->dtype) &&
 		    rk_shape_count(&input->shape) > pair->region.count)
-			rc = rk_norm_of(&own, rk_op_of(m, RK_REF), input, m->walk->err);
-		*norm = fmin(*norm, own);
+			rc = rk_tensor_summary(&own, rk_trace_of(m->walk, RK_REF), input,
+					       m->walk->err);
+		*norm = fmin(*norm, sqrt(own.squares));
 	}
 	*norm = isinf(*norm) ? 0 : *norm;
 	return rc;

@@ -61,9 +61,6 @@ int rk_fill_pair(struct rk_pair *pair, const struct rk_op_match *m,
 		 const struct rk_tensor *const tensors[RK_SIDES]);
 /* Sets `outputs`. */
 int rk_pair_outputs(struct rk_op_match *m);
-/* From its summary, or from its contents. */
-int rk_norm_of(double *norm, struct rk_recorded_op op, const struct rk_tensor *tensor,
-	       struct rk_error *err);
 
 /* op_sources.c: who has written each tensor. */
 

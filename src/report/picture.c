@@ -37,7 +37,7 @@ struct picture {
 	uint64_t run_end;
 };
 
-/* The width of a row. A trace has no shapes, so it is a guess. */
+/* The width of a row. A kernel's buffer has no shape, so there it is a guess. */
 
 static bool note_run(void *data, struct rk_element element)
 {
@@ -74,7 +74,12 @@ static uint64_t stride_of_runs(const struct picture *p)
 static void guess_width(struct picture *p, const struct rk_launch *launch)
 {
 	uint64_t side = (uint64_t)ceil(sqrt((double)p->contrast.region.count));
+	const struct rk_shape *shape = &p->contrast.region.shape;
+	uint64_t row = 1;
 
+	for (uint32_t d = shape->rank; d-- > 1;)
+		if (take_width(p, row *= shape->sizes[d], "its shape"))
+			return;
 	if (take_width(p, stride_of_runs(p), "where it differs") ||
 	    (launch->grid[1] > 1 &&
 	     take_width(p, (uint64_t)launch->grid[0] * launch->block[0], "the grid")))

@@ -24,11 +24,13 @@ static const char *other_side(const struct rk_dossier *d)
 static void write_summary(struct rk_document *doc, const struct rk_verdict *v)
 {
 	const struct rk_divergence *first = &v->first;
+	const char *source = first->site.place.source;
 
 	if (v->diverged)
-		rk_paragraph(doc, "The first divergence: %s, %s%s%s.%s%s%s%s%s",
+		rk_paragraph(doc, "The first divergence: %s, %s%s%s%s%s.%s%s%s%s%s",
 			     rk_step_line(v, first->role, first->step).text,
-			     rk_short_name(first->name).text, first->name[0] ? ", " : "",
+			     rk_short_name(first->name).text, source ? " at " : "",
+			     source ? source : "", first->name[0] ? ", " : "",
 			     rk_divergence_phrase(first->kind), first->cause ? " The cause (" : "",
 			     first->cause ? first->cause : "", first->cause ? "): " : "",
 			     first->cause ? first->evidence.message : "", first->cause ? "." : "");
@@ -213,10 +215,12 @@ static void add_command(struct rk_buf *text, const char *verb, const struct rk_d
 
 static void add_selection(struct rk_buf *options, const struct rk_trace *trace)
 {
-	static const char *const names[] = {"steps", "only"};
+	static const char *const names[] = {"steps", "iterations", "only"};
 
 	if (rk_trace_is_summary(trace))
 		rk_buf_printf(options, " --level summary");
+	if (rk_trace_fact(trace, "ops"))
+		rk_buf_printf(options, " --no-ops");
 	for (size_t i = 0; i < RK_COUNT(names); i++) {
 		if (!rk_trace_fact(trace, names[i]))
 			continue;

@@ -1,6 +1,8 @@
 /* Copies the events around a divergence into a new trace, with all or a part of their data. */
 #include "repro/cut.h"
 
+#include "trace/tensor.h"
+
 #include <inttypes.h>
 
 #define NO_BUFFER UINT32_MAX
@@ -150,6 +152,17 @@ static int copy_step(struct copier *c, struct rk_event *event)
 	return rc;
 }
 
+static int copy_tensors(struct copier *c, const struct rk_tensors *tensors)
+{
+	int rc = 0;
+
+	RK_EACH(tensor, &tensors->list)
+		if (rc == 0 && rk_has_contents(tensor))
+			rc = copy_blob(&tensor->contents, c,
+				       (struct filter){NO_BUFFER, 0, NO_CHUNK}, NULL);
+	return rc;
+}
+
 /* The first chunk in which an upload differs from the other side's. */
 static int find_difference(uint64_t *chunk, struct copier *c, const struct rk_event *upload)
 {
@@ -207,6 +220,8 @@ static int write_event(struct copier *c, struct rk_event event)
 	if (c->cut->mask && rk_event_is_step(&event))
 		event.excerpt = c->cut->excerpts[c->side];
 	event.parent = 0;
+	event.op.call = rk_redact(privacy, event.op.call);
+	event.op.place.source = rk_redact(privacy, event.op.place.source);
 	event.gap = rk_redact(privacy, event.gap);
 	event.ending.gap = rk_redact(privacy, event.ending.gap);
 	event.ending.note = rk_redact(privacy, event.ending.note);
@@ -226,10 +241,12 @@ static int copy_event(struct copier *c, uint64_t id)
 
 	if (rc < 0)
 		return rc;
-	if (rk_event_is_step(&event) && !rk_has_text(event.gap))
+	if (event.kind == RK_EVENT_KERNEL && !rk_has_text(event.gap))
 		rc = copy_step(c, &event);
 	else if (event.data.size)
 		rc = copy_upload(c, &event);
+	else if ((rc = copy_tensors(c, &event.op.inputs)) == 0)
+		rc = copy_tensors(c, &event.op.outputs);
 	if (rc == 0)
 		rc = write_event(c, event);
 	rk_event_free(&event);

@@ -16,6 +16,8 @@ int rk_specimen_open(struct rk_specimen *specimen, const struct rk_case *subject
 	int rc;
 
 	*specimen = (struct rk_specimen){subject, .err = err};
+	if (subject->verdict->first.site.is_op)
+		return rk_fail(err, RK_EUNSUPPORTED, "an op cannot be cut down; raise --max-size");
 	rc = rk_open_both(steps, subject->traces, &subject->verdict->first, err);
 	return rc == RK_ENOTFOUND ? rk_fail(err, RK_EUNSUPPORTED, "only one side has it") : rc;
 }

@@ -35,6 +35,11 @@ int rk_build_add_step(struct rk_build *build, struct rk_trace *trace, uint64_t n
 	struct rk_open_step step;
 	int rc = rk_step_open(&step, trace, number, err);
 
+	if (rc == 0 && !step.kernel)
+		rc = rk_fail(err, RK_EUNSUPPORTED,
+			     "step %" PRIu64 " is an op, which has no code of its own; --python "
+			     "names the PyTorch to try",
+			     number);
 	if (rc == 0)
 		rc = rk_build_add_image(build, step.kernel->code->bytes.data,
 					step.kernel->code->bytes.size, err);
@@ -149,6 +154,9 @@ static const char *advice_for(const struct rk_verdict *verdict, const struct rk_
 		return "Here it fails in another way";
 	if (has_a_gap(verdict))
 		return "It could not be judged here; the gap says why";
+	if (rk_is_processor(card))
+		return "It may need the reporter's PyTorch, settings or processor; see --python "
+		       "and --setting";
 	if (!verdict->device.emulated && verdict->device.arch == card->arch)
 		return "It may come and go, or need the reporter's driver";
 	return card->emulated ? "Without --device, it runs as it did for the reporter"
@@ -199,9 +207,12 @@ int rk_doubt_unless_reproduced(struct rk_verdict *verdict, const struct rk_repro
 			       const struct rk_replay_options *options, struct rk_error *err)
 {
 	const struct rk_failure *f = &repro->failure;
-	struct rk_replay_options plain = {options->target, options->rules, .end_step = UINT64_MAX,
+	struct rk_replay_options plain = {options->target,
+					  options->rules,
+					  .end_step = UINT64_MAX,
 					  .timeout = options->timeout,
-					  .progress = options->progress};
+					  .progress = options->progress,
+					  .python = options->python};
 	bool lacks_the_host = repro->kind == RK_CASE_RUN && !verdict->run_path;
 	struct rk_repro control = *repro;
 	struct rk_verdict original;

@@ -236,17 +236,27 @@ static int find_cut(struct attempt *a)
 static int try_without_gpu(struct attempt *a)
 {
 	struct rk_device_info card = rk_first_device(a->subject->traces[RK_RUN]);
+	bool is_op = a->subject->verdict->first.site.is_op;
 	struct rk_shrinking *s = a->shrinking;
 	struct rk_target target;
 	int rc = rk_target_like(&target, &card, a->err);
 
+	if (rk_is_processor(&card)) {
+		s->needs_no_gpu = true;
+		rk_error_set(&s->checks,
+			     "%s It needs no GPU, but a PyTorch that is set up like the failing "
+			     "one, which --python names.",
+			     s->checks.message);
+		return 0;
+	}
 	s->needs_no_gpu = card.emulated && a->subject->kind != RK_CASE_RUN;
 	if (rc == 0 && !s->needs_no_gpu)
 		rc = fails_on(&s->needs_no_gpu, a, &target);
 	rk_error_set(
-		&s->checks, "%s It is %s on the emulated %s%s.%s", s->checks.message,
+		&s->checks, "%s It is %s on the %s%s%s.%s", s->checks.message,
 		s->needs_no_gpu ? "reproduced" : "not reproduced",
-		rk_device_spec_name(&target.spec).text,
+		is_op ? "processor" : "emulated ",
+		is_op ? "" : rk_device_spec_name(&target.spec).text,
 		s->needs_no_gpu ? ", so it needs no GPU" : ", so it needs such a GPU",
 		a->cut.mask && !a->has_control
 			? " The reference's code could not run here, to show that this part of "

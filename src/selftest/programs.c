@@ -32,6 +32,7 @@ enum {
 		1 << 9, /* not all of it replays elsewhere, and its steps are not ours to count */
 	OPTIONAL = 1 << 10,    /* it needs software that the machine may lack */
 	READS_CLOCK = 1 << 11, /* to time itself, which the look for seeds would disturb */
+	BY_OPS = 1 << 12,      /* else a PyTorch program is recorded by its kernels */
 };
 
 static const struct program {
@@ -58,6 +59,8 @@ static const struct program {
 	{"cuBLAS", "cublas", NULL, 0, GPU_ONLY | NO_RUNTIME | MACHINE_CODE | OPTIONAL},
 	{"PyTorch", "training.py", NULL, 0,
 	 GPU_ONLY | NO_RUNTIME | MACHINE_CODE | OPTIONAL | IS_SCRIPT},
+	{"PyTorch ops", "training.py", NULL, 0,
+	 GPU_ONLY | NO_RUNTIME | BY_OPS | OPTIONAL | IS_SCRIPT},
 };
 
 /* One program on one device. */
@@ -161,10 +164,11 @@ static struct rk_command record(const struct job *job, const char *const *comman
 	const char *patience =
 		job->program->flags & HAS_GAPS ? "--patience=" PATIENCE : "--level=full";
 	const char *seeds = job->program->flags & READS_CLOCK ? "--seeds=none" : "--seeds=auto";
+	const char *ops = job->program->flags & BY_OPS ? "--strict" : "--no-ops";
 
 	return rk_run_rekern(job->subject, job->program->check,
-			     WORDS("record", "--device", job->device.text, patience, seeds, "-o",
-				   job->trace.text, "--"),
+			     WORDS("record", "--device", job->device.text, patience, seeds, ops,
+				   "-o", job->trace.text, "--"),
 			     command);
 }
 
@@ -221,6 +225,8 @@ static struct rk_device_name other_device(const struct rk_subject *subject)
 static bool is_as_expected(const struct program *program, struct replayed here,
 			   struct replayed there)
 {
+	if (program->flags & BY_OPS)
+		return here.status == 0 && there.status == 0;
 	if (program->flags & MACHINE_CODE)
 		return here.status == 0 &&
 		       (there.status == 0 || rk_streq(there.verdict.text, "inconclusive"));

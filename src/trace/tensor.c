@@ -1,5 +1,7 @@
 #include "trace/tensor.h"
 
+#include "trace/summary.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -212,6 +214,20 @@ int rk_tensor_load(struct rk_buf *out, struct rk_trace *trace, const struct rk_t
 	return rc;
 }
 
+int rk_tensor_summary(struct rk_summary *summary, struct rk_trace *trace,
+		      const struct rk_tensor *tensor, struct rk_error *err)
+{
+	struct rk_buf contents = {0};
+	int rc = tensor->has_summary ? 0 : rk_trace_blob(&contents, trace, tensor->contents, err);
+
+	*summary = tensor->summary;
+	if (!tensor->has_summary && rc == 0)
+		*summary = rk_summarize_contents(tensor->dtype, contents.data, contents.size);
+	summary->print = tensor->contents.root.low;
+	rk_buf_free(&contents);
+	return rc;
+}
+
 const struct rk_tensor *rk_tensor_named(const struct rk_tensors *tensors, const char *name)
 {
 	RK_EACH(tensor, &tensors->list)
@@ -226,6 +242,13 @@ const struct rk_tensor *rk_tensor_with(const struct rk_tensors *tensors, uint32_
 		if (tensor->traits & traits)
 			return tensor;
 	return NULL;
+}
+
+bool rk_is_drawn(const struct rk_op *op, const char *output)
+{
+	const struct rk_tensor *tensor = rk_tensor_named(&op->outputs, output);
+
+	return tensor && tensor->traits & RK_TENSOR_DRAWN;
 }
 
 bool rk_have_same_generator(const struct rk_op *a, const struct rk_op *b)

@@ -28,6 +28,10 @@ void rk_tensor_pack(uint8_t *contents, const struct rk_tensor *tensor, const uin
 int rk_tensor_load(struct rk_buf *out, struct rk_trace *trace, const struct rk_tensor *tensor,
 		   struct rk_error *err);
 
+/* The one that it has, or one of its contents. */
+int rk_tensor_summary(struct rk_summary *summary, struct rk_trace *trace,
+		      const struct rk_tensor *tensor, struct rk_error *err);
+
 static inline bool rk_has_contents(const struct rk_tensor *tensor)
 {
 	return !(tensor->traits & (RK_TENSOR_UNREAD | RK_TENSOR_OPAQUE));
@@ -43,6 +47,7 @@ static inline bool rk_is_stored(const struct rk_tensor *tensor, bool is_summary)
 const struct rk_tensor *rk_tensor_named(const struct rk_tensors *tensors, const char *name);
 /* The first that has one of these traits, or NULL. */
 const struct rk_tensor *rk_tensor_with(const struct rk_tensors *tensors, uint32_t traits);
+bool rk_is_drawn(const struct rk_op *op, const char *output);
 /* Whether both have a generator of one name, in the same state. */
 bool rk_have_same_generator(const struct rk_op *a, const struct rk_op *b);
 /* Its `buffer` is `index`, and its elements are in row-major order. */

@@ -147,6 +147,14 @@ static void at_exit(void)
 	rk_leave(NULL);
 }
 
+/* From a PyTorch whose ops are being recorded. */
+static bool is_hidden(void)
+{
+	const char *name = getenv(RK_CPU_DEVICE_VARIABLE);
+
+	return name && rk_streq(name, "none");
+}
+
 CUresult cuInit(unsigned flags)
 {
 	ENTER(NEED_NOTHING);
@@ -155,6 +163,8 @@ CUresult cuInit(unsigned flags)
 	if (rk_cpu.initialized)
 		return CUDA_SUCCESS;
 	pthread_once(&spec_once, read_spec);
+	if (bad_spec.message[0] && is_hidden())
+		return CUDA_ERROR_NO_DEVICE;
 	if (bad_spec.message[0])
 		return rk_explain(CUDA_ERROR_NO_DEVICE, RK_CPU_DEVICE_VARIABLE ": %s",
 				  bad_spec.message);

@@ -230,3 +230,11 @@ def really_draws(arguments: dict[str, Any]) -> bool:
 def apply_mask(values: Any, mask: Any, p: float) -> Any:
     """What dropout gives with this mask."""
     return values * mask * (1 / (1 - p) if p < 1 else 0)
+
+
+def generator_name(operator_name: str) -> str:
+    """Only generators of one name must draw alike. Each release may make dropout masks its way."""
+    if operator_name not in ("aten::bernoulli_", "aten::native_dropout"):
+        return "generator"
+    release = str(torch.__version__).partition("+")[0]
+    return f"generator@{release}{'-mkl' if torch.backends.mkl.is_available() else ''}"

@@ -21,6 +21,9 @@ def _start_in_torch(torch: ModuleType) -> None:
     """A fault of ours must not keep the program from running."""
     if not hasattr(torch, "_C"):
         return
+    if torch.version.cuda and os.environ.get("REKERN_CPU_DEVICE"):
+        # Its ops are to run on the processor, and not in the emulated GPU.
+        os.environ["REKERN_CPU_DEVICE"] = "none"
     try:
         from ._capture import session
 

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from .._imports import after_import
 from .._library import COMPILED, COp
-from .._operators import results_of
+from .._operators import results_of, tensors_in
 from . import draws, stack, steps
 from .tensors import Call, describe
 
@@ -44,7 +44,7 @@ class _GraphCall(steps.Work):
         call = Call()
         self.op.call = call.text(self.arguments, {})
         if "randint" in (getattr(self.graph, "source_code", None) or ""):
-            self.kept = draws.generator_state(dict(enumerate(self.arguments["in"])))  # type: ignore[arg-type]
+            self.kept = draws.generator_state("", dict(tensors_in("in", self.arguments["in"])))
             call.described.append(describe(*self.kept))
         return call.described
 

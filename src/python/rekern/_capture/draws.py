@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .._library import DRAWN, DTYPE_NAMES, GENERATOR, OPAQUE, RECALLED, CStep, CTensor, lib
-from .._operators import Operator, apply_mask
+from .._operators import Operator, apply_mask, generator_name
 
 
 def device_of(arguments: dict[str, Any]) -> Any:
@@ -18,7 +18,7 @@ def device_of(arguments: dict[str, Any]) -> Any:
     return devices[0] if devices else torch.device("cpu")
 
 
-def generator_state(arguments: dict[str, Any]) -> tuple[str, Any, int]:
+def generator_state(operator_name: str, arguments: dict[str, Any]) -> tuple[str, Any, int]:
     device = device_of(arguments)
     if arguments.get("generator") is not None:
         state = arguments["generator"].get_state()
@@ -26,7 +26,7 @@ def generator_state(arguments: dict[str, Any]) -> tuple[str, Any, int]:
         state = torch.cuda.get_rng_state(device)
     else:
         state = torch.get_rng_state()
-    return "generator", state, GENERATOR
+    return generator_name(operator_name), state, GENERATOR
 
 
 def are_hidden(arguments: dict[str, Any]) -> bool:

@@ -45,7 +45,7 @@ class _OperatorCall(steps.Work):
         self.op.call = call.text(arguments, operator.input_flags(arguments))
         self.op.flags = self._flags()
         if operator.may_draw and really_draws(arguments):
-            self.kept = draws.generator_state(arguments)
+            self.kept = draws.generator_state(operator.name, arguments)
             call.described.append(describe(*self.kept))
             if not draws.are_hidden(arguments):
                 self.op.draw_key = draws.key_of(operator, arguments)

@@ -8,8 +8,15 @@ from typing import Any, List, Tuple
 
 import torch
 
-from .._library import DRAWN, GENERATOR, OPAQUE
-from .._operators import Operator, apply_mask, extension_outputs, really_draws, results_of
+from .._library import DRAWN, OPAQUE
+from .._operators import (
+    Operator,
+    apply_mask,
+    extension_outputs,
+    generator_name,
+    really_draws,
+    results_of,
+)
 from . import guard, settings
 from .portable import STAND_INS
 from .values import Impossible, Recorded, decode, dtype_of
@@ -59,7 +66,7 @@ class Attempt:
         self.call: dict[str, Any] = json.loads(request["call"] or "{}")
         self.tensors = {tensor.name: tensor for tensor in tensors}
         self.dtypes: dict[str, int] = request["outputs"]
-        self.draws_alike: bool = request["draws_alike"]
+        self.draws_alike: bool = request["draws_alike"] and generator_name(self.name) in self.tensors
         self.may_use_tf32: bool = request["may_use_tf32"]
         self.gpu = device
         self.host = device if request["moves_host"] else _HOST
@@ -94,17 +101,17 @@ class Attempt:
         return arguments
 
     def _restore_generator(self, arguments: dict[str, Any]) -> None:
-        states = [each for each in self.tensors.values() if each.flags & GENERATOR]
-        if not states or not self.draws_alike:
+        if not self.draws_alike:
             raise Impossible(
                 "it draws random numbers that no output holds, and this device draws others. "
                 "Record with its dropout set to 0"
             )
+        state = self.tensors[generator_name(self.name)].elements()
         devices = [getattr(value, "device", value) for value in arguments.values()]
         if self.gpu.type == "cuda" and self.gpu in devices:
-            torch.cuda.set_rng_state(states[0].elements(), self.gpu)
+            torch.cuda.set_rng_state(state, self.gpu)
         else:
-            torch.set_rng_state(states[0].elements())
+            torch.set_rng_state(state)
 
     def _needs_workspace(self, arguments: dict[str, Any]) -> bool:
         """Another build lays it out in another way, and may write beyond its end."""
@@ -137,9 +144,9 @@ class Attempt:
         self.used_stand_in = not variant.is_referee
         return [(name, each, 0) for name, each in results + statistics if each is not None]
 
-    def _run_dropout(self, variant: Variant) -> Outputs:
+    def _run_dropout(self, variant: Variant, mask_name: str) -> Outputs:
         arguments = self._arguments(variant if variant.is_referee else Single())
-        (mask,) = (self._tensor(variant, n) for n, t in self.tensors.items() if t.flags & DRAWN)
+        mask = self._tensor(variant, mask_name)
         return [("out[0]", apply_mask(arguments["input"], mask, arguments["p"]), 0)]
 
     def _run_extension(self, variant: Variant) -> Outputs:
@@ -151,10 +158,12 @@ class Attempt:
 
     def _run_operator(self, variant: Variant) -> Outputs:
         function = _find_operator(self.name, self.call.get("overload", ""))
-        has_mask = any(each.flags & DRAWN for each in self.tensors.values())
-        if has_mask and self.name == "aten::native_dropout":
+        drawn = [name for name, each in self.tensors.items() if each.flags & DRAWN]
+        if drawn and self.name == "aten::native_dropout":
             if variant.is_referee or not self.draws_alike:
-                return self._run_dropout(variant)
+                return self._run_dropout(variant, *drawn)
+        elif drawn and not self.draws_alike:
+            return [(name, self._tensor(variant, name), 0) for name in drawn]
         try:
             if function is None:
                 raise Impossible(f"PyTorch {torch.__version__} has no such operator")
