@@ -15,7 +15,7 @@ AS_LIBRARY = -shared -Wl,-Bsymbolic,-z,nodelete,-z,defs,--as-needed
 
 noinst_LIBRARIES =
 noinst_PROGRAMS =
-EXTRA_DIST = .clang-format .clang-tidy README.md dev doc packaging
+EXTRA_DIST = .clang-format .clang-tidy README.md dev doc packaging pyproject.toml setup.py
 CLEANFILES =
 
 include kernels/local.mk

@@ -30,6 +30,7 @@ tests_run_SOURCES = \
 	tests/end_to_end/portability.c \
 	tests/end_to_end/processes.c \
 	tests/end_to_end/project.c \
+	tests/end_to_end/pytorch.c \
 	tests/end_to_end/recording.c \
 	tests/end_to_end/replaying.c \
 	tests/end_to_end/reporting.c \
@@ -66,4 +67,5 @@ tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
-	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern
+	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
+	tests/pytorch
