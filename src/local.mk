@@ -149,6 +149,7 @@ libcompare_a_SOURCES = \
 	src/compare/step.h \
 	src/compare/tally.c \
 	src/compare/tally.h \
+	src/compare/ties.c \
 	src/compare/verdict.c \
 	src/compare/verdict.h
 

@@ -6,8 +6,6 @@
 /* Two runs are mostly enough. They may underrate an element's changes, so a failure gets more. */
 #define FIRST_RUNS 2
 #define MOST_RUNS 8
-/* The first two runs break ties in opposite ways, which shows all but the middle of three. */
-#define TIE_RUNS 8
 
 struct account {
 	double *values;
@@ -19,20 +17,14 @@ struct hearing {
 	struct rk_python *python;
 	struct rk_recorded_op op;
 	bool may_use_tf32;
-	bool is_on_floats;
 	struct account *accounts; /* one for each pair. Those of other pairs are empty */
 	struct rk_error *err;
 };
 
-static bool is_at_issue(const struct hearing *h, const struct rk_pair *pair)
-{
-	return rk_may_appeal(pair) && rk_dtype_is_float(pair->region.dtype) == h->is_on_floats;
-}
-
 static bool has_issues(const struct hearing *h)
 {
 	RK_EACH(pair, &h->pairs->list)
-		if (is_at_issue(h, pair))
+		if (rk_may_appeal(pair))
 			return true;
 	return false;
 }
@@ -40,16 +32,13 @@ static bool has_issues(const struct hearing *h)
 static bool take_output(struct account *account, const struct rk_pair *pair,
 			const struct rk_op_output *output)
 {
-	enum rk_dtype dtype = output->tensor.dtype;
 	bool is_first = !account->values;
 
 	if (is_first && (!(account->values = calloc(pair->region.count, sizeof(double))) ||
 			 !(account->changes = calloc(pair->region.count, sizeof(double)))))
 		return false;
 	for (uint64_t i = 0; i < pair->region.count; i++) {
-		double value = dtype == RK_F64
-				       ? ((const double *)output->elements.data)[i]
-				       : (double)((const int64_t *)output->elements.data)[i];
+		double value = ((const double *)output->elements.data)[i];
 
 		if (is_first)
 			account->values[i] = value;
@@ -66,9 +55,9 @@ static int take_run(struct hearing *h, const struct rk_op_run *run)
 		const struct rk_pair *pair = &h->pairs->list.items[i];
 		const struct rk_op_output *output = rk_output_named(run, pair->region.name);
 
-		if (!is_at_issue(h, pair))
+		if (!rk_may_appeal(pair))
 			continue;
-		if (!output || output->tensor.dtype != (h->is_on_floats ? RK_F64 : RK_I64) ||
+		if (!output || output->tensor.dtype != RK_F64 ||
 		    !rk_shapes_equal(&output->tensor.shape, &pair->region.shape))
 			rk_error_set(&h->pairs->no_referee, "it gave no %s of that shape",
 				     pair->region.name);
@@ -80,9 +69,8 @@ static int take_run(struct hearing *h, const struct rk_op_run *run)
 
 static int run_once(struct hearing *h, unsigned number)
 {
-	enum rk_variant variant = h->is_on_floats ? RK_IN_DOUBLE : RK_UNTIED;
 	struct rk_op_run run;
-	int rc = rk_python_run(&run, h->python, h->op, variant, number + !h->is_on_floats, h->err);
+	int rc = rk_python_run(&run, h->python, h->op, RK_IN_DOUBLE, number, h->err);
 
 	if (rc == 0 && run.state != RK_OP_RAN)
 		rk_error_set(&h->pairs->no_referee, "%s", run.text.message);
@@ -99,7 +87,7 @@ static void rule(struct hearing *h, unsigned runs, bool is_last)
 		struct rk_pair *pair = &h->pairs->list.items[i];
 		struct rk_truth truth = {h->accounts[i].values, h->accounts[i].changes, runs};
 
-		if (!is_at_issue(h, pair))
+		if (!rk_may_appeal(pair))
 			continue;
 		rk_rule_with_referee(pair, &truth, h->may_use_tf32);
 		if (!is_last && pair->ruling == RK_IMPRECISE)
@@ -109,14 +97,13 @@ static void rule(struct hearing *h, unsigned runs, bool is_last)
 
 static int hear(struct hearing *h)
 {
-	unsigned most = h->is_on_floats ? MOST_RUNS : TIE_RUNS;
 	int rc = 0;
 
-	for (unsigned number = 0; number <= most && has_issues(h); number++) {
+	for (unsigned number = 0; number <= MOST_RUNS && has_issues(h); number++) {
 		if ((rc = run_once(h, number)) < 0 || h->pairs->no_referee.message[0])
 			break;
-		if (number == FIRST_RUNS || number == most)
-			rule(h, number, number == most);
+		if (number == FIRST_RUNS || number == MOST_RUNS)
+			rule(h, number, number == MOST_RUNS);
 	}
 	return rc;
 }
@@ -124,17 +111,18 @@ static int hear(struct hearing *h)
 int rk_hear_op_referee(struct rk_pairs *pairs, struct rk_python *python, struct rk_recorded_op op,
 		       bool may_use_tf32, struct rk_error *err)
 {
-	struct hearing h = {pairs, python, op, may_use_tf32, true, .err = err};
+	struct hearing h = {pairs, python, op, may_use_tf32, .err = err};
 	int rc = 0;
 
 	if (!(h.accounts = calloc(pairs->list.count + 1, sizeof *h.accounts)))
 		return rk_no_memory(err);
-	if (!rk_is_runnable(op.event)) {
+	RK_EACH(pair, &pairs->list)
+		if (rc == 0 && pair->ruling == RK_WRONG)
+			rc = rk_rule_on_ties(pair, op.trace, op.event, err);
+	if (!rk_is_runnable(op.event))
 		rk_error_set(&pairs->no_referee, "only the program itself can run it");
-	} else if ((rc = hear(&h)) == 0 && !pairs->no_referee.message[0]) {
-		h.is_on_floats = false;
+	else if (rc == 0)
 		rc = hear(&h);
-	}
 	for (size_t i = 0; i < pairs->list.count; i++) {
 		if (pairs->no_referee.message[0] && rk_may_appeal(&pairs->list.items[i]))
 			rk_rule_blindly(&pairs->list.items[i], 0, may_use_tf32);

@@ -67,6 +67,8 @@ void rk_python_finish(struct rk_python *python, struct rk_verdict *verdict)
 	if (python->description.text[0])
 		verdict->interpreter = rk_verdict_text(verdict, python->description.text);
 	stop(python);
+	rk_vec_free(&python->facts.list);
+	rk_arena_free(&python->arena);
 }
 
 /* For one that has closed its socket, which it does a moment before it has ended. */
@@ -107,7 +109,14 @@ static json_t *list_of(const char *const *words)
 static void take_greeting(struct rk_python *python, const json_t *reply, const char *device)
 {
 	struct rk_device_info *info = &python->device;
+	const char *name;
+	json_t *value;
 
+	python->facts.list.count = 0;
+	json_object_foreach(json_object_get(reply, "facts"), name, value)
+		if (json_is_string(value))
+			rk_add_fact(&python->facts, &python->arena, "library ", name,
+				    json_string_value(value));
 	*info = rk_describe_processor();
 	if (is_on_gpu(python)) {
 		info->arch = json_integer_value(json_object_get(reply, "arch"));
@@ -208,7 +217,7 @@ bool rk_is_at_home(const struct rk_python *python, struct rk_recorded_op op)
 static int request(struct rk_python *python, struct rk_recorded_op op, enum rk_variant variant,
 		   unsigned number, struct rk_error *err)
 {
-	static const char *const names[] = {"recorded", "contiguous", "double", "untied"};
+	static const char *const names[] = {"recorded", "contiguous", "double"};
 	json_t *message = json_pack("{ss si}", "variant", names[variant], "number", (int)number);
 
 	if (python->loaded_trace == op.trace && python->loaded_event == op.event->id)

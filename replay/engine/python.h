@@ -24,12 +24,11 @@ enum rk_op_state {
 	RK_OP_IMPOSSIBLE, /* a gap */
 };
 
-/* doc/pytorch.md says what the last three are for. */
+/* doc/pytorch.md says what the last two are for. */
 enum rk_variant {
 	RK_AS_RECORDED,
 	RK_CONTIGUOUS,
 	RK_IN_DOUBLE,
-	RK_UNTIED,
 };
 
 struct rk_op_output {
@@ -62,6 +61,8 @@ struct rk_python {
 	struct rk_label version;      /* of PyTorch; empty until it has started */
 	struct rk_line description;   /* "PyTorch 2.5.1 (Python 3.12.7, 8 threads, AVX2)" */
 	struct rk_device_info device; /* as PyTorch sees it */
+	struct rk_facts facts;	      /* its versions and settings */
+	struct rk_arena arena;
 	struct rk_trace *loaded_trace;
 	uint64_t loaded_event;
 };

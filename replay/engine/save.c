@@ -253,14 +253,6 @@ static int keep(struct rk_saver *saver, struct rk_stop stop, struct rk_error *er
 	return rk_set_take(saver->court->options->kept, trace, err);
 }
 
-static void write_interpreter(struct rk_saver *saver)
-{
-	struct rk_fact fact = {"library PyTorch", saver->court->python->version.text};
-
-	if (fact.value[0] && saver->court->options->machine)
-		rk_write_facts(saver->writer, &(struct rk_facts){{&fact, 1}});
-}
-
 int rk_saver_finish(struct rk_saver *saver, struct rk_error *err)
 {
 	const struct rk_replay_options *options = saver->court->options;
@@ -274,7 +266,8 @@ int rk_saver_finish(struct rk_saver *saver, struct rk_error *err)
 	 */
 	rc = rk_trace_journal(&journal, saver->source,
 			      options->keeps_only_first ? RK_ENTRY_FILE : 0, err);
-	write_interpreter(saver);
+	if (options->machine && saver->court->python->facts.list.count)
+		rk_write_facts(saver->writer, &saver->court->python->facts);
 	rk_write_journal(saver->writer, journal.entries.items, journal.entries.count);
 	rk_journal_free(&journal);
 	if (rc < 0)

@@ -171,8 +171,8 @@ static struct search search_floats(const struct bound *b)
 	return s;
 }
 
-/* For integers and set tolerances. `ties` may be NULL. */
-static struct search search_plainly(const struct rk_pair *pair, const double *ties)
+/* For integers and set tolerances. */
+static struct search search_plainly(const struct rk_pair *pair)
 {
 	enum rk_dtype dtype = pair->region.dtype;
 	struct search s = {{pair->region}};
@@ -181,7 +181,7 @@ static struct search search_plainly(const struct rk_pair *pair, const double *ti
 		struct rk_element e = element_at(pair, i);
 		double distance = rk_distance(dtype, e.expected, e.actual);
 
-		if (e.expected == e.actual || (ties && ties[i] != 0) ||
+		if (e.expected == e.actual ||
 		    (pair->allowance.own_noise > 0 && distance <= pair->allowance.own_noise) ||
 		    (pair->allowance.tolerance.is_explicit &&
 		     rk_meets_tolerance(&pair->allowance.tolerance, dtype, e)))
@@ -218,17 +218,15 @@ void rk_rule_quickly(struct rk_pair *pair)
 		b = bound_for(pair, NULL);
 		s = search_floats(&b);
 	} else {
-		s = search_plainly(pair, NULL);
+		s = search_plainly(pair);
 	}
 	conclude(pair, &s, RK_CLOSE);
 }
 
 bool rk_may_appeal(const struct rk_pair *pair)
 {
-	if (pair->ruling != RK_WRONG || pair->misfit.text[0] || pair->allowance.tolerance.exact)
-		return false;
-	return rk_dtype_is_float(pair->region.dtype) ? is_automatic(pair)
-						     : pair->region.dtype == RK_I64;
+	return pair->ruling == RK_WRONG && !pair->misfit.text[0] && is_automatic(pair) &&
+	       rk_dtype_is_float(pair->region.dtype);
 }
 
 static double largest_suspect(const struct bound *b)
@@ -274,9 +272,7 @@ static struct rk_opinion opinion_on(const struct rk_pair *pair, const struct rk_
 	enum rk_dtype dtype = pair->region.dtype;
 	struct rk_element worst = pair->difference.worst;
 	double exact = truth->values[worst.index];
-	double rounded = rk_dtype_is_float(dtype) && fabs(exact) > rk_dtype_largest(dtype)
-				 ? exact * INFINITY
-				 : exact;
+	double rounded = fabs(exact) > rk_dtype_largest(dtype) ? exact * INFINITY : exact;
 	double expected = rk_gap_between(rk_dtype_value(dtype, worst.expected), rounded);
 	double actual = rk_gap_between(rk_dtype_value(dtype, worst.actual), rounded);
 
@@ -295,22 +291,14 @@ static bool fits_tf32(struct bound b)
 
 void rk_rule_with_referee(struct rk_pair *pair, const struct rk_truth *truth, bool may_use_tf32)
 {
-	struct search s;
-	struct bound b;
+	struct bound b = bound_for(pair, truth);
+	struct search s = search_floats(&b);
 
-	if (!rk_dtype_is_float(pair->region.dtype)) {
-		s = search_plainly(pair, truth->changes);
-		conclude(pair, &s, RK_TIED);
-	} else {
-		b = bound_for(pair, truth);
-		s = search_floats(&b);
-		conclude(pair, &s,
-			 rk_tally_share(&pair->tally) < LOST_SHARE ? RK_CLOSE : RK_CANCELLED);
-		if (pair->ruling == RK_WRONG && isfinite(s.worst_score) && are_both_imprecise(&b))
-			pair->ruling = RK_IMPRECISE;
-		else if (pair->ruling == RK_WRONG && may_use_tf32 && fits_tf32(b))
-			pair->ruling = RK_BY_TF32;
-	}
+	conclude(pair, &s, rk_tally_share(&pair->tally) < LOST_SHARE ? RK_CLOSE : RK_CANCELLED);
+	if (pair->ruling == RK_WRONG && isfinite(s.worst_score) && are_both_imprecise(&b))
+		pair->ruling = RK_IMPRECISE;
+	else if (pair->ruling == RK_WRONG && may_use_tf32 && fits_tf32(b))
+		pair->ruling = RK_BY_TF32;
 	if (pair->ruling >= RK_BY_TF32)
 		pair->opinion = opinion_on(pair, truth);
 }
@@ -329,8 +317,6 @@ static bool fits_whole(const struct rk_pair *pair, double share)
 
 void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32)
 {
-	if (!rk_dtype_is_float(pair->region.dtype))
-		return;
 	if (fits_whole(pair, rk_quick_share(pair->region.dtype) + slack))
 		pair->ruling = RK_CLOSE;
 	else if (may_use_tf32 && pair->region.dtype == RK_F32 &&

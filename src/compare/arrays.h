@@ -47,11 +47,7 @@ struct rk_pair {
 /* The referee's view of one output. */
 struct rk_truth {
 	const double *values;
-	/*
-	 * For each element, the sum of its squared changes in so many runs with jitter. Of
-	 * integers, not 0 where it depends on how ties are broken.
-	 */
-	const double *changes;
+	const double *changes; /* squared, and summed over so many runs with jitter */
 	unsigned runs;
 };
 
@@ -61,12 +57,18 @@ void rk_rule_with_referee(struct rk_pair *pair, const struct rk_truth *truth, bo
 /* Without a referee, the largest element sets the scale. `slack` adds to the quick share. */
 void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32);
 
-/* Whether more than the quick rule may still let it pass. */
+/* Whether the last two apply to it. */
 bool rk_may_appeal(const struct rk_pair *pair);
 struct rk_tally rk_tally_arrays(enum rk_dtype dtype, const struct rk_buf *expected,
 				const struct rk_buf *actual);
 /* Makes the expected values the actual ones. */
 void rk_swap_pair(struct rk_pair *pair);
 void rk_pair_free(struct rk_pair *pair);
+
+/* ties.c */
+
+/* Rules two results of argmax, topk and the like tied, if they point to equal elements of `op`. */
+int rk_rule_on_ties(struct rk_pair *pair, struct rk_trace *trace, const struct rk_event *op,
+		    struct rk_error *err);
 
 #endif

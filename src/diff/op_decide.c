@@ -128,6 +128,11 @@ static int rule_without_referee(const struct rk_op_match *m, struct rk_pair *pai
 	if (pair->ruling == RK_WRONG && !pair->allowance.tolerance.exact &&
 	    pair->allowance.run_noise > 0 && pair->tally.furthest <= pair->allowance.run_noise)
 		pair->ruling = RK_CLOSE;
+	/* Drift moves a few indexes, as those of a pooling. */
+	if (pair->ruling == RK_WRONG && pair->tally.is_estimate && m->drift > 0 &&
+	    !pair->allowance.tolerance.exact && !rk_dtype_is_float(pair->region.dtype) &&
+	    rk_tally_share(&pair->tally) < RK_CLEAR_SHARE)
+		pair->ruling = RK_CLOSE;
 	if (!rk_may_appeal(pair))
 		return 0;
 	if (pair->tally.is_estimate)
@@ -147,7 +152,9 @@ static int rule_without_referee(const struct rk_op_match *m, struct rk_pair *pai
 /* An operator gets the benefit of the doubt, since a referee could settle it. */
 static bool is_clearly_wrong(const struct rk_op_match *m, const struct rk_pair *pair)
 {
-	bool could_be_heard = reference_of(m)->op.kind == RK_OP_OPERATOR && rk_may_appeal(pair) &&
+	bool could_be_heard = reference_of(m)->op.kind == RK_OP_OPERATOR &&
+			      (rk_may_appeal(pair) ||
+			       (pair->region.dtype == RK_I64 && pair->tally.is_estimate)) &&
 			      !rk_tensor_with(&reference_of(m)->op.outputs, RK_TENSOR_DRAWN) &&
 			      (rk_is_summary_match(m) || m->walk->python->obstacle.message[0]);
 

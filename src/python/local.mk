@@ -10,7 +10,6 @@ PYTHON_LAYER = \
 	rekern/_capture/mode.py \
 	rekern/_capture/places.py \
 	rekern/_capture/session.py \
-	rekern/_capture/settings.py \
 	rekern/_capture/stack.py \
 	rekern/_capture/steps.py \
 	rekern/_capture/tensors.py \
@@ -26,6 +25,7 @@ PYTHON_LAYER = \
 	rekern/_replay/values.py \
 	rekern/_replay/variants.py \
 	rekern/_replay/worker.py \
+	rekern/_settings.py \
 	rekern/_startup.py \
 	rekern/py.typed \
 	sitecustomize.py

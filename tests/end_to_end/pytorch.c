@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "base/vec.h"
 
 #include <stdio.h>
 
@@ -41,10 +42,10 @@ static void add_file(SRunner *runner, const char *suite, const char *name)
 			    getenv("REKERN_TEST_BRIEF") ? 0 : (int)names.count);
 }
 
-#define ADD_FILE(name)                                  \
-	void add_pytorch_##name(SRunner *runner);       \
-	void add_pytorch_##name(SRunner *runner)        \
-	{                                               \
+#define ADD_FILE(name)                                     \
+	void add_pytorch_##name(SRunner *runner);          \
+	void add_pytorch_##name(SRunner *runner)           \
+	{                                                  \
 		add_file(runner, "pytorch_" #name, #name); \
 	}
 

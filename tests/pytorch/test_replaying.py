@@ -244,7 +244,7 @@ def test_a_report_reproduces_the_fault():
     run("rekern", "report", "ref.rekern", "--python", NEW, *outputs)
     issue = Path("issue.md").read_text()
     assert line_of(FAULTS, "fault: attention") in issue
-    assert "2.4.0 | 2.14.1" in issue.replace("*", "").replace("`", "")
+    assert "| 2.14.1 |" in next(line for line in issue.splitlines() if "| **PyTorch** | 2.4" in line)
     assert '"its shape"' in Path("page.html").read_text()
     assert replay(trace="repro.zip", status=DIVERGED)["reproduction"]["reproduced"]
     verdict = replay(trace="repro.zip", python=OLDER, status=INCONCLUSIVE)

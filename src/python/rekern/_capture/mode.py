@@ -7,10 +7,10 @@ from typing import Any, Callable
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .. import _library
+from .. import _library, _settings
 from .._library import COp, encode
 from .._operators import Operator, Role, really_draws, results_of, tensors_in
-from . import compiled, draws, places, settings, stack, steps
+from . import compiled, draws, places, stack, steps
 from .tensors import Call, describe
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -30,9 +30,9 @@ class _OperatorCall(steps.Work):
         device = arguments.get("device")
         flags = _library.ON_GPU if device is not None and device.type == "cuda" else 0
         if operator.is_product:
-            may = settings.products_may_use_tf32()
+            may = _settings.products_may_use_tf32()
         elif operator.is_convolution:
-            may = settings.convolutions_may_use_tf32(draws.device_of(arguments).type == "cuda")
+            may = _settings.convolutions_may_use_tf32(draws.device_of(arguments).type == "cuda")
         else:
             return flags
         return flags | (_library.MAY_USE_TF32 if may else 0)
@@ -132,6 +132,10 @@ class Mode(TorchDispatchMode, stack.Own):  # type: ignore[misc]
         return False
 
     __torch_dispatch__ = _dispatch
+
+
+# PyTorch 2.4 crashes when it pops a mode that nothing else refers to.
+MODE = Mode()
 
 
 def _shield(disable: Callable[[Any], Any]) -> None:

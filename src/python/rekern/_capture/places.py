@@ -28,7 +28,6 @@ _MODULE_CALL = torch.nn.Module._call_impl.__code__
 _REMEMBERED_NODES = 1 << 17
 
 _current_node = getattr(torch._C, "_current_autograd_node", lambda: None)
-_current_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
 _next_sequence = getattr(torch._C._autograd, "_get_sequence_nr", lambda: 0)
 
 # The packages whose code has called an op.
@@ -99,6 +98,18 @@ def _walk(stops_at_engine: bool) -> tuple[bytes, bytes]:
                 source = b"%s%d" % (label, frame.f_lineno or 0)
         frame = frame.f_back
     return source, module
+
+
+def _task_by_frames() -> int:
+    """For PyTorch 1. On autograd's own threads no frame is the program's."""
+    frame: FrameType | None = sys._getframe()
+    last = ""
+    while frame and last not in _ENGINE_FILES:
+        last, frame = frame.f_code.co_filename, frame.f_back
+    return 0 if last in _ENGINE_FILES or last.startswith(_OWN) else -1
+
+
+_current_task = getattr(torch._C, "_current_graph_task_id", _task_by_frames)
 
 
 def _backward_place() -> Place:

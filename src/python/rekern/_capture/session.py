@@ -11,15 +11,15 @@ from typing import Any
 import torch
 
 from .._library import OFF, TO_HOST, encode, lib
-from . import compiled, extensions, iterations, settings, stack, steps
+from . import compiled, extensions, iterations, stack, steps
 
 _is_on = False
 
 
 def _enter_mode() -> None:
-    from .mode import Mode
+    from .mode import MODE
 
-    stack.push(Mode())
+    stack.push(MODE)
 
 
 def _follow_threads() -> None:
@@ -71,7 +71,7 @@ def _admit_blindness() -> None:
         "They are from 1.13 on"
     )
     if not _is_launcher():
-        settings.report_changes()
+        steps.report_settings()
         lib.rekern_gap(b"PyTorch", encode(reason))
 
 
@@ -104,6 +104,6 @@ def start() -> None:
 def stop() -> None:
     global _is_on
     if _is_on and steps.has_begun():
-        settings.report_changes()
+        steps.report_settings()
     _is_on = False
     stack.remove_own()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any, Callable, List, Tuple
 
 import torch
 
+from .. import _settings
 from .._library import OFF, RECORDING, COp, encode, lib
-from . import places, settings
+from . import places
 from .tensors import Unreal, Unrecordable, describe_all
 
 Tensors = List[Tuple[str, Any, int]]
@@ -18,6 +20,7 @@ _LONGEST_MESSAGE = 500
 _CUDA_IS_BUILT = bool(torch.version.cuda)
 
 _steps = 0
+_reported: set[tuple[str, str]] = set()
 
 
 class Work:
@@ -40,7 +43,16 @@ class Work:
 def restart() -> None:
     global _steps
     _steps = 0
-    settings.forget()
+    _reported.clear()
+
+
+def report_settings() -> None:
+    if not _reported:
+        lib.rekern_interpreter(os.fsencode(sys.executable or ""))
+    for setting in _settings.current(places.packages).items():
+        if setting not in _reported:
+            _reported.add(setting)
+            lib.rekern_setting(*map(encode, setting))
 
 
 def has_begun() -> bool:
@@ -70,7 +82,7 @@ def _prepare(work: Work) -> list[bytes]:
     try:
         op.source, op.module, op.phase = places.here(next(iter(work.arguments.values()), None))
         if _steps % _STEPS_PER_LOOK == 0:
-            settings.report_changes()
+            report_settings()
         _steps += 1
         if _is_capturing_graph():
             raise Unrecordable("it went into a CUDA graph; record with graphs turned off")

@@ -80,7 +80,7 @@ class Attempt:
 
     def _tensor(self, variant: Variant, name: str) -> Any:
         recorded = self.tensors[name]
-        elements = variant.elements(name, recorded.elements())
+        elements = variant.elements(recorded.elements())
         device = self._place(recorded.is_on_gpu, variant)
         if variant.is_contiguous:
             tensor = elements.expand(recorded.shape).contiguous().to(device)

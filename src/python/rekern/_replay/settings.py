@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from .. import _settings
+
 _DEVICE_ERRORS = ("CUDA error", "CUBLAS_STATUS", "CUDNN_STATUS", "cuDNN error", "CUFFT_", "CUSOLVER_")
 
 _forced_tf32: bool | None = None
@@ -48,7 +50,9 @@ def is_device_error(error: BaseException) -> bool:
 def describe(device: Any) -> dict[str, Any]:
     threads = torch.get_num_threads()
     traits = [f"Python {platform.python_version()}"]
-    about: dict[str, Any] = {"version": str(torch.__version__)}
+    about: dict[str, Any] = {"version": str(torch.__version__), "facts": _settings.current()}
+    for name in ("TF32 in matrix products", "TF32 in cuDNN"):
+        about["facts"][name] = {None: "as recorded", True: "on", False: "off"}[_forced_tf32]
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
         about.update(arch=10 * card.major + card.minor, sms=card.multi_processor_count)

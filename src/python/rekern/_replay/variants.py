@@ -7,10 +7,7 @@ from typing import Any
 import torch
 
 _JITTER = 2.0**-23
-_TIE_BREAK = 2.0**-32
-_TINY = 1e-300
 _HALVES = (torch.float16, torch.bfloat16)
-_RISING, _FALLING = 1, 2
 
 
 class Variant:
@@ -22,7 +19,7 @@ class Variant:
     def dtype(self, dtype: Any) -> Any:
         return dtype
 
-    def elements(self, name: str, elements: Any) -> Any:
+    def elements(self, elements: Any) -> Any:
         return elements.to(self.dtype(elements.dtype))
 
 
@@ -53,31 +50,15 @@ class Double(Variant):
             return torch.complex128
         return torch.float64 if dtype.is_floating_point else dtype
 
-    def elements(self, name: str, elements: Any) -> Any:
-        wide = super().elements(name, elements)
+    def elements(self, elements: Any) -> Any:
+        wide = super().elements(elements)
         if not self.number or wide.dtype not in (torch.float64, torch.complex128):
             return wide
         noise = torch.randn(wide.shape, generator=self.generator, dtype=torch.float32)
         return wide * (1 + _JITTER * noise.double())
 
 
-class Untied(Double):
-    """Equal elements are made unequal: rising, falling, and from number 3 on at random."""
-
-    def elements(self, name: str, elements: Any) -> Any:
-        if name != "self" or elements.is_complex():
-            return Variant.elements(self, name, elements)
-        wide, count = elements.double(), elements.numel()
-        if self.number in (_RISING, _FALLING):
-            ends = (0, 1) if self.number == _RISING else (1, 0)
-            shifts = torch.linspace(*ends, count, dtype=torch.float64)
-        else:
-            shifts = torch.rand(count, generator=self.generator, dtype=torch.float64)
-        sizes = wide.abs().nan_to_num(0, 0, 0) * _TIE_BREAK + _TINY
-        return wide + sizes * shifts.view(wide.shape)
-
-
 def named(name: str, number: int) -> Variant:
-    if name in ("double", "untied"):
-        return Double(number) if name == "double" else Untied(number)
+    if name == "double":
+        return Double(number)
     return Contiguous() if name == "contiguous" else Variant()

@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import platform
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import torch
 
-from .._library import encode, lib
-from . import places
-
-# Those that call ops are added to these.
 _PACKAGES = (
     "numpy scipy PIL cv2 triton torchvision torchaudio transformers timm diffusers accelerate "
     "deepspeed xformers flash_attn bitsandbytes lightning pytorch_lightning"
 ).split()
 
 _backends = torch.backends
-_reported: set[tuple[str, str]] = set()
 _new_precision = getattr(torch._C, "_get_fp32_precision_getter", None)
 
 
@@ -61,23 +55,17 @@ _SETTINGS: dict[str, Callable[[], Any]] = {
 }
 
 
-def _report(name: str, value: Any) -> None:
-    text = ("on" if value else "off") if isinstance(value, bool) else str(value)
-    if value is not None and (name, text) not in _reported:
-        _reported.add((name, text))
-        lib.rekern_setting(encode(name), encode(text))
+def _text_of(value: Any) -> str:
+    return ("on" if value else "off") if isinstance(value, bool) else str(value)
 
 
-def report_changes() -> None:
-    if not _reported:
-        lib.rekern_interpreter(os.fsencode(sys.executable or ""))
+def current(packages: Iterable[str] = ()) -> dict[str, str]:
+    """With the versions of these packages and of some well-known ones, if they are in use."""
+    values = {}
     for name, read in _SETTINGS.items():
         # Each release lacks some of them.
         with contextlib.suppress(AssertionError, AttributeError, RuntimeError):
-            _report(name, read())
-    for package in sorted({*_PACKAGES, *places.packages} - {"torch"}):
-        _report(package, getattr(sys.modules.get(package), "__dict__", {}).get("__version__"))
-
-
-def forget() -> None:
-    _reported.clear()
+            values[name] = read()
+    for package in sorted({*_PACKAGES, *packages} - {"torch"}):
+        values[package] = getattr(sys.modules.get(package), "__dict__", {}).get("__version__")
+    return {name: _text_of(value) for name, value in values.items() if value is not None}
