@@ -88,6 +88,8 @@ static struct rk_item item_of_op(const struct rk_event *event)
 
 	if (data->list.count && event->op.kind != RK_OP_EXTENSION)
 		item.name = rk_mix(item.name, hash_of(rk_tensor_line(&data->list.items[0]).text));
+	if (data->list.count && is_note)
+		item.name = rk_mix(item.name, hash_of(data->list.items[0].name));
 	item.detail = item.name;
 	RK_EACH(tensor, &data->list)
 		item.detail = rk_mix(item.detail, tensor->contents.root.low);

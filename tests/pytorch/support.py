@@ -103,7 +103,7 @@ from torch.utils import cpp_extension as e
 folders = [*e.include_paths(), sysconfig.get_path("include"), sysconfig.get_config_var("prefix") + "/include"]
 print(*("-I" + folder for folder in folders), *("-L" + folder for folder in e.library_paths()))
 """
-    flags = subprocess.check_output([python, "-c", asking], text=True).split()
+    flags = subprocess.check_output([python, "-c", asking], text=True).splitlines()[-1].split()
     standard = "-std=c++20" if python == NEW else "-std=c++17"
     nvcc = os.environ["NVCC"].split()
     run("g++", standard, "-w", "-fPIC", "-c", sources[0], "-o", "host.o", *flags)

@@ -99,7 +99,7 @@ def test_changes_to_the_program_are_told_from_faults():
     assert (first["name"], first["kind"]) == ("aten::add", "input")
     assert "alpha is 2, and was 1" in first["error"]
     first = first_with(CHANGE="op")
-    assert (where(first), first["kind"]) == (("aten::sigmoid", "script.py:9"), "sequence")
+    assert (where(first), first["kind"]) == (("aten::sigmoid", "script.py:10"), "sequence")
     first = first_with(CHANGE="tensor")
     assert (first["name"], first["kind"], first["buffer"]) == ("aten::mul", "input", "other")
     first = first_with(CHANGE="write")

@@ -80,11 +80,11 @@ def test_kernels_of_an_extension_replay_without_it():
     record(OLDER, script(text))
     kinds = [step.kind for step in steps_of()]
     assert kinds == ["operator", "operator", "extension", "kernel", "kernel", "operator"]
-    verdict = check(OLDER, "script.py", options=["--device", "cpu:titan-x"], status=DIVERGED)
+    verdict = check(OLDER, "script.py", options=["--device", "cpu:a100,sms=16"], status=DIVERGED)
     assert verdict["first_divergence"]["within"] == "filters.cuda.square"
     os.remove("filters.so")
     assert_whole(replay(python=OLDER))
-    first = replay("--device", "cpu:titan-x", python=OLDER, status=DIVERGED)["first_divergence"]
+    first = replay("--device", "cpu:a100,sms=16", python=OLDER, status=DIVERGED)["first_divergence"]
     assert first["name"].startswith("square_kernel")
     assert (first["within"], first["source"], first["index"]) == ("filters.cuda.square", "script.py:3", 5)
 
@@ -125,7 +125,7 @@ def test_compiled_regions_are_steps_and_stay_compiled():
     assert result.endswith("] 1")
     graphs = named(steps_of(), "torch.compile")
     assert [graph.phase for graph in graphs] == ["forward", "backward"] * 2
-    assert graphs[0].source == line_of("script.py", "= fused(x)")
+    assert graphs[0].source == line_of("script.py", "@torch.compile")
     assert not named(steps_of(), "aten::sin")
     x = numpy.linspace(0, 1, 512).reshape(8, 64)
     numpy.testing.assert_allclose(graphs[1].outputs[0].numpy(), 3 * numpy.cos(x) + numpy.exp(x), 1e-5)

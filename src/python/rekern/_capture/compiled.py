@@ -62,16 +62,13 @@ def _record_graphs(module: ModuleType) -> None:
 
     @functools.wraps(run_graph)
     def run_as_step(graph: Any, inputs: Any) -> Any:
-        mode = stack.remove_own()
-        if not mode:
+        if not stack.has_own():
             return run_graph(graph, inputs)
-        try:
-            # The graph empties the list that it is given.
-            work = _GraphCall(COp(b"torch.compile", kind=COMPILED), {"in": list(inputs)})
-            work.graph = graph
+        # The graph empties the list that it is given.
+        work = _GraphCall(COp(b"torch.compile", kind=COMPILED), {"in": list(inputs)})
+        work.graph = graph
+        with stack.unseen():
             return steps.run(work, run_graph, (graph, inputs), {})
-        finally:
-            stack.push(mode)
 
     kind.__call__ = run_as_step
 

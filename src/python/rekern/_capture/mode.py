@@ -95,7 +95,8 @@ def _run_other(operator: Operator, function: Any, args: Any, kwargs: dict[str, A
     if operator.role is Role.IGNORED:
         places.note_view()
     elif operator.role is Role.TO_HOST:
-        steps.note(_library.TO_HOST, tensors_in("in", args))
+        # An optimizer reads many counters, which must not be paired with the program's readings.
+        steps.note(_library.TO_HOST, tensors_in("state" if places.is_optimizing() else "in", args))
     else:
         steps.note(_NOTES[operator.role], results_of(result))
     return result

@@ -40,6 +40,10 @@ _names: dict[int, tuple[weakref.ref[Any], bytes]] = {}
 _forwards: dict[int, tuple[int, bytes, bytes]] = {}
 
 
+def is_optimizing() -> bool:
+    return bool(getattr(optimizing, "depth", 0))
+
+
 def _label_of(frame: FrameType, code: CodeType) -> bytes:
     """How a source line starts, or nothing for the code of PyTorch, Python and rekern."""
     path = code.co_filename
@@ -141,7 +145,7 @@ def here(subject: Any = None) -> Place:
         _forwards[sequence % _REMEMBERED_NODES] = (sequence, source, module)
     if module:
         return source, module, FORWARD
-    phase = OPTIMIZER if getattr(optimizing, "depth", 0) else FORWARD
+    phase = OPTIMIZER if is_optimizing() else FORWARD
     return source, _known_name(subject) or b"", phase
 
 

@@ -35,6 +35,10 @@ def _modes() -> list[Any]:
     return [torch._C._get_dispatch_stack_at(index) for index in range(count)]
 
 
+def has_own() -> bool:
+    return any(isinstance(mode, Own) for mode in _modes())
+
+
 def remove_own() -> Any:
     """Returns it, or None if it is not on top."""
     modes = _modes()
