@@ -35,8 +35,13 @@ class WithPrograms(Distribution):  # type: ignore[misc]
 
 with tempfile.TemporaryDirectory() as scratch:
     setup(
-        version=re.findall(r"AC_INIT\(\[rekern\], \[(.*)\]", (ROOT / "configure.ac").read_text())[0],
+        version=re.findall(r"AC_INIT\(\[rekern\], \[(.*)\]", (ROOT / "configure.ac").read_text())[
+            0
+        ],
         distclass=WithPrograms,
         cmdclass={"build_py": BuildWithPrograms, "bdist_wheel": WheelForAnyPython},
-        options={"build": {"build_base": os.path.join(scratch, "build")}, "egg_info": {"egg_base": scratch}},
+        options={
+            "build": {"build_base": os.path.join(scratch, "build")},
+            "egg_info": {"egg_base": scratch},
+        },
     )

@@ -31,8 +31,9 @@ install_programs() {
 	make -s -C "$build/portable" install DESTDIR="$top" prefix= >/dev/null
 	own "$top/bin/rekern" '$ORIGIN/../lib/rekern'
 	for file in "$top"/lib/rekern/*/*; do
-		[ ! -x "$file" ] || own "$file" '$ORIGIN'
+		[ ! -x "$file" ] || [ -d "$file" ] || own "$file" '$ORIGIN'
 	done
+	own "$top/lib/librekern.so.0" '$ORIGIN'
 	for file in $(ldd "$build/portable/bin/rekern" | grep -o "$tools/lib/[^ ]*"); do
 		cp -L "$file" "$top/lib/rekern"
 		own "$top/lib/rekern/${file##*/}" '$ORIGIN'
@@ -57,7 +58,7 @@ install_documents() {
 
 check_glibc() {
 	local needed
-	needed=$(find "$top/bin" "$top/lib" -type f ! -name '*.ptx' ! -name '*.py' -exec objdump -p {} + |
+	needed=$(find "$top/bin" "$top/lib" -type f ! -name '*.ptx' ! -name '*.py*' ! -name py.typed ! -name '*.pc' -exec objdump -p {} + |
 		sed -n 's/.* GLIBC_\([0-9.]*\)$/\1/p' | sort -V | tail -n 1)
 	printf '%s\n' "$needed" $newest_glibc | sort -VC || fail "it needs glibc $needed"
 }

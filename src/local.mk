@@ -20,6 +20,7 @@ libbase_a_SOURCES = \
 	src/base/error.h \
 	src/base/hash.c \
 	src/base/hash.h \
+	src/base/hash_avx2.c \
 	src/base/identity.c \
 	src/base/identity.h \
 	src/base/io.c \
@@ -93,6 +94,8 @@ libtrace_a_SOURCES = \
 	src/trace/journal.c \
 	src/trace/journal.h \
 	src/trace/op.h \
+	src/trace/packer.c \
+	src/trace/packer.h \
 	src/trace/reader.c \
 	src/trace/reader.h \
 	src/trace/region.c \

@@ -26,6 +26,7 @@ tests_run_SOURCES = \
 	tests/end_to_end/builds.c \
 	tests/end_to_end/checking.c \
 	tests/end_to_end/comparing.c \
+	tests/end_to_end/library.c \
 	tests/end_to_end/page.c \
 	tests/end_to_end/portability.c \
 	tests/end_to_end/processes.c \
@@ -67,5 +68,6 @@ tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
+	tests/bench/pytorch_accuracy.py tests/bench/pytorch_speed.py \
 	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
 	tests/pytorch

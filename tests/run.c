@@ -1,6 +1,8 @@
 /* Runs all suites, one on each core, or the one that is named. It ends with a line of counts. */
 #include "tests/support/support.h"
 
+#include "base/io.h"
+
 #include <ftw.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -21,7 +23,7 @@
 	X(serializing) X(two_ways) X(processes) X(seeds) X(surroundings) X(rules) X(alignment) \
 	X(traces) X(running) X(project) X(portability) X(nvidia_driver) X(execution) X(images) \
 	X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) X(numbers) \
-	X(charts) X(containers)
+	X(library) X(charts) X(containers)
 /* clang-format on */
 
 #define DECLARE(name) void add_##name(SRunner *runner);
@@ -107,6 +109,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 static void take_suites(const char *only)
 {
 	for (size_t i; (i = tally->next_suite++) < RK_COUNT(suites);) {
+		double start = rk_now();
 		SRunner *runner;
 
 		if (only && !rk_streq(only, suites[i].name))
@@ -114,7 +117,7 @@ static void take_suites(const char *only)
 		runner = srunner_create(NULL);
 		suites[i].add(runner);
 		srunner_run_all(runner, CK_SILENT);
-		printf("%s: ", suites[i].name);
+		printf("%s (%.0f s): ", suites[i].name, rk_now() - start);
 		srunner_print(runner, CK_NORMAL);
 		fflush(stdout);
 		tally->run += srunner_ntests_run(runner);

@@ -15,8 +15,11 @@
 
 struct rk_hash rk_hash_bytes(const void *data, size_t size)
 {
-	XXH128_hash_t hash = XXH3_128bits(data, size);
+	XXH128_hash_t hash;
 
+	if (size >= RK_KIB && __builtin_cpu_supports("avx2"))
+		return rk_hash_with_avx2(data, size);
+	hash = XXH3_128bits(data, size);
 	return (struct rk_hash){hash.low64, hash.high64};
 }
 

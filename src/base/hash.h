@@ -13,6 +13,8 @@ struct rk_hash {
 
 /* XXH3-128. It guards against accidents, not forgery. */
 struct rk_hash rk_hash_bytes(const void *data, size_t size);
+/* For rk_hash_bytes alone. */
+struct rk_hash rk_hash_with_avx2(const void *data, size_t size);
 struct rk_hash rk_hash_text(const char *text);
 /*
  * The hash of a file's contents, as `xxhsum -H2` gives it. Above 1 GiB it covers 1024 blocks of

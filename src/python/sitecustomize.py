@@ -38,6 +38,6 @@ if sys.version_info >= (3, 8):  # noqa: UP036
     try:
         start_recording()
     except Exception as error:
-        sys.stderr.write("rekern: %s cannot record ops: %s\n" % (sys.executable, error))
+        sys.stderr.write("rekern: " + sys.executable + " cannot record ops: " + str(error) + "\n")
 if __name__ == "sitecustomize":
     run_the_hidden_one()

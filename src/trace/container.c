@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
-#include "trace/event.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +11,9 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 #include <zlib.h>
-#include <zstd.h>
 
 /* As in PNG, the last bytes show whether a transfer has changed line ends. */
 #define MAGIC "\x89rekern\r\n\x1a\n"
@@ -22,9 +21,6 @@
 #define MAGIC_NAME_SIZE 7
 #define RECORD_MARKER 0x63724b52 /* "RKrc" */
 #define HASH_XXH3_128 1
-#define MIN_COMPRESSED_SIZE 256
-#define SAMPLE_SIZE 4096
-#define ZSTD_LEVEL 1
 
 static uint32_t checksum(uint32_t start, const void *data, size_t size)
 {
@@ -170,6 +166,7 @@ void rk_container_close(struct rk_container *file)
 	if (file->path && file->fd >= 0)
 		close(file->fd);
 	free(file->path);
+	rk_packer_free(&file->packer);
 	*file = (struct rk_container){.fd = -1};
 }
 
@@ -180,30 +177,6 @@ static uint32_t header_checksum(const struct rk_container *file, uint64_t offset
 	uint64_t place[] = {file->id.low, file->id.high, offset};
 
 	return checksum(checksum(0, place, sizeof place), header, RK_RECORD_HEADER_SIZE - 4);
-}
-
-static bool shrinks(size_t packed, size_t size)
-{
-	return !ZSTD_isError(packed) && packed < size - size / 8;
-}
-
-/* Most floats barely compress, and a sample shows that cheaply. Returns the size stored. */
-static size_t pack(uint8_t *out, const uint8_t *data, size_t size)
-{
-	size_t sample = RK_MIN(size, SAMPLE_SIZE);
-	size_t packed = size;
-
-	if (size >= MIN_COMPRESSED_SIZE)
-		packed = ZSTD_compress(out, size, data + (size - sample) / 2, sample, ZSTD_LEVEL);
-	if (size > sample && shrinks(packed, sample))
-		packed = ZSTD_compress(out, size, data, size, ZSTD_LEVEL);
-	else if (size > sample)
-		packed = size;
-	if (shrinks(packed, size))
-		return packed;
-	if (size)
-		memcpy(out, data, size);
-	return size;
 }
 
 static void put(uint8_t **at, uint64_t value, size_t size)
@@ -229,39 +202,55 @@ static void encode_header(uint8_t *header, const struct rk_container *file,
 }
 
 /* A write past `ulimit -f` would raise a signal, and kill the program that is being recorded. */
-static bool append_bytes(const struct rk_container *file, const void *bytes, size_t size)
+static bool append_bytes(const struct rk_container *file, const uint8_t *header,
+			 struct rk_bytes payload)
 {
+	struct iovec parts[] = {{(void *)header, RK_RECORD_HEADER_SIZE},
+				{(void *)payload.data, payload.size}};
 	struct rlimit limit;
+	ssize_t done;
 
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && !rk_fits(file->size, size, limit.rlim_cur)) {
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+	    !rk_fits(file->size, RK_RECORD_HEADER_SIZE + payload.size, limit.rlim_cur)) {
 		errno = EFBIG;
 		return false;
 	}
-	return rk_write_all(file->fd, bytes, size);
+	done = writev(file->fd, parts, RK_COUNT(parts));
+	for (size_t i = 0, rest = RK_MAX(done, 0); i < RK_COUNT(parts); i++) {
+		size_t written = RK_MIN(rest, parts[i].iov_len);
+
+		if (written < parts[i].iov_len &&
+		    !rk_write_all(file->fd, (uint8_t *)parts[i].iov_base + written,
+				  parts[i].iov_len - written))
+			return false;
+		rest -= written;
+	}
+	return true;
 }
 
 int rk_container_append(struct rk_container *file, struct rk_record *record, const void *data,
 			size_t size, struct rk_error *err)
 {
-	uint8_t *bytes;
-	int rc = 0;
+	uint8_t header[RK_RECORD_HEADER_SIZE];
+	struct rk_bytes stored = {data, size};
 
 	if (size > RK_MAX_RECORD_SIZE)
 		return rk_fail(err, RK_EUNSUPPORTED, "a record of %zu bytes is too large", size);
-	if (!(bytes = malloc(RK_RECORD_HEADER_SIZE + size)))
-		return rk_no_memory(err);
+	record->flags |= rk_pack_record(&file->packer, &stored);
+	/* Some bits of a zstd frame do not change what it holds. */
+	if (record->type == RK_RECORD_CHUNK && !(record->flags & RK_STORED_BY_ZSTD))
+		record->flags |= RK_RECORD_CHECKED_BY_KEY;
 	record->offset = file->size;
 	record->size = size;
-	record->stored_size = pack(bytes + RK_RECORD_HEADER_SIZE, data, size);
-	record->flags |= record->stored_size < size ? RK_RECORD_ZSTD : 0;
-	record->checksum = checksum(0, bytes + RK_RECORD_HEADER_SIZE, record->stored_size);
-	encode_header(bytes, file, record);
-	if (append_bytes(file, bytes, RK_RECORD_HEADER_SIZE + record->stored_size))
-		file->size = rk_record_end(record);
-	else
-		rc = cannot("write", file, err);
-	free(bytes);
-	return rc;
+	record->stored_size = stored.size;
+	record->checksum = record->flags & RK_RECORD_CHECKED_BY_KEY
+				   ? 0
+				   : checksum(0, stored.data, stored.size);
+	encode_header(header, file, record);
+	if (!append_bytes(file, header, stored))
+		return cannot("write", file, err);
+	file->size = rk_record_end(record);
+	return 0;
 }
 
 static int ends_early(const struct rk_container *file, struct rk_error *err)
@@ -304,15 +293,18 @@ int rk_container_header(struct rk_record *record, const struct rk_container *fil
 static int unpack(uint8_t *out, const uint8_t *stored, const struct rk_container *file,
 		  const struct rk_record *record, struct rk_error *err)
 {
-	size_t size = record->stored_size;
+	enum rk_storage storage = record->flags & RK_RECORD_STORAGE;
+	bool has_key = record->flags & RK_RECORD_CHECKED_BY_KEY;
+	bool is_sound = has_key || checksum(0, stored, record->stored_size) == record->checksum;
 
-	if (checksum(0, stored, record->stored_size) != record->checksum)
-		return rk_damaged(file, err, "the record at byte %" PRIu64 " fails its checksum",
-				  record->offset);
-	if (record->flags & RK_RECORD_ZSTD)
-		size = ZSTD_decompress(out, record->size, stored, record->stored_size);
-	if (size != record->size)
+	if (is_sound &&
+	    (storage ? !rk_unpack_record(out, record->size,
+					 (struct rk_bytes){stored, record->stored_size}, storage)
+		     : record->stored_size != record->size))
 		return rk_damaged(file, err, "the record at byte %" PRIu64 " does not unpack",
+				  record->offset);
+	if (!is_sound || (has_key && !rk_hash_equal(rk_hash_bytes(out, record->size), record->key)))
+		return rk_damaged(file, err, "the record at byte %" PRIu64 " fails its checksum",
 				  record->offset);
 	return 0;
 }
@@ -320,7 +312,7 @@ static int unpack(uint8_t *out, const uint8_t *stored, const struct rk_container
 int rk_container_payload(struct rk_buf *out, const struct rk_container *file,
 			 const struct rk_record *record, struct rk_error *err)
 {
-	size_t packed = record->flags & RK_RECORD_ZSTD ? record->stored_size : 0;
+	size_t packed = record->flags & RK_RECORD_STORAGE ? record->stored_size : 0;
 	uint8_t *data;
 	uint8_t *stored;
 

@@ -2,8 +2,8 @@
 #ifndef RK_TRACE_CONTAINER_H
 #define RK_TRACE_CONTAINER_H
 
-#include "base/buf.h"
 #include "base/map.h"
+#include "trace/packer.h"
 
 #define RK_FORMAT_VERSION 1
 #define RK_FILE_HEADER_SIZE 48
@@ -31,7 +31,8 @@ enum rk_record_type {
 
 enum rk_record_flag {
 	RK_RECORD_REQUIRED = 1, /* a reader that does not know the type must refuse the trace */
-	RK_RECORD_ZSTD = 2,
+	RK_RECORD_STORAGE = RK_STORED_BY_ZSTD | RK_STORED_SPARSELY,
+	RK_RECORD_CHECKED_BY_KEY = 8, /* a chunk's hash then stands for its checksum */
 };
 
 struct rk_container {
@@ -40,6 +41,7 @@ struct rk_container {
 	struct rk_hash id;
 	uint32_t version;
 	uint64_t size;
+	struct rk_packer packer;
 };
 
 struct rk_record {

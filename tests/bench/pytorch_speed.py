@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "fixtures/pytorch"))
 import train  # noqa: E402
 
-ROUNDS = 7
+ROUNDS = 15
 STEPS = 8
 TARGETS = (("full", "torch.save", 0.6), ("summary", "DebugMode", 0.7))
 
@@ -82,7 +82,9 @@ def measure(model, path):
     """For each way, its time in each round but the first."""
     training = train.Training(train.parse_options([model, "--steps", str(STEPS)]))
     batches = list(training.batches)
-    rounds = [{way: seconds_of(way, training, batches, path) for way in WAYS} for _ in range(ROUNDS + 1)]
+    rounds = [
+        {way: seconds_of(way, training, batches, path) for way in WAYS} for _ in range(ROUNDS + 1)
+    ]
     return rounds[1:]
 
 

@@ -46,7 +46,9 @@ def script(text, name="script.py"):
 
 def line_of(path, words):
     """As a step gives its source."""
-    (number,) = (n for n, line in enumerate(Path(path).read_text().splitlines(), 1) if words in line)
+    (number,) = (
+        n for n, line in enumerate(Path(path).read_text().splitlines(), 1) if words in line
+    )
     return f"{Path(path).name}:{number}"
 
 
@@ -56,7 +58,15 @@ def record(*command, options=(), output="ref.rekern", **variables):
 
 def replay(*options, python=NEW, status=SAME, trace="ref.rekern", **variables):
     return run(
-        "rekern", "replay", trace, "--json", "--python", python, *options, status=status, **variables
+        "rekern",
+        "replay",
+        trace,
+        "--json",
+        "--python",
+        python,
+        *options,
+        status=status,
+        **variables,
     )
 
 
@@ -98,9 +108,9 @@ def build_extension(python):
 
 def _compile(python, sources, output):
     asking = """
-import sysconfig, torch
+import sys, sysconfig, torch
 from torch.utils import cpp_extension as e
-folders = [*e.include_paths(), sysconfig.get_path("include"), sysconfig.get_config_var("prefix") + "/include"]
+folders = [*e.include_paths(), sysconfig.get_path("include"), sys.prefix + "/include"]
 print(*("-I" + folder for folder in folders), *("-L" + folder for folder in e.library_paths()))
 """
     flags = subprocess.check_output([python, "-c", asking], text=True).splitlines()[-1].split()

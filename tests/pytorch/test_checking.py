@@ -140,8 +140,8 @@ class Data(torch.utils.data.Dataset):
 if __name__ == "__main__":
     torch.seed()
     torch.tensor([random.random(), numpy.random.rand(), numpy.random.default_rng().random()]).neg()
-    loader = torch.utils.data.DataLoader(Data(), 4, True, num_workers=2, multiprocessing_context=sys.argv[1])
-    for batch in loader:
+    workers = {"num_workers": 2, "multiprocessing_context": sys.argv[1]}
+    for batch in torch.utils.data.DataLoader(Data(), 4, True, **workers):
         batch.neg()
 """
 
@@ -186,7 +186,9 @@ def test_summaries_find_a_large_fault_and_pass_drift():
     training = (TRAIN, "transformer", "--steps", 1)
     record(OLDER, *training, options=["--level", "summary"])
     assert os.path.getsize("ref.rekern") < 2_000_000
-    assert check(OLDER, *training, status=None, ATEN_CPU_CAPABILITY="avx2")["steps"]["diverged"] == 0
+    assert (
+        check(OLDER, *training, status=None, ATEN_CPU_CAPABILITY="avx2")["steps"]["diverged"] == 0
+    )
     step = named(steps_of(), "aten::gelu")[1].number
     verdict = check(OLDER, PLANTING, f"{step}:nan", *training, status=DIVERGED)
     assert verdict["first_divergence"]["step"] == step
@@ -239,5 +241,7 @@ def test_bisect_finds_the_commit_that_changed_a_layer():
         if number == 0:
             record(OLDEST, "library/model.py")
     ends = ("--repo", "library", "--good", ids[0], "--bad", ids[-1])
-    result = run("rekern", "bisect", "ref.rekern", *ends, "--json", "--", OLDEST, "model.py", status=None)
+    result = run(
+        "rekern", "bisect", "ref.rekern", *ends, "--json", "--", OLDEST, "model.py", status=None
+    )
     assert result["first_bad_commit"] == ids[3]

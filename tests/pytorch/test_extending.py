@@ -63,7 +63,11 @@ def test_a_replay_survives_a_crash():
     record(OLDER, script(FILTERING))
     verdict = replay("--allow-module", "filters", python=OLDER, status=DIVERGED, FAULT="crash")
     first = verdict["first_divergence"]
-    assert (first["name"], first["kind"], verdict["steps"]["diverged"]) == ("filters.smooth", "fault", 1)
+    assert (first["name"], first["kind"], verdict["steps"]["diverged"]) == (
+        "filters.smooth",
+        "fault",
+        1,
+    )
     assert "Aborted" in first["error"]
     assert_whole(verdict)
 
@@ -86,7 +90,11 @@ def test_kernels_of_an_extension_replay_without_it():
     assert_whole(replay(python=OLDER))
     first = replay("--device", "cpu:a100,sms=16", python=OLDER, status=DIVERGED)["first_divergence"]
     assert first["name"].startswith("square_kernel")
-    assert (first["within"], first["source"], first["index"]) == ("filters.cuda.square", "script.py:3", 5)
+    assert (first["within"], first["source"], first["index"]) == (
+        "filters.cuda.square",
+        "script.py:3",
+        5,
+    )
 
 
 def test_a_pytorch_without_modes_says_so_and_records_the_rest():
@@ -128,7 +136,9 @@ def test_compiled_regions_are_steps_and_stay_compiled():
     assert graphs[0].source == line_of("script.py", "@torch.compile")
     assert not named(steps_of(), "aten::sin")
     x = numpy.linspace(0, 1, 512).reshape(8, 64)
-    numpy.testing.assert_allclose(graphs[1].outputs[0].numpy(), 3 * numpy.cos(x) + numpy.exp(x), 1e-5)
+    numpy.testing.assert_allclose(
+        graphs[1].outputs[0].numpy(), 3 * numpy.cos(x) + numpy.exp(x), 1e-5
+    )
     assert check(NEW, "script.py", **cache)["verdict"] == "identical"
     assert "rekern check" in replay(status=INCONCLUSIVE)["gaps"][0]["text"]
 

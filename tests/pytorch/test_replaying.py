@@ -191,7 +191,9 @@ def test_draws_are_repeated_from_their_own_generators():
     assert verdict["steps"]["inexact"] == 1
     assert_whole(replay(python=OLDER))
     record(NEW, PLANTING, "4:element", "script.py")
-    assert replay(python=OLDER, status=DIVERGED)["first_divergence"]["name"] == "aten::native_dropout"
+    assert (
+        replay(python=OLDER, status=DIVERGED)["first_divergence"]["name"] == "aten::native_dropout"
+    )
 
 
 def test_a_trace_cannot_reach_files_or_other_modules():
@@ -244,7 +246,9 @@ def test_a_report_reproduces_the_fault():
     run("rekern", "report", "ref.rekern", "--python", NEW, *outputs)
     issue = Path("issue.md").read_text()
     assert line_of(FAULTS, "fault: attention") in issue
-    assert "| 2.14.1 |" in next(line for line in issue.splitlines() if "| **PyTorch** | 2.4" in line)
+    assert "| 2.14.1 |" in next(
+        line for line in issue.splitlines() if "| **PyTorch** | 2.4" in line
+    )
     assert '"its shape"' in Path("page.html").read_text()
     assert replay(trace="repro.zip", status=DIVERGED)["reproduction"]["reproduced"]
     verdict = replay(trace="repro.zip", python=OLDER, status=INCONCLUSIVE)

@@ -52,6 +52,12 @@ struct rk_buf read_unpacked(const char *path)
 			ck_assert_uint_eq(ZSTD_decompress(rk_buf_extend(&all, size), size,
 							  record + 40, rk_load(record + 8, 4)),
 					  size);
+		for (size_t word = 0, next = size / 32; record[6] & 4 && word < size / 4; word++) {
+			bool is_kept = record[40 + word / 8] >> word % 8 & 1;
+
+			rk_buf_number(&all, is_kept ? rk_load(record + 40 + next, 4) : 0, 4);
+			next += is_kept ? 4 : 0;
+		}
 	}
 	rk_buf_free(&file);
 	return all;

@@ -25,9 +25,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 _ROLES = {
-    Role.FRESH: _names(
-        "empty empty_like empty_strided empty_permuted new_empty new_empty_strided"
-    ),
+    Role.FRESH: _names("empty empty_like empty_strided empty_permuted new_empty new_empty_strided"),
     Role.FROM_HOST: _names("lift_fresh set_ from_file"),
     Role.TO_HOST: _names("_local_scalar_dense equal allclose is_nonzero"),
     # Their schemas do not say that they only change how memory is looked at.

@@ -66,7 +66,9 @@ class Attempt:
         self.call: dict[str, Any] = json.loads(request["call"] or "{}")
         self.tensors = {tensor.name: tensor for tensor in tensors}
         self.dtypes: dict[str, int] = request["outputs"]
-        self.draws_alike: bool = request["draws_alike"] and generator_name(self.name) in self.tensors
+        self.draws_alike: bool = (
+            request["draws_alike"] and generator_name(self.name) in self.tensors
+        )
         self.may_use_tf32: bool = request["may_use_tf32"]
         self.gpu = device
         self.host = device if request["moves_host"] else _HOST

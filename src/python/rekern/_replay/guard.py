@@ -1,4 +1,4 @@
-"""What a trace may name. It can come from a stranger, so nothing else is ever imported or called."""
+"""What a trace may name. It can come from a stranger, so nothing else is imported or called."""
 
 from __future__ import annotations
 

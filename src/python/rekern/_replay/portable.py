@@ -130,9 +130,9 @@ STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     "aten::mkldnn_rnn_layer": lambda a: _lstm(a, *_lstm_tensors(a)),
     "aten::mkldnn_rnn_layer_backward": _lstm_backward,
     "aten::log_sigmoid_backward": lambda a: a["grad_output"] * (-a["self"]).sigmoid(),
-    "aten::_safe_softmax": lambda a: a["self"].softmax(a["dim"]).masked_fill(
-        (a["self"] == -math.inf).all(a["dim"], True), 0
-    ),
+    "aten::_safe_softmax": lambda a: a["self"]
+    .softmax(a["dim"])
+    .masked_fill((a["self"] == -math.inf).all(a["dim"], True), 0),
     # Only a GPU has half_to_float.
     "aten::_softmax": functools.partial(_softmax, torch.softmax),
     "aten::_log_softmax": functools.partial(_softmax, torch.log_softmax),

@@ -10,7 +10,14 @@ import torch
 
 from .. import _settings
 
-_DEVICE_ERRORS = ("CUDA error", "CUBLAS_STATUS", "CUDNN_STATUS", "cuDNN error", "CUFFT_", "CUSOLVER_")
+_DEVICE_ERRORS = (
+    "CUDA error",
+    "CUBLAS_STATUS",
+    "CUDNN_STATUS",
+    "cuDNN error",
+    "CUFFT_",
+    "CUSOLVER_",
+)
 
 _forced_tf32: bool | None = None
 
