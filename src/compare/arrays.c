@@ -7,7 +7,8 @@
 #define TF32_SHARE 0x1p-8
 /* Two results are about as imprecise when their errors are within this ratio. */
 #define LIKE_ERRORS 8
-#define LIKE_ERRORS_OF_HALVES 2
+/* One side is the wrong one when it is so many times as far off. */
+#define CLEAR_RATIO 2
 /* Elements so many times larger than all that differ are masks, whose errors say nothing. */
 #define MASK_RATIO 1e6
 #define LOST_SHARE 0.1
@@ -260,9 +261,9 @@ static bool are_both_imprecise(const struct bound *b)
 	}
 	if (isinf(errors[0] + errors[1]) || errors[0] + errors[1] == 0)
 		return false;
+	/* In a narrow type, a unit of the largest element is as large as many a fault. */
 	if (rk_dtype_size(dtype) <= 2)
-		return fmax(errors[0], errors[1]) <=
-		       LIKE_ERRORS_OF_HALVES * fmin(errors[0], errors[1]);
+		largest = 0;
 	return fmax(errors[0], errors[1]) <=
 	       LIKE_ERRORS * (fmin(errors[0], errors[1]) + rk_dtype_epsilon(dtype) * largest);
 }
@@ -276,9 +277,9 @@ static struct rk_opinion opinion_on(const struct rk_pair *pair, const struct rk_
 	double expected = rk_gap_between(rk_dtype_value(dtype, worst.expected), rounded);
 	double actual = rk_gap_between(rk_dtype_value(dtype, worst.actual), rounded);
 
-	if (expected > LIKE_ERRORS_OF_HALVES * actual)
+	if (expected > CLEAR_RATIO * actual)
 		return (struct rk_opinion){RK_EXPECTED_IS_WRONG, exact};
-	if (actual > LIKE_ERRORS_OF_HALVES * expected)
+	if (actual > CLEAR_RATIO * expected)
 		return (struct rk_opinion){RK_ACTUAL_IS_WRONG, exact};
 	return (struct rk_opinion){RK_BOTH_ARE_WRONG, exact};
 }

@@ -292,9 +292,31 @@ static bool is_false_pair(const struct rk_op_match *m)
 	return true;
 }
 
+/* A release may spell out a default. The reference's op is tried with the run's arguments. */
+static int try_arguments(struct rk_op_match *m)
+{
+	struct rk_event mixed = *reference_of(m);
+	struct rk_op_trial trial;
+	int rc;
+
+	if (!m->argument.text.message[0] || m->culprit.source != RK_FROM_DRIFT ||
+	    rk_is_summary_match(m) || !rk_is_runnable(&mixed))
+		return 0;
+	mixed.op.call = m->halves[RK_RUN].event.op.call;
+	mixed.id = ~mixed.id;
+	rc = rk_try_op(&trial, m->walk->python,
+		       (struct rk_recorded_op){rk_trace_of(m->walk, RK_REF), &mixed}, &m->rules,
+		       m->walk->err);
+	if (rc == 0 && trial.run.state == RK_OP_RAN && ruling_of(&trial) != RK_WRONG)
+		m->argument.text.message[0] = '\0';
+	rk_op_trial_free(&trial);
+	return rc;
+}
+
 int rk_decide_op(struct rk_op_match *m, bool *is_detour)
 {
 	bool is_note = reference_of(m)->kind != RK_EVENT_OP;
+	int rc;
 
 	if (m->culprit.source == RK_FROM_NOWHERE && may_pass_garbage_on(reference_of(m)))
 		m->culprit.source = RK_FROM_DRIFT;
@@ -302,8 +324,8 @@ int rk_decide_op(struct rk_op_match *m, bool *is_detour)
 		return is_note ? 0 : pass(m, &m->outputs);
 	if (is_note)
 		return m->culprit.source == RK_FROM_DETOUR ? rk_blame_op_inputs(m) : 0;
-	if ((*is_detour = is_false_pair(m)))
-		return 0;
+	if ((rc = try_arguments(m)) < 0 || (*is_detour = is_false_pair(m)))
+		return rc;
 	if (m->culprit.source != RK_FROM_DRIFT || m->argument.text.message[0])
 		return rk_blame_op_inputs(m);
 	if (m->has_inexact_kernels)

@@ -14,9 +14,10 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "pytorch"))
-from support import FIXTURES, PLANTING, SOURCE, TRAIN, check, record, replay  # noqa: E402
+from support import FIXTURES, NEW, PLANTING, SOURCE, TRAIN, check, record, replay  # noqa: E402
 
-NEW, OLDER = (SOURCE / f"build/models-{each}/bin/python" for each in ("2.14.1", "2.4.0"))
+# There is no torchvision for the newest release yet, and timm needs that.
+WITH_MODELS, OLDER = (SOURCE / f"build/models-{each}/bin/python" for each in ("2.10.0", "2.4.0"))
 PROGRAMS = {
     "conv": (TRAIN, "conv", "--steps", 20),
     "transformer": (TRAIN, "transformer", "--steps", 20),
@@ -57,8 +58,10 @@ def check_under(setting, *program):
 def count_alarms():
     totals = collections.Counter()
     for name, program in PROGRAMS.items():
-        record(NEW, *program)
+        python = NEW if program[0] == TRAIN else WITH_MODELS
+        record(python, *program)
         for label, setting in SETTINGS.items():
+            setting = setting if setting.python == OLDER else setting._replace(python=python)
             for verb, verdict in (
                 ("replay", replay_under(setting)),
                 ("check", check_under(setting, *program)),

@@ -108,6 +108,20 @@ def test_changes_to_the_program_are_told_from_faults():
     assert first_with()["file"] == "data.npy"
 
 
+def test_a_default_that_is_spelled_out_is_no_change():
+    text = """
+    import sys
+    x = torch.randn(1, 1, 64, 64) * 30
+    x = x.softmax(3) * 3000 - 50
+    scale = float(sys.argv[1]) or None
+    torch.nn.functional.scaled_dot_product_attention(x / 100, x, x, scale=scale)
+    """
+    record(OLDER, script(text), 0)
+    assert_whole(check(OLDER, "script.py", 0.125, ATEN_CPU_CAPABILITY="default"))
+    verdict = check(OLDER, "script.py", 0.25, status=DIVERGED, ATEN_CPU_CAPABILITY="default")
+    assert "scale is 0.25, and was null" in verdict["first_divergence"]["error"]
+
+
 def test_reading_empty_memory_is_named_and_leaving_it_alone_is_not():
     text = """
     import ctypes, sys

@@ -19,7 +19,8 @@ def _run_after_loading(spec: ModuleSpec, action: Action) -> None:
 
     def exec_module(module: ModuleType) -> None:
         original(module)
-        if module.__name__ == spec.name and _waiting.pop(spec.name, None):
+        if module.__name__ == spec.name and spec.name in _waiting:
+            del _waiting[spec.name]
             action(module)
 
     loader.exec_module = exec_module

@@ -140,7 +140,7 @@ MODE = Mode()
 
 
 def _shield(disable: Callable[[Any], Any]) -> None:
-    Mode.__torch_dispatch__ = disable(_dispatch)  # type: ignore[method-assign]
+    Mode.__torch_dispatch__ = disable(_dispatch)
 
 
 compiled.on_first_use(_shield)

@@ -119,7 +119,7 @@ _current_task = getattr(torch._C, "_current_graph_task_id", _task_by_frames)
 def _backward_place() -> Place:
     """That of the forward op, unless the program's own code is running."""
     source, module = _walk(True)
-    node = _current_node()
+    node: Any = _current_node()
     sequence = node._sequence_nr() if hasattr(node, "_sequence_nr") else -1
     forward = _forwards.get(sequence % _REMEMBERED_NODES)
     if forward and forward[0] == sequence:
