@@ -24,7 +24,7 @@ enum rk_op_state {
 	RK_OP_IMPOSSIBLE, /* a gap */
 };
 
-/* doc/pytorch.md says what the last two are for. */
+/* doc/pytorch-judging.md says what the last two are for. */
 enum rk_variant {
 	RK_AS_RECORDED,
 	RK_CONTIGUOUS,

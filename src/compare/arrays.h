@@ -1,6 +1,6 @@
 /*
  * Decides whether two results of an op differ by more than rounding: bits first, then a quick rule
- * for each element, then a referee in float64. doc/pytorch.md has the rules.
+ * for each element, then a referee in float64. doc/pytorch-judging.md has the rules.
  */
 #ifndef RK_COMPARE_ARRAYS_H
 #define RK_COMPARE_ARRAYS_H

@@ -307,7 +307,7 @@ static int try_arguments(struct rk_op_match *m)
 	rc = rk_try_op(&trial, m->walk->python,
 		       (struct rk_recorded_op){rk_trace_of(m->walk, RK_REF), &mixed}, &m->rules,
 		       m->walk->err);
-	if (rc == 0 && trial.run.state == RK_OP_RAN && ruling_of(&trial) != RK_WRONG)
+	if (rc == 0 && trial.run.state == RK_OP_RAN && ruling_of(&trial) <= RK_CLOSE)
 		m->argument.text.message[0] = '\0';
 	rk_op_trial_free(&trial);
 	return rc;

@@ -1,4 +1,4 @@
-/* The inside of a comparison of two runs' ops. doc/pytorch.md has its rules. */
+/* The inside of a comparison of two runs' ops. doc/pytorch-judging.md has its rules. */
 #ifndef RK_DIFF_OPS_H
 #define RK_DIFF_OPS_H
 

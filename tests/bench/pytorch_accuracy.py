@@ -87,7 +87,8 @@ def count_found(kind, dtype):
     """Every op has a fault of its own here, since a replay tries each alone."""
     faults, found = collections.Counter(), collections.Counter()
     for model in ("conv", "transformer"):
-        record(NEW, PLANTING, kind, TRAIN, model, "--steps", 3, "--seed", 7, "--dtype", dtype)
+        program = (TRAIN, model, "--steps", 3, "--seed", 7, "--dtype", dtype)
+        record(NEW, PLANTING, kind, *program, PLANT_IN=dtype)
         faults.update(fault["name"] for fault in planted())
         for each in replay_under(FAULTS_SETTING)["divergences"]:
             found[each["name"]] += each["count"]

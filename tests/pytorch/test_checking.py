@@ -111,10 +111,11 @@ def test_changes_to_the_program_are_told_from_faults():
 def test_a_default_that_is_spelled_out_is_no_change():
     text = """
     import sys
-    x = torch.randn(1, 1, 64, 64) * 30
-    x = x.softmax(3) * 3000 - 50
+    x = torch.randn(1, 1, 64, 64)
+    rounding = x.softmax(3).sum(3, keepdim=True) - 1
+    x = x + rounding * 1e5
     scale = float(sys.argv[1]) or None
-    torch.nn.functional.scaled_dot_product_attention(x / 100, x, x, scale=scale)
+    torch.nn.functional.scaled_dot_product_attention(x, x, x, scale=scale)
     """
     record(OLDER, script(text), 0)
     assert_whole(check(OLDER, "script.py", 0.125, ATEN_CPU_CAPABILITY="default"))

@@ -1,4 +1,4 @@
-"""The ways in which an op's inputs are varied. doc/pytorch.md says what each is for."""
+"""The ways in which an op's inputs are varied. doc/pytorch-judging.md says why."""
 
 from __future__ import annotations
 
