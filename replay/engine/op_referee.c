@@ -40,6 +40,7 @@ static bool take_output(struct account *account, const struct rk_pair *pair,
 	for (uint64_t i = 0; i < pair->region.count; i++) {
 		double value = ((const double *)output->elements.data)[i];
 
+		value = pair->lacks_signs ? fabs(value) : value;
 		if (is_first)
 			account->values[i] = value;
 		else

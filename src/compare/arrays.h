@@ -11,9 +11,10 @@
 enum rk_ruling {
 	RK_EQUAL,
 	RK_CLOSE,
-	RK_CANCELLED, /* far apart, but that is the rounding of much larger terms */
-	RK_IMPRECISE, /* both are about as far from the referee */
-	RK_TIED,      /* they chose differently among equal elements */
+	RK_CANCELLED,	/* far apart, but that is the rounding of much larger terms */
+	RK_IMPRECISE,	/* both are about as far from the referee */
+	RK_TIED,	/* they chose differently among equal elements */
+	RK_OTHER_SIGNS, /* of eigenvectors and the like */
 	RK_BY_TF32,
 	RK_WRONG,
 };
@@ -39,6 +40,7 @@ struct rk_pair {
 	struct rk_buf actual;
 	struct rk_line misfit; /* the actual type, if it is another. Then there are no elements */
 	enum rk_ruling ruling;
+	bool lacks_signs; /* the elements have been made their magnitudes */
 	struct rk_tally tally;
 	struct rk_difference difference;
 	struct rk_opinion opinion;
@@ -67,7 +69,10 @@ void rk_pair_free(struct rk_pair *pair);
 
 /* ties.c */
 
-/* Rules two results of argmax, topk and the like tied, if they point to equal elements of `op`. */
+/*
+ * For a wrong pair that `op` is free to choose: the indexes of argmax, topk and the like, which may
+ * point to equal elements, and the vectors of a decomposition, which lose their signs.
+ */
 int rk_rule_on_ties(struct rk_pair *pair, struct rk_trace *trace, const struct rk_event *op,
 		    struct rk_error *err);
 

@@ -117,6 +117,8 @@ static const char *instability_of(enum rk_ruling ruling)
 		return "is imprecise on both sides: they are about as far from the float64 result";
 	case RK_TIED:
 		return "chooses differently among equal elements";
+	case RK_OTHER_SIGNS:
+		return "has vectors of other signs, which are just as right";
 	default:
 		return NULL;
 	}

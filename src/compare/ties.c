@@ -1,4 +1,4 @@
-/* Two devices may choose differently among equal elements, and both be right. */
+/* Some results are not unique, so two devices may choose differently and both be right. */
 #include "compare/arrays.h"
 
 #include "trace/tensor.h"
@@ -90,6 +90,32 @@ static bool point_to_equals(const struct rk_pair *pair, const struct rk_buf *val
 	return true;
 }
 
+static bool has_free_signs(const struct rk_event *op, const struct rk_pair *pair)
+{
+	const struct rk_tensor *output = rk_tensor_named(&op->op.outputs, pair->region.name);
+
+	if (!output || output->form != RK_FORM_PLAIN || !rk_may_appeal(pair))
+		return false;
+	if (rk_streq(op->name, "aten::_linalg_svd"))
+		return !rk_streq(output->name, "out[1]");
+	return rk_streq(op->name, "aten::_linalg_eigh") && rk_streq(output->name, "out[1]");
+}
+
+static void rule_without_signs(struct rk_pair *pair)
+{
+	unsigned size = rk_dtype_size(pair->region.dtype);
+	struct rk_tally tally = pair->tally;
+
+	for (size_t last = size - 1; last < pair->expected.size; last += size) {
+		pair->expected.data[last] &= INT8_MAX;
+		pair->actual.data[last] &= INT8_MAX;
+	}
+	pair->lacks_signs = true;
+	rk_rule_quickly(pair);
+	pair->ruling = pair->ruling == RK_WRONG ? RK_WRONG : RK_OTHER_SIGNS;
+	pair->tally = tally;
+}
+
 int rk_rule_on_ties(struct rk_pair *pair, struct rk_trace *trace, const struct rk_event *op,
 		    struct rk_error *err)
 {
@@ -98,6 +124,8 @@ int rk_rule_on_ties(struct rk_pair *pair, struct rk_trace *trace, const struct r
 	struct axes axes;
 	int rc;
 
+	if (pair->expected.size && has_free_signs(op, pair))
+		rule_without_signs(pair);
 	if (pair->region.dtype != RK_I64 || !pair->expected.size ||
 	    pair->allowance.tolerance.exact || !input || !rk_has_contents(input) ||
 	    !rk_shape_count(&input->shape))

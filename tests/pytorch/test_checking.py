@@ -135,6 +135,8 @@ def test_reading_empty_memory_is_named_and_leaving_it_alone_is_not():
     torch.addmm(garbage(), ones, ones, beta=0)
     torch.neg(ones, out=garbage())
     garbage().index_fill_(0, torch.tensor([1]), 2)[1].sum()
+    torch.ops.aten.rrelu_with_noise(-ones, garbage(), 0.1, 0.3, False)
+    torch.ops.aten.rrelu_with_noise(-ones, garbage(), 0.1, 0.3, True)
     garbage().add(ones)
     """
     record(OLDEST, script(text), 66)

@@ -141,6 +141,8 @@ def test_imprecise_ops_and_ties_are_no_divergence():
         images = torch.randn(64, 4, 128, 128).to(memory_format=torch.channels_last) + 3
         torch.nn.BatchNorm2d(4)(images)
         torch.randn(64, 300).bfloat16().softmax(1)
+        scores = torch.randn(9, 1, 5, requires_grad=True).log_softmax(2)
+        torch.nn.functional.ctc_loss(scores, torch.tensor([[1, 2]]), [9], [2]).backward()
         torch.randn(64, 300).half() @ torch.randn(300, 64).half()
         """),
     )
@@ -160,6 +162,22 @@ def test_another_choice_among_equals_is_told_from_a_wrong_one():
     assert [step["name"] for step in replay(python=OLDER)["unstable"]] == ["aten::argmax"]
     record(OLDER, "script.py", 2)
     assert replay(python=OLDER, status=DIVERGED)["first_divergence"]["name"] == "aten::argmax"
+
+
+def test_singular_vectors_may_have_other_signs():
+    text = """
+    import sys
+    matrix = torch.randn(5, 5)
+    left, values, right = torch.linalg.svd(matrix)
+    results = (left * -float(sys.argv[1]), values, -right)
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("_linalg_svd", lambda *arguments, **more: results, "CPU")
+    torch.linalg.svd(matrix)
+    """
+    record(OLDER, script(text), 1)
+    assert [step["name"] for step in replay(python=OLDER)["unstable"]] == ["aten::_linalg_svd"]
+    record(OLDER, "script.py", 1.01)
+    assert replay(python=OLDER, status=DIVERGED)["first_divergence"]["buffer"] == "out[0]"
 
 
 def test_operators_of_a_gpu_have_stand_ins():

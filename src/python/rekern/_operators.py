@@ -56,6 +56,9 @@ _BATCH_NORMS = _names(
     "batch_norm_gather_stats_with_counts"
 )
 
+# So do these with `noise`.
+_RANDOM_SLOPES = _names("rrelu_with_noise rrelu_with_noise_")
+
 # Workspaces, and results that only the operator's own backward can make sense of.
 _OPAQUE_ARGUMENTS = frozenset(
     "workspace reserve reserveSpace dropout_state philox_seed philox_offset rng_state unused "
@@ -70,6 +73,9 @@ _FIRST_OPAQUE_RESULT = {
     "aten::_embedding_bag": 1,
     "aten::_embedding_bag_forward_only": 1,
     "aten::_flash_attention_forward": 1,
+    "aten::_linalg_det": 1,
+    "aten::_linalg_slogdet": 2,
+    "aten::_linalg_solve_ex": 1,
     "aten::_native_batch_norm_legit_no_training": 1,
     "aten::_scaled_dot_product_cudnn_attention": 1,
     "aten::_scaled_dot_product_efficient_attention": 1,
@@ -153,6 +159,8 @@ class Operator:
             return OPAQUE
         if self.name in _NOT_READING_SELF and argument.name == "self":
             return UNREAD
+        if self.name in _RANDOM_SLOPES and argument.name == "noise":
+            return UNREAD
         return UNREAD if self.is_own and argument.kwarg_only and _is_written(argument) else 0
 
     def _find_written(self, schema: Any) -> list[str]:
@@ -164,7 +172,9 @@ class Operator:
             if _is_written(each) and each.alias_info.before_set not in returned
         ]
         if self._is_batch_norm:
-            written += [name for name in _RUNNING_STATISTICS if name not in written]
+            written += [n for n in _RUNNING_STATISTICS if n in self.names and n not in written]
+        if self.name in _RANDOM_SLOPES:
+            written = ["noise"]
         return written
 
     def input_flags(self, arguments: dict[str, Any]) -> dict[str, int]:
@@ -186,8 +196,10 @@ class Operator:
                 for name, tensor in tensors_in(f"out[{index}]", item)
             ]
         for written in self._written:
+            is_unused = written == "noise" and not arguments.get("training")
+            flags = OPAQUE if is_unused else self._flags[written] & OPAQUE
             tensors = tensors_in("out." + written, arguments.get(written))
-            found += [(name, tensor, self._flags[written] & OPAQUE) for name, tensor in tensors]
+            found += [(name, tensor, flags) for name, tensor in tensors]
         return found
 
 
@@ -217,9 +229,8 @@ def extension_outputs(arguments: dict[str, Any], result: Any) -> list[tuple[str,
 
 def really_draws(arguments: dict[str, Any]) -> bool:
     """Attention and dropout have the tag of random operators even when they are switched off."""
-    for switch in ("train", "training"):
-        if arguments.get(switch) is False:
-            return False
+    if arguments.get("train") is False or ("noise" in arguments and not arguments.get("training")):
+        return False
     if "query" in arguments or "dropout" in arguments:
         return bool(arguments.get("dropout_p") or arguments.get("dropout"))
     return True

@@ -112,6 +112,12 @@ def _lstm_backward(a: Arguments) -> Any:
     return _gradients(functools.partial(_lstm, a), _lstm_tensors(a), gradients)
 
 
+def _ctc_loss_backward(a: Arguments) -> Any:
+    names = ("targets", "input_lengths", "target_lengths", "blank", "zero_infinity")
+    rest = [a[name] for name in names if name in a]
+    return _gradients(lambda x: aten._ctc_loss(x, *rest), [a["log_probs"]], [a["grad"]])
+
+
 def _softmax(function: Any, a: Arguments) -> Any:
     return function(a["self"], a["dim"])
 
@@ -129,6 +135,7 @@ STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     "aten::miopen_batch_norm_backward": _batch_norm_backward,
     "aten::mkldnn_rnn_layer": lambda a: _lstm(a, *_lstm_tensors(a)),
     "aten::mkldnn_rnn_layer_backward": _lstm_backward,
+    "aten::_ctc_loss_backward": _ctc_loss_backward,
     "aten::log_sigmoid_backward": lambda a: a["grad_output"] * (-a["self"]).sigmoid(),
     "aten::_safe_softmax": lambda a: a["self"]
     .softmax(a["dim"])
