@@ -17,6 +17,7 @@ struct hearing {
 	struct rk_python *python;
 	struct rk_recorded_op op;
 	bool may_use_tf32;
+	double jitter;
 	struct account *accounts; /* one for each pair. Those of other pairs are empty */
 	struct rk_error *err;
 };
@@ -71,7 +72,8 @@ static int take_run(struct hearing *h, const struct rk_op_run *run)
 static int run_once(struct hearing *h, unsigned number)
 {
 	struct rk_op_run run;
-	int rc = rk_python_run(&run, h->python, h->op, RK_IN_DOUBLE, number, h->err);
+	int rc = rk_python_run(&run, h->python, h->op,
+			       (struct rk_way){RK_IN_DOUBLE, number, h->jitter}, h->err);
 
 	if (rc == 0 && run.state != RK_OP_RAN)
 		rk_error_set(&h->pairs->no_referee, "%s", run.text.message);
@@ -86,7 +88,8 @@ static void rule(struct hearing *h, unsigned runs, bool is_last)
 {
 	for (size_t i = 0; i < h->pairs->list.count; i++) {
 		struct rk_pair *pair = &h->pairs->list.items[i];
-		struct rk_truth truth = {h->accounts[i].values, h->accounts[i].changes, runs};
+		struct rk_truth truth = {h->accounts[i].values, h->accounts[i].changes, runs,
+					 h->jitter};
 
 		if (!rk_may_appeal(pair))
 			continue;
@@ -96,10 +99,18 @@ static void rule(struct hearing *h, unsigned runs, bool is_last)
 	}
 }
 
+/*
+ * The jitter is as large as the error that is allowed. A smaller one would have to be scaled up,
+ * and so would the jump of an op such as floor.
+ */
 static int hear(struct hearing *h)
 {
 	int rc = 0;
 
+	h->jitter = rk_quick_share(RK_F32);
+	RK_EACH(pair, &h->pairs->list)
+		if (rk_may_appeal(pair))
+			h->jitter = fmax(h->jitter, rk_quick_share(pair->region.dtype));
 	for (unsigned number = 0; number <= MOST_RUNS && has_issues(h); number++) {
 		if ((rc = run_once(h, number)) < 0 || h->pairs->no_referee.message[0])
 			break;

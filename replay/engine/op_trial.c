@@ -71,7 +71,7 @@ static int try_variant(struct rk_op_trial *trial, const struct attempt *a, enum 
 	int rc;
 
 	*trial = (struct rk_op_trial){0};
-	rc = rk_python_run(&trial->run, a->python, a->op, variant, 0, a->err);
+	rc = rk_python_run(&trial->run, a->python, a->op, (struct rk_way){variant}, a->err);
 	if (rc < 0 || trial->run.state != RK_OP_RAN)
 		return rc;
 	if (!trial->run.outputs.count && has_results(op)) {
@@ -85,6 +85,10 @@ static int try_variant(struct rk_op_trial *trial, const struct attempt *a, enum 
 		if (rc == 0 && recorded && rk_has_contents(recorded))
 			rc = compare_output(&trial->pairs, a, recorded, output);
 	}
+	RK_EACH(recorded, &op->outputs.list)
+		if (!rk_output_named(&trial->run, recorded->name) &&
+		    !rk_note_absence(&trial->pairs, a->rules, recorded))
+			rc = rk_no_memory(a->err);
 	if (rc < 0 || rk_worst_ruling(&trial->pairs) != RK_WRONG)
 		return rc;
 	return rk_hear_op_referee(&trial->pairs, a->python, a->op, op->may_use_tf32, a->err);

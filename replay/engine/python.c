@@ -214,11 +214,12 @@ bool rk_is_at_home(const struct rk_python *python, struct rk_recorded_op op)
 	return rk_draw_alike(recorded, &python->device);
 }
 
-static int request(struct rk_python *python, struct rk_recorded_op op, enum rk_variant variant,
-		   unsigned number, struct rk_error *err)
+static int request(struct rk_python *python, struct rk_recorded_op op, struct rk_way way,
+		   struct rk_error *err)
 {
 	static const char *const names[] = {"recorded", "contiguous", "double"};
-	json_t *message = json_pack("{ss si}", "variant", names[variant], "number", (int)number);
+	json_t *message = json_pack("{ss si sf}", "variant", names[way.variant], "number",
+				    (int)way.number, "jitter", way.jitter);
 
 	if (python->loaded_trace == op.trace && python->loaded_event == op.event->id)
 		return rk_wire_send(python->child.socket, message);
@@ -238,7 +239,7 @@ static double time_limit(const struct rk_python *python, const struct rk_event *
 }
 
 int rk_python_run(struct rk_op_run *run, struct rk_python *python, struct rk_recorded_op op,
-		  enum rk_variant variant, unsigned number, struct rk_error *err)
+		  struct rk_way way, struct rk_error *err)
 {
 	double seconds = time_limit(python, op.event);
 	json_t *reply = NULL;
@@ -247,7 +248,7 @@ int rk_python_run(struct rk_op_run *run, struct rk_python *python, struct rk_rec
 	*run = (struct rk_op_run){RK_OP_IMPOSSIBLE, python->obstacle};
 	if (rc < 0 || !python->child.pid)
 		return rc;
-	if ((rc = request(python, op, variant, number, err)) == 0)
+	if ((rc = request(python, op, way, err)) == 0)
 		rc = rk_wire_receive(&reply, run, python->child.socket, seconds);
 	json_decref(reply);
 	if (rc == RK_EIO) {

@@ -31,6 +31,12 @@ enum rk_variant {
 	RK_IN_DOUBLE,
 };
 
+struct rk_way {
+	enum rk_variant variant;
+	unsigned number; /* in double, the runs from 1 on have jitter */
+	double jitter;	 /* the share by which that moves an input */
+};
+
 struct rk_op_output {
 	struct rk_tensor tensor; /* row-major, without contents */
 	struct rk_buf elements;
@@ -69,9 +75,9 @@ struct rk_python {
 
 /* When that fails, `obstacle` says why. It is an error only if this Python is required. */
 int rk_python_start(struct rk_python *python, struct rk_error *err);
-/* `number` counts the runs of one variant. Free the run even after an error. */
+/* Free the run even after an error. */
 int rk_python_run(struct rk_op_run *run, struct rk_python *python, struct rk_recorded_op op,
-		  enum rk_variant variant, unsigned number, struct rk_error *err);
+		  struct rk_way way, struct rk_error *err);
 /* Whether the op would run on the kind of device that it was recorded on. */
 bool rk_is_at_home(const struct rk_python *python, struct rk_recorded_op op);
 /* Ends it, and names it in the verdict if it has run. */

@@ -205,7 +205,8 @@ int rk_arg_device(struct rk_target *target, const struct rk_args *args, struct r
 	rc = rk_target_find(target, rk_arg(args, "device"), err);
 
 	if (rc == 0 && target->chosen_by_default && target->spec.is_cpu)
-		rk_say("there is no GPU, so the device is %s (emulated)",
+		rk_say("there is no GPU, so the device is %s (emulated), and ops run on the "
+		       "processor",
 		       rk_device_spec_name(&target->spec).text);
 	else if (rc == 0 && target->chosen_by_default)
 		rk_say("the device is cuda:0");

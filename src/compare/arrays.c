@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-/* The size of the referee's jitter, and so the unit of its changes. */
-#define JITTER 0x1p-23
 #define TF32_SHARE 0x1p-8
 /* Two results are about as imprecise when their errors are within this ratio. */
 #define LIKE_ERRORS 8
@@ -95,7 +93,7 @@ static inline double size_at(const struct bound *b, uint64_t index)
 
 	if (!b->truth)
 		return fabs(value_at(b->pair->region.dtype, &b->pair->expected, index));
-	change = sqrt(b->truth->changes[index] / b->truth->runs) / JITTER;
+	change = sqrt(b->truth->changes[index] / b->truth->runs) / b->truth->jitter;
 	return fabs(b->truth->values[index]) + (isfinite(change) ? change : 0);
 }
 

@@ -15,6 +15,7 @@ enum rk_ruling {
 	RK_IMPRECISE,	/* both are about as far from the referee */
 	RK_TIED,	/* they chose differently among equal elements */
 	RK_OTHER_SIGNS, /* of eigenvectors and the like */
+	RK_REORDERED,	/* by an op that was asked for no order */
 	RK_BY_TF32,
 	RK_WRONG,
 };
@@ -51,6 +52,7 @@ struct rk_truth {
 	const double *values;
 	const double *changes; /* squared, and summed over so many runs with jitter */
 	unsigned runs;
+	double jitter; /* the share by which that moved the inputs */
 };
 
 /* These three set the ruling. The first also sets the tally, and comes before the others. */

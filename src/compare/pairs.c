@@ -36,16 +36,35 @@ bool rk_is_output_ignored(const struct rk_op_rules *rules, const struct rk_tenso
 	return allowance_of(rules, &region).ignored;
 }
 
+static void make_misfit(struct rk_pair *pair, struct rk_line words)
+{
+	pair->misfit = words;
+	pair->difference.region = pair->region;
+	pair->ruling = RK_WRONG;
+	pair->tally = (struct rk_tally){.count = 1, .furthest = INFINITY, .errors = INFINITY};
+}
+
 bool rk_fit_pair(struct rk_pair *pair, const struct rk_tensor *expected,
 		 const struct rk_tensor *actual)
 {
 	if (expected->dtype == actual->dtype && rk_shapes_equal(&expected->shape, &actual->shape))
 		return true;
-	pair->misfit = rk_tensor_line(actual);
-	pair->difference.region = pair->region;
-	pair->ruling = RK_WRONG;
-	pair->tally = (struct rk_tally){.count = 1, .furthest = INFINITY, .errors = INFINITY};
+	make_misfit(pair, rk_tensor_line(actual));
 	return false;
+}
+
+bool rk_note_absence(struct rk_pairs *pairs, const struct rk_op_rules *rules,
+		     const struct rk_tensor *expected)
+{
+	uint32_t kind = rules->event->op.kind;
+	struct rk_pair *pair;
+
+	if ((kind != RK_OP_MARKED && kind != RK_OP_EXTENSION) || !rk_has_contents(expected) ||
+	    rk_is_output_ignored(rules, expected))
+		return true;
+	if ((pair = rk_add_pair(pairs, rules, expected)))
+		make_misfit(pair, (struct rk_line){"absent"});
+	return pair;
 }
 
 enum rk_ruling rk_worst_ruling(const struct rk_pairs *pairs)
@@ -119,6 +138,8 @@ static const char *instability_of(enum rk_ruling ruling)
 		return "chooses differently among equal elements";
 	case RK_OTHER_SIGNS:
 		return "has vectors of other signs, which are just as right";
+	case RK_REORDERED:
+		return "is in another order, and the op was asked for none";
 	default:
 		return NULL;
 	}

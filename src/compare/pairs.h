@@ -26,6 +26,11 @@ bool rk_is_output_ignored(const struct rk_op_rules *rules, const struct rk_tenso
 bool rk_fit_pair(struct rk_pair *pair, const struct rk_tensor *expected,
 		 const struct rk_tensor *actual);
 
+/* For an output that a run lacks. That is wrong, unless releases of PyTorch differ in it. False
+ * when out of memory. */
+bool rk_note_absence(struct rk_pairs *pairs, const struct rk_op_rules *rules,
+		     const struct rk_tensor *expected);
+
 enum rk_ruling rk_worst_ruling(const struct rk_pairs *pairs);
 /* The largest distance, as a share of the larger norm. */
 double rk_pairs_share(const struct rk_pairs *pairs);

@@ -116,6 +116,14 @@ static void rule_without_signs(struct rk_pair *pair)
 	pair->tally = tally;
 }
 
+/* The indexes and counts that go with values in another order are other ones too. */
+static bool has_free_order(const struct rk_event *op, const struct rk_pair *pair)
+{
+	return rk_has_text(op->op.call) && strstr(op->op.call, "\"sorted\":false") &&
+	       !pair->allowance.tolerance.exact && !pair->misfit.text[0] &&
+	       (pair->tally.bag == 0 || !rk_streq(pair->region.name, "out[0]"));
+}
+
 int rk_rule_on_ties(struct rk_pair *pair, struct rk_trace *trace, const struct rk_event *op,
 		    struct rk_error *err)
 {
@@ -124,6 +132,10 @@ int rk_rule_on_ties(struct rk_pair *pair, struct rk_trace *trace, const struct r
 	struct axes axes;
 	int rc;
 
+	if (has_free_order(op, pair)) {
+		pair->ruling = RK_REORDERED;
+		return 0;
+	}
 	if (pair->expected.size && has_free_signs(op, pair))
 		rule_without_signs(pair);
 	if (pair->region.dtype != RK_I64 || !pair->expected.size ||

@@ -44,12 +44,16 @@ static void ask_for_data(struct rk_walk *w, uint64_t step, const char *name)
 		w->verdict->suspects_end = RK_MAX(w->verdict->suspects_end, step + 1);
 }
 
-/* Steps of like threads are told apart by their data, which fails after drift or an early stop. */
+/* Steps of like threads are told apart by their data, which fails after drift or an early stop.
+ * The ops of a pool go to whichever worker is free. */
 static bool may_be_other_worker(const struct rk_walk *w, const struct rk_divergence *d)
 {
+	bool has_ops = w->sides[RK_REF].has_ops;
+
 	return (d->kind == RK_DIVERGENCE_INPUT || d->kind == RK_DIVERGENCE_SEQUENCE) && !d->file &&
-	       (w->sides[RK_REF].has_workers || w->sides[RK_RUN].has_workers) &&
-	       (w->drift > 0 || rk_trace_was_stopped(rk_trace_of(w, RK_REF)) ||
+	       (w->sides[RK_REF].has_workers || w->sides[RK_RUN].has_workers ||
+		(has_ops && w->has_twins)) &&
+	       (has_ops || w->drift > 0 || rk_trace_was_stopped(rk_trace_of(w, RK_REF)) ||
 		rk_trace_was_stopped(rk_trace_of(w, RK_RUN)));
 }
 
@@ -69,8 +73,10 @@ void rk_enter_divergence(struct rk_walk *w, const struct rk_divergence *d)
 
 	if (may_be_other_worker(w, d)) {
 		rk_enter_doubt(w, d->step, d->name,
-			       "it has other data, but several threads launch such steps, and it "
-			       "may be another one's");
+			       w->has_twins ? "it has other data, but several processes make such "
+					      "steps, and it may be another one's"
+					    : "it has other data, but several threads launch such "
+					      "steps, and it may be another one's");
 		return;
 	}
 	entered.may_be_seed = d->kind == RK_DIVERGENCE_INPUT && w->host_drift == 0 &&

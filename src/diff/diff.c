@@ -78,12 +78,21 @@ static void mention_limits(struct rk_verdict *verdict, struct rk_trace *trace)
 			  journal ? "some" : "all");
 }
 
-static int diff_process(struct rk_verdict *verdict, struct rk_trace *reference,
-			struct rk_trace *run, const struct rk_diff_options *options,
-			struct rk_python *python, struct rk_error *err)
+static bool has_twins(const struct rk_set *set, const struct rk_set_member *member)
 {
-	struct rk_walk w = {
-		{{{reference}}, {{run}}}, options, verdict, .python = python, .err = err};
+	RK_EACH(other, &set->members)
+		if (other != member && other->role.rank == member->role.rank &&
+		    first_kernel_of(other->trace) == first_kernel_of(member->trace))
+			return true;
+	return false;
+}
+
+static int diff_process(struct rk_walk w)
+{
+	struct rk_trace *reference = rk_trace_of(&w, RK_REF);
+	struct rk_trace *run = rk_trace_of(&w, RK_RUN);
+	struct rk_verdict *verdict = w.verdict;
+	struct rk_error *err = w.err;
 	int rc;
 
 	if (!verdict->reference.name[0])
@@ -162,8 +171,13 @@ int rk_diff(struct rk_verdict *verdict, const struct rk_set *reference, const st
 
 		verdict->role = member->role;
 		if (partners[i])
-			rc = diff_process(verdict, member->trace, partners[i], options, &python,
-					  err);
+			rc = diff_process(
+				(struct rk_walk){{{{member->trace}}, {{partners[i]}}},
+						 options,
+						 verdict,
+						 .python = &python,
+						 .has_twins = has_twins(reference, member),
+						 .err = err});
 		else if (!options->is_one_rank || has_rank(run, member->role.rank))
 			mention_lone(verdict, member, "this run");
 	}

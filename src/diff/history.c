@@ -86,7 +86,8 @@ static struct rk_item item_of_op(const struct rk_event *event)
 	struct rk_item item = {hash_of(event->name), .thread = event->thread,
 			       .family = is_note ? RK_DOWNLOADS : RK_STEPS};
 
-	if (data->list.count && event->op.kind != RK_OP_EXTENSION)
+	if (data->list.count &&
+	    (is_note || event->op.kind == RK_OP_OPERATOR || event->op.kind == RK_OP_COMPILED))
 		item.name = rk_mix(item.name, hash_of(rk_tensor_line(&data->list.items[0]).text));
 	if (data->list.count && is_note)
 		item.name = rk_mix(item.name, hash_of(data->list.items[0].name));

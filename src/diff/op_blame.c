@@ -111,9 +111,15 @@ static int blame_other_path(const struct rk_op_match *m)
 	}
 	if (input->detours[RK_REF] || input->detours[RK_RUN])
 		return blame_detour(m);
+	if (input->lineage == RK_MAY_BE_FEEDBACK && m->walk->host_drift > 0) {
+		doubt(m, "it is given another tensor, or another part of one. The host may have "
+			 "chosen that by "
+			 "results that had drifted apart");
+		return 0;
+	}
 	d.cause = "input";
 	rk_error_set(&d.error, "its input %s is %s", d.difference.region.name, d.manner.text);
-	rk_error_set(&d.evidence, "the program passed the result of another op");
+	rk_error_set(&d.evidence, "the program passed another tensor, or another part of one");
 	return rk_enter_unless_file(m->walk, &d);
 }
 

@@ -93,6 +93,9 @@ int rk_pair_outputs(struct rk_op_match *m)
 			expected, rk_tensor_named(results_of(&m->halves[RK_RUN]), expected->name)};
 		struct rk_pair *pair;
 
+		if (!tensors[RK_RUN] && !m->halves[RK_RUN].event.ending.run_error &&
+		    !rk_note_absence(&m->outputs, &m->rules, expected))
+			return rk_no_memory(m->walk->err);
 		if (rc < 0 || !tensors[RK_RUN] || !rk_has_contents(expected) ||
 		    !rk_has_contents(tensors[RK_RUN]) ||
 		    rk_are_same_tensor(expected, tensors[RK_RUN]) || is_left_alone(m, tensors) ||

@@ -11,6 +11,9 @@
 struct writer {
 	enum rk_author author;
 	uint32_t item;
+	uint32_t output; /* a hash of its name */
+	uint32_t layout; /* the same of its strides */
+	uint64_t place;	 /* of the element in that */
 };
 
 static struct rk_hash key_of(const struct rk_tensor *ref, const struct rk_tensor *run)
@@ -36,16 +39,16 @@ void rk_remember_results(const struct rk_op_match *m)
 
 /* The ledgers */
 
+/* `part` and `when` hold the hashes of struct writer. */
 static void mark_tensor(struct rk_history *history, const struct rk_tensor *tensor,
 			enum rk_author author, uint32_t item)
 {
-	struct rk_mark mark = {tensor->address,
-			       tensor->address + rk_tensor_span(tensor),
-			       author,
-			       item,
-			       item,
-			       .shift = -tensor->address};
+	struct rk_mark mark = {tensor->address, tensor->address + rk_tensor_span(tensor), author,
+			       item, .shift = -tensor->address};
 
+	mark.part = rk_hash_text(tensor->name).low;
+	mark.when =
+		rk_hash_bytes(tensor->strides, tensor->shape.rank * sizeof *tensor->strides).low;
 	if (author == RK_BY_STEP && rk_tensor_is_dense(tensor))
 		mark.contents = tensor->contents;
 	if (mark.end > mark.start)
@@ -144,7 +147,8 @@ static struct writer writer_of(const struct rk_op_match *m, enum rk_side_name si
 										: RK_BY_UNSEEN;
 	else if (mark.author == RK_BY_NOBODY || (mark.author == RK_BY_STEP && !holds))
 		mark.author = RK_BY_HOST;
-	return (struct writer){mark.author, mark.item};
+	return (struct writer){mark.author, mark.item, mark.part, mark.when,
+			       rk_place_in(&mark, address)};
 }
 
 /* Detours */
@@ -184,6 +188,17 @@ static bool either_is(const struct writer writers[RK_SIDES], enum rk_author auth
 	return writers[RK_REF].author == author || writers[RK_RUN].author == author;
 }
 
+/* Views are no steps, so it is here that another slice or a transposition shows. */
+static bool is_same_element(const struct rk_walk *w, const struct writer writers[RK_SIDES])
+{
+	const struct writer *ref = &writers[RK_REF];
+	const struct writer *run = &writers[RK_RUN];
+
+	return rk_partner_of(w, RK_RUN, run->item) == ref->item && ref->output == run->output &&
+	       (ref->layout != run->layout || ref->place == run->place) &&
+	       rk_record_of(w, RK_RUN, run->item)->differs;
+}
+
 static enum rk_source source_of(struct rk_other_input *input, struct rk_walk *w,
 				const struct writer writers[RK_SIDES])
 {
@@ -205,9 +220,7 @@ static enum rk_source source_of(struct rk_other_input *input, struct rk_walk *w,
 		return RK_FROM_DETOUR;
 	if (either_is(writers, RK_BY_HOST))
 		return RK_FROM_HOST;
-	return rk_partner_of(w, RK_RUN, writers[RK_RUN].item) == writers[RK_REF].item
-		       ? RK_FROM_DRIFT
-		       : RK_FROM_DETOUR;
+	return is_same_element(w, writers) ? RK_FROM_DRIFT : RK_FROM_DETOUR;
 }
 
 static bool is_no_more_than_drift(const struct rk_other_input *input, const struct rk_walk *w)
@@ -290,8 +303,8 @@ int rk_survey_op_inputs(struct rk_op_match *m)
 		lineage = lineage_of(m, tensors);
 		if (!m->outputs.list.count || rk_are_same_tensor(tensors[RK_REF], tensors[RK_RUN]))
 			continue;
-		if ((known = rk_map_get(&m->walk->results,
-					key_of(tensors[RK_REF], tensors[RK_RUN])))) {
+		known = rk_map_get(&m->walk->results, key_of(tensors[RK_REF], tensors[RK_RUN]));
+		if (known && rk_are_packed_alike(tensors[RK_REF], tensors[RK_RUN])) {
 			memcpy(&share, &known, sizeof share);
 			m->inputs_differ = true;
 			m->drift = fmax(m->drift, share);

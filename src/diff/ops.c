@@ -125,6 +125,8 @@ static void settle(const struct rk_op_match *m)
 	w->drift = fmax(w->drift, share);
 	RK_EACH_SIDE(side) {
 		rk_record_of(w, side, m->halves[side].item)->share = (float)share;
+		rk_record_of(w, side, m->halves[side].item)->differs =
+			rk_worst_ruling(&m->outputs) != RK_EQUAL;
 		rk_mark_results(w, side, &m->halves[side], RK_BY_STEP);
 	}
 	rk_remember_results(m);

@@ -110,7 +110,8 @@ struct rk_walk {
 	double host_rounding;  /* the same for floats alone */
 	RK_VEC(struct rk_shared_memory) shared_memory;
 	struct rk_python *python;
-	struct rk_map results;		       /* see op_sources.c */
+	bool has_twins;	       /* another process of its rank starts with the same step */
+	struct rk_map results; /* see op_sources.c */
 	RK_VEC(struct rk_op_match *) open_ops; /* whose inner steps are being taken */
 	uint64_t recalled;		       /* ops that got the reference's draws */
 	bool has_diverged;

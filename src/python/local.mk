@@ -7,6 +7,7 @@ PYTHON_LAYER = \
 	rekern/_capture/draws.py \
 	rekern/_capture/extensions.py \
 	rekern/_capture/iterations.py \
+	rekern/_capture/methods.py \
 	rekern/_capture/mode.py \
 	rekern/_capture/places.py \
 	rekern/_capture/session.py \

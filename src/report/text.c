@@ -23,7 +23,11 @@ static void print_tensor(FILE *out, const struct rk_verdict *verdict)
 	const struct rk_difference *difference = &d->difference;
 	const struct rk_region *region = &difference->region;
 
-	fprintf(out, "  %s %s", region->name, rk_type_line(region->dtype, &region->shape).text);
+	fprintf(out, "  %s %s", region->name,
+		rk_tensor_line(&(struct rk_tensor){.dtype = region->dtype,
+						   region->form,
+						   .shape = region->shape})
+			.text);
 	if (d->has_elements)
 		fprintf(out, ": %" PRIu64 " of %" PRIu64 " differ, first at %s",
 			difference->mismatches, region->count,

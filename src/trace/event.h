@@ -91,6 +91,7 @@ struct rk_region {
 	enum rk_typed_by typed_by;
 	bool is_tensor;
 	struct rk_shape shape; /* of a tensor */
+	enum rk_form form;
 };
 
 /* What --level summary keeps in place of a region's contents. */

@@ -267,7 +267,8 @@ struct rk_region rk_region_of(const struct rk_tensor *tensor, uint32_t index)
 				   .dtype = tensor->dtype,
 				   .typed_by = RK_TYPED_BY_TRACE,
 				   .is_tensor = true,
-				   .shape = tensor->shape};
+				   .shape = tensor->shape,
+				   .form = tensor->form};
 
 	snprintf(region.name, sizeof region.name, "%s", tensor->name);
 	return region;

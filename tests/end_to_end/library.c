@@ -14,6 +14,8 @@ START_TEST(marked_ops_are_compared_with_their_places)
 	assert_number(r, "first_divergence.iteration", 1);
 	assert_has(sh(1, "rekern diff t.rekern t.check.rekern").out,
 		   "out[0] f32[4,8]: 1 of 32 differ, first at [2,5]");
+	assert_text(check(1, "NOTHING=1", "-- marked host"), "first_divergence.caution",
+		    "here it is absent");
 	assert_has(sh(0, "rekern env t.rekern").out, "solver");
 	assert_has(text_at(replay(125, ""), "gaps.0.text"), "use 'rekern check'");
 }

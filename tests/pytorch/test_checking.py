@@ -108,6 +108,35 @@ def test_changes_to_the_program_are_told_from_faults():
     assert first_with()["file"] == "data.npy"
 
 
+def test_another_view_of_a_tensor_is_other_data():
+    text = """
+    import sys
+    x = torch.randn(8, 8).softmax(1)
+    {"slice": x[4:], "turned": x.t()[:4]}.get(sys.argv[1], x[:4]).exp()
+    (x.t() if sys.argv[1] == "whole" else x).log()
+    """
+    record(OLDEST, script(text), "same")
+    for view, name in (("slice", "aten::exp"), ("turned", "aten::exp"), ("whole", "aten::log")):
+        for capability in ("avx512", "default"):
+            verdict = check(OLDEST, "script.py", view, status=DIVERGED, ATEN_CPU_CAPABILITY=capability)
+            first = verdict["first_divergence"]
+            assert (first["name"], first["kind"]) == (name, "input")
+
+
+def test_work_that_a_pool_deals_out_otherwise_is_no_divergence():
+    text = """
+    import sys, threading
+    def work(number):
+        (torch.full((4,), 2.0) * number).sum()
+    for numbers in sys.argv[1:]:
+        thread = threading.Thread(target=lambda: [work(int(each)) for each in numbers])
+        thread.start()
+        thread.join()
+    """
+    record(OLDEST, script(text), "12", "34")
+    assert check(OLDEST, "script.py", "4", "213", status=None)["first_divergence"] is None
+
+
 def test_a_default_that_is_spelled_out_is_no_change():
     text = """
     import sys

@@ -32,7 +32,7 @@ import filters
 x = torch.linspace(-3, 3, 256).reshape(16, 16).softmax(1)
 x = filters.smooth(x, weight=0.5)
 total = torch.ones(16, 16)
-filters.accumulate(total, x)
+type("Holder", (), {"add": filters.accumulate})().add(total, x)
 print(total[:4].log().sum())
 """
 

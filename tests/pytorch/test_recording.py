@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy
 from support import (
     ERROR,
+    FIXTURES,
     INCONCLUSIVE,
     NEW,
     OLDER,
@@ -179,6 +180,10 @@ GAN = """
 import sys
 parts = [torch.nn.Parameter(torch.ones(1)) for _ in range(3)]
 optimizers = [torch.optim.SGD([part], lr=0.1) for part in parts[: int(sys.argv[1])]]
+try:
+    optimizers[0].step(lambda: 1 / 0)
+except ZeroDivisionError:
+    pass
 for iteration in range(5):
     torch.full((1,), float(iteration)).erf()
     for part, optimizer in zip(parts[:2], optimizers):
@@ -295,6 +300,19 @@ def test_odd_tensors_and_errors_do_not_disturb_the_program():
     verdict = replay(status=INCONCLUSIVE)
     assert "fails here as it did" in verdict["notes"][0]["text"]
     replay("--allow-gaps")
+
+
+def test_the_habits_of_real_programs_give_what_they_gave():
+    def results(said):
+        return [line for line in said.splitlines() if line and not line.startswith("rekern")]
+
+    for python in (NEW, OLDER, OLDEST):
+        habits = (python, "-W", "ignore", FIXTURES / "habits.py")
+        plain = results(run(*habits))
+        assert results(record(*habits)) == plain
+        assert [line.split()[0] for line in plain if "raises" in line] == ["change_after_forward"]
+        verdict = replay("--ignore", "higher_order::*", python=python)
+        assert (verdict["verdict"], verdict["gaps"]) == ("identical", [])
 
 
 def test_python_is_reached_whatever_its_options():

@@ -164,6 +164,38 @@ def test_another_choice_among_equals_is_told_from_a_wrong_one():
     assert replay(python=OLDER, status=DIVERGED)["first_divergence"]["name"] == "aten::argmax"
 
 
+def test_a_jump_or_a_saved_result_hides_no_fault():
+    text = """
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("floor", lambda x: x - 3, "CPU")
+    torch.arange(64.0).floor()
+    flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    x = torch.randn(1, 2, 8, 16)
+    result, sums = flash(x, x, x)
+    library.impl(flash.default, lambda *arguments, **more: (result, sums + 1), "CPU")
+    flash(x, x, x)
+    """
+    record(OLDER, script(text))
+    found = [each["text"] for each in replay(python=OLDER, status=DIVERGED)["divergences"]]
+    assert found == ["values differ in out[0]", "values differ in out[1]"]
+
+
+def test_pinning_and_unsorted_results_replay_anywhere():
+    text = """
+    library = torch.library.Library("aten", "IMPL")
+    x = torch.randn(32)
+    largest = [each.flip(0) for each in x.topk(8, sorted=False)]
+    library.impl("topk", lambda *arguments: tuple(largest), "CPU")
+    x.topk(8, sorted=False)
+    library.impl("_pin_memory", lambda x, *rest: x.clone(), "CPU")
+    torch.ops.aten._pin_memory(x)
+    """
+    record(NEW, script(text))
+    verdict = replay()
+    assert {step["name"] for step in verdict["unstable"]} == {"aten::topk"}
+    assert [note["name"] for note in verdict["notes"]] == ["aten::_pin_memory"]
+
+
 def test_singular_vectors_may_have_other_signs():
     text = """
     import sys

@@ -69,18 +69,18 @@ _FIRST_OPAQUE_RESULT = {
     "aten::_batch_norm_with_update": 3,
     "aten::_ctc_loss": 1,
     "aten::_cudnn_rnn": 3,
-    "aten::_efficient_attention_forward": 1,
+    "aten::_efficient_attention_forward": 2,
     "aten::_embedding_bag": 1,
     "aten::_embedding_bag_forward_only": 1,
-    "aten::_flash_attention_forward": 1,
+    "aten::_flash_attention_forward": 2,
     "aten::_linalg_det": 1,
     "aten::_linalg_slogdet": 2,
     "aten::_linalg_solve_ex": 1,
     "aten::_native_batch_norm_legit_no_training": 1,
-    "aten::_scaled_dot_product_cudnn_attention": 1,
-    "aten::_scaled_dot_product_efficient_attention": 1,
-    "aten::_scaled_dot_product_flash_attention": 1,
-    "aten::_scaled_dot_product_flash_attention_for_cpu": 1,
+    "aten::_scaled_dot_product_cudnn_attention": 2,
+    "aten::_scaled_dot_product_efficient_attention": 2,
+    "aten::_scaled_dot_product_flash_attention": 2,
+    "aten::_scaled_dot_product_flash_attention_for_cpu": 2,
     "aten::_thnn_fused_gru_cell": 1,
     "aten::_thnn_fused_lstm_cell": 2,
     "aten::cudnn_batch_norm": 3,
@@ -142,6 +142,7 @@ class Operator:
             if each.has_default_value() and each.name not in _TENSOR_OPTIONS
         }
         self.is_product = self.name in _PRODUCTS
+        self.is_foreach = self.name.startswith("aten::_foreach_") and self.name.endswith("_")
         self.is_convolution = self.name in _CONVOLUTIONS
         self.may_draw = self.is_own and (
             "generator" in self.names or "nondeterministic_seeded" in str(function.tags)

@@ -35,6 +35,11 @@ def convolutions_may_use_tf32(is_on_gpu: bool) -> bool:
     return _allows_tf32("cuda" if is_on_gpu else "mkldnn", "conv", torch._C._get_cudnn_allow_tf32)
 
 
+def flushes_denormals(smallest: float = 5e-324) -> bool:
+    """PyTorch cannot be asked, but the switch is the processor's, and Python's floats obey it."""
+    return smallest * 2 == 0
+
+
 _SETTINGS: dict[str, Callable[[], Any]] = {
     "Python": platform.python_version,
     "PyTorch": lambda: torch.__version__,
@@ -45,6 +50,8 @@ _SETTINGS: dict[str, Callable[[], Any]] = {
     "oneDNN": lambda: _backends.mkldnn.is_available() and torch._C._get_mkldnn_enabled(),
     "TF32 in matrix products": products_may_use_tf32,
     "TF32 in cuDNN": lambda: convolutions_may_use_tf32(True),
+    "Float32 matmul precision": lambda: torch.get_float32_matmul_precision(),
+    "Denormals flushed": flushes_denormals,
     "Sums in fp16": lambda: _backends.cuda.matmul.allow_fp16_reduced_precision_reduction,
     "Sums in bf16": lambda: _backends.cuda.matmul.allow_bf16_reduced_precision_reduction,
     "Deterministic algorithms": torch.are_deterministic_algorithms_enabled,

@@ -7,13 +7,17 @@ import sys
 from types import ModuleType
 from typing import Any, Callable
 
+import torch
+
 from .._imports import after_import
-from .._library import COMPILED, COp
-from .._operators import results_of, tensors_in
+from .._library import COMPILED, COp, encode
+from .._operators import extension_outputs, results_of, tensors_in
 from . import draws, stack, steps
 from .tensors import Call, describe
 
 Shield = Callable[[Callable[[Any], Any]], None]
+
+_FAKE = getattr(getattr(torch._C, "_TorchDispatchModeKey", None), "FAKE", None)
 
 _shields: list[Shield] = []
 _tracing_context: Callable[[], Any] | None = None
@@ -24,8 +28,10 @@ def on_first_use(shield: Shield) -> None:
     _shields.append(shield)
 
 
-def is_compiling() -> bool:
-    """A backward graph is compiled late, and outside of Dynamo."""
+def is_tracing() -> bool:
+    """The tensors are fake then. A backward graph is compiled late, and outside of Dynamo."""
+    if _FAKE is not None and torch._C._get_dispatch_mode(_FAKE) is not None:
+        return True
     return _tracing_context is not None and _tracing_context() is not None
 
 
@@ -91,6 +97,44 @@ def _step_aside_for_dynamo(convert_frame: ModuleType) -> None:
             return convert(*args, **kwargs)
 
     kind.__init__, kind.__call__ = construct_and_shield, convert_unseen
+
+
+class _HigherOrderCall(steps.Work):
+    def inputs(self) -> list[bytes]:
+        call = Call()
+        self.op.call = call.text(self.arguments, {})
+        return call.described
+
+    def outputs(self, result: Any) -> steps.Tensors:
+        return extension_outputs(self.arguments, result)
+
+
+def _run_higher_order(operator: Any, mode: Any, *args: Any, **kwargs: Any) -> Any:
+    if is_tracing() or steps.is_loader_worker():
+        return operator(*args, **kwargs)
+    arguments = {f"arg{index}": value for index, value in enumerate(args)}
+    work = _HigherOrderCall(COp(encode(f"higher_order::{operator.name()}")), arguments)
+    return steps.run(work, operator, args, kwargs)
+
+
+def admit_higher_order_operators(mode_class: type) -> None:
+    """torch.cond, flex_attention and the like refuse a mode that has no rule for them."""
+    kind = getattr(torch._ops, "HigherOrderOperator", None)
+    if kind is None:
+        return
+    construct = kind.__init__
+
+    def admit(operator: Any) -> None:
+        operator.py_impl(mode_class)(functools.partial(_run_higher_order, operator))
+
+    @functools.wraps(construct)
+    def construct_and_admit(operator: Any, *args: Any, **kwargs: Any) -> None:
+        construct(operator, *args, **kwargs)
+        admit(operator)
+
+    kind.__init__ = construct_and_admit
+    for operator in torch._ops._higher_order_ops.values():
+        admit(operator)
 
 
 def watch_compiler() -> None:

@@ -50,20 +50,25 @@ def _run(function: Any, module: str, path: str, args: Any, kwargs: dict[str, Any
     return steps.run(work, function, args, kwargs)
 
 
-def _wrap(function: Any, module: str, path: str) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def recorded(*args: Any, **kwargs: Any) -> Any:
-        return _run(function, module, path, args, kwargs)
+class _Recorded:
+    """It is no function, which would take `self` as an attribute of a class."""
 
-    # For pickle, which looks a function up by these.
-    recorded.__module__, recorded.__qualname__ = module, path
-    return recorded
+    def __init__(self, function: Any, module: str, path: str) -> None:
+        functools.update_wrapper(self, function)
+        self._parts = (function, module, path)
+        self.__module__ = module
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return _run(*self._parts, args, kwargs)
+
+    def __reduce__(self) -> str:
+        return self._parts[2]
 
 
 def _wrap_functions(space: ModuleType, module: str, prefix: str = "") -> None:
     for name, value in list(vars(space).items()):
         if isinstance(value, BuiltinFunctionType) and _TAKES_TENSORS.search(value.__doc__ or ""):
-            setattr(space, name, _wrap(value, module, prefix + name))
+            setattr(space, name, _Recorded(value, module, prefix + name))
         elif isinstance(value, ModuleType) and value.__name__ == f"{space.__name__}.{name}":
             _wrap_functions(value, module, f"{prefix}{name}.")
 

@@ -31,16 +31,14 @@ class Counter:
         lib.rekern_iteration(self.number)
         self.after_iteration()
 
-    def before_step(self, optimizer: Any, *arguments: Any) -> None:
-        optimizing.depth = getattr(optimizing, "depth", 0) + 1
+    def before_step(self, optimizer: Any) -> None:
         if optimizer in self.stepped:
             # Those that were waited for turn out to be idle.
             self.in_use = weakref.WeakSet(self.stepped)
             self._advance()
 
-    def after_step(self, optimizer: Any, *arguments: Any) -> None:
-        optimizing.depth = max(getattr(optimizing, "depth", 0) - 1, 0)
-        if optimizing.depth:
+    def after_step(self, optimizer: Any, is_inner: bool) -> None:
+        if is_inner:
             # It is inside another, or its own class calls the step of a base class.
             self.in_use.discard(optimizer)
             return
@@ -54,38 +52,43 @@ counter = Counter()
 
 
 def _wrap_step(kind: Any) -> None:
-    """For PyTorch 1, which has no hooks."""
+    """PyTorch 1 has no hooks, and later ones are not called after an exception."""
     step = kind.step
     if getattr(step, "is_counted", False):
         return
 
     @functools.wraps(step)
     def counted_step(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-        counter.before_step(optimizer)
+        depth = getattr(optimizing, "depth", 0)
+        if not depth:
+            counter.before_step(optimizer)
+        optimizing.depth = depth + 1
         try:
-            return step(optimizer, *args, **kwargs)
+            result = step(optimizer, *args, **kwargs)
         finally:
-            counter.after_step(optimizer)
+            optimizing.depth = depth
+        counter.after_step(optimizer, is_inner=depth > 0)
+        return result
 
     counted_step.is_counted = True  # type: ignore[attr-defined]
     kind.step = counted_step
 
 
-def watch_optimizers() -> None:
-    import importlib
+def _wrap_steps(kind: Any) -> None:
+    if kind is not torch.optim.Optimizer and "step" in vars(kind):
+        _wrap_step(kind)
+    for subclass in kind.__subclasses__():
+        _wrap_steps(subclass)
 
-    module = importlib.import_module("torch.optim.optimizer")
-    has_hooks = hasattr(module, "register_optimizer_step_post_hook")
+
+def watch_optimizers() -> None:
     construct = torch.optim.Optimizer.__init__
 
     @functools.wraps(construct)
     def construct_and_note(optimizer: Any, *args: Any, **kwargs: Any) -> None:
         construct(optimizer, *args, **kwargs)
         counter.in_use.add(optimizer)
-        if not has_hooks:
-            _wrap_step(type(optimizer))
+        _wrap_step(type(optimizer))
 
     torch.optim.Optimizer.__init__ = construct_and_note
-    if has_hooks:
-        module.register_optimizer_step_pre_hook(counter.before_step)
-        module.register_optimizer_step_post_hook(counter.after_step)
+    _wrap_steps(torch.optim.Optimizer)

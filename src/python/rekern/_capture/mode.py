@@ -13,7 +13,6 @@ from .._operators import Operator, Role, really_draws, results_of, tensors_in
 from . import compiled, draws, places, stack, steps
 from .tensors import Call, describe
 
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _NOTES = {Role.FRESH: _library.FRESH, Role.FROM_HOST: _library.FROM_HOST}
 
 _operators: dict[Any, tuple[Operator, bytes, str]] = {}
@@ -42,6 +41,8 @@ class _OperatorCall(steps.Work):
         call.extras = self.start
         if torch.get_default_dtype() is not torch.float32:
             call.add_extra("default_dtype", str(torch.get_default_dtype()).partition(".")[2])
+        if _settings.flushes_denormals():
+            call.add_extra("flush_denormal", True)
         self.op.call = call.text(arguments, operator.input_flags(arguments))
         self.op.flags = self._flags()
         if operator.may_draw and really_draws(arguments):
@@ -102,14 +103,22 @@ def _run_other(operator: Operator, function: Any, args: Any, kwargs: dict[str, A
     return result
 
 
+def _takes_over(kind: Any) -> bool:
+    """Such a subclass turns the op into others on plain tensors, which come back to the mode."""
+    return bool(
+        kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        and not kind.__module__.startswith("torch._subclasses")
+    )
+
+
 def _dispatch(mode: Any, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
     kwargs = kwargs or {}
-    if steps.is_loader_worker() or compiled.is_compiling():
-        return function(*args, **kwargs)
-    if types and any(kind not in _PLAIN_TYPES for kind in types):
-        # A subclass then turns it into ops on plain tensors, which come back here.
-        return NotImplemented
     operator, name, start = _operators.get(function) or _learn(function)
+    stack.restore_keys(operator.is_foreach)
+    if steps.is_loader_worker() or compiled.is_tracing():
+        return function(*args, **kwargs)
+    if types and any(map(_takes_over, types)):
+        return NotImplemented
     if operator.role is Role.COMPOSITE:
         return _decompose(mode, function, args, kwargs)
     if operator.role is not Role.STEP:
@@ -144,3 +153,4 @@ def _shield(disable: Callable[[Any], Any]) -> None:
 
 
 compiled.on_first_use(_shield)
+compiled.admit_higher_order_operators(Mode)

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from .._library import OFF, TO_HOST, encode, lib
-from . import compiled, extensions, iterations, stack, steps
+from .._library import OFF, encode, lib
+from . import compiled, extensions, iterations, methods, stack, steps
 
 _is_on = False
 
@@ -38,19 +38,6 @@ def _follow_threads() -> None:
             stack.remove_own()
 
     thread_class._bootstrap_inner = run_recorded
-
-
-def _note_reading(name: str) -> None:
-    """These methods hand values to the program without calling an operator."""
-    method = getattr(torch.Tensor, name)
-
-    @functools.wraps(method)
-    def noted(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        if _is_on and type(tensor) is torch.Tensor and not steps.is_loader_worker():
-            steps.note(TO_HOST, [("in[0]", tensor)])
-        return method(tensor, *args, **kwargs)
-
-    setattr(torch.Tensor, name, noted)
 
 
 def _after_iteration() -> None:
@@ -85,8 +72,7 @@ def _install() -> None:
     if stack.HAS_MODES:
         compiled.watch_compiler()
         _follow_threads()
-        _note_reading("numpy")
-        _note_reading("tolist")
+        methods.wrap_methods()
 
 
 def start() -> None:

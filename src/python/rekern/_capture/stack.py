@@ -53,3 +53,22 @@ def unseen() -> Iterator[None]:
     finally:
         if mode:
             push(mode)
+
+
+if HAS_MODES:
+    _exclude = torch._C._dispatch_tls_set_dispatch_key_excluded
+    _LAZY_VIEWS = [torch._C._dispatch_key_parse(name) for name in ("Conjugate", "Negative")]
+    _VERSIONS = torch._C._dispatch_key_parse("ADInplaceOrView")
+
+
+def restore_keys(counts_versions: bool) -> None:
+    """Within a mode, PyTorch switches off what kernels that call other operators rely on.
+
+    A conjugated view would count as a plain one, so that a complex pinv came out wrong, and the
+    foreach operators would leave the versions of their tensors alone. PyTorch sets all of this
+    back when the mode returns.
+    """
+    for key in _LAZY_VIEWS:
+        _exclude(key, False)
+    if counts_versions and not torch.is_inference_mode_enabled():
+        _exclude(_VERSIONS, False)

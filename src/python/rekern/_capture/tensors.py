@@ -26,7 +26,7 @@ class Unrecordable(Exception):
 
 
 class Unreal(Exception):
-    """The op is on the meta device, and computes nothing."""
+    """A tensor has no memory, as on the meta device, or as a zero of forward-mode autograd."""
 
 
 _texts: dict[str, tuple[int, Any]] = {}
@@ -60,7 +60,10 @@ def describe(name: str, tensor: Any, flags: int) -> bytes:
     if tensor.layout is not _STRIDED or getattr(tensor, "is_nested", False):
         raise Unrecordable("sparse, nested and oneDNN tensors are not recorded")
     layout = _layout(tensor.dtype, tensor.device, tensor.shape, tensor.stride(), flags)
-    return _POINTERS.pack(_address_of(name), tensor.data_ptr()) + layout
+    address = tensor.data_ptr()
+    if not address and tensor.numel():
+        raise Unreal
+    return _POINTERS.pack(_address_of(name), address) + layout
 
 
 def describe_all(tensors: Iterable[tuple[str, Any, int]]) -> tuple[bytes, int]:

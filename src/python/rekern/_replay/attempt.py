@@ -166,6 +166,8 @@ class Attempt:
                 return self._run_dropout(variant, *drawn)
         elif drawn and not self.draws_alike:
             return [(name, self._tensor(variant, name), 0) for name in drawn]
+        if self.name == "aten::_pin_memory":
+            return self._run_stand_in(variant)
         try:
             if function is None:
                 raise Impossible(f"PyTorch {torch.__version__} has no such operator")
@@ -179,12 +181,14 @@ class Attempt:
         default = getattr(torch, self.call.get("default_dtype", "float32"), torch.float32)
         torch.set_default_dtype(variant.dtype(default))
         settings.allow_tf32(self.may_use_tf32)
+        torch.set_flush_denormal(bool(self.call.get("flush_denormal")))
         try:
             outputs = (self._run_extension if "function" in self.call else self._run_operator)(
                 variant
             )
         finally:
             torch.set_default_dtype(torch.float32)
+            torch.set_flush_denormal(False)
         return [output for output in outputs if output[0] in self.dtypes]
 
     def _has_halves(self) -> bool:
@@ -213,5 +217,8 @@ class Attempt:
             may_round = variant.is_referee or self._has_halves()
             if may_round and tensor.is_floating_point() and wanted.is_floating_point:
                 tensor = tensor.to(wanted)
-            finished.append((name, tensor.detach().resolve_conj().resolve_neg().cpu().contiguous()))
+            # The trace has what lay in memory behind such a view.
+            tensor = tensor.conj() if tensor.is_conj() else tensor
+            tensor = torch._neg_view(tensor) if tensor.is_neg() else tensor
+            finished.append((name, tensor.detach().cpu().contiguous()))
         return finished

@@ -69,15 +69,16 @@ def _attend(a: Arguments, ends_align: bool, query: Any, key: Any, value: Any, bi
         scores = scores.masked_fill(~seen.tril(columns - rows if ends_align else 0), -math.inf)
     # From when PyTorch has this, a row that is all masked gives zeros and not NaN.
     softmax = getattr(aten, "_safe_softmax", torch.softmax)
-    return (softmax(scores, -1) @ value,)
+    return softmax(scores, -1) @ value, scores.logsumexp(-1)
 
 
 def _bias_of(a: Arguments) -> Any:
     return a.get("attn_bias", a.get("attn_mask"))
 
 
-def _attention(ends_align: bool, a: Arguments) -> Any:
-    return _attend(a, ends_align, a["query"], a["key"], a["value"], _bias_of(a))
+def _attention(ends_align: bool, has_plain_sums: bool, a: Arguments) -> Any:
+    results = _attend(a, ends_align, a["query"], a["key"], a["value"], _bias_of(a))
+    return results if has_plain_sums else results[:1]
 
 
 def _attention_backward(ends_align: bool, a: Arguments) -> Any:
@@ -136,6 +137,7 @@ STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     "aten::mkldnn_rnn_layer": lambda a: _lstm(a, *_lstm_tensors(a)),
     "aten::mkldnn_rnn_layer_backward": _lstm_backward,
     "aten::_ctc_loss_backward": _ctc_loss_backward,
+    "aten::_pin_memory": lambda a: a["self"].clone(),
     "aten::log_sigmoid_backward": lambda a: a["grad_output"] * (-a["self"]).sigmoid(),
     "aten::_safe_softmax": lambda a: a["self"]
     .softmax(a["dim"])
@@ -145,7 +147,8 @@ STAND_INS: dict[str, Callable[[Arguments], Any]] = {
     "aten::_log_softmax": functools.partial(_softmax, torch.log_softmax),
 }
 
-# In a causal mask that is not square, FlashAttention lets the last row see all.
+# In a causal mask that is not square, FlashAttention lets the last row see all. The other two pad
+# their logarithms of sums.
 for _name, _ends_align in (
     ("flash_attention", True),
     ("flash_attention_for_cpu", False),
@@ -153,5 +156,5 @@ for _name, _ends_align in (
     ("cudnn_attention", False),
 ):
     _name = "aten::_scaled_dot_product_" + _name
-    STAND_INS[_name] = functools.partial(_attention, _ends_align)
+    STAND_INS[_name] = functools.partial(_attention, _ends_align, "flash" in _name)
     STAND_INS[_name + "_backward"] = functools.partial(_attention_backward, _ends_align)

@@ -51,7 +51,8 @@ def allow_tf32(as_recorded: bool) -> None:
 def is_device_error(error: BaseException) -> bool:
     """A GPU or one of its libraries has failed. That is a finding, and the worker is spent."""
     text = str(error)
-    return "out of memory" not in text and any(words in text for words in _DEVICE_ERRORS)
+    is_refusal = any(words in text for words in ("out of memory", "NOT_SUPPORTED", "ARCH_MISMATCH"))
+    return not is_refusal and any(words in text for words in _DEVICE_ERRORS)
 
 
 def describe(device: Any) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-_JITTER = 2.0**-23
 _HALVES = (torch.float16, torch.bfloat16)
 
 
@@ -36,13 +35,14 @@ class Single(Variant):
 
 
 class Double(Variant):
-    """From number 1 on, each float is moved by about one unit in the last place of a float32."""
+    """From number 1 on, each float is moved by about `jitter` of itself."""
 
     is_contiguous = True
     is_referee = True
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, jitter: float) -> None:
         self.number = number
+        self.jitter = jitter
         self.generator = torch.Generator().manual_seed(number)
 
     def dtype(self, dtype: Any) -> Any:
@@ -55,10 +55,10 @@ class Double(Variant):
         if not self.number or wide.dtype not in (torch.float64, torch.complex128):
             return wide
         noise = torch.randn(wide.shape, generator=self.generator, dtype=torch.float32)
-        return wide * (1 + _JITTER * noise.double())
+        return wide * (1 + self.jitter * noise.double())
 
 
-def named(name: str, number: int) -> Variant:
+def named(name: str, number: int, jitter: float) -> Variant:
     if name == "double":
-        return Double(number)
+        return Double(number, jitter)
     return Contiguous() if name == "contiguous" else Variant()

@@ -89,7 +89,8 @@ def _serve(channel: Channel, device: Any) -> None:
             if not attempt:
                 raise Impossible("its arguments cannot be read")
             start = time.perf_counter()
-            outputs = attempt.run(variants.named(request["variant"], request["number"]))
+            variant = variants.named(request["variant"], request["number"], request["jitter"])
+            outputs = attempt.run(variant)
         except Impossible as error:
             channel.send({"state": "impossible", "text": str(error)})
         except Exception as error:
