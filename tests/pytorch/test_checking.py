@@ -118,7 +118,9 @@ def test_another_view_of_a_tensor_is_other_data():
     record(OLDEST, script(text), "same")
     for view, name in (("slice", "aten::exp"), ("turned", "aten::exp"), ("whole", "aten::log")):
         for capability in ("avx512", "default"):
-            verdict = check(OLDEST, "script.py", view, status=DIVERGED, ATEN_CPU_CAPABILITY=capability)
+            verdict = check(
+                OLDEST, "script.py", view, status=DIVERGED, ATEN_CPU_CAPABILITY=capability
+            )
             first = verdict["first_divergence"]
             assert (first["name"], first["kind"]) == (name, "input")
 
