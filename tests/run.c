@@ -1,4 +1,5 @@
-/* Runs all suites, one on each core, or the one that is named. It ends with a line of counts. */
+/* Runs all suites, one on each core, or those that are named, or all but those named as -SUITE.
+ * It ends with a line of counts. */
 #include "tests/support/support.h"
 
 #include "base/io.h"
@@ -106,13 +107,25 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 	return remove(path);
 }
 
-static void take_suites(const char *only)
+static bool is_chosen(const char *suite, char **words)
+{
+	bool has_names = false;
+
+	for (; *words; words++) {
+		if (rk_streq(*words + (**words == '-'), suite))
+			return **words != '-';
+		has_names |= **words != '-';
+	}
+	return !has_names;
+}
+
+static void take_suites(char **words)
 {
 	for (size_t i; (i = tally->next_suite++) < RK_COUNT(suites);) {
 		double start = rk_now();
 		SRunner *runner;
 
-		if (only && !rk_streq(only, suites[i].name))
+		if (!is_chosen(suites[i].name, words))
 			continue;
 		runner = srunner_create(NULL);
 		suites[i].add(runner);
@@ -137,7 +150,7 @@ int main(int argc, char **argv)
 	set_environment();
 	for (long core = sysconf(_SC_NPROCESSORS_ONLN); core > 0; core--) {
 		if (fork() == 0) {
-			take_suites(argc > 1 ? argv[1] : NULL);
+			take_suites(argv + 1);
 			_exit(0);
 		}
 	}

@@ -114,7 +114,8 @@ int rk_solo_start(const char *path, bool is_summary, struct rk_error *err)
 	else if ((rc = create(path, is_summary, err)) == 0) {
 		solo.is_summary = is_summary;
 		solo.epoch++;
-		solo.next_step = iteration = 0;
+		solo.next_step = 0;
+		iteration = 0;
 		recording = true;
 	}
 	pthread_mutex_unlock(&lock);

@@ -37,9 +37,11 @@ bool rk_add_process_facts(struct rk_facts *facts, struct rk_arena *arena)
 {
 	bool ok = rk_add_fact(facts, arena, "", "program", program_invocation_short_name);
 
-	for (const char *const *variable = rk_numeric_variables; *variable; variable++)
-		if (getenv(*variable))
-			ok = ok &&
-			     rk_add_fact(facts, arena, "variable ", *variable, getenv(*variable));
+	for (const char *const *variable = rk_numeric_variables; *variable; variable++) {
+		const char *value = getenv(*variable);
+
+		if (value)
+			ok = ok && rk_add_fact(facts, arena, "variable ", *variable, value);
+	}
 	return ok;
 }

@@ -95,14 +95,13 @@ add_quickly(struct rk_summary *s, const void *values, size_t count, uint64_t blo
 	return true;
 }
 
-/* NULL for the types whose differences single precision could hide. */
 static const void *as_floats(float room[BLOCK], enum rk_dtype dtype, const uint8_t *bytes,
 			     size_t count)
 {
 	unsigned size = rk_dtype_size(dtype);
 
-	if (dtype == RK_F32 || dtype == RK_F64)
-		return dtype == RK_F32 ? bytes : NULL;
+	if (dtype == RK_F32)
+		return bytes;
 	if (dtype == RK_BF16) {
 		for (size_t i = 0; i < count; i++)
 			room[i] = rk_f32_value(rk_load(bytes + i * 2, 2) << 16);
@@ -129,10 +128,10 @@ struct rk_summary rk_summarize_contents(enum rk_dtype dtype, const uint8_t *byte
 	pthread_once(&once, choose_weights);
 	for (size_t at = 0; at < size; at += block_size) {
 		size_t count = RK_MIN(size - at, block_size) / rk_dtype_size(dtype);
-		const void *values =
-			count % LANES ? NULL : as_floats(room, dtype, bytes + at, count);
 
-		if (!values || !add_quickly(&s, values, count, at / block_size))
+		if (count % LANES || dtype == RK_F64 ||
+		    !add_quickly(&s, as_floats(room, dtype, bytes + at, count), count,
+				 at / block_size))
 			add_exactly(&s, dtype, bytes + at, count, at / block_size);
 	}
 	return s;

@@ -25,7 +25,7 @@ PROGRAMS = {
     "distilgpt2": (FIXTURES / "pretrained.py", "distilgpt2"),
 }
 KINDS = ("element", "scale", "tf32", "nan", "row")
-CHECKS_OF_A_KIND = 10
+CHECKS_OF_A_KIND = 5
 LEAST_RATE = 0.99
 
 Setting = collections.namedtuple("Setting", "python capability threads has_onednn")

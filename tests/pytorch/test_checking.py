@@ -49,23 +49,23 @@ def test_other_releases_and_optimizers_raise_no_alarm():
 
 def test_a_small_fault_is_found_under_drift_on_either_side():
     training = (TRAIN, "conv", "--steps", 2)
-    record(OLDER, *training)
+    record(OLDEST, *training)
     step = named(steps_of(), "aten::native_batch_norm")[3]
-    faulty = (OLDER, PLANTING, f"{step.number}:element", *training, *OTHER_SETTINGS)
+    faulty = (OLDEST, PLANTING, f"{step.number}:element", *training, *OTHER_SETTINGS)
     first = check(*faulty, status=DIVERGED)["first_divergence"]
     assert (first["step"], first["module"], first["rerun"]) == (step.number, "features.5", True)
     assert (first["mismatches"], first["referee"]["wrong"]) == (1, "actual")
 
-    pair = ("ref.check.rekern", "ref.rekern", "--python", OLDER)
+    pair = ("ref.check.rekern", "ref.rekern", "--python", OLDEST)
     first = run("rekern", "diff", *pair, "--json", status=DIVERGED)["first_divergence"]
     assert (first["step"], first["referee"]["wrong"]) == (step.number, "expected")
     run("rekern", "report", *pair, "-o", "repro.zip")
-    assert replay(trace="repro.zip", python=OLDER, status=None)["reproduction"]
+    assert replay(trace="repro.zip", python=OLDEST, status=None)["reproduction"]
 
 
 def test_without_pytorch_a_diff_only_doubts():
-    record(OLDER, TRAIN, "conv", "--steps", 2)
-    record(OLDER, TRAIN, "conv", "--steps", 2, *OTHER_SETTINGS, output="other.rekern")
+    record(OLDEST, TRAIN, "conv", "--steps", 2)
+    record(OLDEST, TRAIN, "conv", "--steps", 2, *OTHER_SETTINGS, output="other.rekern")
     words = ("rekern", "diff", "ref.rekern", "other.rekern", "--json")
     verdict = run(*words, status=None, REKERN_PYTHON="/bin/false")
     assert verdict["first_divergence"] is None
@@ -220,12 +220,12 @@ print("sum", round((x @ x).sum().item(), 2))
 
 def test_other_draws_are_replaced_with_the_recorded_ones():
     for level, first, second in (("full", "gpu", "cpu"), ("summary", "cpu", "gpu")):
-        said = record(OLDER, script(DRAWING), 1, first, options=["--level", level])
+        said = record(OLDEST, script(DRAWING), 1, first, options=["--level", level])
         (result,) = (line for line in said.splitlines() if line.startswith("sum"))
-        said = run("rekern", "check", "ref.rekern", "--", OLDER, "script.py", 2, second)
+        said = run("rekern", "check", "ref.rekern", "--", OLDEST, "script.py", 2, second)
         assert result in said
         assert "got the reference's" in said
-    record(OLDER, "script.py", 2, "cpu", output="free.rekern")
+    record(OLDEST, "script.py", 2, "cpu", output="free.rekern")
     verdict = run("rekern", "diff", "ref.rekern", "free.rekern", "--json", status=INCONCLUSIVE)
     assert "drew other random numbers" in verdict["gaps"][0]["text"]
 
@@ -260,7 +260,8 @@ torch.distributed.destroy_process_group()
 
 
 def test_a_job_with_two_ranks_is_compared_rank_by_rank():
-    launcher = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1")
+    launcher = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--monitor-interval=0.1")
+    launcher += ("--master-addr=127.0.0.1",)
     job = (OLDER, *launcher, f"--master-port={20000 + os.getpid() % 9999}", script(RANKS))
     record(*job, GLOO_SOCKET_IFNAME="lo")
     assert sorted(n for n in os.listdir() if n.startswith("ref")) == [
@@ -279,8 +280,8 @@ def test_bisect_finds_the_commit_that_changed_a_layer():
     git = ("git", "-C", "library", "-c", "user.name=A", "-c", "user.email=a@example.com")
     run("git", "init", "-q", "library")
     ids = []
-    for number in range(5):
-        epsilon = 1e-5 if number < 3 else 1e-2
+    for number in range(4):
+        epsilon = 1e-5 if number < 2 else 1e-2
         text = f"\ntorch.layer_norm(torch.randn(8, 8), [8], eps={epsilon}).sum()  # {number}\n"
         script(text, "library/model.py")
         run(*git, "add", ".")
@@ -288,8 +289,8 @@ def test_bisect_finds_the_commit_that_changed_a_layer():
         ids.append(run(*git, "rev-parse", "HEAD").strip())
         if number == 0:
             record(OLDEST, "library/model.py")
-    ends = ("--repo", "library", "--good", ids[0], "--bad", ids[-1])
+    ends = ("--repo", "library", "--work", "work", "--good", ids[0], "--bad", ids[-1])
     result = run(
         "rekern", "bisect", "ref.rekern", *ends, "--json", "--", OLDEST, "model.py", status=None
     )
-    assert result["first_bad_commit"] == ids[3]
+    assert result["first_bad_commit"] == ids[2]

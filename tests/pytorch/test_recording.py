@@ -102,7 +102,7 @@ def test_types_and_layouts_are_kept():
 
 def test_writes_in_place_are_seen_however_they_happen():
     record(
-        OLDER,
+        OLDEST,
         script("""
         x = torch.ones(4)
         x.add_(2)
@@ -146,7 +146,7 @@ def test_optimizers_that_return_nothing_have_their_results():
 
 def test_threads_are_followed():
     record(
-        OLDER,
+        OLDEST,
         script("""
         import threading
 
@@ -242,10 +242,10 @@ def test_a_mode_changes_the_gradient_of_prod_by_rounding_only():
     x.prod(1).sum().backward()
     print(x.grad.flatten().tolist())
     """
-    plain = json.loads(run(OLDER, script(text)))
-    recorded = [line for line in record(OLDER, "script.py").splitlines() if line.startswith("[")]
+    plain = json.loads(run(OLDEST, script(text)))
+    recorded = [line for line in record(OLDEST, "script.py").splitlines() if line.startswith("[")]
     numpy.testing.assert_allclose(json.loads(recorded[0]), plain, rtol=1e-5)
-    assert check(OLDER, "script.py")["verdict"] == "identical"
+    assert check(OLDEST, "script.py")["verdict"] == "identical"
 
 
 def test_settings_and_versions_join_the_environment():

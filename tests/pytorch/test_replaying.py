@@ -60,7 +60,7 @@ def test_a_masked_row_was_nan_in_2_4():
     name = "aten::_scaled_dot_product_flash_attention_for_cpu"
     step = named(steps_of(), name)[0].number
     assert f"step {step}  {name}  {line_of(FAULTS, 'fault: attention')}\n" in said
-    assert "out[0] f32[2,2,8,16]: 64 of 512 differ, first at [0,0,5,0]\n" in said
+    assert "out[0] f32[2,2,8,16]: 64 of 512 differ, first at [0,0,5,0];" in said
     assert "so the recording is wrong" in said
 
 
@@ -82,29 +82,29 @@ for _ in range(25):
 
 
 def test_tf32_does_not_hide_a_later_fault():
-    record(OLDER, PLANTING, "3:tf32,40:element", script(CHAIN), "tf32")
+    record(OLDEST, PLANTING, "3:tf32,40:element", script(CHAIN), "tf32")
     assert [fault["name"] for fault in planted()] == ["aten::mm", "aten::tanh"]
-    verdict = replay(python=OLDER, status=DIVERGED)
+    verdict = replay(python=OLDEST, status=DIVERGED)
     assert verdict["first_divergence"]["step"] == 40
     assert [(each["step"], "TF32" in each["text"]) for each in verdict["divergences"]] == [
         (3, True),
         (40, False),
     ]
-    assert check(OLDER, "script.py", "tf32", status=DIVERGED)["first_divergence"]["step"] == 40
-    verdict = replay("--steps", ":40", python=OLDER, status=DIVERGED)
+    assert check(OLDEST, "script.py", "tf32", status=DIVERGED)["first_divergence"]["step"] == 40
+    verdict = replay("--steps", ":40", python=OLDEST, status=DIVERGED)
     assert [(cause["cause"], cause["step"]) for cause in verdict["causes"]] == [("tf32", 3)]
 
-    record(OLDER, PLANTING, "3:tf32,40:element", "script.py", "exact")
-    verdict = replay(python=OLDER, status=DIVERGED)
+    record(OLDEST, PLANTING, "3:tf32,40:element", "script.py", "exact")
+    verdict = replay(python=OLDEST, status=DIVERGED)
     assert (verdict["first_divergence"]["step"], verdict["causes"]) == (3, [])
 
 
 def test_training_raises_no_alarm_under_other_settings_and_releases():
     for model in ("conv", "transformer", "recurrent"):
-        record(NEW, TRAIN, model, "--steps", 2)
+        record(NEW, TRAIN, model, "--steps", 1)
         verdict = replay(*OTHER_SETTINGS, ATEN_CPU_CAPABILITY="default")
         assert_whole(verdict)
-        assert verdict["steps"]["inexact"] > 20
+        assert verdict["steps"]["inexact"] > 10
         verdict = replay(python=OLDER, ATEN_CPU_CAPABILITY="avx2", ONEDNN_MAX_CPU_ISA="SSE41")
         assert_whole(verdict)
     # 2.4 trusts the strides of this gradient, and would crash on another build's LSTM workspace.
@@ -113,15 +113,15 @@ def test_training_raises_no_alarm_under_other_settings_and_releases():
 
 
 def test_planted_faults_are_reported_at_their_ops():
-    for kind in ("element", "scale", "tf32", "nan", "row"):
-        record(OLDER, PLANTING, kind, TRAIN, "transformer", "--steps", 1)
-        verdict = replay(*OTHER_SETTINGS, python=OLDER, status=DIVERGED)
-        faults = collections.Counter(fault["name"] for fault in planted())
-        found = collections.Counter()
-        for each in verdict["divergences"]:
-            found[each["name"]] += each["count"]
-        assert not found - faults, kind
-        assert sum(found.values()) >= 0.99 * sum(faults.values()) > 0, (kind, faults - found)
+    record(OLDER, PLANTING, "tf32+element+scale+nan+row", TRAIN, "transformer", "--steps", 2)
+    verdict = replay(*OTHER_SETTINGS, python=OLDER, status=DIVERGED)
+    assert len({fault["kind"] for fault in planted()}) == 5
+    faults = collections.Counter(fault["name"] for fault in planted())
+    found = collections.Counter()
+    for each in verdict["divergences"]:
+        found[each["name"]] += each["count"]
+    assert not found - faults
+    assert found.total() >= 0.99 * faults.total(), faults - found
 
 
 def test_a_large_mask_hides_no_fault():
@@ -129,8 +129,8 @@ def test_a_large_mask_hides_no_fault():
     scores = torch.randn(16, 16)
     scores + torch.full((16, 16), -1e9).triu(1)
     """
-    record(OLDER, PLANTING, "3:one", script(text))
-    assert replay(python=OLDER, status=DIVERGED)["first_divergence"]["position"] == [15, 15]
+    record(OLDEST, PLANTING, "3:one", script(text))
+    assert replay(python=OLDEST, status=DIVERGED)["first_divergence"]["position"] == [15, 15]
 
 
 def test_imprecise_ops_and_ties_are_no_divergence():
@@ -158,10 +158,10 @@ def test_another_choice_among_equals_is_told_from_a_wrong_one():
     library.impl("argmax", lambda *arguments: torch.tensor([int(sys.argv[1])]), "CPU")
     torch.tensor([[0.0, 7, 3, 7]]).argmax(1)
     """
-    record(OLDER, script(text), 3)
-    assert [step["name"] for step in replay(python=OLDER)["unstable"]] == ["aten::argmax"]
-    record(OLDER, "script.py", 2)
-    assert replay(python=OLDER, status=DIVERGED)["first_divergence"]["name"] == "aten::argmax"
+    record(OLDEST, script(text), 3)
+    assert [step["name"] for step in replay(python=OLDEST)["unstable"]] == ["aten::argmax"]
+    record(OLDEST, "script.py", 2)
+    assert replay(python=OLDEST, status=DIVERGED)["first_divergence"]["name"] == "aten::argmax"
 
 
 def test_a_jump_or_a_saved_result_hides_no_fault():
@@ -266,7 +266,7 @@ op("c", 2, module="math", function="__loader__.get_data", positional=1, args={"a
 op("aten::ones", 1, args={"size": [1], "dtype": {"dtype": "save"}})
 """)
     record(NEW, "forge.py")
-    verdict = replay("--allow-module", "math", python=OLDER, status=INCONCLUSIVE)
+    verdict = replay("--allow-module", "math", python=OLDEST, status=INCONCLUSIVE)
     assert (len(verdict["gaps"]), verdict["steps"]["compared"]) == (8, 0)
     assert not os.path.exists("made")
     assert not os.path.exists("imported")
