@@ -62,21 +62,21 @@ int rk_fill_pair(struct rk_pair *pair, const struct rk_op_match *m,
 	return 0;
 }
 
-/* All arguments of an extension count as its outputs, also those that it only reads. */
+bool rk_is_left_alone(const struct rk_op *op, const struct rk_tensor *output)
+{
+	const struct rk_tensor *input =
+		op->kind == RK_OP_EXTENSION && rk_starts_with(output->name, "out.")
+			? rk_tensor_named(&op->inputs, output->name + strlen("out."))
+			: NULL;
+
+	return input && rk_are_same_tensor(input, output);
+}
+
 static bool is_left_alone(const struct rk_op_match *m,
 			  const struct rk_tensor *const tensors[RK_SIDES])
 {
-	RK_EACH_SIDE(side) {
-		const struct rk_op *op = &m->halves[side].event.op;
-		const struct rk_tensor *input =
-			op->kind == RK_OP_EXTENSION && rk_starts_with(tensors[side]->name, "out.")
-				? rk_tensor_named(&op->inputs, tensors[side]->name + strlen("out."))
-				: NULL;
-
-		if (!input || !rk_are_same_tensor(input, tensors[side]))
-			return false;
-	}
-	return true;
+	return rk_is_left_alone(&m->halves[RK_REF].event.op, tensors[RK_REF]) &&
+	       rk_is_left_alone(&m->halves[RK_RUN].event.op, tensors[RK_RUN]);
 }
 
 static const struct rk_tensors *results_of(const struct rk_half *half)

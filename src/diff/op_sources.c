@@ -60,16 +60,10 @@ void rk_mark_results(struct rk_walk *w, enum rk_side_name side, const struct rk_
 {
 	const struct rk_op *op = &half->event.op;
 
-	RK_EACH(output, &op->outputs.list) {
-		const struct rk_tensor *input =
-			op->kind == RK_OP_EXTENSION && rk_starts_with(output->name, "out.")
-				? rk_tensor_named(&op->inputs, output->name + strlen("out."))
-				: NULL;
-
-		if (!input || !rk_are_same_tensor(input, output))
+	RK_EACH(output, &op->outputs.list)
+		if (!rk_is_left_alone(op, output))
 			mark_tensor(&w->sides[side], output,
 				    rk_has_contents(output) ? author : RK_BY_IGNORED, half->item);
-	}
 }
 
 void rk_mark_span(struct rk_walk *w, enum rk_side_name side, const struct rk_half *half,
