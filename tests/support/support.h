@@ -15,7 +15,7 @@ TCase *new_suite(SRunner *runner, const char *name);
 
 /*
  * For a test that spends its time in other tools, or on repeating what shorter ones do. CI runs
- * those on one build, and sets $REKERN_TEST_BRIEF for the others.
+ * those on one build, and sets $REKERN_TEST_BRIEF for the other.
  */
 void add_long_test(TCase *tests, const TTest *test);
 
