@@ -101,13 +101,9 @@ static bool has_passed(const struct rk_op_trial *trial)
 
 static bool has_strided_input(const struct rk_op *op)
 {
-	RK_EACH(input, &op->inputs.list) {
-		struct rk_tensor plain = *input;
-
-		rk_set_row_major(&plain);
-		if (!rk_tensor_is_dense(input) || !rk_are_packed_alike(input, &plain))
+	RK_EACH(input, &op->inputs.list)
+		if (!rk_is_row_major(input))
 			return true;
-	}
 	return false;
 }
 

@@ -20,7 +20,7 @@ struct rk_python_options {
 enum rk_op_state {
 	RK_OP_RAN,
 	RK_OP_RAISED,	  /* an exception, which may only be this PyTorch's lack */
-	RK_OP_FAULTED,	  /* a crash, a hang or an error of the GPU */
+	RK_OP_FAULTED,	  /* a crash, or an error of the GPU */
 	RK_OP_IMPOSSIBLE, /* a gap */
 };
 

@@ -1,4 +1,4 @@
-/* The same hash as in hash.c, at twice the speed where the processor allows. */
+/* The same hash as in hash.c, for processors with AVX2. */
 #pragma GCC target("avx2")
 
 #include "base/hash.h"

@@ -64,14 +64,12 @@ static const char *remark_on(const struct rk_tensor *tensor)
 static void print_tensor(const struct rk_tensor *tensor, const struct rk_summary *s)
 {
 	struct rk_shape strides = strides_of(tensor);
-	struct rk_tensor plain = *tensor;
 	struct rk_error text;
 
-	rk_set_row_major(&plain);
 	rk_error_set(&text, "  %-16s %s%s", tensor->name, rk_tensor_line(tensor).text,
 		     remark_on(tensor));
 	rk_print_safely(text.message);
-	if (!rk_tensor_is_dense(tensor) || !rk_are_packed_alike(tensor, &plain))
+	if (!rk_is_row_major(tensor))
 		printf(", strides %s", strchr(rk_type_line(RK_U8, &strides).text, '['));
 	if (s && !isnan(rk_summary_lowest(s)))
 		printf(", %g to %g, norm %g", rk_summary_lowest(s), rk_summary_highest(s),

@@ -34,8 +34,8 @@ static struct rk_element element_at(const struct rk_pair *pair, uint64_t index)
 				   bits_at(pair->region.dtype, &pair->actual, index)};
 }
 
-struct rk_tally rk_tally_arrays(enum rk_dtype dtype, const struct rk_buf *expected,
-				const struct rk_buf *actual)
+static struct rk_tally tally_arrays(enum rk_dtype dtype, const struct rk_buf *expected,
+				    const struct rk_buf *actual)
 {
 	uint64_t count = RK_MIN(expected->size, actual->size) / rk_dtype_size(dtype);
 	struct rk_tally tally = {0};
@@ -212,7 +212,7 @@ void rk_rule_quickly(struct rk_pair *pair)
 	if (!pair->expected.size ||
 	    !memcmp(pair->expected.data, pair->actual.data, pair->actual.size))
 		return;
-	pair->tally = rk_tally_arrays(pair->region.dtype, &pair->expected, &pair->actual);
+	pair->tally = tally_arrays(pair->region.dtype, &pair->expected, &pair->actual);
 	if (is_automatic(pair) && rk_dtype_is_float(pair->region.dtype)) {
 		b = bound_for(pair, NULL);
 		s = search_floats(&b);

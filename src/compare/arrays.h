@@ -63,8 +63,6 @@ void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32);
 
 /* Whether the last two apply to it. */
 bool rk_may_appeal(const struct rk_pair *pair);
-struct rk_tally rk_tally_arrays(enum rk_dtype dtype, const struct rk_buf *expected,
-				const struct rk_buf *actual);
 /* Makes the expected values the actual ones. */
 void rk_swap_pair(struct rk_pair *pair);
 void rk_pair_free(struct rk_pair *pair);

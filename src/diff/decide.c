@@ -34,20 +34,24 @@ static struct rk_landmark landmark_of(const struct trial *t, size_t link)
 
 /* A difference of less than one unit in the last place is rounded up to one, so it counts as one.
  */
-static void note_landmarks(const struct trial *t, size_t link)
+void rk_note_landmark(struct rk_verdict *verdict, struct rk_landmark here,
+		      const struct rk_tally *output, bool has_drift, double drift)
 {
-	struct rk_verdict *verdict = t->w->verdict;
-	struct rk_landmark here = landmark_of(t, link);
-	double before = t->inputs.drift > 0 ? t->inputs.drift : t->inputs.stale_drift;
-
 	if (!verdict->first_bit.name || here.time < verdict->first_bit.time)
 		verdict->first_bit = here;
-	if (!t->inputs.has_drift || !rk_dtype_is_float(here.region.dtype))
+	if (!has_drift || !rk_dtype_is_float(here.region.dtype))
 		return;
-	here.gain = rk_tally_share(&t->m->links[link].output) /
-		    fmax(before, rk_dtype_epsilon(here.region.dtype));
+	here.gain = rk_tally_share(output) / fmax(drift, rk_dtype_epsilon(here.region.dtype));
 	if (here.gain > fmax(verdict->amplifier.gain, LEAST_GAIN))
 		verdict->amplifier = here;
+}
+
+static void note_landmarks(const struct trial *t, size_t link)
+{
+	double before = t->inputs.drift > 0 ? t->inputs.drift : t->inputs.stale_drift;
+
+	rk_note_landmark(t->w->verdict, landmark_of(t, link), &t->m->links[link].output,
+			 t->inputs.has_drift, before);
 }
 
 static bool is_shared(const struct rk_match *m, const struct rk_region *region)

@@ -6,8 +6,6 @@
 
 #include "trace/tensor.h"
 
-#define LEAST_GAIN 1.1
-
 static const struct rk_event *reference_of(const struct rk_op_match *m)
 {
 	return &m->halves[RK_REF].event;
@@ -32,14 +30,7 @@ static void note_landmarks(const struct rk_op_match *m, const struct rk_pair *pa
 				   pair->tally.first,
 				   .site = rk_site_of(verdict, ref->step)};
 
-	if (!verdict->first_bit.name || here.time < verdict->first_bit.time)
-		verdict->first_bit = here;
-	if (!m->inputs_differ || !rk_dtype_is_float(pair->region.dtype))
-		return;
-	here.gain =
-		rk_tally_share(&pair->tally) / fmax(m->drift, rk_dtype_epsilon(pair->region.dtype));
-	if (here.gain > fmax(verdict->amplifier.gain, LEAST_GAIN))
-		verdict->amplifier = here;
+	rk_note_landmark(verdict, here, &pair->tally, m->inputs_differ, m->drift);
 }
 
 /* `shown` are the pairs by which it has passed. */

@@ -336,6 +336,9 @@ void rk_ask_for_limit(struct rk_error *limit, struct rk_match *m);
 /* decide.c */
 
 int rk_decide(struct rk_match *m);
+/* Keeps the first bit that differed, and the step that most enlarged the drift of its inputs. */
+void rk_note_landmark(struct rk_verdict *verdict, struct rk_landmark here,
+		      const struct rk_tally *output, bool has_drift, double drift);
 
 /* blame.c */
 

@@ -130,6 +130,14 @@ bool rk_are_packed_alike(const struct rk_tensor *a, const struct rk_tensor *b)
 	       are_same_walk(&orders[0], &orders[1]);
 }
 
+bool rk_is_row_major(const struct rk_tensor *tensor)
+{
+	struct rk_tensor plain = *tensor;
+
+	rk_set_row_major(&plain);
+	return rk_tensor_is_dense(tensor) && rk_are_packed_alike(tensor, &plain);
+}
+
 struct rk_shape rk_coordinates(const struct rk_shape *shape, uint64_t index)
 {
 	struct rk_shape at = {shape->rank};

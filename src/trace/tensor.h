@@ -17,6 +17,8 @@ uint64_t rk_tensor_span(const struct rk_tensor *tensor);
 uint64_t rk_packed_size(const struct rk_tensor *tensor);
 /* Whether its span in memory is its contents. */
 bool rk_tensor_is_dense(const struct rk_tensor *tensor);
+/* Whether it is dense, and in the order of its indexes. */
+bool rk_is_row_major(const struct rk_tensor *tensor);
 /* Whether the contents of the two have the same elements in the same places. */
 bool rk_are_packed_alike(const struct rk_tensor *a, const struct rk_tensor *b);
 /* How far from its start in memory the element with this row-major index is, in bytes. */
