@@ -37,6 +37,19 @@ struct rk_span {
 	uint8_t *host;
 };
 
+/* A texture or surface object, with its texels in host memory. */
+struct rk_texture {
+	uint8_t *texels;    /* NULL when the handle names none */
+	uint32_t size[3];   /* in texels; 0 along an axis that it lacks */
+	uint32_t layers;    /* 0 unless it is layered */
+	uint64_t row_pitch; /* rows follow each other across slices and layers */
+	CUarray_format format;
+	unsigned channels;
+	bool is_linear; /* plain memory, which is fetched by index and never filtered */
+	bool is_surface;
+	CUDA_TEXTURE_DESC sampling;
+};
+
 struct rk_exec_launch {
 	const struct rk_program *program;
 	const struct rk_device_spec *device;
@@ -49,6 +62,11 @@ struct rk_exec_launch {
 	uint64_t first_clock;
 	/* The allocation that holds `address`; its size is 0 when there is none. */
 	struct rk_span (*find_memory)(uint64_t address);
+	struct rk_texture (*find_texture)(uint64_t handle);
+	/* malloc and free in a kernel. They give 0 when the heap is full, and false for a bad
+	 * address. */
+	uint64_t (*allocate)(uint64_t size);
+	bool (*release)(uint64_t address);
 	struct rk_buf *output; /* takes what the kernel prints */
 	struct rk_cpu_watcher watcher;
 };

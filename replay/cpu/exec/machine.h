@@ -188,6 +188,15 @@ void rk_warp_jump(struct rk_warp *warp, rk_mask lanes, uint32_t target);
 void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum rk_grid_state state,
 	      const char *format, ...) RK_PRINTF(5, 6);
 
+/*
+ * Asked before anything that other blocks could see and that is no plain load or store, such as
+ * printf. After false the instruction must do nothing; the block will run again, in its turn.
+ */
+static inline bool rk_claim_order(struct rk_warp *warp)
+{
+	return true;
+}
+
 /* Notes what a lane saw in memory that it may be waiting on. A chance match only costs a turn. */
 INLINE void rk_warp_polled(struct rk_warp *warp, uint64_t address, uint64_t value)
 {

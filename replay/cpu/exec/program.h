@@ -66,6 +66,9 @@ enum rk_outcome {
 
 #define MAX_RESULTS 4
 #define MAX_SOURCES 6
+/* Matrix and texture instructions have more, in a list of their own. */
+#define MAX_LISTED_RESULTS 8
+#define MAX_LISTED_SOURCES 24
 
 struct rk_warp;
 struct rk_op;
@@ -77,6 +80,11 @@ typedef uint64_t rk_scalar_fn(const struct rk_op *op, const uint64_t *in);
 /* Gives the lanes in `mask` their results, once all lanes of `group` have met. */
 typedef void rk_gather_fn(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
 			  rk_mask group);
+
+struct rk_listed_operands {
+	rk_ref results[MAX_LISTED_RESULTS];
+	rk_ref sources[MAX_LISTED_SOURCES];
+};
 
 struct rk_op {
 	rk_run_fn *run;
@@ -105,10 +113,22 @@ struct rk_op {
 		uint32_t *targets;     /* `target` of them */
 		const char *lacking;   /* why an unsupported instruction cannot run */
 		int64_t source_offset; /* of a copy's second address */
+		const void *details;   /* what else its opcode says, in its own file's terms */
 	};
+	struct rk_listed_operands *listed; /* if not NULL, it replaces `results` and `sources` */
 	const char *opcode;
 	unsigned line;
 };
+
+static inline rk_ref *rk_results_of(struct rk_op *op)
+{
+	return op->listed ? op->listed->results : op->results;
+}
+
+static inline rk_ref *rk_sources_of(struct rk_op *op)
+{
+	return op->listed ? op->listed->sources : op->sources;
+}
 
 /* A part of a frame in local memory. */
 struct rk_slot {

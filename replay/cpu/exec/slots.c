@@ -64,13 +64,13 @@ static void note(struct allocator *a, rk_ref ref, uint32_t at, bool sets)
 static void find_lives(struct allocator *a)
 {
 	for (uint32_t at = a->routine->entry; at < a->program->ops.count; at++) {
-		const struct rk_op *op = &a->program->ops.items[at];
+		struct rk_op *op = &a->program->ops.items[at];
 
 		note(a, op->guard, at, false);
 		for (unsigned i = 0; i < op->source_count; i++)
-			note(a, op->sources[i], at, false);
+			note(a, rk_sources_of(op)[i], at, false);
 		for (unsigned i = 0; i < op->result_count; i++)
-			note(a, op->results[i], at, !op->guard);
+			note(a, rk_results_of(op)[i], at, !op->guard);
 	}
 }
 
@@ -152,9 +152,9 @@ static void rename_all(const struct allocator *a)
 
 		rename_ref(a, &op->guard);
 		for (unsigned i = 0; i < op->source_count; i++)
-			rename_ref(a, &op->sources[i]);
+			rename_ref(a, &rk_sources_of(op)[i]);
 		for (unsigned i = 0; i < op->result_count; i++)
-			rename_ref(a, &op->results[i]);
+			rename_ref(a, &rk_results_of(op)[i]);
 	}
 }
 

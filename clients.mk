@@ -1,0 +1,1 @@
+tests_run_SOURCES += tests/end_to_end/clients.c

@@ -1,0 +1,6 @@
+#include "tests/support/cpu.h"
+
+void add_census(SRunner *runner)
+{
+	new_suite(runner, "census");
+}

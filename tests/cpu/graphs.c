@@ -1,0 +1,6 @@
+#include "tests/support/cpu.h"
+
+void add_graphs(SRunner *runner)
+{
+	new_suite(runner, "graphs");
+}
