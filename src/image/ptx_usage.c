@@ -161,7 +161,7 @@ static void follow(struct analysis *a, const struct rk_ptx_insn *insn)
 
 static void note_access(struct analysis *a, const struct rk_ptx_insn *insn)
 {
-	bool is_load = rk_ptx_insn_is(insn, "ld");
+	bool is_load = rk_ptx_insn_is(insn, "ld") || rk_ptx_insn_is(insn, "wmma.load");
 	bool is_store = rk_ptx_insn_is(insn, "st");
 	const struct rk_ptx_operand *address = &insn->operands[rk_ptx_insn_has_result(insn)];
 	enum rk_ptx_type type = rk_ptx_insn_type(insn);

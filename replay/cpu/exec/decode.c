@@ -3,13 +3,6 @@
 
 #include <ctype.h>
 
-/* What an opcode decides by itself. Matching is slow, and a kernel has few distinct opcodes. */
-struct matched {
-	const struct rk_form *form;
-	struct rk_op op;
-	unsigned min_arch;
-};
-
 /* Cuts a value to a type, and extends it again, with no branch. */
 struct extension {
 	uint64_t bits;
@@ -57,29 +50,26 @@ void rk_emit(struct rk_decoder *d, struct rk_op op)
 		rk_decoder_no_memory(d);
 }
 
-static const struct matched *match(struct rk_decoder *d, const char *opcode)
+/* Matching is slow, and a kernel has few distinct opcodes. */
+static const struct rk_opcode *match(struct rk_decoder *d, const char *text)
 {
-	struct rk_hash key = rk_hash_text(opcode);
-	struct matched *m = rk_map_get_pointer(&d->opcodes, key);
+	struct rk_arena *arena = &d->program->arena;
+	struct rk_hash key = rk_hash_text(text);
+	struct rk_opcode *opcode = rk_map_get_pointer(&d->opcodes, key);
 
-	if (m)
-		return m;
-	m = rk_arena_alloc(&d->scratch, 1, sizeof *m);
-	if (!m || !rk_map_put_pointer(&d->opcodes, key, m) ||
-	    !(m->op.opcode = rk_arena_copy(&d->program->arena, opcode, strlen(opcode)))) {
+	if (opcode)
+		return opcode;
+	opcode = rk_arena_alloc(&d->scratch, 1, sizeof *opcode);
+	if (opcode && (text = rk_arena_copy(arena, text, strlen(text))))
+		rk_form_match(opcode, text, arena);
+	if (!opcode || arena->failed || !rk_map_put_pointer(&d->opcodes, key, opcode)) {
 		rk_decoder_no_memory(d);
 		return NULL;
 	}
-	if (!(m->form = rk_form_match(&m->op, opcode)))
-		return m;
-	m->min_arch = rk_form_min_arch(m->form, &m->op);
-	m->op.run = m->form->run;
-	m->op.scalar = m->form->scalar;
-	m->op.gather = m->form->gather;
-	m->op.seed = d->switches->seed;
-	if (d->switches->random_rounding && rk_ptx_type_is_float(m->op.type))
-		m->op.modifiers |= MOD_RANDOM_ROUNDING;
-	return m;
+	opcode->op.seed = d->switches->seed;
+	if (d->switches->random_rounding && rk_ptx_type_is_float(opcode->op.type))
+		opcode->op.modifiers |= MOD_RANDOM_ROUNDING;
+	return opcode;
 }
 
 static enum rk_ptx_type twice_as_wide(enum rk_ptx_type type)
@@ -100,20 +90,36 @@ static enum rk_ptx_type type_for(const struct rk_op *op, char letter)
 		return RK_PTX_PRED;
 	case 'a':
 		return RK_PTX_U64;
+	case 'f':
+		return RK_PTX_F32;
+	case 'd':
+		return RK_PTX_F64;
 	default:
 		return RK_PTX_U32;
 	}
 }
 
+/* Instructions that work on whole rows rely on their width. */
+static bool has_wrong_width(rk_ref ref, char letter)
+{
+	if (!ref || !strchr("rfd", tolower(letter)))
+		return false;
+	return (ref & (REF_PRED | REF_WIDE)) != (tolower(letter) == 'd' ? REF_WIDE : 0);
+}
+
 static bool add_results(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_parts parts,
 			char letter)
 {
+	unsigned room = op->listed ? MAX_LISTED_RESULTS : MAX_RESULTS;
+
 	op->result_type = type_for(op, letter);
 	RK_EACH(part, &parts) {
-		if (op->result_count == MAX_RESULTS || part->is_address ||
+		rk_ref ref = rk_decode_register(d, part);
+
+		if (op->result_count == room || part->is_address || has_wrong_width(ref, letter) ||
 		    (part->kind != RK_OPERAND_REGISTER && part->kind != RK_OPERAND_NONE))
 			return false;
-		op->results[op->result_count++] = rk_decode_register(d, part);
+		rk_results_of(op)[op->result_count++] = ref;
 	}
 	return true;
 }
@@ -144,6 +150,16 @@ static bool is_too_narrow(const struct rk_op *op, rk_ref ref, enum rk_ptx_type t
 	       rk_row_bytes(ref) * 8 < LANES * rk_ptx_type_bits(type);
 }
 
+static bool push_source(struct rk_op *op, rk_ref ref, enum rk_ptx_type type)
+{
+	if (op->source_count == (op->listed ? MAX_LISTED_SOURCES : MAX_SOURCES))
+		return false;
+	if (!op->listed)
+		op->source_types[op->source_count] = type;
+	rk_sources_of(op)[op->source_count++] = ref;
+	return true;
+}
+
 static bool add_sources(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_parts parts,
 			char letter)
 {
@@ -155,7 +171,7 @@ static bool add_sources(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_pa
 		int64_t *offset = op->source_count ? &op->source_offset : &op->offset;
 		rk_ref ref;
 
-		if (op->source_count == MAX_SOURCES || part->is_address != (letter == 'a') || !type)
+		if (part->is_address != (letter == 'a') || !type)
 			return false;
 		if (part->negated && rk_ptx_type_is_float(type))
 			op->modifiers |= op->source_count ? MOD_NEGATE_ADDEND : MOD_NEGATE_PRODUCT;
@@ -163,20 +179,20 @@ static bool add_sources(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_pa
 				    : rk_decode_value(d, part, type);
 		if (letter == 'a' ? ref & REF_PRED : is_too_narrow(op, ref, type))
 			return false;
-		op->source_types[op->source_count] = type;
-		op->sources[op->source_count++] = ref;
+		if (has_wrong_width(ref, letter) || !push_source(op, ref, type))
+			return false;
 	}
 	return true;
 }
 
 static bool add_operands(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn,
-			 const char *letters)
+			 const struct rk_opcode *opcode)
 {
 	bool is_source = false;
 	bool optional = false;
 	size_t used = 0;
 
-	for (; *letters; letters++) {
+	for (const char *letters = opcode->operands; *letters; letters++) {
 		struct rk_ptx_parts parts;
 
 		is_source |= *letters == '=';
@@ -185,7 +201,10 @@ static bool add_operands(struct rk_decoder *d, struct rk_op *op, const struct rk
 			continue;
 		if (used == insn->operand_count)
 			return optional;
-		parts = rk_ptx_parts_of(&insn->operands[used++]);
+		parts = rk_ptx_parts_of(&insn->operands[used]);
+		if (opcode->lengths[used] && parts.count != opcode->lengths[used])
+			return false;
+		used++;
 		if (parts.count == 0 || (parts.count > 1 && islower(*letters)) ||
 		    !(is_source ? add_sources : add_results)(d, op, parts, *letters))
 			return false;
@@ -263,14 +282,28 @@ static void decode_call(struct rk_decoder *d, struct rk_op *op, const struct rk_
 	choose_callee(d, op, site, &operands[callee]);
 }
 
-static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn,
-			const struct matched *m)
+/* Lanes that a spin loop has parted meet again at a barrier of the warp. */
+static void gather_warp(struct rk_decoder *d, const struct rk_ptx_insn *insn)
 {
-	if (m->min_arch > d->ptx->target && d->rc == 0)
+	struct rk_ptx_operand all = {.kind = RK_OPERAND_LITERAL, .literal.bits = ALL_LANES};
+
+	rk_decode(d, &(struct rk_ptx_insn){"bar.warp.sync", insn->line, .guard = insn->guard,
+					   .operands = &all, .operand_count = 1});
+}
+
+static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn,
+			const struct rk_opcode *opcode)
+{
+	if (opcode->min_arch > d->ptx->target && d->rc == 0)
 		d->rc = rk_fail(d->err, RK_EINVALID,
 				"PTX line %u: '%s' needs sm_%u, and the target is sm_%u",
-				insn->line, insn->opcode, m->min_arch, d->ptx->target);
-	if (insn->malformed || !add_operands(d, op, insn, m->form->operands))
+				insn->line, insn->opcode, opcode->min_arch, d->ptx->target);
+	if (opcode->form->flags & FORM_WHOLE_WARP)
+		gather_warp(d, insn);
+	if (opcode->form->flags & FORM_LISTED &&
+	    !(op->listed = rk_arena_alloc(&d->program->arena, 1, sizeof *op->listed)))
+		rk_decoder_no_memory(d);
+	if (insn->malformed || !add_operands(d, op, insn, opcode))
 		rk_lack(d, "the instruction '%s' with these operands", insn->opcode);
 	unpack_types(op);
 	if (d->routine == d->program->routines && rk_ptx_insn_is(insn, "ret"))
@@ -279,17 +312,17 @@ static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_
 
 void rk_decode(struct rk_decoder *d, const struct rk_ptx_insn *insn)
 {
-	const struct matched *m = match(d, insn->opcode);
+	const struct rk_opcode *opcode = match(d, insn->opcode);
 	struct rk_op op;
 
-	if (!m)
+	if (!opcode)
 		return;
 	d->lacking = NULL;
-	op = m->op;
+	op = opcode->op;
 	if (rk_ptx_insn_is(insn, "call") && insn->operand_count)
 		decode_call(d, &op, insn);
-	else if (m->form)
-		decode_form(d, &op, insn, m);
+	else if (opcode->form)
+		decode_form(d, &op, insn, opcode);
 	else
 		rk_lack(d, "the instruction '%s'", insn->opcode);
 	if (d->lacking)

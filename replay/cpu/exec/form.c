@@ -1,9 +1,9 @@
 #include "cpu/exec/form.h"
 
 static const struct rk_form *const tables[] = {
-	rk_move_forms,	  rk_memory_forms, rk_integer_forms, rk_float_forms,
-	rk_compare_forms, rk_bit_forms,	   rk_control_forms, rk_convert_forms,
-	rk_barrier_forms, rk_warp_forms,   rk_atomic_forms,
+	rk_move_forms,	 rk_memory_forms,  rk_integer_forms,  rk_float_forms,	rk_compare_forms,
+	rk_bit_forms,	 rk_control_forms, rk_convert_forms,  rk_barrier_forms, rk_warp_forms,
+	rk_atomic_forms, rk_matrix_forms,  rk_fragment_forms,
 };
 
 #define ORDERED (IS_LESS | IS_EQUAL | IS_GREATER)
@@ -121,34 +121,59 @@ static bool matches(const struct rk_form *form, const char *opcode, enum rk_ptx_
 	return true;
 }
 
-const struct rk_form *rk_form_match(struct rk_op *op, const char *opcode)
+static const struct rk_form *form_of(const struct rk_op *op)
 {
-	for (const char *word = opcode; (word = next_word(word, '.'));)
-		read_word(op, word, word_length(word, '.'));
 	for (size_t i = 0; i < RK_COUNT(tables); i++)
 		for (const struct rk_form *form = tables[i]; form->name; form++)
-			if (matches(form, opcode, op->type))
+			if (matches(form, op->opcode, op->type))
 				return form;
 	return NULL;
 }
 
-static bool has_any(const char *opcode, const char *words)
+int rk_op_choice(const struct rk_op *op, const char *words)
 {
-	for (const char *word = words; word; word = next_word(word, ' '))
-		if (rk_word_in(opcode, '.', word, word_length(word, ' ')))
-			return true;
-	return false;
+	int index = 0;
+
+	for (const char *word = words; word; word = next_word(word, ' '), index++)
+		if (rk_word_in(op->opcode, '.', word, word_length(word, ' ')))
+			return index;
+	return -1;
 }
 
-unsigned rk_form_min_arch(const struct rk_form *form, const struct rk_op *op)
+bool rk_op_has(const struct rk_op *op, const char *words)
+{
+	return rk_op_choice(op, words) >= 0;
+}
+
+/* The oldest architecture whose compiler accepts the instruction. */
+static unsigned min_arch_of(const struct rk_form *form, const struct rk_op *op)
 {
 	unsigned arch = form->min_arch;
 
-	if (has_any(op->opcode, "relaxed acquire release acq_rel"))
+	if (rk_op_has(op, "relaxed acquire release acq_rel"))
 		arch = RK_MAX(arch, 70);
-	if (has_any(op->opcode, "bf16 bf16x2 tf32 relu NaN"))
+	if (rk_op_has(op, "bf16 bf16x2 tf32 relu NaN"))
 		arch = RK_MAX(arch, 80);
 	return arch;
+}
+
+void rk_form_match(struct rk_opcode *opcode, const char *text, struct rk_arena *arena)
+{
+	struct rk_op *op = &opcode->op;
+	const struct rk_form *form;
+
+	op->opcode = text;
+	for (const char *word = text; (word = next_word(word, '.'));)
+		read_word(op, word, word_length(word, '.'));
+	if (!(form = form_of(op)))
+		return;
+	op->run = form->run;
+	op->scalar = form->scalar;
+	op->gather = form->gather;
+	opcode->min_arch = min_arch_of(form, op);
+	opcode->operands = form->operands;
+	if (!form->refine || form->refine(opcode, arena))
+		opcode->form = form;
 }
 
 uint64_t rk_compute(const struct rk_op *op, const uint64_t *in)

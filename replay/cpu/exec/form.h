@@ -23,6 +23,29 @@
 #define SPACES "global const shared shared::cta local param param::entry param::func "
 #define SCOPES "cta cluster gpu sys "
 
+/* No form has more. */
+#define MAX_OPERANDS 6
+
+/* What an opcode decides by itself, for all the instructions that have it. */
+struct rk_opcode {
+	const struct rk_form *form; /* NULL when there is no such instruction */
+	struct rk_op op;
+	unsigned min_arch;
+	const char *operands;
+	uint8_t lengths[MAX_OPERANDS]; /* the items that each operand must have; 0 for any number */
+};
+
+/*
+ * Reads what a table cannot say. It may change all of `opcode`, and put `op.details` into the
+ * arena. False when the words do not make an instruction, or when the arena has failed.
+ */
+typedef bool rk_refine_fn(struct rk_opcode *opcode, struct rk_arena *arena);
+
+enum rk_form_flag {
+	FORM_LISTED = 1 << 0,	  /* its operands go into `op->listed` */
+	FORM_WHOLE_WARP = 1 << 1, /* the lanes wait for each other before it */
+};
+
 /*
  * An opcode matches when it has the first word of `name`, all its other words, one of `types` as
  * its first type, and no word besides but those in `optional`. The first match counts.
@@ -30,6 +53,7 @@
  * `operands` has a letter for each result, then "=", then a letter for each source:
  *   t  the first type     s  the second type     w  twice as wide as the first type
  *   u  u32                p  a predicate         a  an address                l  a label
+ *   r  exactly 32 bits    f  exactly f32         d  exactly f64
  * A capital letter also takes a list, such as {a, b} or d|p. Operands after "?" may be left out.
  */
 struct rk_form {
@@ -41,25 +65,33 @@ struct rk_form {
 	rk_run_fn *run; /* NULL to call `scalar` for each lane */
 	rk_gather_fn *gather;
 	unsigned min_arch;
+	unsigned flags;
+	rk_refine_fn *refine;
 };
 
 /* Each ends with an empty row. */
 extern const struct rk_form rk_atomic_forms[], rk_barrier_forms[], rk_bit_forms[],
 	rk_compare_forms[], rk_control_forms[], rk_convert_forms[], rk_float_forms[],
-	rk_integer_forms[], rk_memory_forms[], rk_move_forms[], rk_warp_forms[];
+	rk_fragment_forms[], rk_integer_forms[], rk_matrix_forms[], rk_memory_forms[],
+	rk_move_forms[], rk_warp_forms[];
 
-/* Fills in what the opcode alone decides. NULL when there is no such instruction. */
-const struct rk_form *rk_form_match(struct rk_op *op, const char *opcode);
-/* The oldest architecture whose compiler accepts the instruction. */
-unsigned rk_form_min_arch(const struct rk_form *form, const struct rk_op *op);
+/* Fills in a zeroed `opcode`, whose op keeps `text`. Check the arena afterwards. */
+void rk_form_match(struct rk_opcode *opcode, const char *text, struct rk_arena *arena);
 /* Whether `word`, of this length, is in a list that is separated by `separator`. */
 bool rk_word_in(const char *list, char separator, const char *word, size_t length);
+/* Whether the op's opcode has any of these words, which are separated by spaces. */
+bool rk_op_has(const struct rk_op *op, const char *words);
+/* The index of the first of these words that the op's opcode has, or -1. */
+int rk_op_choice(const struct rk_op *op, const char *words);
 
 /* Calls the op's scalar function, once for each half of a packed type. */
 uint64_t rk_compute(const struct rk_op *op, const uint64_t *in);
 
 /* ops_integer.c and ops_bits.c: what atomics and warp reductions compute too. */
 rk_scalar_fn rk_add, rk_minimum, rk_maximum, rk_and, rk_or, rk_xor;
+
+/* ops_float.c: a * b + c in the op's type and rounding. */
+uint64_t rk_fused(const struct rk_op *op, double a, double b, double c);
 
 /* fast.c: a version that works on whole rows, or NULL. It gives the same bits. */
 rk_run_fn *rk_fast_version(const struct rk_op *op);

@@ -53,7 +53,7 @@ static bool is_rounding_trick(const struct rk_op *op, double addend)
 	return size == unit || (size >= 1.5 * unit && size <= 1.5 * unit + 256);
 }
 
-static uint64_t fused(const struct rk_op *op, double a, double b, double c)
+uint64_t rk_fused(const struct rk_op *op, double a, double b, double c)
 {
 	double result = op->type == RK_PTX_F64 ? fma(a, b, c) : rk_sticky_sum(a * b, c);
 	enum rk_rounding rounding =
@@ -67,12 +67,12 @@ static uint64_t fused(const struct rk_op *op, double a, double b, double c)
 
 static uint64_t add(const struct rk_op *op, const uint64_t *in)
 {
-	return fused(op, input(op, in, 0), 1, input(op, in, 1));
+	return rk_fused(op, input(op, in, 0), 1, input(op, in, 1));
 }
 
 static uint64_t subtract(const struct rk_op *op, const uint64_t *in)
 {
-	return fused(op, input(op, in, 0), 1, -input(op, in, 1));
+	return rk_fused(op, input(op, in, 0), 1, -input(op, in, 1));
 }
 
 static uint64_t multiply_add(const struct rk_op *op, const uint64_t *in)
@@ -80,8 +80,8 @@ static uint64_t multiply_add(const struct rk_op *op, const uint64_t *in)
 	double a = input(op, in, 0);
 	double c = input(op, in, 2);
 
-	return fused(op, op->modifiers & MOD_NEGATE_PRODUCT ? -a : a, input(op, in, 1),
-		     op->modifiers & MOD_NEGATE_ADDEND ? -c : c);
+	return rk_fused(op, op->modifiers & MOD_NEGATE_PRODUCT ? -a : a, input(op, in, 1),
+			op->modifiers & MOD_NEGATE_ADDEND ? -c : c);
 }
 
 static double product(double a, double b, double unused)

@@ -4,6 +4,8 @@
 #include <math.h>
 
 #define TF32_UNUSED_BITS 13
+#define FP8_SIGN 0x80
+#define FP8_NAN 0x7f
 
 static struct rk_float_format format_of(enum rk_ptx_type type)
 {
@@ -96,4 +98,33 @@ double rk_sticky_sum(double a, double b)
 	if (error == 0 || !isfinite(sum) || bits & 1)
 		return sum;
 	return rk_f64_value((error < 0) == (sum < 0) ? bits + 1 : bits - 1);
+}
+
+/* With a fifth exponent bit and a scale, e4m3 fits the rules of the IEEE formats. */
+static const struct {
+	struct rk_float_format format;
+	double scale;
+	double largest;
+} fp8_formats[] = {
+	[FP8_E4M3] = {{5, 3}, 0x1p8, 448},
+	[FP8_E5M2] = {{5, 2}, 1, 57344},
+};
+
+double rk_fp8_decode(enum rk_fp8 kind, uint8_t bits)
+{
+	double size = rk_float_decode(fp8_formats[kind].format, bits & ~FP8_SIGN);
+
+	if ((bits & FP8_NAN) == FP8_NAN)
+		return NAN;
+	return (bits & FP8_SIGN ? -size : size) * fp8_formats[kind].scale;
+}
+
+uint8_t rk_fp8_encode(enum rk_fp8 kind, double value)
+{
+	double size = fmin(fabs(value), fp8_formats[kind].largest) / fp8_formats[kind].scale;
+
+	if (isnan(value))
+		return FP8_NAN;
+	return rk_float_encode(fp8_formats[kind].format, size, RK_ROUND_NEAREST) |
+	       (signbit(value) ? FP8_SIGN : 0);
 }

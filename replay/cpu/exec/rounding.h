@@ -19,4 +19,14 @@ enum rk_rounding rk_rounding_for(const struct rk_op *op, double result);
  */
 double rk_sticky_sum(double a, double b);
 
+/* The 8-bit floats. e4m3 has no infinity, and one NaN of each sign. */
+enum rk_fp8 {
+	FP8_E4M3,
+	FP8_E5M2,
+};
+
+double rk_fp8_decode(enum rk_fp8 kind, uint8_t bits);
+/* Rounds to nearest. What is too large becomes the largest number. */
+uint8_t rk_fp8_encode(enum rk_fp8 kind, double value);
+
 #endif
