@@ -273,6 +273,9 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
 	ENTER(NEED_CONTEXT);
 	if (limit >= RK_COUNT(rk_current_context()->limits))
 		return CUDA_ERROR_UNSUPPORTED_LIMIT;
+	if (limit == CU_LIMIT_MALLOC_HEAP_SIZE && rk_current_context()->heap)
+		return rk_explain(CUDA_ERROR_INVALID_VALUE,
+				  "the heap's size must be set before a kernel calls malloc");
 	rk_current_context()->limits[limit] = value;
 	return CUDA_SUCCESS;
 }

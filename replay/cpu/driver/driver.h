@@ -9,6 +9,7 @@
 #include "base/util.h"
 #include "cpu/exec/exec.h"
 #include "device/cuda.h"
+#include "device/texels.h"
 
 #include <pthread.h>
 
@@ -77,6 +78,10 @@ enum rk_kind {
 	KIND_MEMORY,
 	KIND_PHYSICAL,
 	KIND_POOL,
+	KIND_HEAP,
+	KIND_ARRAY,
+	KIND_TEXTURE,
+	KIND_NODE,
 };
 
 /* The first member of everything that has a handle. */
@@ -112,6 +117,7 @@ struct rk_context {
 	unsigned peers; /* a bit for each other device whose memory its kernels can reach */
 	CUstream legacy_stream;
 	size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
+	struct rk_heap *heap; /* NULL until a kernel calls malloc */
 };
 
 /* NULL when there is none, or it was destroyed. */
@@ -159,6 +165,35 @@ bool rk_can_reach(const struct rk_context *context, const struct rk_memory *memo
 uint8_t *rk_backing_new(uint64_t size, bool on_card);
 void rk_backing_free(uint8_t *host, uint64_t size, bool on_card);
 void rk_write_garbage(struct rk_span span);
+
+/* heap.c: what struct rk_exec_launch asks of the heap. */
+
+uint64_t rk_heap_allocate(struct rk_context *context, uint64_t size);
+bool rk_heap_release(struct rk_context *context, uint64_t address);
+struct rk_span rk_heap_block(const struct rk_context *context, uint64_t address);
+
+/* array.c and texture.c. Every profile has these limits. */
+
+#define MAX_TEXTURE_WIDTH 131072
+#define MAX_TEXTURE_HEIGHT 65536
+#define MAX_VOLUME_SIDE 16384
+#define MAX_LAYER_SIDE 32768
+#define MAX_TEXTURE_LAYERS 2048
+#define MAX_LINEAR_TEXELS (1 << 28)
+#define MAX_PITCHED_ROWS 65000
+#define MAX_TEXTURE_PITCH 2097120
+#define TEXTURE_START_STEP 512
+#define TEXTURE_PITCH_STEP 32
+
+struct rk_array {
+	struct rk_object object;
+	CUDA_ARRAY3D_DESCRIPTOR shape;
+	uint64_t address;
+};
+
+CUresult rk_check_format(CUarray_format format, unsigned channels);
+/* It has no texels when the handle is stale or of another context, or its memory is gone. */
+struct rk_texture rk_texture_find(const struct rk_context *context, uint64_t handle);
 
 /* vmm.c */
 

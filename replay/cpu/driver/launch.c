@@ -27,14 +27,31 @@ struct launch {
 };
 
 /* That of the kernel which the executor runs now. */
-static const struct rk_context *running_context;
+static struct rk_context *running_context;
 
 static struct rk_span reachable_memory(uint64_t address)
 {
 	const struct rk_memory *memory = rk_memory_at(address);
 
-	return memory && rk_can_reach(running_context, memory) ? rk_memory_span(address)
-							       : (struct rk_span){0};
+	if (!memory)
+		return rk_heap_block(running_context, address);
+	return rk_can_reach(running_context, memory) ? rk_memory_span(address)
+						     : (struct rk_span){0};
+}
+
+static struct rk_texture find_texture(uint64_t handle)
+{
+	return rk_texture_find(running_context, handle);
+}
+
+static uint64_t allocate(uint64_t size)
+{
+	return rk_heap_allocate(running_context, size);
+}
+
+static bool release(uint64_t address)
+{
+	return rk_heap_release(running_context, address);
 }
 
 static uint64_t volume(const uint32_t shape[3])
@@ -124,6 +141,9 @@ static bool start(struct launch *launch, const struct rk_function *function)
 		.param_bytes = launch->param_bytes,
 		.first_clock = rk_cpu.clock,
 		.find_memory = reachable_memory,
+		.find_texture = find_texture,
+		.allocate = allocate,
+		.release = release,
 		.output = &rk_cpu.output,
 		.watcher = rk_cpu.watcher,
 	};
