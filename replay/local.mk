@@ -1,4 +1,4 @@
-noinst_LIBRARIES += libengine.a libexec.a
+noinst_LIBRARIES += libengine.a libexec.a libportable.a libavx2.a
 
 libengine_a_SOURCES = \
 	replay/engine/adapt.c \
@@ -37,15 +37,20 @@ libengine_a_SOURCES = \
 libexec_a_SOURCES = \
 	replay/cpu/exec/address.c \
 	replay/cpu/exec/block.c \
+	replay/cpu/exec/crew.c \
+	replay/cpu/exec/crew.h \
 	replay/cpu/exec/decode.c \
 	replay/cpu/exec/decode.h \
 	replay/cpu/exec/exec.h \
 	replay/cpu/exec/external.c \
-	replay/cpu/exec/fast.c \
+	replay/cpu/exec/fold.c \
 	replay/cpu/exec/form.c \
 	replay/cpu/exec/form.h \
 	replay/cpu/exec/fuse.c \
 	replay/cpu/exec/grid.c \
+	replay/cpu/exec/hoist.c \
+	replay/cpu/exec/journal.c \
+	replay/cpu/exec/journal.h \
 	replay/cpu/exec/layout.c \
 	replay/cpu/exec/machine.h \
 	replay/cpu/exec/operand.c \
@@ -60,13 +65,32 @@ libexec_a_SOURCES = \
 	replay/cpu/exec/ops_memory.c \
 	replay/cpu/exec/ops_move.c \
 	replay/cpu/exec/ops_warp.c \
+	replay/cpu/exec/optimize.c \
 	replay/cpu/exec/program.c \
 	replay/cpu/exec/program.h \
 	replay/cpu/exec/rounding.c \
 	replay/cpu/exec/rounding.h \
 	replay/cpu/exec/slots.c \
 	replay/cpu/exec/special.c \
+	replay/cpu/exec/team.c \
+	replay/cpu/exec/team.h \
+	replay/cpu/exec/versions.c \
+	replay/cpu/exec/versions.h \
 	replay/cpu/exec/warp.c
+
+# The loops over whole rows are compiled twice, and both builds go into the executor.
+libexec_a_LIBADD = $(libportable_a_OBJECTS) $(libavx2_a_OBJECTS)
+FAST = \
+	replay/cpu/exec/fast_compare.c \
+	replay/cpu/exec/fast_float.c \
+	replay/cpu/exec/fast_integer.c \
+	replay/cpu/exec/fast_memory.c \
+	replay/cpu/exec/fast_warp.c \
+	replay/cpu/exec/vectors.h
+libportable_a_SOURCES = $(FAST)
+libportable_a_CFLAGS = $(AM_CFLAGS) -fpeel-loops -fno-trapping-math -fvect-cost-model=unlimited
+libavx2_a_SOURCES = $(FAST)
+libavx2_a_CFLAGS = $(libportable_a_CFLAGS) -DRK_AVX2_BUILD -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell
 
 cpudir = $(pkglibdir)/cpu
 cpu_PROGRAMS = \

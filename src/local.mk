@@ -33,6 +33,8 @@ libbase_a_SOURCES = \
 	src/base/ranges.h \
 	src/base/text.c \
 	src/base/text.h \
+	src/base/thread.c \
+	src/base/thread.h \
 	src/base/util.h \
 	src/base/vec.c \
 	src/base/vec.h

@@ -62,12 +62,26 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 tests_run_LDADD = libselftest.a libreport.a libbisect.a libexec.a libcompare.a $(LOWER_LAYERS) \
 	$(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
-EXTRA_PROGRAMS = tests/bench/align
+EXTRA_PROGRAMS = tests/bench/align tests/bench/speed
 tests_bench_align_SOURCES = tests/bench/align.c
 tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
-CLEANFILES += $(EXTRA_PROGRAMS)
+tests_bench_speed_SOURCES = \
+	tests/bench/kernels/main.c \
+	tests/bench/kernels/on_cpu_device.c \
+	tests/bench/kernels/on_opencl.c \
+	tests/bench/kernels/runners.h \
+	tests/bench/kernels/sizes.h \
+	tests/bench/kernels/workloads.c \
+	tests/bench/kernels/workloads.h
+tests_bench_speed_CFLAGS = -O2
+tests_bench_speed_LDADD = $(LOWER_LAYERS) -lOpenCL $(SYSTEM_LIBS)
+
+tests/bench/kernels.ptx: tests/bench/kernels/kernels.cu tests/bench/kernels/sizes.h
+	$(AM_V_GEN)$(NVCC) $(NVCCFLAGS) -arch=compute_80 -ptx -o $@ $<
+
+CLEANFILES += $(EXTRA_PROGRAMS) tests/bench/kernels.ptx
 
 EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
-	tests/bench/pytorch_accuracy.py tests/bench/pytorch_speed.py \
+	tests/bench/kernels/kernels.cu tests/bench/pytorch_accuracy.py tests/bench/pytorch_speed.py \
 	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
 	tests/pytorch

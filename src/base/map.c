@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 static size_t home_slot(const struct rk_map *map, struct rk_hash key)
 {
@@ -71,6 +72,13 @@ void rk_map_remove(struct rk_map *map, struct rk_hash key)
 		map->slots[i].value = 0;
 		map->slots[find_slot(map, entry.key)] = entry;
 	}
+}
+
+void rk_map_clear(struct rk_map *map)
+{
+	if (map->count)
+		memset(map->slots, 0, map->capacity * sizeof *map->slots);
+	map->count = 0;
 }
 
 void rk_map_free(struct rk_map *map)

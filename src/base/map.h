@@ -26,6 +26,8 @@ uint64_t rk_map_get(const struct rk_map *map, struct rk_hash key);
 /* Adds or replaces. `value` must not be 0. False when out of memory. */
 bool rk_map_put(struct rk_map *map, struct rk_hash key, uint64_t value);
 void rk_map_remove(struct rk_map *map, struct rk_hash key);
+/* Empties it, and keeps its memory. */
+void rk_map_clear(struct rk_map *map);
 void rk_map_free(struct rk_map *map);
 
 static inline void *rk_map_get_pointer(const struct rk_map *map, struct rk_hash key)

@@ -6,6 +6,7 @@
 #define RK_DRIVER_DRIVER_H
 
 #include "base/ranges.h"
+#include "base/thread.h"
 #include "base/util.h"
 #include "cpu/exec/exec.h"
 #include "device/cuda.h"
@@ -255,8 +256,6 @@ void rk_queue_detach(struct rk_stream *stream);
 /* Takes `work`, which may be NULL after a failed rk_work_new. `serial` may be NULL. */
 CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial);
 CUresult rk_submit_and_wait(CUstream handle, struct rk_work *work);
-/* Starts a detached thread that takes no signals. */
-bool rk_start_thread(void *(*body)(void *data), void *data);
 bool rk_is_pending(uint64_t serial);
 /* These run work until it is done, and return the sticky error. They let go of the lock. */
 CUresult rk_wait(uint64_t serial);

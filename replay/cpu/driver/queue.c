@@ -6,8 +6,6 @@
 #include "cpu/driver/driver.h"
 
 #include <fenv.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 
 #define IDLE_SECONDS 0.02
@@ -197,22 +195,6 @@ static void *work_in_background(void *unused)
 		}
 	}
 	return NULL;
-}
-
-bool rk_start_thread(void *(*body)(void *data), void *data)
-{
-	sigset_t all;
-	sigset_t before;
-	pthread_t thread;
-	bool started;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	started = pthread_create(&thread, NULL, body, data) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (started)
-		pthread_detach(thread);
-	return started;
 }
 
 CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial)

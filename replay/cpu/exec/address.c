@@ -1,24 +1,14 @@
-/* Turns device addresses into host memory. Every access of a kernel is checked here. */
-#include "cpu/exec/machine.h"
+/* Turns device addresses into host memory. Every access of a kernel is checked against these. */
+#include "cpu/exec/journal.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 /* How far before a bad address to look for the allocation that it overran. */
 #define OVERRUN_REACH 256
 
-uint64_t rk_window(enum rk_ptx_space space)
-{
-	switch (space) {
-	case RK_PTX_SHARED:
-		return SHARED_WINDOW;
-	case RK_PTX_LOCAL:
-		return LOCAL_WINDOW;
-	case RK_PTX_PARAM:
-		return PARAM_WINDOW;
-	default:
-		return 0;
-	}
-}
+/* The driver expects one caller at a time. */
+static pthread_mutex_t finding = PTHREAD_MUTEX_INITIALIZER;
 
 enum rk_ptx_space rk_space_of(uint64_t generic_address)
 {
@@ -34,48 +24,66 @@ enum rk_ptx_space rk_space_of(uint64_t generic_address)
 	}
 }
 
-/* Addresses in the small spaces wrap at 32 bits. */
-static uint64_t address_bits(enum rk_ptx_space space)
+static struct rk_region region_for(const struct rk_grid *grid, struct rk_span span)
 {
-	return rk_window(space) ? UINT32_MAX : UINT64_MAX;
+	bool is_observed = grid->launch.watcher.see || grid->journal;
+
+	return (struct rk_region){span, 0, {is_observed, is_observed}};
 }
 
-static struct rk_span global_span(struct rk_grid *grid, uint64_t address)
+void rk_forget_regions(struct rk_grid *grid)
 {
-	for (unsigned i = 0; i < CACHED_SPANS; i++)
-		if (address - grid->spans[i].start < grid->spans[i].size)
-			return grid->spans[i];
-	return grid->spans[grid->next_span++ % CACHED_SPANS] = grid->launch.find_memory(address);
+	memset(grid->regions, 0, sizeof grid->regions);
+	memset(grid->recent, 0, sizeof grid->recent);
+	grid->params = region_for(grid, (struct rk_span){PARAM_WINDOW, grid->launch.param_bytes,
+							 grid->launch.params});
 }
 
-static struct rk_span span_at(const struct rk_warp *warp, unsigned lane, uint64_t generic_address)
+static bool holds(const struct rk_region *region, uint64_t address)
 {
-	struct rk_grid *grid = warp->grid;
-	size_t local_bytes = grid->program->local_bytes;
+	return address - region->span.start < region->span.size;
+}
 
-	switch (rk_space_of(generic_address)) {
+static struct rk_region global_region(struct rk_grid *grid, uint64_t address)
+{
+	struct rk_span span;
+
+	for (unsigned i = 0; i < RECENT_REGIONS; i++)
+		if (holds(&grid->recent[i], address))
+			return grid->recent[i];
+	pthread_mutex_lock(&finding);
+	span = grid->launch.find_memory(address);
+	pthread_mutex_unlock(&finding);
+	return grid->recent[grid->next_recent++ % RECENT_REGIONS] = region_for(grid, span);
+}
+
+struct rk_region *rk_find_region(struct rk_warp *warp, const struct rk_op *op, uint64_t address)
+{
+	struct rk_region *remembered = &warp->grid->regions[op->slot];
+
+	switch (rk_space_of(address)) {
 	case RK_PTX_SHARED:
-		return (struct rk_span){SHARED_WINDOW, grid->shared_bytes, warp->block->shared};
+		return &warp->block->shared;
 	case RK_PTX_LOCAL:
-		return (struct rk_span){LOCAL_WINDOW, local_bytes,
-					warp->local + lane * local_bytes};
+		return &warp->local;
 	case RK_PTX_PARAM:
-		return (struct rk_span){PARAM_WINDOW, grid->launch.param_bytes,
-					grid->launch.params};
+		return &warp->grid->params;
 	default:
-		return global_span(grid, generic_address);
+		if (!holds(remembered, address))
+			*remembered = global_region(warp->grid, address);
+		return remembered;
 	}
 }
 
 static void out_of_bounds(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 			  uint64_t address, unsigned size, const char *verb)
 {
-	struct rk_span span = span_at(warp, lane, address);
+	struct rk_span span = rk_find_region(warp, op, address)->span;
 	enum rk_ptx_space space = rk_space_of(address);
 
 	for (unsigned back = 1; !span.size && space == RK_PTX_GLOBAL && back <= OVERRUN_REACH;
 	     back++)
-		span = global_span(warp->grid, address - back);
+		span = global_region(warp->grid, address - back).span;
 	if (span.size || space != RK_PTX_GLOBAL)
 		rk_fault(warp, op, lane, RK_GRID_BAD_ADDRESS,
 			 "%s %u byte%s at offset %" PRIu64 " of %" PRIu64 " bytes of %s memory",
@@ -87,125 +95,76 @@ static void out_of_bounds(struct rk_warp *warp, const struct rk_op *op, unsigned
 			 rk_plural(size), address);
 }
 
-static void show_watcher(const struct rk_warp *warp, uint64_t generic_address, unsigned size,
-			 const char *verb)
+static void show_watcher(const struct rk_warp *warp, uint64_t address, unsigned size, bool writes)
 {
 	const struct rk_cpu_watcher *watcher = &warp->grid->launch.watcher;
 
-	if (rk_space_of(generic_address) == RK_PTX_GLOBAL)
+	if (watcher->see && rk_space_of(address) == RK_PTX_GLOBAL)
 		watcher->see(watcher->data,
-			     (struct rk_cpu_access){warp->block->number, generic_address, size,
-						    !rk_streq(verb, "reads")});
+			     (struct rk_cpu_access){warp->block->number, address, size, writes});
+}
+
+bool rk_observe(struct rk_warp *warp, const struct rk_op *op, struct rk_region *region,
+		uint8_t *host, unsigned size, bool writes)
+{
+	struct rk_journal *journal = warp->grid->journal;
+
+	if (!journal) {
+		show_watcher(warp, region->span.start + (host - region->span.host), size, writes);
+		return true;
+	}
+	/* The host may be waiting for such a write, and must not see one that is taken back. */
+	if (writes && rk_is_host_memory(region->span) &&
+	    (op->modifiers & MOD_POLLS || op->run == rk_run_atomic))
+		return rk_claim_order(warp);
+	if (!writes && !region->wants_reads) {
+		region->wants_reads = rk_journal_wants_reads(journal, region->span);
+		if (!(region->observes[false] = region->wants_reads))
+			return true;
+	}
+	return rk_journal_note(journal, op->slot, &region->span, host, size, writes) ||
+	       rk_claim_order(warp);
+}
+
+static bool is_write(const char *verb)
+{
+	return !rk_streq(verb, "reads");
 }
 
 uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 		      enum rk_ptx_space space, uint64_t address, unsigned size, const char *verb)
 {
-	uint64_t generic = (address & address_bits(space)) + rk_window(space);
-	struct rk_span span = span_at(warp, lane, generic);
+	uint64_t generic = rk_generic(space, address);
+	struct rk_region *region = rk_find_region(warp, op, generic);
+	uint64_t offset = generic - region->span.start;
+	uint8_t *host;
 
-	if (warp->grid->launch.watcher.see)
-		show_watcher(warp, generic, size, verb);
-	if (!rk_fits(generic - span.start, size, span.size)) {
+	if (!rk_fits(offset, size, region->span.size)) {
+		show_watcher(warp, generic, size, is_write(verb));
 		out_of_bounds(warp, op, lane, generic, size, verb);
 		return NULL;
 	}
-	if (generic % size) {
+	if (size & (size - 1) ? generic % size : generic & (size - 1)) {
+		show_watcher(warp, generic, size, is_write(verb));
 		rk_fault(warp, op, lane, RK_GRID_MISALIGNED,
 			 "%s %u bytes at 0x%" PRIx64 ", which is not a multiple of %u", verb, size,
 			 address, size);
 		return NULL;
 	}
-	return span.host + (generic - span.start);
+	host = region->span.host + (size_t)lane * region->lane_stride + offset;
+	if (!region->observes[true] || !region->observes[is_write(verb)])
+		return host;
+	return rk_observe(warp, op, region, host, size, is_write(verb)) ? host : NULL;
 }
 
-INLINE void generic_addresses(uint64_t *restrict out, const struct rk_warp *warp,
-			      const struct rk_op *op)
+bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct rk_op *op,
+		      rk_mask mask, unsigned size, const char *verb)
 {
-	const uint64_t *wide = rk_row(warp, op->sources[0]);
-	const uint32_t *narrow = rk_row(warp, op->sources[0]);
-	uint64_t bits = address_bits(op->space);
-	uint64_t window = rk_window(op->space);
-	uint64_t offset = op->offset;
-
-	if (op->sources[0] & REF_WIDE)
-		FOR_ALL_LANES(lane)
-			out[lane] = ((wide[lane] + offset) & bits) + window;
-	else
-		FOR_ALL_LANES(lane)
-			out[lane] = ((narrow[lane] + offset) & bits) + window;
-}
-
-/* Nearly always all lanes fall into one allocation, and are checked together. */
-VECTORIZED bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp,
-				 const struct rk_op *op, rk_mask mask, unsigned size,
-				 const char *verb)
-{
-	uint64_t addresses[LANES];
-	uint64_t first;
-	uint64_t bad = 0;
-	uint64_t stride;
-	uintptr_t host;
-	struct rk_span span;
-
-	generic_addresses(addresses, warp, op);
-	first = addresses[__builtin_ctz(mask)];
-	FOR_LANES(lane, ~mask)
-		addresses[lane] = first;
-	span = span_at(warp, 0, first);
-	stride = span.start == LOCAL_WINDOW ? span.size : 0;
-	host = (uintptr_t)span.host - span.start;
-	FOR_ALL_LANES(lane) {
-		uint64_t offset = addresses[lane] - span.start;
-
-		bad |= (offset | (span.size - size - offset)) >> 63 |
-		       (addresses[lane] & (size - 1));
-		hosts[lane] = (uint8_t *)(host + addresses[lane]);
-		host += stride;
-	}
-	if (!bad && !warp->grid->launch.watcher.see)
-		return true;
 	FOR_LANES(lane, mask) {
-		hosts[lane] =
-			rk_translate(warp, op, lane, RK_PTX_GENERIC, addresses[lane], size, verb);
+		hosts[lane] = rk_translate(warp, op, lane, op->space, rk_address(warp, op, lane),
+					   size, verb);
 		if (!hosts[lane])
 			return false;
 	}
 	return true;
-}
-
-INLINE bool has_stride(const void *row, bool is_wide, uint32_t stride)
-{
-	const uint64_t *wide = row;
-	const uint32_t *narrow = row;
-	uint64_t wide_off = 0;
-	uint32_t narrow_off = 0;
-
-	if (is_wide)
-		FOR_ALL_LANES(lane)
-			wide_off |= wide[lane] - wide[0] - lane * stride;
-	else
-		FOR_ALL_LANES(lane)
-			narrow_off |= narrow[lane] - narrow[0] - lane * stride;
-	return !wide_off && !narrow_off;
-}
-
-VECTORIZED uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, const struct rk_op *op,
-				     unsigned size, const char *verb)
-{
-	rk_ref ref = op->sources[0];
-	uint64_t first = rk_get(warp, ref, 0);
-	uint64_t address = ((first + op->offset) & address_bits(op->space)) + rk_window(op->space);
-	struct rk_span span;
-
-	*stride = rk_get(warp, ref, 1) == first ? 0 : size;
-	if (!(ref & REF_CONST) && !has_stride(rk_row(warp, ref), ref & REF_WIDE, *stride))
-		return NULL;
-	span = span_at(warp, 0, address);
-	if (span.start == LOCAL_WINDOW || address & (size - 1) ||
-	    !rk_fits(address - span.start, (LANES - 1) * *stride + size, span.size))
-		return NULL;
-	if (warp->grid->launch.watcher.see)
-		show_watcher(warp, address, (LANES - 1) * *stride + size, verb);
-	return span.host + (address - span.start);
 }

@@ -4,6 +4,8 @@
 #define ROW_ALIGNMENT 64
 /* Barriers that a block may pass before other work gets a turn. */
 #define PASSES_PER_TURN 1024
+/* A block that is busy for so many turns may be waiting in a way that we do not recognize. */
+#define PATIENT_TURNS 256
 
 static void *new_memory(size_t size)
 {
@@ -13,20 +15,30 @@ static void *new_memory(size_t size)
 	return memory ? memset(memory, 0, padded) : NULL;
 }
 
-static void set_specials(uint8_t *registers, const struct rk_warp *warp, bool per_block)
+static void set_special(struct rk_warp *warp, const struct rk_special_row *row)
 {
-	RK_EACH(row, &warp->grid->program->specials) {
-		const struct rk_special *special = row->special;
-		uint32_t *values = (uint32_t *)(registers + (row->ref & REF_OFFSET));
-		uint32_t first;
+	const struct rk_special *special = row->special;
+	uint32_t *values = rk_row(warp, row->ref);
+	uint32_t first = special->value(warp, 0, special->which);
 
-		if (special->per_block != per_block)
-			continue;
-		first = special->value(warp, 0, special->which);
+	if (special->dependence == ON_THREAD)
 		FOR_ALL_LANES(lane)
-			values[lane] =
-				per_block ? first : special->value(warp, lane, special->which);
-	}
+			values[lane] = special->value(warp, lane, special->which);
+	else
+		FOR_ALL_LANES(lane)
+			values[lane] = first;
+}
+
+/* Computes all that has just this dependence. Unless it is on the thread, one warp does for all. */
+static void set_up(struct rk_warp *warp, enum rk_dependence dependence)
+{
+	const struct rk_program *program = warp->grid->program;
+
+	RK_EACH(row, &program->specials)
+		if (row->special->dependence == dependence)
+			set_special(warp, row);
+	RK_EACH(op, &program->setups[dependence])
+		op->run(warp, op, ALL_LANES);
 }
 
 static bool equip_warp(struct rk_block *block, unsigned index)
@@ -34,18 +46,37 @@ static bool equip_warp(struct rk_block *block, unsigned index)
 	const struct rk_program *program = block->grid->program;
 	struct rk_warp *warp = &block->warps[index];
 
-	*warp = (struct rk_warp){
-		.registers = new_memory(program->register_bytes),
-		.fresh_registers = new_memory(program->register_bytes),
-		.constants = program->constants.data,
-		.local = calloc(LANES, program->local_bytes),
-		.grid = block->grid,
-		.block = block,
-		.index = index,
-	};
-	if (!warp->registers || !warp->fresh_registers || !warp->local)
+	warp->registers = new_memory(program->register_bytes);
+	warp->constants = block->constants;
+	warp->grid = block->grid;
+	warp->block = block;
+	warp->index = index;
+	warp->local = (struct rk_region){
+		{LOCAL_WINDOW, program->local_bytes, calloc(LANES, program->local_bytes)},
+		program->local_bytes};
+	if (!warp->registers || !warp->local.span.host)
 		return false;
-	set_specials(warp->fresh_registers, warp, false);
+	if (index == 0)
+		set_up(warp, ON_LAUNCH);
+	set_up(warp, ON_THREAD);
+	return true;
+}
+
+static bool equip(struct rk_block *block)
+{
+	const struct rk_buf *constants = &block->grid->program->constants;
+	uint32_t shared_bytes = block->grid->shared_bytes;
+
+	block->shared.span =
+		(struct rk_span){SHARED_WINDOW, shared_bytes, new_memory(shared_bytes)};
+	block->constants = new_memory(constants->size);
+	if (!block->shared.span.host || !block->constants)
+		return false;
+	if (constants->size)
+		memcpy(block->constants, constants->data, constants->size);
+	for (unsigned i = 0; i < block->warp_count; i++)
+		if (!equip_warp(block, i))
+			return false;
 	return true;
 }
 
@@ -53,16 +84,12 @@ struct rk_block *rk_block_new(struct rk_grid *grid)
 {
 	unsigned count = rk_divide_up(grid->block_threads, LANES);
 	struct rk_block *block = calloc(1, sizeof *block + count * sizeof block->warps[0]);
-	bool complete;
 
 	if (!block)
 		return NULL;
 	block->grid = grid;
 	block->warp_count = count;
-	complete = (block->shared = new_memory(grid->shared_bytes));
-	for (unsigned i = 0; complete && i < count; i++)
-		complete = equip_warp(block, i);
-	if (complete)
+	if (equip(block))
 		return block;
 	rk_block_free(block);
 	return NULL;
@@ -74,10 +101,10 @@ void rk_block_free(struct rk_block *block)
 		return;
 	for (unsigned i = 0; i < block->warp_count; i++) {
 		free(block->warps[i].registers);
-		free(block->warps[i].fresh_registers);
-		free(block->warps[i].local);
+		free(block->warps[i].local.span.host);
 	}
-	free(block->shared);
+	free(block->shared.span.host);
+	free(block->constants);
 	free(block);
 }
 
@@ -93,23 +120,38 @@ void rk_thread_id(const struct rk_warp *warp, unsigned lane, uint32_t id[3])
 	split(warp->index * LANES + lane, warp->grid->launch.block, id);
 }
 
+/* Nothing that a block sees may depend on which blocks ran before it on the same core. */
+static void clear_registers(struct rk_warp *warp)
+{
+	const struct rk_program *program = warp->grid->program;
+
+	for (size_t i = 0; i < program->routine_count; i++) {
+		const struct rk_routine *routine = &program->routines[i];
+
+		memset(warp->registers + routine->first_row, 0,
+		       routine->end_of_rows - routine->first_row);
+	}
+	if (program->routine_count > 1)
+		memset(rk_row(warp, program->frame), 0, rk_row_bytes(program->frame));
+	*(rk_mask *)rk_row(warp, program->carry) = 0;
+}
+
 /* A warp that has ended waits for nothing, so most of its state is as it should be. */
 static void start_warp(struct rk_warp *warp)
 {
 	const struct rk_grid *grid = warp->grid;
 	const struct rk_routine *kernel = &grid->program->routines[0];
 
-	memcpy(warp->registers, warp->fresh_registers, grid->program->register_bytes);
-	set_specials(warp->registers, warp, true);
+	clear_registers(warp);
 	warp->live = rk_low_bits(RK_MIN(grid->block_threads - warp->index * LANES, LANES));
 	warp->pause = PAUSE_NONE;
 	warp->polled = warp->last_polled = 0;
-	FOR_ALL_LANES(lane)
-		warp->lane_pcs[lane] = kernel->entry;
+	warp->long_turns = 0;
+	warp->parked[0] = (struct rk_group){kernel->entry, warp->live};
+	warp->parked_count = 1;
 	if (kernel->saved_offset > FRAME_HEADER)
 		FOR_ALL_LANES(lane)
-			rk_fill_fresh(rk_frame(warp, lane, 0), kernel->saved_offset, LOCAL_WINDOW,
-				      grid->switches);
+			memcpy(rk_frame(warp, lane, 0), grid->fresh_frame, kernel->saved_offset);
 }
 
 void rk_block_start(struct rk_block *block, uint64_t number)
@@ -117,12 +159,13 @@ void rk_block_start(struct rk_block *block, uint64_t number)
 	struct rk_grid *grid = block->grid;
 
 	block->number = number;
-	block->passes = 0;
+	block->turns = block->passes = block->atomics = 0;
 	split(number, grid->launch.grid, block->id);
 	if (block->barriers_in_use)
 		memset(block->barriers, 0, sizeof block->barriers);
 	block->barriers_in_use = 0;
-	memcpy(block->shared, grid->fresh_shared, grid->shared_bytes);
+	memcpy(block->shared.span.host, grid->fresh_shared, grid->shared_bytes);
+	set_up(&block->warps[0], ON_BLOCK);
 	for (unsigned i = 0; i < block->warp_count; i++)
 		start_warp(&block->warps[i]);
 }
@@ -132,10 +175,11 @@ static unsigned run_warps(struct rk_block *block)
 {
 	struct rk_permutation order = rk_permutation(block->grid->switches, block->warp_count,
 						     rk_mix(block->number, block->passes++));
+	uint64_t at = order.first;
 	unsigned pauses = 0;
 
-	for (unsigned i = 0; i < block->warp_count; i++) {
-		struct rk_warp *warp = &block->warps[rk_permuted(order, i)];
+	for (unsigned i = 0; i < block->warp_count; i++, at = rk_next_permuted(order, at)) {
+		struct rk_warp *warp = &block->warps[at];
 
 		if (warp->live && warp->pause != PAUSE_AT_ATOMIC)
 			rk_warp_run(warp);
@@ -161,13 +205,14 @@ static void report_deadlock(struct rk_block *block)
 		struct rk_warp *warp = &block->warps[i];
 
 		FOR_LANES(lane, warp->at_barrier)
-			rk_fault(warp, warp->waits_at[lane], lane, RK_GRID_DEADLOCK,
+			rk_fault(warp, rk_warp_last_op(warp, lane), lane, RK_GRID_DEADLOCK,
 				 "waits at a barrier that the other threads never reach");
 	}
 }
 
 enum rk_block_state rk_block_run(struct rk_block *block)
 {
+	block->turns++;
 	for (unsigned pass = 0; pass < PASSES_PER_TURN; pass++) {
 		unsigned pauses = run_warps(block);
 
@@ -183,6 +228,11 @@ enum rk_block_state rk_block_run(struct rk_block *block)
 			report_deadlock(block);
 	}
 	return BLOCK_BUSY;
+}
+
+bool rk_block_gets_on(const struct rk_block *block, enum rk_block_state state)
+{
+	return state == BLOCK_BUSY && block->turns % PATIENT_TURNS != 0;
 }
 
 bool rk_block_run_atomics(struct rk_block *block)

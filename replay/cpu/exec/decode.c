@@ -3,49 +3,9 @@
 
 #include <ctype.h>
 
-/* Cuts a value to a type, and extends it again, with no branch. */
-struct extension {
-	uint64_t bits;
-	uint64_t sign;
-};
-
-static struct extension extension_of(enum rk_ptx_type type)
-{
-	uint64_t bits = rk_low_bits(rk_ptx_type_bits(type));
-
-	return (struct extension){bits, rk_ptx_type_is_signed(type) ? bits / 2 + 1 : 0};
-}
-
-static uint64_t extended(uint64_t value, struct extension extension)
-{
-	return ((value & extension.bits) ^ extension.sign) - extension.sign;
-}
-
-static void run_each_lane(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
-{
-	rk_scalar_fn *compute = op->modifiers & MOD_PACKED ? rk_compute : op->scalar;
-	struct extension result = extension_of(op->result_type);
-	uint64_t in[LANES][MAX_SOURCES];
-
-	for (unsigned i = 0; i < op->source_count; i++) {
-		struct extension source = extension_of(op->source_types[i]);
-		rk_ref ref = op->sources[i];
-
-		FOR_LANES(lane, mask)
-			in[lane][i] = extended(rk_get(warp, ref, lane), source);
-	}
-	FOR_LANES(lane, mask)
-		rk_set(warp, op->results[0], lane, extended(compute(op, in[lane]), result));
-}
-
 void rk_emit(struct rk_decoder *d, struct rk_op op)
 {
-	rk_run_fn *fast = op.run == rk_run_unsupported ? NULL : rk_fast_version(&op);
-
-	if (fast)
-		op.run = fast;
-	else if (!op.run)
-		op.run = run_each_lane;
+	op.scale = 1;
 	if (!rk_vec_push(&d->program->ops, op))
 		rk_decoder_no_memory(d);
 }

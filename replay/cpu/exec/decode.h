@@ -3,6 +3,7 @@
 #define RK_EXEC_DECODE_H
 
 #include "cpu/exec/form.h"
+#include "cpu/exec/versions.h"
 #include "image/ptx_body.h"
 #include "image/ptx_reach.h"
 
@@ -21,11 +22,13 @@ struct rk_decoder {
 	struct rk_ptx *ptx;
 	const struct rk_map *addresses;
 	const struct rk_switches *switches;
+	enum rk_code code;
 	struct rk_ptx_reach reach; /* its functions match the routines and the bodies, by index */
 	struct rk_ptx_body *bodies;
-	struct rk_map offsets;	 /* of variables within their space or frame, plus one */
-	struct rk_map constants; /* rows, by width and value */
-	struct rk_map opcodes;	 /* what was matched before */
+	struct rk_map offsets;	   /* of variables within their space or frame, plus one */
+	struct rk_map constants;   /* rows, by width and value */
+	struct rk_map dependences; /* of the rows that are computed ahead, plus one */
+	struct rk_map opcodes;	   /* what was matched before */
 	struct rk_arena scratch;
 	int rc; /* the first error */
 	struct rk_error *err;
@@ -55,6 +58,12 @@ void rk_emit(struct rk_decoder *d, struct rk_op op);
 
 /* operand.c */
 rk_ref rk_decode_register(const struct rk_decoder *d, const struct rk_ptx_operand *operand);
+rk_ref rk_constant(struct rk_decoder *d, uint64_t value, enum rk_ptx_type type);
+/* A row that no routine writes, for a value that is computed ahead. */
+rk_ref rk_new_lasting_row(struct rk_decoder *d, rk_ref kind, enum rk_dependence dependence);
+enum rk_dependence rk_dependence_of(const struct rk_decoder *d, rk_ref ref);
+/* Whether the row holds a literal, and which. */
+bool rk_is_literal(const struct rk_decoder *d, rk_ref ref, uint64_t *value);
 /* A value of this type. It may emit ops that compute it. */
 rk_ref rk_decode_value(struct rk_decoder *d, const struct rk_ptx_operand *operand,
 		       enum rk_ptx_type type);
@@ -63,6 +72,16 @@ rk_ref rk_decode_address(struct rk_decoder *d, struct rk_op *op,
 			 const struct rk_ptx_operand *operand, int64_t *offset);
 /* Notes that the current instruction needs something that the executor does not have. */
 void rk_lack(struct rk_decoder *d, const char *format, ...) RK_PRINTF(2, 3);
+
+/*
+ * These rewrite the current routine, whose ops are the last ones, and whose registers are still
+ * virtual. optimize.c runs the other two.
+ */
+void rk_optimize(struct rk_decoder *d);
+void rk_hoist(struct rk_decoder *d);
+void rk_fold_addresses(struct rk_decoder *d);
+/* Has a setup compute the op, whose sources are all computed ahead. Its results become rows. */
+void rk_compute_ahead(struct rk_decoder *d, struct rk_op *op);
 
 /* slots.c: gives rows to the virtual registers of the routine, whose ops are the last ones. */
 bool rk_assign_rows(struct rk_program *program, struct rk_routine *routine, size_t register_count);

@@ -93,8 +93,8 @@ rk_scalar_fn rk_add, rk_minimum, rk_maximum, rk_and, rk_or, rk_xor;
 /* ops_float.c: a * b + c in the op's type and rounding. */
 uint64_t rk_fused(const struct rk_op *op, double a, double b, double c);
 
-/* fast.c: a version that works on whole rows, or NULL. It gives the same bits. */
-rk_run_fn *rk_fast_version(const struct rk_op *op);
+/* What the versions that work on whole rows fall back on. */
+rk_run_fn rk_run_load, rk_run_store, rk_run_atomic, rk_run_gather;
 
 /* ops_control.c: instructions that the decoder builds itself. */
 rk_run_fn rk_run_branch, rk_run_branch_table, rk_run_call, rk_run_exit, rk_run_unsupported;

@@ -1,17 +1,16 @@
 /*
  * Runs a grid's blocks, one at a time where that is enough. When a block waits for another, the
- * lowest one that has not started joins it, as it would on a GPU.
+ * lowest one that has not started joins it, as it would on a GPU. team.c gives the same results
+ * on several cores, where it can.
  *
  * With atomics=rounds, blocks start in batches. All warps of a batch run up to their next atomic,
  * and then the atomics run in ascending order. So `order` moves everything but the atomics.
  */
-#include "cpu/exec/machine.h"
+#include "cpu/exec/team.h"
 
 #define MAX_BLOCKS UINT32_MAX
 #define INSTRUCTIONS_PER_RUN 100000
 #define WARPS_PER_BATCH 4096
-/* A block that is busy for so many passes may be waiting in a way that we do not recognize. */
-#define PATIENT_PASSES 256
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
@@ -64,6 +63,7 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 {
 	const struct rk_program *program = launch->program;
 	uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+	uint32_t frame_bytes = program->routines[0].saved_offset;
 	struct rk_grid *grid = calloc(1, sizeof *grid);
 
 	if (!grid)
@@ -80,11 +80,13 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 	grid->order = rk_permutation(grid->switches, RK_MIN(blocks, MAX_BLOCKS), blocks);
 	grid->started = calloc(grid->order.count / 8 + 1, 1);
 	grid->fresh_shared = malloc(grid->shared_bytes + 1);
-	if (!grid->started || !grid->fresh_shared) {
+	grid->fresh_frame = malloc(frame_bytes);
+	if (!grid->started || !grid->fresh_shared || !grid->fresh_frame) {
 		rk_grid_free(grid);
 		return NULL;
 	}
 	rk_fill_fresh(grid->fresh_shared, grid->shared_bytes, SHARED_WINDOW, grid->switches);
+	rk_fill_fresh(grid->fresh_frame, frame_bytes, LOCAL_WINDOW, grid->switches);
 	if (blocks > MAX_BLOCKS) {
 		grid->state = RK_GRID_UNSUPPORTED;
 		rk_error_set(&grid->fault, "the CPU device cannot run a grid of so many blocks");
@@ -95,6 +97,11 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 static bool has_started(const struct rk_grid *grid, uint64_t number)
 {
 	return grid->started[number / 8] >> number % 8 & 1;
+}
+
+static void mark_started(struct rk_grid *grid, uint64_t number)
+{
+	grid->started[number / 8] |= 1 << number % 8;
 }
 
 static bool admit(struct rk_grid *grid, uint64_t number)
@@ -108,15 +115,15 @@ static bool admit(struct rk_grid *grid, uint64_t number)
 		rk_error_set(&grid->fault, "the CPU device has run out of host memory");
 		return false;
 	}
-	grid->started[number / 8] |= 1 << number % 8;
+	mark_started(grid, number);
 	rk_block_start(block, number);
 	return true;
 }
 
 static bool admit_next(struct rk_grid *grid)
 {
-	for (; grid->next_in_order < grid->order.count; grid->next_in_order++) {
-		uint64_t number = rk_permuted(grid->order, grid->next_in_order);
+	while (grid->next_in_order < grid->order.count) {
+		uint64_t number = rk_permuted(grid->order, grid->next_in_order++);
 
 		if (!has_started(grid, number))
 			return admit(grid, number);
@@ -128,8 +135,12 @@ static bool admit_lowest(struct rk_grid *grid)
 {
 	uint64_t room = (uint64_t)grid->switches->sms * grid->launch.device->profile->blocks_per_sm;
 
+	grid->needs_order = true;
 	if (grid->resident.count >= room)
 		return false;
+	/* A team does not mark the blocks that it runs. */
+	for (; grid->marked < grid->next_in_order; grid->marked++)
+		mark_started(grid, rk_permuted(grid->order, grid->marked));
 	for (; grid->lowest_unstarted < grid->order.count; grid->lowest_unstarted++)
 		if (!has_started(grid, grid->lowest_unstarted))
 			return admit(grid, grid->lowest_unstarted);
@@ -163,7 +174,7 @@ static bool run_resident(struct rk_grid *grid)
 		enum rk_block_state state = rk_block_run(*slot);
 
 		grid->progress += state != BLOCK_WAITING;
-		busy |= state == BLOCK_BUSY && (*slot)->passes % PATIENT_PASSES != 0;
+		busy |= rk_block_gets_on(*slot, state);
 		if (state == BLOCK_DONE)
 			retire(grid, slot);
 	}
@@ -187,6 +198,8 @@ static void take_turn(struct rk_grid *grid)
 {
 	if (!grid->resident.count && grid->switches->atomics_in_rounds)
 		admit_batch(grid);
+	if (!grid->resident.count && rk_run_as_team(grid))
+		return;
 	if (!grid->resident.count && !admit_next(grid)) {
 		if (grid->state == RK_GRID_RUNNING)
 			grid->state = RK_GRID_DONE;
@@ -203,7 +216,7 @@ enum rk_grid_state rk_grid_run(struct rk_grid *grid)
 {
 	uint64_t end = grid->clock + INSTRUCTIONS_PER_RUN;
 
-	memset(grid->spans, 0, sizeof grid->spans);
+	rk_forget_regions(grid);
 	while (grid->state == RK_GRID_RUNNING && grid->clock < end)
 		take_turn(grid);
 	return grid->state;
@@ -234,5 +247,7 @@ void rk_grid_free(struct rk_grid *grid)
 	rk_vec_free(&grid->resident);
 	free(grid->started);
 	free(grid->fresh_shared);
+	free(grid->fresh_frame);
+	rk_team_free(grid->team);
 	free(grid);
 }

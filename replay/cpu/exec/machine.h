@@ -6,7 +6,8 @@
 
 #define BARRIERS 16
 #define MAX_WARPS (RK_MAX_BLOCK_THREADS / LANES)
-#define CACHED_SPANS 8
+#define REGION_SLOTS 64
+#define RECENT_REGIONS 16
 
 #define FOR_ALL_LANES(lane) for (unsigned lane = 0; lane < LANES; lane++)
 #define FOR_LANES(lane, mask)                                          \
@@ -14,12 +15,6 @@
 	     lane##_rest && (lane = __builtin_ctz(lane##_rest), true); \
 	     lane##_rest &= lane##_rest - 1)
 
-/* Compiles a function twice, and lets the loader pick the AVX2 version where it can run. */
-#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
-#define VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define VECTORIZED
-#endif
 #define INLINE static inline __attribute__((always_inline))
 
 /* Why a warp gave way before it had to. */
@@ -30,13 +25,35 @@ enum rk_pause {
 	PAUSE_AT_ATOMIC,
 };
 
+/* Memory as kernels reach it. */
+struct rk_region {
+	struct rk_span span;
+	uint32_t lane_stride; /* each lane has local memory of its own */
+	bool observes[2];     /* whether reads and writes must be shown to rk_observe */
+	bool wants_reads;     /* the journal has been asked, and does */
+};
+
+/* Managed and pinned memory has one address for the host and the device. */
+static inline bool rk_is_host_memory(struct rk_span span)
+{
+	return span.start == (uintptr_t)span.host;
+}
+
+/* Lanes that stand at one instruction. */
+struct rk_group {
+	uint32_t pc;
+	rk_mask lanes;
+};
+
 struct rk_warp {
 	uint8_t *registers;
-	const uint8_t *constants;
+	uint8_t *constants;
 	uint32_t pc; /* of the active lanes */
 	rk_mask active;
 	uint32_t rejoin; /* at this pc or beyond, the active lanes must be chosen anew */
 	uint32_t fuel;	 /* backward branches until others get a turn */
+	struct rk_grid *grid;
+	struct rk_block *block;
 
 	rk_mask live;
 	rk_mask at_barrier;
@@ -50,12 +67,13 @@ struct rk_warp {
 	uint64_t last_polled;
 	unsigned same_polls;
 
-	struct rk_grid *grid;
-	struct rk_block *block;
 	unsigned index;
-	uint8_t *local;
-	uint8_t *fresh_registers; /* zeros, and the special registers that all blocks share */
-	uint32_t lane_pcs[LANES]; /* of the lanes that are not active */
+	unsigned parked_count;
+	/* The live lanes that are not active, the highest pc first. The last entry is spare. */
+	struct rk_group parked[LANES + 1];
+	struct rk_region local;
+
+	/* Of the lanes that are gathering */
 	const struct rk_op *waits_at[LANES];
 	uint64_t offered[LANES];
 	rk_mask members[LANES];
@@ -73,8 +91,11 @@ struct rk_block {
 	struct rk_grid *grid;
 	uint64_t number;
 	uint32_t id[3];
-	uint8_t *shared;
+	struct rk_region shared;
+	uint8_t *constants;
+	uint64_t turns;
 	uint64_t passes;
+	uint64_t atomics;
 	uint32_t barriers_in_use;
 	struct rk_barrier barriers[BARRIERS];
 	unsigned warp_count;
@@ -96,17 +117,25 @@ struct rk_grid {
 	uint32_t block_threads;
 	uint32_t shared_bytes;
 	uint8_t *fresh_shared;
+	uint8_t *fresh_frame;
 	uint64_t progress;
 	uint64_t clock;
-	struct rk_span spans[CACHED_SPANS];
-	unsigned next_span;
+	struct rk_region params;
+	struct rk_region regions[REGION_SLOTS];
+	struct rk_region recent[RECENT_REGIONS];
+	unsigned next_recent;
 
 	struct rk_permutation order;
 	uint64_t next_in_order;
 	uint64_t lowest_unstarted;
+	uint64_t marked;  /* how far along the order `started` is up to date */
 	uint8_t *started; /* a bit for each block */
 	RK_VEC(struct rk_block *) resident;
 	struct rk_block *spare;
+
+	bool needs_order;	    /* so its blocks run on one core from now on */
+	struct rk_team *team;	    /* the cores that run it, if there are several */
+	struct rk_journal *journal; /* only in the copy of the grid that one of them has */
 
 	enum rk_grid_state state;
 	struct rk_error fault;
@@ -120,13 +149,18 @@ static inline uint64_t rk_permuted(struct rk_permutation order, uint64_t i)
 	return (order.first + i * order.stride) % order.count;
 }
 
+/* What follows `number`. This needs no division, since no stride exceeds the count. */
+static inline uint64_t rk_next_permuted(struct rk_permutation order, uint64_t number)
+{
+	number += order.stride;
+	return number >= order.count ? number - order.count : number;
+}
+
 /* Rows */
 
 INLINE void *rk_row(const struct rk_warp *warp, rk_ref ref)
 {
-	const uint8_t *base = ref & REF_CONST ? warp->constants : warp->registers;
-
-	return (void *)(base + (ref & REF_OFFSET));
+	return (ref & REF_CONST ? warp->constants : warp->registers) + (ref & REF_OFFSET);
 }
 
 INLINE rk_mask rk_pred(const struct rk_warp *warp, rk_ref ref)
@@ -184,6 +218,10 @@ INLINE uint64_t rk_source(const struct rk_warp *warp, const struct rk_op *op, un
 void rk_warp_run(struct rk_warp *warp);
 /* Sends some of the active lanes to another instruction. */
 void rk_warp_jump(struct rk_warp *warp, rk_mask lanes, uint32_t target);
+/* The same, where the jump closes no loop: a call or a return. */
+void rk_warp_send(struct rk_warp *warp, rk_mask lanes, uint32_t target);
+/* The instruction before the one at which this lane stands. It must not be active. */
+const struct rk_op *rk_warp_last_op(const struct rk_warp *warp, unsigned lane);
 /* Stops the grid. Only the first fault is kept. */
 void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum rk_grid_state state,
 	      const char *format, ...) RK_PRINTF(5, 6);
@@ -192,10 +230,7 @@ void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum 
  * Asked before anything that other blocks could see and that is no plain load or store, such as
  * printf. After false the instruction must do nothing; the block will run again, in its turn.
  */
-static inline bool rk_claim_order(struct rk_warp *warp)
-{
-	return true;
-}
+bool rk_claim_order(struct rk_warp *warp);
 
 /* Notes what a lane saw in memory that it may be waiting on. A chance match only costs a turn. */
 INLINE void rk_warp_polled(struct rk_warp *warp, uint64_t address, uint64_t value)
@@ -220,6 +255,8 @@ enum rk_block_state {
 struct rk_block *rk_block_new(struct rk_grid *grid);
 void rk_block_start(struct rk_block *block, uint64_t number);
 enum rk_block_state rk_block_run(struct rk_block *block);
+/* After a turn that did not end it: false when other blocks must run beside it. */
+bool rk_block_gets_on(const struct rk_block *block, enum rk_block_state state);
 /* Runs the one atomic at which each warp has paused. False when there was none. */
 bool rk_block_run_atomics(struct rk_block *block);
 void rk_block_free(struct rk_block *block);
@@ -241,23 +278,55 @@ uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lan
 /* The same for the op's first operand, in all lanes of `mask`. False after a fault. */
 bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct rk_op *op,
 		      rk_mask mask, unsigned size, const char *verb);
-/*
- * For a whole warp whose addresses are all the same, or follow each other: the first lane's host
- * memory, with `*stride` set to 0 or `size`. Else NULL, and never a fault.
- */
-uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, const struct rk_op *op,
-			  unsigned size, const char *verb);
-/* Where the space starts among generic addresses. */
-uint64_t rk_window(enum rk_ptx_space space);
+/* The region that holds a generic address; its size is 0 when there is none. */
+struct rk_region *rk_find_region(struct rk_warp *warp, const struct rk_op *op, uint64_t address);
+/* After this, memory may have been freed. */
+void rk_forget_regions(struct rk_grid *grid);
+/* Shows bytes of a region to the watcher or the journal. After false they must be left alone. */
+bool rk_observe(struct rk_warp *warp, const struct rk_op *op, struct rk_region *region,
+		uint8_t *host, unsigned size, bool writes);
 enum rk_ptx_space rk_space_of(uint64_t generic_address);
+
+/* Where the space starts among generic addresses. */
+INLINE uint64_t rk_window(enum rk_ptx_space space)
+{
+	static const uint64_t windows[RK_PTX_SPACE_COUNT] = {
+		[RK_PTX_SHARED] = SHARED_WINDOW,
+		[RK_PTX_LOCAL] = LOCAL_WINDOW,
+		[RK_PTX_PARAM] = PARAM_WINDOW,
+	};
+
+	return windows[space];
+}
+
+/* Addresses in the small spaces wrap at 32 bits. */
+INLINE uint64_t rk_generic(enum rk_ptx_space space, uint64_t address)
+{
+	return rk_window(space) ? rk_window(space) + (uint32_t)address : address;
+}
+
+/* The part of the op's address that all lanes have in common. */
+INLINE uint64_t rk_origin(const struct rk_warp *warp, const struct rk_op *op)
+{
+	const uint64_t *base = (const uint64_t *)(warp->constants + (op->base & REF_OFFSET));
+
+	return op->offset + (op->base ? *base : 0);
+}
+
+/* The lane's address, within the op's space. */
+INLINE uint64_t rk_address(const struct rk_warp *warp, const struct rk_op *op, unsigned lane)
+{
+	uint64_t index = rk_get(warp, op->sources[0], lane);
+
+	return (op->extends_sign ? (uint64_t)(int32_t)index : index) * op->scale +
+	       rk_origin(warp, op);
+}
 
 /* A part of the lane's current frame. */
 static inline uint8_t *rk_frame(const struct rk_warp *warp, unsigned lane, uint32_t offset)
 {
-	const struct rk_program *program = warp->grid->program;
-
-	return warp->local + (size_t)lane * program->local_bytes +
-	       rk_get(warp, program->frame, lane) + offset;
+	return warp->local.span.host + (size_t)lane * warp->local.lane_stride +
+	       rk_get(warp, warp->grid->program->frame, lane) + offset;
 }
 
 /* special.c */
@@ -266,7 +335,7 @@ struct rk_special {
 	const char *name;
 	uint32_t (*value)(const struct rk_warp *warp, unsigned lane, unsigned which);
 	unsigned which;
-	bool per_block; /* and then the same in all of its threads */
+	enum rk_dependence dependence;
 };
 
 const struct rk_special *rk_special_named(const char *name);

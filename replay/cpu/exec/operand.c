@@ -37,23 +37,61 @@ rk_ref rk_decode_register(const struct rk_decoder *d, const struct rk_ptx_operan
 	return REF_VIRTUAL | kind | operand->reg;
 }
 
-static rk_ref constant(struct rk_decoder *d, uint64_t value, enum rk_ptx_type type)
+static rk_ref new_constant(struct rk_decoder *d, rk_ref kind, uint64_t value)
 {
 	struct rk_buf *pool = &d->program->constants;
+	rk_ref ref = REF_CONST | kind | (pool->size & REF_OFFSET);
+
+	FOR_ALL_LANES(lane)
+		rk_buf_number(pool, value, kind == REF_WIDE ? 8 : 4);
+	if (pool->failed || pool->size > REF_OFFSET)
+		rk_decoder_no_memory(d);
+	return ref;
+}
+
+rk_ref rk_constant(struct rk_decoder *d, uint64_t value, enum rk_ptx_type type)
+{
 	rk_ref kind = kind_of(type);
 	rk_ref ref = rk_map_get(&d->constants, rk_key(kind, value));
 
 	if (ref)
 		return ref;
-	ref = REF_CONST | kind | (pool->size & REF_OFFSET);
-	if (kind == REF_PRED)
-		value = value ? UINT64_MAX : 0;
-	FOR_ALL_LANES(lane)
-		rk_buf_number(pool, value, kind == REF_WIDE ? 8 : 4);
-	if (pool->failed || pool->size > REF_OFFSET ||
-	    !rk_map_put(&d->constants, rk_key(kind, value), ref))
+	ref = new_constant(d, kind, kind == REF_PRED && value ? UINT64_MAX : value);
+	if (!rk_map_put(&d->constants, rk_key(kind, value), ref))
 		rk_decoder_no_memory(d);
 	return ref;
+}
+
+static struct rk_hash row_key(rk_ref ref)
+{
+	return rk_key(0, ref & ~REF_NEGATED);
+}
+
+rk_ref rk_new_lasting_row(struct rk_decoder *d, rk_ref kind, enum rk_dependence dependence)
+{
+	rk_ref ref =
+		dependence == ON_THREAD ? rk_new_row(d->program, kind) : new_constant(d, kind, 0);
+
+	if (!rk_map_put(&d->dependences, row_key(ref), dependence + 1))
+		rk_decoder_no_memory(d);
+	return ref;
+}
+
+enum rk_dependence rk_dependence_of(const struct rk_decoder *d, rk_ref ref)
+{
+	uint64_t known = rk_map_get(&d->dependences, row_key(ref));
+
+	if (known)
+		return known - 1;
+	return ref & REF_CONST ? ON_LAUNCH : ON_ANYTHING;
+}
+
+bool rk_is_literal(const struct rk_decoder *d, rk_ref ref, uint64_t *value)
+{
+	if (d->rc < 0 || !(ref & REF_CONST) || rk_map_get(&d->dependences, row_key(ref)))
+		return false;
+	*value = rk_load(d->program->constants.data + (ref & REF_OFFSET), ref & REF_WIDE ? 8 : 4);
+	return true;
 }
 
 /* Emits an op that sets a new wide register, and returns that. */
@@ -73,7 +111,7 @@ static rk_ref emit_sum(struct rk_decoder *d, rk_ref base, uint64_t offset)
 	return emit_into_temporary(d, (struct rk_op){
 					      .opcode = "add.u64",
 					      .scalar = rk_add,
-					      .sources = {base, constant(d, offset, RK_PTX_U64)},
+					      .sources = {base, rk_constant(d, offset, RK_PTX_U64)},
 					      .source_types = {RK_PTX_U64, RK_PTX_U64},
 					      .source_count = 2,
 				      });
@@ -93,7 +131,7 @@ static rk_ref special_register(struct rk_decoder *d, const char *name)
 	RK_EACH(known, &d->program->specials)
 		if (known->special == row.special)
 			return known->ref;
-	row.ref = rk_new_row(d->program, 0);
+	row.ref = rk_new_lasting_row(d, 0, row.special->dependence);
 	if (!rk_vec_push(&d->program->specials, row))
 		rk_decoder_no_memory(d);
 	return row.ref;
@@ -128,14 +166,21 @@ static uint64_t place_of(struct rk_decoder *d, const struct rk_ptx_variable *var
 	return offset - 1;
 }
 
+/* A kernel's own frame comes first in local memory. */
+static rk_ref frame_of(struct rk_decoder *d)
+{
+	return d->routine == d->program->routines ? rk_constant(d, 0, RK_PTX_U64)
+						  : d->program->frame;
+}
+
 static rk_ref variable_address(struct rk_decoder *d, const struct rk_ptx_operand *operand,
 			       enum rk_ptx_type type)
 {
 	uint64_t place = place_of(d, operand->variable) + operand->offset;
 
 	if (home_of(d, operand->variable) == RK_PTX_LOCAL)
-		return emit_sum(d, d->program->frame, place);
-	return constant(d, place, type);
+		return emit_sum(d, frame_of(d), place);
+	return rk_constant(d, place, type);
 }
 
 rk_ref rk_decode_value(struct rk_decoder *d, const struct rk_ptx_operand *operand,
@@ -147,15 +192,16 @@ rk_ref rk_decode_value(struct rk_decoder *d, const struct rk_ptx_operand *operan
 			return emit_sum(d, rk_decode_register(d, operand), operand->offset);
 		return rk_decode_register(d, operand);
 	case RK_OPERAND_LITERAL:
-		return constant(d, rk_literal_bits(operand->literal, type) + operand->offset, type);
+		return rk_constant(d, rk_literal_bits(operand->literal, type) + operand->offset,
+				   type);
 	case RK_OPERAND_VARIABLE:
 		return variable_address(d, operand, type);
 	case RK_OPERAND_FUNCTION:
-		return constant(d, rk_function_address(operand->function->name), type);
+		return rk_constant(d, rk_function_address(operand->function->name), type);
 	case RK_OPERAND_NAME:
 		return special_register(d, operand->name);
 	default:
-		return constant(d, 0, type);
+		return rk_constant(d, 0, type);
 	}
 }
 
@@ -176,5 +222,5 @@ rk_ref rk_decode_address(struct rk_decoder *d, struct rk_op *op,
 	if (op->space == RK_PTX_GENERIC || op->space == RK_PTX_PARAM)
 		op->space = home;
 	*offset = (int64_t)((uint64_t)*offset + place_of(d, operand->variable));
-	return home == RK_PTX_LOCAL ? d->program->frame : constant(d, 0, RK_PTX_U64);
+	return home == RK_PTX_LOCAL ? frame_of(d) : rk_constant(d, 0, RK_PTX_U64);
 }

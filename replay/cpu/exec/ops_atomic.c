@@ -54,7 +54,7 @@ static void update(struct rk_warp *warp, const struct rk_op *op, unsigned lane, 
 		in[0] = rk_extend(rk_load(host, size), type);
 	while (!replace(host, size, in[0], rk_compute(op, in)));
 	if (op->result_count)
-		rk_warp_polled(warp, rk_get(warp, op->sources[0], lane), in[0]);
+		rk_warp_polled(warp, rk_address(warp, op, lane), in[0]);
 	rk_set(warp, op->results[0], lane, in[0]);
 }
 
@@ -63,10 +63,10 @@ static bool flushes(const struct rk_warp *warp, const struct rk_op *op, unsigned
 {
 	if (op->type != RK_PTX_F32 || op->space == RK_PTX_SHARED)
 		return false;
-	return op->space || rk_space_of(rk_get(warp, op->sources[0], lane)) == RK_PTX_GLOBAL;
+	return op->space || rk_space_of(rk_address(warp, op, lane)) == RK_PTX_GLOBAL;
 }
 
-static void run_atomic(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+void rk_run_atomic(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	const struct rk_switches *switches = warp->grid->switches;
 	struct rk_permutation order = {LANES, 0, 1};
@@ -75,7 +75,7 @@ static void run_atomic(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 
 	if (!switches->atomics_in_rounds) {
 		order = rk_permutation(switches, LANES,
-				       warp->grid->clock - warp->grid->launch.first_clock);
+				       rk_mix(warp->block->number, warp->block->atomics++));
 	} else if (!warp->atomic_granted) {
 		warp->pc--;
 		warp->pause = PAUSE_AT_ATOMIC;
@@ -97,10 +97,10 @@ static void run_atomic(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 #define ORDERING SPACES SCOPES "relaxed acquire release acq_rel"
 #define NUMBERS (INTEGERS_32 | INTEGERS_64)
 /* atom gives the old value, and red does not. */
-#define BOTH(name, types, scalar, arch)                                             \
-	{"atom." name, ORDERING, types, "t=at", scalar, run_atomic, NULL, arch},    \
-	{                                                                           \
-		"red." name, ORDERING, types, "=at", scalar, run_atomic, NULL, arch \
+#define BOTH(name, types, scalar, arch)                                                \
+	{"atom." name, ORDERING, types, "t=at", scalar, rk_run_atomic, NULL, arch},    \
+	{                                                                              \
+		"red." name, ORDERING, types, "=at", scalar, rk_run_atomic, NULL, arch \
 	}
 
 const struct rk_form rk_atomic_forms[] = {
@@ -115,8 +115,8 @@ const struct rk_form rk_atomic_forms[] = {
 	BOTH("and", WORDS, rk_and, 0),
 	BOTH("or", WORDS, rk_or, 0),
 	BOTH("xor", WORDS, rk_xor, 0),
-	{"atom.exch", ORDERING, WORDS, "t=at", exchange, run_atomic},
-	{"atom.cas", ORDERING, WORDS, "t=att", compare_and_swap, run_atomic},
-	{"atom.cas", ORDERING, TYPE(B16), "t=att", compare_and_swap, run_atomic, .min_arch = 70},
+	{"atom.exch", ORDERING, WORDS, "t=at", exchange, rk_run_atomic},
+	{"atom.cas", ORDERING, WORDS, "t=att", compare_and_swap, rk_run_atomic},
+	{"atom.cas", ORDERING, TYPE(B16), "t=att", compare_and_swap, rk_run_atomic, .min_arch = 70},
 	{0},
 };

@@ -29,8 +29,6 @@ static void run_wait(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 		barrier->ayes +=
 			__builtin_popcount(mask & rk_pred(warp, op->sources[op->source_count - 1]));
 	}
-	FOR_LANES(lane, mask)
-		warp->waits_at[lane] = op;
 	barrier->waiting[warp->index] |= mask;
 	warp->at_barrier |= mask;
 	rk_warp_interrupt(warp);
@@ -59,14 +57,15 @@ static void release(struct rk_block *block, struct rk_barrier *barrier)
 		rk_mask waiting = barrier->waiting[i];
 
 		FOR_LANES(lane, barrier->voters ? waiting : 0) {
-			const struct rk_op *op = warp->waits_at[lane];
+			const struct rk_op *op = rk_warp_last_op(warp, lane);
 
 			if (op->result_count)
 				rk_set(warp, op->results[0], lane, op->scalar(op, tally));
 		}
 		warp->at_barrier &= ~waiting;
+		barrier->arrived[i] = barrier->waiting[i] = 0;
 	}
-	*barrier = (struct rk_barrier){0};
+	barrier->voters = barrier->ayes = 0;
 }
 
 bool rk_release_barriers(struct rk_block *block)

@@ -8,12 +8,14 @@ void rk_run_branch(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 	rk_warp_jump(warp, mask, op->target);
 }
 
-/* Lets each lane go its own way. */
-static void send(struct rk_warp *warp, unsigned lane, uint32_t target)
+size_t rk_target_count(const struct rk_op *op)
 {
-	warp->lane_pcs[lane] = target;
-	warp->active &= ~(1U << lane);
-	rk_warp_interrupt(warp);
+	return op->run == rk_run_branch_table ? op->target : op->run == rk_run_branch;
+}
+
+uint32_t *rk_targets_of(struct rk_op *op)
+{
+	return op->run == rk_run_branch_table ? op->targets : &op->target;
 }
 
 void rk_run_branch_table(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
@@ -84,7 +86,7 @@ static bool enter(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 	for (size_t i = 0; i < RK_MIN(site->arg_count, callee->params.count); i++)
 		copy_slot(frame, callee->params.items[i], old_frame, site->args[i]);
 	exchange_registers(warp, lane, callee, true);
-	send(warp, lane, callee->entry);
+	rk_warp_send(warp, 1U << lane, callee->entry);
 	return true;
 }
 
@@ -125,7 +127,7 @@ static bool leave(struct rk_warp *warp, unsigned lane)
 	exchange_registers(warp, lane, &program->routines[routine], false);
 	rk_set(warp, program->frame, lane, base - site->caller->frame_bytes);
 	copy_slot(rk_frame(warp, lane, 0), site->result, frame, program->routines[routine].result);
-	send(warp, lane, call + 1);
+	rk_warp_send(warp, 1U << lane, call + 1);
 	return true;
 }
 
@@ -142,7 +144,9 @@ static void run_return(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 void rk_run_exit(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	warp->live &= ~mask;
-	rk_release_gathered(warp, false);
+	warp->active &= ~mask;
+	if (warp->gathering)
+		rk_release_gathered(warp, false);
 	rk_warp_interrupt(warp);
 }
 

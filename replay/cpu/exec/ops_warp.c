@@ -37,7 +37,7 @@ bool rk_release_gathered(struct rk_warp *warp, bool force)
 }
 
 /* The first source is the lane's value, and the last its member mask. */
-static void run_gather(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+void rk_run_gather(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	bool others_waited = warp->gathering;
 
@@ -201,31 +201,31 @@ static void reduce(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, r
 }
 
 const struct rk_form rk_warp_forms[] = {
-	{"bar.warp.sync", "", NO_TYPE, "=u", NULL, run_gather, synchronize},
-	{"shfl.sync.up", "", TYPE(B32), "T=tuuu", NULL, run_gather, shuffle_up},
-	{"shfl.sync.down", "", TYPE(B32), "T=tuuu", NULL, run_gather, shuffle_down},
-	{"shfl.sync.bfly", "", TYPE(B32), "T=tuuu", NULL, run_gather, shuffle_xor},
-	{"shfl.sync.idx", "", TYPE(B32), "T=tuuu", NULL, run_gather, shuffle_index},
+	{"bar.warp.sync", "", NO_TYPE, "=u", NULL, rk_run_gather, synchronize},
+	{"shfl.sync.up", "", TYPE(B32), "T=tuuu", NULL, rk_run_gather, shuffle_up},
+	{"shfl.sync.down", "", TYPE(B32), "T=tuuu", NULL, rk_run_gather, shuffle_down},
+	{"shfl.sync.bfly", "", TYPE(B32), "T=tuuu", NULL, rk_run_gather, shuffle_xor},
+	{"shfl.sync.idx", "", TYPE(B32), "T=tuuu", NULL, rk_run_gather, shuffle_index},
 	{"shfl.up", "", TYPE(B32), "T=tuu", NULL, run_unsynced, shuffle_up},
 	{"shfl.down", "", TYPE(B32), "T=tuu", NULL, run_unsynced, shuffle_down},
 	{"shfl.bfly", "", TYPE(B32), "T=tuu", NULL, run_unsynced, shuffle_xor},
 	{"shfl.idx", "", TYPE(B32), "T=tuu", NULL, run_unsynced, shuffle_index},
-	{"vote.sync.ballot", "", TYPE(B32), "t=pu", NULL, run_gather, vote_ballot},
-	{"vote.sync.all", "", TYPE(PRED), "t=pu", NULL, run_gather, vote_all},
-	{"vote.sync.any", "", TYPE(PRED), "t=pu", NULL, run_gather, vote_any},
-	{"vote.sync.uni", "", TYPE(PRED), "t=pu", NULL, run_gather, vote_same},
+	{"vote.sync.ballot", "", TYPE(B32), "t=pu", NULL, rk_run_gather, vote_ballot},
+	{"vote.sync.all", "", TYPE(PRED), "t=pu", NULL, rk_run_gather, vote_all},
+	{"vote.sync.any", "", TYPE(PRED), "t=pu", NULL, rk_run_gather, vote_any},
+	{"vote.sync.uni", "", TYPE(PRED), "t=pu", NULL, rk_run_gather, vote_same},
 	{"vote.ballot", "", TYPE(B32), "t=p", NULL, run_unsynced, vote_ballot},
 	{"vote.all", "", TYPE(PRED), "t=p", NULL, run_unsynced, vote_all},
 	{"vote.any", "", TYPE(PRED), "t=p", NULL, run_unsynced, vote_any},
 	{"vote.uni", "", TYPE(PRED), "t=p", NULL, run_unsynced, vote_same},
-	{"match.any.sync", "", WORDS, "u=tu", NULL, run_gather, match_any, 70},
-	{"match.all.sync", "", WORDS, "U=tu", NULL, run_gather, match_all, 70},
-	{"redux.sync.add", "", INTEGERS_32, "t=tu", rk_add, run_gather, reduce, 80},
-	{"redux.sync.min", "", INTEGERS_32, "t=tu", rk_minimum, run_gather, reduce, 80},
-	{"redux.sync.max", "", INTEGERS_32, "t=tu", rk_maximum, run_gather, reduce, 80},
-	{"redux.sync.and", "", TYPE(B32), "t=tu", rk_and, run_gather, reduce, 80},
-	{"redux.sync.or", "", TYPE(B32), "t=tu", rk_or, run_gather, reduce, 80},
-	{"redux.sync.xor", "", TYPE(B32), "t=tu", rk_xor, run_gather, reduce, 80},
+	{"match.any.sync", "", WORDS, "u=tu", NULL, rk_run_gather, match_any, 70},
+	{"match.all.sync", "", WORDS, "U=tu", NULL, rk_run_gather, match_all, 70},
+	{"redux.sync.add", "", INTEGERS_32, "t=tu", rk_add, rk_run_gather, reduce, 80},
+	{"redux.sync.min", "", INTEGERS_32, "t=tu", rk_minimum, rk_run_gather, reduce, 80},
+	{"redux.sync.max", "", INTEGERS_32, "t=tu", rk_maximum, rk_run_gather, reduce, 80},
+	{"redux.sync.and", "", TYPE(B32), "t=tu", rk_and, rk_run_gather, reduce, 80},
+	{"redux.sync.or", "", TYPE(B32), "t=tu", rk_or, rk_run_gather, reduce, 80},
+	{"redux.sync.xor", "", TYPE(B32), "t=tu", rk_xor, rk_run_gather, reduce, 80},
 	{"activemask", "", TYPE(B32), "t=", NULL, run_active_mask},
 	{0},
 };

@@ -47,10 +47,9 @@ static void place_shared(struct rk_decoder *d, uint32_t *size, bool dynamic)
 static void place_spaces(struct rk_decoder *d)
 {
 	struct rk_program *program = d->program;
-	uint32_t param_bytes = 0;
 
 	RK_EACH(param, &d->reach.functions.items[0]->params)
-		place(d, *param, &param_bytes, RK_MAX_PARAM_BYTES);
+		place(d, *param, &program->param_bytes, RK_MAX_PARAM_BYTES);
 	place_shared(d, &program->shared_bytes, false);
 	program->dynamic_shared_offset = rk_round_up(program->shared_bytes, FRAME_ALIGNMENT);
 	/* The first pass finds the strictest alignment, and the second puts all of them there. */
@@ -97,11 +96,8 @@ static void resolve_targets(struct rk_decoder *d, const uint32_t *starts)
 	for (size_t at = d->routine->entry; at < d->program->ops.count; at++) {
 		struct rk_op *op = &d->program->ops.items[at];
 
-		if (op->run == rk_run_branch)
-			op->target = starts[op->target];
-		else if (op->run == rk_run_branch_table)
-			for (size_t i = 0; i < op->target; i++)
-				op->targets[i] = starts[op->targets[i]];
+		for (size_t i = 0; i < rk_target_count(op); i++)
+			rk_targets_of(op)[i] = starts[rk_targets_of(op)[i]];
 	}
 }
 
@@ -121,6 +117,8 @@ static void emit_function(struct rk_decoder *d, size_t index)
 		emit_blocks(d, &order, starts);
 	if (d->rc == 0 && starts) {
 		resolve_targets(d, starts);
+		if (d->code != RK_CODE_PLAIN)
+			rk_optimize(d);
 		if (!rk_assign_rows(d->program, d->routine, d->body->registers.count))
 			rk_decoder_no_memory(d);
 	}
@@ -193,6 +191,8 @@ static int decode_all(struct rk_decoder *d)
 	for (size_t i = count; i-- > 0;)
 		emit_after_callees(d, i);
 	size_frames(program);
+	if (d->rc == 0 && !rk_choose_versions(program, d->code, d->switches))
+		rk_decoder_no_memory(d);
 	if (d->rc == 0 && program->register_bytes > REF_OFFSET)
 		return rk_fail(d->err, RK_EINVALID, "the kernel has too many registers");
 	return d->rc;
@@ -205,7 +205,8 @@ int rk_program_build(struct rk_program **out, struct rk_ptx *ptx, const char *ke
 	struct rk_decoder d = {NULL, ptx, addresses, switches, .err = err};
 	int rc;
 
-	if ((rc = rk_ptx_reach(&d.reach, ptx, kernel, err)) < 0)
+	if ((rc = rk_code_wanted(&d.code, err)) < 0 ||
+	    (rc = rk_ptx_reach(&d.reach, ptx, kernel, err)) < 0)
 		return rc;
 	d.program = calloc(1, sizeof *d.program);
 	rc = d.program ? decode_all(&d) : rk_no_memory(err);
@@ -214,6 +215,7 @@ int rk_program_build(struct rk_program **out, struct rk_ptx *ptx, const char *ke
 	rk_ptx_reach_free(&d.reach);
 	rk_map_free(&d.offsets);
 	rk_map_free(&d.constants);
+	rk_map_free(&d.dependences);
 	rk_map_free(&d.opcodes);
 	rk_arena_free(&d.scratch);
 	if (rc < 0)
@@ -231,6 +233,8 @@ void rk_program_free(struct rk_program *program)
 		rk_vec_free(&program->routines[i].params);
 		rk_vec_free(&program->routines[i].rows);
 	}
+	for (size_t i = 0; i < RK_COUNT(program->setups); i++)
+		rk_vec_free(&program->setups[i]);
 	rk_vec_free(&program->ops);
 	rk_vec_free(&program->specials);
 	rk_buf_free(&program->constants);

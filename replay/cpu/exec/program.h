@@ -15,7 +15,7 @@ typedef uint32_t rk_mask;
 /*
  * Names an operand. A row holds one value for each lane: 32 bits each, or 64 in a wide row, or one
  * in a predicate. The low bits are the row's byte offset in the warp's registers, or in the
- * program's constants. 0 is no operand.
+ * block's constants, whose lanes are all alike. 0 is no operand.
  */
 typedef uint32_t rk_ref;
 
@@ -26,6 +26,15 @@ enum {
 	REF_PRED = 1 << 28,
 	REF_WIDE = 1 << 29,
 	REF_CONST = 1 << 30,
+	REF_KIND = REF_PRED | REF_WIDE,
+};
+
+/* What a value depends on besides the launch. With neither, or one, it is computed ahead. */
+enum rk_dependence {
+	ON_LAUNCH = 0,
+	ON_BLOCK = 1,
+	ON_THREAD = 2,
+	ON_ANYTHING = ON_BLOCK | ON_THREAD,
 };
 
 /* Generic addresses of the spaces that are not global memory. No host pointer looks like these. */
@@ -87,12 +96,20 @@ struct rk_listed_operands {
 };
 
 struct rk_op {
-	rk_run_fn *run;
+	rk_run_fn *run; /* while decoding, NULL stands for calling `scalar` in each lane */
 	rk_ref guard;
 	rk_ref results[MAX_RESULTS];
-	rk_ref sources[MAX_SOURCES]; /* an address is its base here, and `offset` */
+	rk_ref sources[MAX_SOURCES];
 	uint32_t target;
+
+	/* An address is sources[0] * scale + base + offset. Only fold.c sets a scale or a base. */
 	int64_t offset;
+	rk_ref base; /* a wide constant, or 0 */
+	int32_t scale;
+	bool extends_sign; /* of a narrow sources[0] */
+	uint8_t slot;	   /* where the grid remembers the allocation that it last reached */
+
+	uint16_t straight; /* how many of the following ops run after it, come what may */
 	uint32_t modifiers;
 
 	uint8_t result_count;
@@ -130,6 +147,10 @@ static inline rk_ref *rk_sources_of(struct rk_op *op)
 	return op->listed ? op->listed->sources : op->sources;
 }
 
+/* The places that a branch may go to. */
+size_t rk_target_count(const struct rk_op *op);
+uint32_t *rk_targets_of(struct rk_op *op);
+
 /* A part of a frame in local memory. */
 struct rk_slot {
 	uint32_t offset;
@@ -143,6 +164,8 @@ struct rk_routine {
 	const char *name;
 	uint64_t address;
 	uint32_t entry;
+	uint32_t first_row; /* its registers lie in [first_row, end_of_rows) */
+	uint32_t end_of_rows;
 	uint32_t frame_bytes;
 	uint32_t saved_offset;
 	RK_VEC(struct rk_slot) params;
@@ -158,7 +181,6 @@ struct rk_call_site {
 	struct rk_slot args[];
 };
 
-/* A special register, which is set when a block starts. */
 struct rk_special_row {
 	const struct rk_special *special;
 	rk_ref ref;
@@ -166,13 +188,16 @@ struct rk_special_row {
 
 struct rk_program {
 	RK_VEC(struct rk_op) ops;
+	/* What is computed ahead, by enum rk_dependence, after the special registers are set. */
+	RK_VEC(struct rk_op) setups[ON_ANYTHING];
 	struct rk_routine *routines; /* the kernel is the first */
 	size_t routine_count;
 	RK_VEC(struct rk_special_row) specials;
-	struct rk_buf constants;
-	rk_ref frame; /* each lane's frame pointer */
+	struct rk_buf constants; /* literals, and room for the uniform results of the setups */
+	rk_ref frame;		 /* each lane's frame pointer */
 	rk_ref carry;
 	uint32_t register_bytes;
+	uint32_t param_bytes;
 	uint32_t shared_bytes;
 	uint32_t dynamic_shared_offset;
 	uint32_t local_bytes;

@@ -4,8 +4,6 @@
  */
 #include "cpu/exec/decode.h"
 
-#define REF_KIND (REF_PRED | REF_WIDE)
-
 struct life {
 	uint32_t first; /* indexes of ops */
 	uint32_t last;
@@ -25,23 +23,13 @@ struct allocator {
 	bool failed;
 };
 
-static size_t target_count(const struct rk_op *op)
-{
-	return op->run == rk_run_branch_table ? op->target : op->run == rk_run_branch;
-}
-
-static uint32_t target_of(const struct rk_op *op, size_t i)
-{
-	return op->run == rk_run_branch_table ? op->targets[i] : op->target;
-}
-
 static void count_joins(struct allocator *a)
 {
-	const struct rk_op *ops = a->program->ops.items;
+	struct rk_op *ops = a->program->ops.items;
 
 	for (size_t at = a->routine->entry; at < a->program->ops.count; at++)
-		for (size_t i = 0; i < target_count(&ops[at]); i++)
-			a->joins[target_of(&ops[at], i)] = 1;
+		for (size_t i = 0; i < rk_target_count(&ops[at]); i++)
+			a->joins[rk_targets_of(&ops[at])[i]] = 1;
 	for (size_t at = a->routine->entry + 1; at < a->program->ops.count; at++)
 		a->joins[at] += a->joins[at - 1];
 }
@@ -93,11 +81,11 @@ static bool stretch_over_loops(struct allocator *a)
 	bool changed = false;
 
 	for (uint32_t at = a->routine->entry; at < a->program->ops.count; at++) {
-		const struct rk_op *op = &a->program->ops.items[at];
+		struct rk_op *op = &a->program->ops.items[at];
 
-		for (size_t i = 0; i < target_count(op); i++)
-			if (target_of(op, i) <= at)
-				changed |= stretch_over_loop(a, target_of(op, i), at);
+		for (size_t i = 0; i < rk_target_count(op); i++)
+			if (rk_targets_of(op)[i] <= at)
+				changed |= stretch_over_loop(a, rk_targets_of(op)[i], at);
 	}
 	return changed;
 }
@@ -173,7 +161,9 @@ bool rk_assign_rows(struct rk_program *program, struct rk_routine *routine, size
 		find_lives(&a);
 		while (stretch_over_loops(&a))
 			continue;
+		routine->first_row = program->register_bytes;
 		hand_out_rows(&a, starting, ending);
+		routine->end_of_rows = program->register_bytes;
 		rename_all(&a);
 	}
 	for (size_t i = 0; i < RK_COUNT(a.free_rows); i++)

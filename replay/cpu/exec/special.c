@@ -79,27 +79,27 @@ static uint32_t workspace(const struct rk_warp *warp, unsigned lane, unsigned sh
 }
 
 static const struct rk_special specials[] = {
-	{"%tid.x", thread_id, 0},
-	{"%tid.y", thread_id, 1},
-	{"%tid.z", thread_id, 2},
+	{"%tid.x", thread_id, 0, ON_THREAD},
+	{"%tid.y", thread_id, 1, ON_THREAD},
+	{"%tid.z", thread_id, 2, ON_THREAD},
 	{"%ntid.x", block_shape, 0},
 	{"%ntid.y", block_shape, 1},
 	{"%ntid.z", block_shape, 2},
-	{"%ctaid.x", block_id, 0, true},
-	{"%ctaid.y", block_id, 1, true},
-	{"%ctaid.z", block_id, 2, true},
+	{"%ctaid.x", block_id, 0, ON_BLOCK},
+	{"%ctaid.y", block_id, 1, ON_BLOCK},
+	{"%ctaid.z", block_id, 2, ON_BLOCK},
 	{"%nctaid.x", grid_shape, 0},
 	{"%nctaid.y", grid_shape, 1},
 	{"%nctaid.z", grid_shape, 2},
-	{"%laneid", lane_id, 0},
-	{"%lanemask_eq", lane_mask, IS_EQUAL},
-	{"%lanemask_lt", lane_mask, IS_LESS},
-	{"%lanemask_le", lane_mask, IS_LESS | IS_EQUAL},
-	{"%lanemask_gt", lane_mask, IS_GREATER},
-	{"%lanemask_ge", lane_mask, IS_GREATER | IS_EQUAL},
-	{"%warpid", warp_id},
+	{"%laneid", lane_id, 0, ON_THREAD},
+	{"%lanemask_eq", lane_mask, IS_EQUAL, ON_THREAD},
+	{"%lanemask_lt", lane_mask, IS_LESS, ON_THREAD},
+	{"%lanemask_le", lane_mask, IS_LESS | IS_EQUAL, ON_THREAD},
+	{"%lanemask_gt", lane_mask, IS_GREATER, ON_THREAD},
+	{"%lanemask_ge", lane_mask, IS_GREATER | IS_EQUAL, ON_THREAD},
+	{"%warpid", warp_id, 0, ON_THREAD},
 	{"%nwarpid", warps_per_sm},
-	{"%smid", sm_id, 0, true},
+	{"%smid", sm_id, 0, ON_BLOCK},
 	{"%nsmid", sm_count},
 	{"%dynamic_smem_size", dynamic_shared},
 	{"%total_smem_size", total_shared},
@@ -121,6 +121,8 @@ static void read_clock(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 	uint64_t seed = warp->grid->switches->seed;
 	uint64_t ticks;
 
+	if (!rk_claim_order(warp))
+		return;
 	if (seed)
 		warp->grid->clock += rk_mix(seed, warp->grid->clock) % 8;
 	ticks = warp->grid->clock * LANES;

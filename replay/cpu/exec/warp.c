@@ -16,57 +16,93 @@
 
 static void park(struct rk_warp *warp, rk_mask lanes, uint32_t pc)
 {
-	FOR_ALL_LANES(lane)
-		warp->lane_pcs[lane] = lanes >> lane & 1 ? pc : warp->lane_pcs[lane];
+	struct rk_group *groups = warp->parked;
+	unsigned at = warp->parked_count;
+
+	while (at && groups[at - 1].pc < pc)
+		at--;
+	if (at && groups[at - 1].pc == pc) {
+		groups[at - 1].lanes |= lanes;
+		return;
+	}
+	for (struct rk_group moved = {pc, lanes}; at <= warp->parked_count; at++) {
+		struct rk_group next = groups[at];
+
+		groups[at] = moved;
+		moved = next;
+	}
+	warp->parked_count++;
+}
+
+/* The last of the first `count` groups that has one of these lanes, or -1. */
+static int lowest_with(const struct rk_warp *warp, rk_mask lanes, int count)
+{
+	while (count-- > 0 && !(warp->parked[count].lanes & lanes))
+		continue;
+	return count;
 }
 
 /* Chooses the active lanes. False when none can run. */
-VECTORIZED static bool schedule(struct rk_warp *warp)
+static bool schedule(struct rk_warp *warp)
 {
 	rk_mask ready = warp->live & ~(warp->at_barrier | warp->gathering | warp->yielded);
-	uint32_t pcs[LANES];
-	uint32_t lowest = UINT32_MAX;
-	uint32_t next = UINT32_MAX;
-	rk_mask active = 0;
+	struct rk_group *groups = warp->parked;
+	int lowest;
+	int next;
 
 	if (!ready)
 		return false;
-	FOR_ALL_LANES(lane) {
-		pcs[lane] = warp->lane_pcs[lane] | ((ready >> lane & 1) - 1);
-		lowest = RK_MIN(lowest, pcs[lane]);
-	}
-	FOR_ALL_LANES(lane) {
-		uint32_t is_lowest = pcs[lane] == lowest;
-
-		active |= is_lowest << lane;
-		next = RK_MIN(next, pcs[lane] | -is_lowest);
-	}
-	warp->pc = lowest;
-	warp->active = active;
-	warp->rejoin = next;
+	lowest = lowest_with(warp, ready, (int)warp->parked_count);
+	next = lowest_with(warp, ready, lowest);
+	warp->pc = groups[lowest].pc;
+	warp->active = groups[lowest].lanes & ready;
+	warp->rejoin = next < 0 ? UINT32_MAX : groups[next].pc;
+	groups[lowest].lanes &= ~ready;
+	if (groups[lowest].lanes)
+		return true;
+	if (--warp->parked_count > (unsigned)lowest)
+		memmove(&groups[lowest], &groups[lowest + 1],
+			(warp->parked_count - lowest) * sizeof *groups);
 	return true;
 }
 
+const struct rk_op *rk_warp_last_op(const struct rk_warp *warp, unsigned lane)
+{
+	int group = lowest_with(warp, 1U << lane, (int)warp->parked_count);
+
+	return &warp->grid->program->ops.items[warp->parked[group].pc - 1];
+}
+
+/* Lanes can only join or leave at the end of a straight run of ops, so only there do we look. */
 static void run_active(struct rk_warp *warp)
 {
 	const struct rk_op *ops = warp->grid->program->ops.items;
 	struct rk_grid *grid = warp->grid;
 
 	do {
-		const struct rk_op *op = &ops[warp->pc++];
-		rk_mask mask = op->guard ? warp->active & rk_pred(warp, op->guard) : warp->active;
+		const struct rk_op *op = &ops[warp->pc];
+		const struct rk_op *last = op + op->straight;
 
-		grid->clock++;
-		if (mask)
-			op->run(warp, op, mask);
+		warp->pc += op->straight + 1;
+		grid->clock += op->straight + 1;
+		for (; op <= last; op++) {
+			rk_mask mask = warp->active;
+
+			if (op->guard)
+				mask &= rk_pred(warp, op->guard);
+			if (mask)
+				op->run(warp, op, mask);
+		}
 	} while (warp->pc < warp->rejoin);
-	park(warp, warp->active, warp->pc);
+	if (warp->active)
+		park(warp, warp->active, warp->pc);
 }
 
 void rk_warp_run(struct rk_warp *warp)
 {
 	if (warp->atomic_granted) {
 		warp->pause = PAUSE_NONE;
+		schedule(warp);
 		rk_warp_interrupt(warp);
 		run_active(warp);
 		warp->atomic_granted = false;
@@ -106,10 +142,8 @@ static void go_round(struct rk_warp *warp, rk_mask lanes)
 	}
 }
 
-void rk_warp_jump(struct rk_warp *warp, rk_mask lanes, uint32_t target)
+void rk_warp_send(struct rk_warp *warp, rk_mask lanes, uint32_t target)
 {
-	if (target < warp->pc)
-		go_round(warp, lanes);
 	if (lanes == warp->active) {
 		warp->pc = target;
 		return;
@@ -119,6 +153,29 @@ void rk_warp_jump(struct rk_warp *warp, rk_mask lanes, uint32_t target)
 	warp->rejoin = RK_MIN(warp->rejoin, target);
 }
 
+void rk_warp_jump(struct rk_warp *warp, rk_mask lanes, uint32_t target)
+{
+	if (target < warp->pc)
+		go_round(warp, lanes);
+	rk_warp_send(warp, lanes, target);
+}
+
+static void halt(struct rk_warp *warp, enum rk_grid_state state)
+{
+	rk_warp_interrupt(warp);
+	warp->active = 0;
+	if (warp->grid->state == RK_GRID_RUNNING)
+		warp->grid->state = state;
+}
+
+bool rk_claim_order(struct rk_warp *warp)
+{
+	warp->grid->needs_order = true;
+	if (warp->grid->journal)
+		halt(warp, RK_GRID_UNSUPPORTED);
+	return !warp->grid->journal;
+}
+
 void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum rk_grid_state state,
 	      const char *format, ...)
 {
@@ -126,12 +183,12 @@ void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum 
 	const uint32_t *block = warp->block->id;
 	char what[RK_MESSAGE_SIZE];
 	uint32_t thread[3];
+	bool is_first = grid->state == RK_GRID_RUNNING;
 	va_list args;
 
-	rk_warp_interrupt(warp);
-	if (grid->state != RK_GRID_RUNNING)
+	halt(warp, state);
+	if (!is_first)
 		return;
-	grid->state = state;
 	va_start(args, format);
 	vsnprintf(what, sizeof what, format, args);
 	va_end(args);

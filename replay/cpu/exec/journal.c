@@ -1,0 +1,283 @@
+/*
+ * A journal has a bit for each byte that was read or written, by pages of host memory. It copies a
+ * page before its first write there. Another core may have written to that page by then, so copies
+ * are numbered as they finish: of the cores that wrote a byte, the one whose copy has the lowest
+ * number has that byte as it was.
+ */
+#include "cpu/exec/journal.h"
+
+#define MAX_PAGES 8192
+/* Beyond so many allocations, lists of them cost more than exact notes do. */
+#define MAX_UNNOTED 64
+#define WORD_BITS 64
+#define PAGE_WORDS (JOURNAL_PAGE / WORD_BITS)
+
+struct contents {
+	uint64_t touched[2][PAGE_WORDS]; /* read, and written */
+	uint8_t before[JOURNAL_PAGE];
+};
+
+struct page {
+	uint8_t *start; /* where the page begins, or the allocation if that is later */
+	uint64_t copy;	/* its number, or 0 while the page has only been read */
+	struct contents *contents;
+	struct page *twin; /* in another journal */
+};
+
+/* Bytes that an op has touched, whose bits are not set yet. Its next access often follows them. */
+struct pending {
+	uint8_t *start;
+	uint8_t *end;
+	uint8_t *limit;
+	uint64_t *bits;
+};
+
+struct rk_journal {
+	struct rk_ledger *ledger;
+	struct pending pending[2][REGION_SLOTS];
+	struct rk_map index;
+	rk_span_list unnoted; /* what it may have read without a note */
+	rk_span_list written;
+	size_t copies;
+	size_t count;
+	struct page pages[MAX_PAGES];
+	struct page *copied[MAX_PAGES]; /* in the order of their numbers */
+};
+
+struct rk_journal *rk_journal_new(void)
+{
+	return calloc(1, sizeof(struct rk_journal));
+}
+
+void rk_journal_free(struct rk_journal *journal)
+{
+	if (!journal)
+		return;
+	for (size_t i = 0; i < MAX_PAGES && journal->pages[i].contents; i++)
+		free(journal->pages[i].contents);
+	rk_map_free(&journal->index);
+	rk_vec_free(&journal->unnoted);
+	rk_vec_free(&journal->written);
+	free(journal);
+}
+
+void rk_journal_begin(struct rk_journal *journal, struct rk_ledger *ledger)
+{
+	journal->ledger = ledger;
+	memset(journal->pending, 0, sizeof journal->pending);
+	rk_map_clear(&journal->index);
+	journal->unnoted.count = journal->written.count = 0;
+	journal->count = journal->copies = 0;
+}
+
+/* Two device addresses may map to the same host memory, so that is what counts. */
+static bool overlaps_any(const rk_span_list *list, struct rk_span span)
+{
+	RK_EACH(known, list)
+		if ((uintptr_t)known->host < (uintptr_t)span.host + span.size &&
+		    (uintptr_t)span.host < (uintptr_t)known->host + known->size)
+			return true;
+	return false;
+}
+
+static bool add_span(rk_span_list *list, struct rk_span span)
+{
+	RK_EACH(known, list)
+		if (known->host == span.host && known->size == span.size)
+			return true;
+	return rk_vec_push(list, span);
+}
+
+bool rk_journal_wants_reads(struct rk_journal *journal, struct rk_span span)
+{
+	return overlaps_any(&journal->ledger->written, span) ||
+	       journal->unnoted.count >= MAX_UNNOTED || !add_span(&journal->unnoted, span);
+}
+
+static size_t offset_in_page(const uint8_t *host)
+{
+	return (uintptr_t)host % JOURNAL_PAGE;
+}
+
+static struct page *page_at(struct rk_journal *journal, uint8_t *start)
+{
+	struct rk_hash key = rk_key(0, (uintptr_t)start);
+	struct page *page = rk_map_get_pointer(&journal->index, key);
+
+	if (page || journal->count == MAX_PAGES)
+		return page;
+	page = &journal->pages[journal->count];
+	if (!page->contents)
+		page->contents = aligned_alloc(WORD_BITS, sizeof *page->contents);
+	if (!page->contents || !rk_map_put_pointer(&journal->index, key, page))
+		return NULL;
+	journal->count++;
+	page->start = start;
+	page->copy = 0;
+	memset(page->contents->touched, 0, sizeof page->contents->touched);
+	return page;
+}
+
+static void flush(const struct pending *pending)
+{
+	size_t at = offset_in_page(pending->start);
+	size_t end = at + (pending->end - pending->start);
+
+	while (at < end) {
+		size_t count = RK_MIN(end - at, WORD_BITS - at % WORD_BITS);
+
+		pending->bits[at / WORD_BITS] |= rk_low_bits(count) << at % WORD_BITS;
+		at += count;
+	}
+}
+
+/* Starts an empty run of bytes at `host`, which may grow to the end of its page. */
+static bool start_run(struct rk_journal *journal, struct pending *pending,
+		      const struct rk_span *span, uint8_t *host, bool writes)
+{
+	uint8_t *start = RK_MAX(host - offset_in_page(host), span->host);
+	uint8_t *limit =
+		RK_MIN(host - offset_in_page(host) + JOURNAL_PAGE, span->host + span->size);
+	struct page *page = page_at(journal, start);
+
+	if (!page)
+		return false;
+	if (writes && !page->copy) {
+		if (!add_span(&journal->written, *span))
+			return false;
+		memcpy(page->contents->before + offset_in_page(start), start, limit - start);
+		page->copy = ++journal->ledger->copies;
+		journal->copied[journal->copies++] = page;
+	}
+	flush(pending);
+	*pending = (struct pending){host, host, limit, page->contents->touched[writes]};
+	return true;
+}
+
+bool rk_journal_note(struct rk_journal *journal, unsigned slot, const struct rk_span *span,
+		     uint8_t *host, size_t size, bool writes)
+{
+	struct pending *pending = &journal->pending[writes][slot];
+
+	for (uint8_t *end = host + size; host < end; host = pending->end) {
+		bool goes_on =
+			host >= pending->start && host <= pending->end && host < pending->limit;
+
+		if (!goes_on && !start_run(journal, pending, span, host, writes))
+			return false;
+		pending->end = RK_MAX(pending->end, RK_MIN(end, pending->limit));
+	}
+	return true;
+}
+
+void rk_journal_end(struct rk_journal *journal)
+{
+	for (size_t slot = 0; slot < REGION_SLOTS; slot++) {
+		flush(&journal->pending[false][slot]);
+		flush(&journal->pending[true][slot]);
+	}
+}
+
+size_t rk_journal_copies(const struct rk_journal *journal)
+{
+	return journal->copies;
+}
+
+static bool pages_clash(const struct page *a, const struct page *b)
+{
+	const struct contents *first = a->contents;
+	const struct contents *second = b->contents;
+	uint64_t both = 0;
+
+	for (size_t i = 0; (a->copy || b->copy) && i < PAGE_WORDS; i++)
+		both |= (first->touched[true][i] &
+			 (second->touched[false][i] | second->touched[true][i])) |
+			(first->touched[false][i] & second->touched[true][i]);
+	return both;
+}
+
+/* The first journal's index grows to hold all pages, each with a chain of its twins. */
+static bool any_clash(struct rk_journal **journals, size_t count)
+{
+	struct rk_map *index = &journals[0]->index;
+
+	for (size_t i = 0; i < journals[0]->count; i++)
+		journals[0]->pages[i].twin = NULL;
+	for (size_t j = 1; j < count; j++) {
+		for (struct page *page = journals[j]->pages;
+		     page < journals[j]->pages + journals[j]->count; page++) {
+			struct rk_hash key = rk_key(0, (uintptr_t)page->start);
+
+			page->twin = rk_map_get_pointer(index, key);
+			for (const struct page *twin = page->twin; twin; twin = twin->twin)
+				if (pages_clash(page, twin))
+					return true;
+			if (j + 1 < count && !rk_map_put_pointer(index, key, page))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool is_unnoted_elsewhere(struct rk_journal **journals, size_t count, size_t own,
+				 struct rk_span span)
+{
+	for (size_t j = 0; j < count; j++)
+		if (j != own && overlaps_any(&journals[j]->unnoted, span))
+			return true;
+	return false;
+}
+
+enum rk_stint rk_journals_check(struct rk_journal **journals, size_t count)
+{
+	struct rk_ledger *ledger = journals[0]->ledger;
+	bool is_unsure = false;
+
+	for (size_t j = 0; j < count; j++) {
+		RK_EACH(span, &journals[j]->written) {
+			is_unsure |= is_unnoted_elsewhere(journals, count, j, *span);
+			if (!add_span(&ledger->written, *span))
+				return STINT_CLASHES;
+		}
+	}
+	if (any_clash(journals, count))
+		return STINT_CLASHES;
+	return is_unsure ? STINT_UNSURE : STINT_STANDS;
+}
+
+static void restore(const struct page *page)
+{
+	const struct contents *contents = page->contents;
+
+	for (size_t word = 0; word < PAGE_WORDS; word++) {
+		for (uint64_t bits = contents->touched[true][word]; bits; bits &= bits - 1) {
+			size_t at = word * WORD_BITS + __builtin_ctzll(bits);
+
+			page->start[at - offset_in_page(page->start)] = contents->before[at];
+		}
+	}
+}
+
+static const struct page *last_copy(const struct rk_journal *journal)
+{
+	return journal->copied[journal->copies - 1];
+}
+
+void rk_journals_undo(struct rk_journal **journals, size_t count)
+{
+	for (;;) {
+		struct rk_journal *latest = NULL;
+
+		for (size_t j = 0; j < count; j++) {
+			struct rk_journal *journal = journals[j];
+
+			if (journal->copies &&
+			    (!latest || last_copy(journal)->copy > last_copy(latest)->copy))
+				latest = journal;
+		}
+		if (!latest)
+			return;
+		restore(last_copy(latest));
+		latest->copies--;
+	}
+}

@@ -1,0 +1,200 @@
+#include "cpu/exec/versions.h"
+
+#include "cpu/exec/form.h"
+
+/* Cuts a value to a type, and extends it again, with no branch. */
+struct extension {
+	uint64_t bits;
+	uint64_t sign;
+};
+
+static struct extension extension_of(enum rk_ptx_type type)
+{
+	uint64_t bits = rk_low_bits(rk_ptx_type_bits(type));
+
+	return (struct extension){bits, rk_ptx_type_is_signed(type) ? bits / 2 + 1 : 0};
+}
+
+static uint64_t extended(uint64_t value, struct extension extension)
+{
+	return ((value & extension.bits) ^ extension.sign) - extension.sign;
+}
+
+void rk_run_each_lane(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	rk_scalar_fn *compute = op->modifiers & MOD_PACKED ? rk_compute : op->scalar;
+	struct extension result = extension_of(op->result_type);
+	uint64_t in[LANES][MAX_SOURCES];
+
+	for (unsigned i = 0; i < op->source_count; i++) {
+		struct extension source = extension_of(op->source_types[i]);
+		rk_ref ref = op->sources[i];
+
+		FOR_LANES(lane, mask)
+			in[lane][i] = extended(rk_get(warp, ref, lane), source);
+	}
+	FOR_LANES(lane, mask)
+		rk_set(warp, op->results[0], lane, extended(compute(op, in[lane]), result));
+}
+
+static bool has_avx2(void)
+{
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+	       __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+}
+
+int rk_code_wanted(enum rk_code *code, struct rk_error *err)
+{
+	const char *name = getenv(RK_CPU_CODE_VARIABLE);
+
+	if (!name || !*name || rk_streq(name, "best"))
+		*code = has_avx2() ? RK_CODE_AVX2 : RK_CODE_PORTABLE;
+	else if (rk_streq(name, "portable"))
+		*code = RK_CODE_PORTABLE;
+	else if (rk_streq(name, "plain"))
+		*code = RK_CODE_PLAIN;
+	else
+		return rk_fail(err, RK_EINVALID, "%s is '%s'; set it to best, portable or plain",
+			       RK_CPU_CODE_VARIABLE, name);
+	return 0;
+}
+
+bool rk_is_pure(const struct rk_op *op)
+{
+	if (op->run == rk_run_unsupported || op->listed)
+		return false;
+	return !op->run || rk_starts_with(op->opcode, "mov.") ||
+	       rk_starts_with(op->opcode, "setp.") || rk_starts_with(op->opcode, "cvt.");
+}
+
+static char letter_of(rk_ref ref)
+{
+	if (ref & REF_PRED)
+		return 'p';
+	return ref & REF_WIDE ? 'w' : 'n';
+}
+
+bool rk_has_rows(const struct rk_op *op, const char *rows)
+{
+	for (unsigned i = 0; i < op->result_count; i++)
+		if (*rows++ != letter_of(op->results[i]))
+			return false;
+	if (*rows++ != '=')
+		return false;
+	for (unsigned i = 0; i < op->source_count; i++)
+		if (*rows++ != letter_of(op->sources[i]))
+			return false;
+	return !*rows;
+}
+
+/* The fast versions of one build. */
+struct build {
+	const struct rk_version *tables[3];
+	rk_chooser_fn *choosers[2];
+};
+
+static const struct build builds[] = {
+	[RK_CODE_PORTABLE] = {{rk_fast_integers_portable, rk_fast_floats_portable,
+			       rk_fast_warp_portable},
+			      {rk_fast_memory_portable, rk_fast_compare_portable}},
+	[RK_CODE_AVX2] = {{rk_fast_integers_avx2, rk_fast_floats_avx2, rk_fast_warp_avx2},
+			  {rk_fast_memory_avx2, rk_fast_compare_avx2}},
+};
+
+struct chooser {
+	enum rk_code code;
+	const struct rk_switches *switches;
+	struct rk_map versions; /* the first entry for each opcode */
+};
+
+static bool index_table(struct rk_map *index, const struct rk_version *table)
+{
+	for (const struct rk_version *version = table; version->run; version++) {
+		for (const char *word = version->opcodes; *word; word += strspn(word, " ")) {
+			size_t length = strcspn(word, " ");
+			struct rk_hash key = rk_hash_bytes(word, length);
+
+			if (!rk_map_get(index, key) && !rk_map_put_pointer(index, key, version))
+				return false;
+			word += length;
+		}
+	}
+	return true;
+}
+
+/* The entries for one opcode follow each other. */
+static rk_run_fn *from_tables(const struct chooser *c, const struct rk_op *op)
+{
+	size_t length = strlen(op->opcode);
+	const struct rk_version *version =
+		rk_map_get_pointer(&c->versions, rk_hash_bytes(op->opcode, length));
+
+	if (!version || (version->exactness == APPROXIMATE && op->seed) ||
+	    (version->exactness != EXACT && op->modifiers & MOD_RANDOM_ROUNDING))
+		return NULL;
+	for (; version->run && rk_word_in(version->opcodes, ' ', op->opcode, length); version++)
+		if (rk_has_rows(op, version->rows))
+			return version->run;
+	return NULL;
+}
+
+static void choose(const struct chooser *c, struct rk_op *op)
+{
+	const struct build *build = &builds[c->code];
+	rk_run_fn *fast = NULL;
+
+	if (c->code != RK_CODE_PLAIN && op->run != rk_run_unsupported && !op->listed) {
+		fast = from_tables(c, op);
+		for (size_t i = 0; !fast && i < RK_COUNT(build->choosers); i++)
+			fast = build->choosers[i](op, c->switches);
+	}
+	if (fast)
+		op->run = fast;
+	else if (!op->run)
+		op->run = rk_run_each_lane;
+}
+
+/* Lanes may stand at the target of a branch, and after any op that is not one of these. */
+static bool goes_straight_on(const struct rk_op *op)
+{
+	return rk_is_pure(op) || op->run == rk_run_load || op->run == rk_run_store;
+}
+
+static void measure_straight_runs(struct rk_program *program)
+{
+	struct rk_op *ops = program->ops.items;
+
+	RK_EACH(op, &program->ops)
+		op->straight = goes_straight_on(op);
+	RK_EACH(op, &program->ops)
+		for (size_t i = 0; i < rk_target_count(op); i++)
+			if (rk_targets_of(op)[i])
+				ops[rk_targets_of(op)[i] - 1].straight = 0;
+	for (size_t at = program->ops.count; at-- > 1;)
+		if (ops[at - 1].straight && ops[at].straight < UINT16_MAX)
+			ops[at - 1].straight += ops[at].straight;
+		else
+			ops[at - 1].straight = 0;
+}
+
+bool rk_choose_versions(struct rk_program *program, enum rk_code code,
+			const struct rk_switches *switches)
+{
+	struct chooser c = {code, switches};
+	unsigned accesses = 0;
+	bool ok = true;
+
+	for (size_t i = 0; code != RK_CODE_PLAIN && i < RK_COUNT(builds[code].tables); i++)
+		ok &= index_table(&c.versions, builds[code].tables[i]);
+	measure_straight_runs(program);
+	RK_EACH(op, &program->ops) {
+		if (!rk_is_pure(op) && op->space != RK_PTX_SHARED)
+			op->slot = accesses++ % REGION_SLOTS;
+		choose(&c, op);
+	}
+	for (size_t i = 0; i < RK_COUNT(program->setups); i++)
+		RK_EACH(op, &program->setups[i])
+			choose(&c, op);
+	rk_map_free(&c.versions);
+	return ok;
+}

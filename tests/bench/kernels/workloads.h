@@ -1,0 +1,25 @@
+/* The eight kernels' data and launch shapes, and the same work as plain C. */
+#ifndef BENCH_WORKLOADS_H
+#define BENCH_WORKLOADS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* All elements have 4 bytes. The output starts as zeros. */
+struct workload {
+	const char *name;
+	int n;
+	size_t inputs;
+	size_t outputs;
+	unsigned grid[2];
+	unsigned block[2];
+	void (*fill)(void *in, size_t count, int n);
+	void (*loop)(const void *in, void *out, int n);
+	bool is_exact;
+	bool has_atomics;
+};
+
+#define WORKLOADS 8
+extern const struct workload workloads[WORKLOADS];
+
+#endif
