@@ -247,6 +247,12 @@ bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct 
  */
 uint8_t *rk_translate_run(unsigned *stride, struct rk_warp *warp, const struct rk_op *op,
 			  unsigned size, const char *verb);
+/* Called after a kernel has freed memory, so that no translation of it is used again. */
+static inline void rk_forget_memory(struct rk_warp *warp)
+{
+	memset(warp->grid->spans, 0, sizeof warp->grid->spans);
+}
+
 /* Where the space starts among generic addresses. */
 uint64_t rk_window(enum rk_ptx_space space);
 enum rk_ptx_space rk_space_of(uint64_t generic_address);
