@@ -7,3 +7,5 @@ libexec_a_SOURCES += replay/cpu/exec/ops_fragment.c
 libexec_a_SOURCES += replay/cpu/exec/ops_matrix.c
 libexec_a_SOURCES += replay/cpu/exec/tensor_core.c replay/cpu/exec/tensor_core.h
 tests_run_SOURCES += tests/support/matrices.c tests/support/matrices.h
+libexec_a_SOURCES += replay/cpu/exec/ops_texture.c
+libexec_a_SOURCES += replay/cpu/exec/sampler.c replay/cpu/exec/sampler.h

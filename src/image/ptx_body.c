@@ -208,7 +208,29 @@ static struct rk_ptx_operand parse_list(struct parser *p, const char *closer)
 	return finish_list(p, &items);
 }
 
-/* operand: { list } | ( list ) | [ simple ] | simple | simple "|" simple */
+/* address: simple ] | simple, simple ] | simple, { list } ]. The last two become one list. */
+static struct rk_ptx_operand parse_address(struct parser *p)
+{
+	struct rk_ptx_operand operand = parse_simple(p);
+
+	operand.is_address = true;
+	if (rk_lex_accept(&p->lex, ",")) {
+		struct rk_ptx_operand place =
+			rk_lex_accept(&p->lex, "{") ? parse_list(p, "}") : parse_simple(p);
+		struct rk_ptx_parts coordinates = rk_ptx_parts_of(&place);
+		struct operands items = {0};
+
+		append(p, &items, operand);
+		RK_EACH(coordinate, &coordinates)
+			append(p, &items, *coordinate);
+		operand = finish_list(p, &items);
+		operand.is_address = true;
+	}
+	rk_lex_expect(&p->lex, "]");
+	return operand;
+}
+
+/* operand: { list } | ( list ) | [ address | simple | simple "|" simple */
 static struct rk_ptx_operand parse_operand(struct parser *p)
 {
 	struct operands pair = {0};
@@ -218,12 +240,8 @@ static struct rk_ptx_operand parse_operand(struct parser *p)
 		return parse_list(p, "}");
 	if (rk_lex_accept(&p->lex, "("))
 		return parse_list(p, ")");
-	if (rk_lex_accept(&p->lex, "[")) {
-		operand = parse_simple(p);
-		operand.is_address = true;
-		rk_lex_expect(&p->lex, "]");
-		return operand;
-	}
+	if (rk_lex_accept(&p->lex, "["))
+		return parse_address(p);
 	operand = parse_simple(p);
 	if (!rk_lex_accept(&p->lex, "|"))
 		return operand;

@@ -12,7 +12,8 @@ enum rk_operand_kind {
 	RK_OPERAND_FUNCTION,
 	RK_OPERAND_LABEL,
 	RK_OPERAND_NAME, /* declared nowhere: a special register, or a mistake */
-	RK_OPERAND_LIST, /* {a, b}, (a, b), a|b, or the labels of .branchtargets */
+	RK_OPERAND_LIST, /* {a, b}, (a, b), a|b, [texture, {x, y}], or the labels of .branchtargets
+			  */
 };
 
 struct rk_ptx_operand {

@@ -66,6 +66,7 @@ static unsigned traits_of_token(struct rk_token token)
 static unsigned traits_of_external(const char *name)
 {
 	if (rk_streq(name, "malloc") || rk_streq(name, "free") ||
+	    rk_streq(name, "__cuda_syscall_aligned_malloc") ||
 	    rk_starts_with(name, "__nv_aligned_device_malloc"))
 		return RK_USES_HEAP;
 	return strstr(name, "LaunchDevice") ? RK_USES_DEVICE_LAUNCH : 0;

@@ -160,6 +160,21 @@ static bool push_source(struct rk_op *op, rk_ref ref, enum rk_ptx_type type)
 	return true;
 }
 
+static bool add_handle(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_parts parts)
+{
+	if (parts.items[0].kind == RK_OPERAND_VARIABLE)
+		rk_lack(d, "texture and surface references");
+	RK_EACH(part, &parts) {
+		bool is_float = part->kind == RK_OPERAND_LITERAL &&
+				part->literal.kind != RK_LITERAL_INTEGER;
+		enum rk_ptx_type type = is_float ? RK_PTX_F32 : RK_PTX_U64;
+
+		if (!push_source(op, rk_decode_value(d, part, type), type))
+			return false;
+	}
+	return parts.items[0].is_address;
+}
+
 static bool add_sources(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_parts parts,
 			char letter)
 {
@@ -167,6 +182,8 @@ static bool add_sources(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_pa
 
 	if (tolower(letter) == 'l')
 		return add_targets(d, op, parts);
+	if (tolower(letter) == 'h')
+		return add_handle(d, op, parts);
 	RK_EACH(part, &parts) {
 		int64_t *offset = op->source_count ? &op->source_offset : &op->offset;
 		rk_ref ref;

@@ -1,7 +1,8 @@
-/* The functions that the driver provides to kernels: printf and assert. */
+/* The functions that the driver provides to kernels: printf, assert, malloc and free. */
 #include "cpu/exec/machine.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #define MAX_STRING RK_MIB
@@ -20,6 +21,13 @@ static uint64_t argument(const struct caller *c, size_t index)
 	struct rk_slot slot = c->op->call->args[index];
 
 	return rk_load(rk_frame(c->warp, c->lane, slot.offset), RK_MIN(slot.size, 8));
+}
+
+static void give_back(const struct caller *c, uint64_t value)
+{
+	struct rk_slot slot = c->op->call->result;
+
+	memcpy(rk_frame(c->warp, c->lane, slot.offset), &value, RK_MIN(slot.size, sizeof value));
 }
 
 static uint64_t read_number(const struct caller *c, uint64_t address, unsigned size)
@@ -141,8 +149,8 @@ static int print(struct rk_buf *out, struct caller *c, const char *format)
 
 static void run_printf(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	struct rk_slot result = op->call->result;
-
+	if (!rk_claim_order(warp))
+		return;
 	FOR_LANES(lane, mask) {
 		struct caller c = {warp, op, lane};
 		struct rk_buf format = {0};
@@ -152,8 +160,7 @@ static void run_printf(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 		if (argument(&c, 0))
 			count = print(warp->grid->launch.output, &c,
 				      read_string(&format, &c, argument(&c, 0)));
-		memcpy(rk_frame(warp, lane, result.offset), &count,
-		       RK_MIN(result.size, sizeof count));
+		give_back(&c, count);
 		rk_buf_free(&format);
 	}
 }
@@ -164,6 +171,8 @@ static void run_failed_assertion(struct rk_warp *warp, const struct rk_op *op, r
 	struct rk_buf condition = {0};
 	struct rk_buf file = {0};
 
+	if (!rk_claim_order(warp))
+		return;
 	read_string(&condition, &c, argument(&c, 0));
 	read_string(&file, &c, argument(&c, 1));
 	rk_fault(warp, op, c.lane, RK_GRID_ASSERTION, "fails the assertion `%s` at %s:%u",
@@ -172,11 +181,44 @@ static void run_failed_assertion(struct rk_warp *warp, const struct rk_op *op, r
 	rk_buf_free(&file);
 }
 
+static void run_malloc(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	const struct rk_exec_launch *launch = &warp->grid->launch;
+
+	if (!rk_claim_order(warp))
+		return;
+	FOR_LANES(lane, mask) {
+		struct caller c = {warp, op, lane};
+
+		give_back(&c, launch->allocate ? launch->allocate(argument(&c, 0)) : 0);
+	}
+}
+
+static void run_free(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	const struct rk_exec_launch *launch = &warp->grid->launch;
+
+	if (!rk_claim_order(warp))
+		return;
+	FOR_LANES(lane, mask) {
+		uint64_t address = argument(&(struct caller){warp, op, lane}, 0);
+
+		if (address && !(launch->release && launch->release(address)))
+			rk_fault(warp, op, lane, RK_GRID_BAD_ADDRESS,
+				 "frees 0x%" PRIx64 ", which is no block of the heap", address);
+	}
+	rk_forget_memory(warp);
+}
+
 rk_run_fn *rk_external_named(const char *name, size_t arg_count)
 {
 	if (rk_streq(name, "vprintf") && arg_count == 2)
 		return run_printf;
 	if (rk_streq(name, "__assertfail") && arg_count == 5)
 		return run_failed_assertion;
+	if (rk_streq(name, "malloc") && arg_count == 1)
+		return run_malloc;
+	if (rk_streq(name, "free") && arg_count == 1)
+		return run_free;
 	return NULL;
 }

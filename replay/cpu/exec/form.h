@@ -54,6 +54,7 @@ enum rk_form_flag {
  *   t  the first type     s  the second type     w  twice as wide as the first type
  *   u  u32                p  a predicate         a  an address                l  a label
  *   r  exactly 32 bits    f  exactly f32         d  exactly f64
+ *   h  in brackets, the handle of a texture and then any coordinates
  * A capital letter also takes a list, such as {a, b} or d|p. Operands after "?" may be left out.
  */
 struct rk_form {
@@ -73,7 +74,7 @@ struct rk_form {
 extern const struct rk_form rk_atomic_forms[], rk_barrier_forms[], rk_bit_forms[],
 	rk_compare_forms[], rk_control_forms[], rk_convert_forms[], rk_float_forms[],
 	rk_fragment_forms[], rk_integer_forms[], rk_matrix_forms[], rk_memory_forms[],
-	rk_move_forms[], rk_warp_forms[];
+	rk_move_forms[], rk_texture_forms[], rk_warp_forms[];
 
 /* Fills in a zeroed `opcode`, whose op keeps `text`. Check the arena afterwards. */
 void rk_form_match(struct rk_opcode *opcode, const char *text, struct rk_arena *arena);
