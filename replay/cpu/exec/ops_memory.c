@@ -108,40 +108,6 @@ VECTORIZED static void run_store(struct rk_warp *warp, const struct rk_op *op, r
 		store_rows(warp, op, mask, hosts, 1);
 }
 
-/* cp.async [to], [from], size {, bytes to read | whether to read none}. The rest is zeroed. */
-static bool copy_to_shared(struct rk_warp *warp, const struct rk_op *op, unsigned lane)
-{
-	unsigned size =
-		rk_get(warp, op->sources[2], lane) >= 16 ? 16 : rk_source(warp, op, 2, lane);
-	uint64_t from = rk_get(warp, op->sources[1], lane) + op->source_offset;
-	uint64_t wanted = op->source_count > 3 ? rk_get(warp, op->sources[3], lane) : size;
-	uint8_t *to = rk_translate(warp, op, lane, RK_PTX_SHARED,
-				   rk_get(warp, op->sources[0], lane) + op->offset, RK_MAX(size, 1),
-				   "writes");
-
-	if (!to)
-		return false;
-	if (op->sources[3] & REF_PRED)
-		wanted = wanted ? 0 : size;
-	memset(to, 0, size);
-	for (unsigned i = 0; i < RK_MIN(wanted, size); i++) {
-		const uint8_t *byte =
-			rk_translate(warp, op, lane, RK_PTX_GLOBAL, from + i, 1, "reads");
-
-		if (!byte)
-			return false;
-		to[i] = *byte;
-	}
-	return true;
-}
-
-static void run_copy(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
-{
-	FOR_LANES(lane, mask)
-		if (!copy_to_shared(warp, op, lane))
-			return;
-}
-
 static void run_nothing(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 }
@@ -157,10 +123,6 @@ const struct rk_form rk_memory_forms[] = {
 	{"ld", ACCESS, STORED, "T=a", NULL, run_load},
 	{"ldu", ACCESS, STORED, "T=a", NULL, run_load},
 	{"st", ACCESS, STORED, "=aT", NULL, run_store},
-	{"cp.async.commit_group", "", NO_TYPE, "=", NULL, run_nothing, .min_arch = 80},
-	{"cp.async.wait_group", "", NO_TYPE, "=u", NULL, run_nothing, .min_arch = 80},
-	{"cp.async.wait_all", "", NO_TYPE, "=", NULL, run_nothing, .min_arch = 80},
-	{"cp.async.global", SPACES CACHE_HINTS, NO_TYPE, "=aau?u", NULL, run_copy, .min_arch = 80},
 	{"membar", "cta gl sys", NO_TYPE, "=", NULL, run_nothing},
 	{"fence", SCOPES "sc acq_rel acquire release", NO_TYPE, "=", NULL, run_nothing,
 	 .min_arch = 70},
