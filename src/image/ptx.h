@@ -100,7 +100,8 @@ struct rk_ptx {
 	struct rk_arena arena;
 	struct rk_map variables_by_name;
 	struct rk_map functions_by_name;
-	struct rk_ptx_variable *owned; /* every variable, in any scope */
+	struct rk_ptx_variable *owned;		 /* every variable, in any scope */
+	struct rk_ptx_variable *reserved_shared; /* NULL until a body uses it */
 };
 
 /* Copies the text. */

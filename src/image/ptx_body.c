@@ -12,6 +12,7 @@
 
 #define MAX_REGISTERS RK_MIB
 #define MAX_SCOPE_DEPTH 256
+#define RESERVED_SHARED "%reserved_smem_offset_1"
 
 struct operands {
 	RK_VEC(struct rk_ptx_operand) list;
@@ -153,6 +154,32 @@ static void parse_declaration(struct parser *p)
 	rk_lex_expect(&p->lex, ";");
 }
 
+/*
+ * From sm_80 on, the driver adds shared memory to each block. Cooperative groups keep the state of
+ * tiles of several warps there. It becomes a variable that all of the module's functions share.
+ */
+static struct rk_ptx_operand reserved_shared(struct parser *p)
+{
+	static const char text[] = ".shared .align 16 .b8 " RESERVED_SHARED "[288];";
+	struct rk_ptx_operand operand = {.kind = RK_OPERAND_VARIABLE};
+
+	if (!p->ptx->reserved_shared) {
+		struct rk_ptx_variable qualifiers;
+		struct rk_lexer lex;
+
+		rk_lex_start(&lex, (struct rk_ptx_span){text, sizeof text - 1}, 1, NULL);
+		qualifiers = rk_ptx_parse_qualifiers(&lex);
+		p->ptx->reserved_shared = rk_ptx_parse_declarator(p->ptx, &lex, &qualifiers);
+	}
+	operand.variable = p->ptx->reserved_shared;
+	RK_EACH(variable, &p->body->variables)
+		if (*variable == operand.variable)
+			return operand;
+	if (!operand.variable || !rk_vec_push(&p->body->variables, operand.variable))
+		rk_lex_no_memory(&p->lex);
+	return operand;
+}
+
 static struct rk_ptx_operand parse_name(struct parser *p)
 {
 	struct rk_token token = rk_lex_word(&p->lex);
@@ -167,6 +194,8 @@ static struct rk_ptx_operand parse_name(struct parser *p)
 		return operand;
 	if (rk_token_is(token, "WARP_SZ"))
 		return (struct rk_ptx_operand){.kind = RK_OPERAND_LITERAL, .literal.bits = 32};
+	if (rk_token_is(token, RESERVED_SHARED))
+		return reserved_shared(p);
 	name = rk_arena_copy(&p->body->arena, token.text, token.length);
 	if (!name)
 		rk_lex_no_memory(&p->lex);

@@ -44,10 +44,14 @@ static const struct operation {
 	{"mul", "f16 hr, ha, hb", RK_F16, RK_F16, true},
 	{"fma", "f16 hr, ha, hb, hc", RK_F16, RK_F16, true},
 	{"fma", "bf16 hr, ha, hb, hc", RK_BF16, RK_BF16, true},
+	{"add", "bf16 hr, ha, hb", RK_BF16, RK_BF16, true},
+	{"mul", "bf16 hr, ha, hb", RK_BF16, RK_BF16, true},
 	{"cvt", "f32.f64 r, A", RK_F32, RK_F64},
 	{"cvt", "f16.f32 hr, a", RK_F16, RK_F32},
 	{"cvt", "f16.f64 hr, A", RK_F16, RK_F64},
 	{"cvt", "bf16.f32 hr, a", RK_BF16, RK_F32},
+	{"cvt", "bf16.f64 hr, A", RK_BF16, RK_F64},
+	{"cvt", "bf16.s64 hr, A", RK_BF16, RK_I64},
 	{"cvt", "f32.s64 r, A", RK_F32, RK_I64},
 	{"cvt", "f64.s64 R, A", RK_F64, RK_I64},
 };
@@ -163,6 +167,65 @@ START_TEST(random_rounding_picks_a_neighbour)
 }
 END_TEST
 
+static const struct fp8 {
+	const char *name;
+	int fraction_bits;
+	int bias;
+	int largest; /* its bits */
+} fp8_formats[] = {{"e4m3", 3, 7, 0x7e}, {"e5m2", 2, 15, 0x7b}};
+
+static double fp8_value(const struct fp8 *format, int bits)
+{
+	int exponent = (bits & 0x7f) >> format->fraction_bits;
+	double fraction = ldexp(bits % (1 << format->fraction_bits), -format->fraction_bits);
+	double size = ldexp(fraction + (exponent > 0), RK_MAX(exponent, 1) - format->bias);
+
+	return bits & 0x80 ? -size : size;
+}
+
+/* By trying them all. A tie goes to the even one. */
+static int nearest_fp8(const struct fp8 *format, double value)
+{
+	int best = 0;
+
+	for (int bits = 1; bits <= format->largest; bits++) {
+		double middle = (fp8_value(format, bits - 1) + fp8_value(format, bits)) / 2;
+
+		if (fabs(value) > middle || (fabs(value) == middle && bits % 2 == 0))
+			best = bits;
+	}
+	return isnan(value) ? 0x7f : best | (signbit(value) ? 0x80 : 0);
+}
+
+START_TEST(fp8_conversions_round_to_nearest_and_saturate)
+{
+	const struct fp8 *format = &fp8_formats[_i];
+
+	/* The halves have few bits, so that many are ties. */
+	for (size_t i = 0; i < ROWS; i++) {
+		rows[i][0] = rk_f32_bits((float)rk_dtype_value(RK_F16, rk_mix(1, i) & 0xffe0));
+		rows[i][1] = random_bits(RK_F32, i, 1);
+	}
+	run_rows(results, "cpu",
+		 rk_path_of("cvt.rn.satfinite.%sx2.f32 hr, a, b", format->name).text, rows, ROWS);
+	for (size_t i = 0; i < ROWS; i++)
+		ck_assert_uint_eq(results[i],
+				  nearest_fp8(format, rk_f32_value(rows[i][0])) << 8 |
+					  nearest_fp8(format, rk_f32_value(rows[i][1])));
+
+	for (size_t i = 0; i < 256; i++)
+		rows[i][0] = i << 8;
+	run_rows(results, "cpu", rk_path_of("cvt.rn.f16x2.%sx2 r, ha", format->name).text, rows,
+		 256);
+	for (int i = 0; i < 256; i++) {
+		double got = rk_dtype_value(RK_F16, results[i] >> 16);
+
+		ck_assert(i % 128 > format->largest ? !isfinite(got)
+						    : same_value(got, fp8_value(format, i)));
+	}
+}
+END_TEST
+
 static double reciprocal(double x)
 {
 	return 1 / x;
@@ -244,6 +307,7 @@ void add_float_results(SRunner *runner)
 
 	ADD_ROWS(tests, results_are_correctly_rounded, operations);
 	ADD_ROWS(tests, random_rounding_picks_a_neighbour, operations);
+	ADD_ROWS(tests, fp8_conversions_round_to_nearest_and_saturate, fp8_formats);
 	ADD_ROWS(tests, seeds_move_approximations_within_bounds, approximations);
 	ADD_ROWS(tests, products_fuse_where_ptxas_fuses_them, fusions);
 }

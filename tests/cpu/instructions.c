@@ -1,4 +1,4 @@
-/* Single instructions on the executor. The cases are those of `rekern selftest`. */
+/* Single instructions on the executor. Most cases are those of `rekern selftest`. */
 #include "tests/support/cpu.h"
 
 #include <inttypes.h>
@@ -10,12 +10,82 @@
 #define ALL 0xffffffff
 #define ALL_64 UINT64_MAX
 
-START_TEST(instruction_gives_its_result)
+static void assert_case(const struct rk_case *test)
 {
 	uint64_t got;
 
-	run_rows(&got, "cpu", rk_cases[_i].code, &rk_cases[_i].in, 1);
-	ck_assert_msg(got == rk_cases[_i].expected, "%s gives 0x%" PRIx64, rk_cases[_i].code, got);
+	run_rows(&got, "cpu", test->code, &test->in, 1);
+	ck_assert_msg(got == test->expected, "%s gives 0x%" PRIx64, test->code, got);
+}
+
+START_TEST(instruction_gives_its_result)
+{
+	assert_case(&rk_cases[_i]);
+}
+END_TEST
+
+#define LOW_BYTES 0x03020100
+#define HIGH_BYTES 0x07060504
+
+/* Rarer instructions, with results worked out from the manual. */
+static const struct rk_case rarer_cases[] = {
+	{"prmt.b32.f4e r, a, b, 3", 0x06050403, {LOW_BYTES, HIGH_BYTES}},
+	{"prmt.b32.b4e r, a, b, 1", 0x06070001, {LOW_BYTES, HIGH_BYTES}},
+	{"prmt.b32.rc8 r, a, b, 6", 0x02020202, {LOW_BYTES, HIGH_BYTES}},
+	{"prmt.b32.ecl r, a, b, 1", 0x03020101, {LOW_BYTES, HIGH_BYTES}},
+	{"prmt.b32.ecr r, a, b, 2", 0x02020100, {LOW_BYTES, HIGH_BYTES}},
+	{"prmt.b32.rc16 r, a, b, 1", 0x03020302, {LOW_BYTES, HIGH_BYTES}},
+	{"setp.eq.u32 q, a, 6; lop3.and.b32 _|p, a, b, c, 0x80, q", 1, {6, 3, 2}},
+	{"setp.eq.u32 q, a, 6; lop3.and.b32 _|p, a, b, c, 0x80, q", 0, {6, 3, 1}},
+	{"setp.eq.u32 q, a, 6; lop3.or.b32 _|p, a, b, c, 0x80, q", 1, {6, 3, 1}},
+	{"cvt.pack.sat.s16.s32 r, a, b", 0x8000fffe, {SIGN, -2}},
+	{"cvt.pack.sat.u8.s32.b32 r, a, b, c", 0x5678ff00, {300, -2, 0x12345678}},
+	{"cvt.pack.sat.s4.s32.b32 r, a, b, c", 0x34567879, {8, -7, 0x12345678}},
+	{"min.xorsign.abs.f32 r, a, b", SIGN | ONE, {SIGN | INF, ONE}},
+	{"max.xorsign.abs.f16x2 r, a, b", 0x4000c000, {0xc0003c00, 0xbc00c000}},
+	{"max.NaN.xorsign.abs.f32 r, a, b", 0x7fffffff, {SIGN | ONE, QUIET_NAN}},
+	{"vabsdiff4.u32.u32.u32 r, a, b, c", 0xfe010200, {0xff000105, 0x01010305}},
+	{"vabsdiff2.u32.u32.u32.add r, a, b, c", 0xfffe + 2 + 9, {0xffff0001, 0x00010003, 9}},
+	{"vadd4.s32.s32.u32.sat r, a, b, c", 0x7f7f0081, {0x7fffff80, 0x01ff0101}},
+	{"vsub2.u32.u32.u32 r, a, b, c", 0xffff0001, {0x00010003, 0x00020002}},
+	{"vavrg4.s32.s32.s32 r, a, b, c", 0x02fe0000, {0x01ff0000, 0x02fe0000}},
+	{"vset4.s32.u32.lt r, a, b, c", 0x01000100, {0xff050105, 0x00050204}},
+	{"vmax.s32.s32.u32.min r, a, b, c", 4, {-1, 5, 4}},
+	{"vshr.u32.u32.u32.clamp.add r, a, b, c", 7, {ALL, 40, 7}},
+	{"vshl.u32.u32.u32.sat.wrap r, a, b", ALL, {SIGN, 33}},
+	{"add.u16x2 r, a, b", 0x00030000, {0x0001ffff, 0x00020001}},
+	{"min.s16x2.relu r, a, b", 0x00010000, {0x0001ffff, 0x00020001}},
+	{"max.u16x2 r, a, b", 0x0002ffff, {0x0001ffff, 0x00020001}},
+	{"cvt.rn.satfinite.e4m3x2.f32 hr, a, b", 0x38fe, {ONE, SIGN | INF}},
+	{"cvt.rn.satfinite.relu.e5m2x2.f16x2 hr, a", 0x007f, {0xbc007e00}},
+	{"cvt.rn.relu.f16x2.e4m3x2 r, ha", 0x5f000000, {0x7eb8}},
+	{"cvt.rn.relu.satfinite.f16x2.f32 r, a, b", 0x7bff0000, {INF, SIGN | ONE}},
+	{"cvt.rz.bf16x2.f32 r, a, b", 0x3f80bf80, {ONE | 0xffff, SIGN | ONE}},
+	{"fma.rn.relu.bf16x2 r, a, b, c", 0x40400000, {0x40004000, 0x3f80bf80, 0x3f803f80}},
+	{"createpolicy.fractional.L2::evict_first.b64 B; st.global.L2::cache_hint.u32 [base + 64], "
+	 "a, B;"
+	 "ld.global.L1::evict_last.L2::cache_hint.u32 r, [base + 64], B",
+	 9,
+	 {9}},
+	{"mov.u32 b, %reserved_smem_offset_1; .shared .b32 s; st.shared.u32 [b + 284], a;"
+	 "st.shared.u32 [s], 0; ld.shared.u32 r, [b + 284]",
+	 9,
+	 {9}},
+};
+
+START_TEST(rarer_instruction_gives_its_result)
+{
+	assert_case(&rarer_cases[_i]);
+}
+END_TEST
+
+START_TEST(the_members_elect_one_leader)
+{
+	static const uint64_t rows[8][RK_OPERANDS];
+	uint64_t got[8];
+
+	run_rows(got, "cpu", "setp.ge.u32 q, tid, 3; @q elect.sync _|p, 0xf8", rows, 8);
+	ck_assert_mem_eq(got, ((uint64_t[8]){[3] = 1}), sizeof got);
 }
 END_TEST
 
@@ -76,5 +146,7 @@ void add_instructions(SRunner *runner)
 	TCase *tests = new_suite(runner, "instructions");
 
 	tcase_add_loop_test(tests, instruction_gives_its_result, 0, (int)rk_case_count);
+	ADD_ROWS(tests, rarer_instruction_gives_its_result, rarer_cases);
+	tcase_add_test(tests, the_members_elect_one_leader);
 	ADD_ROWS(tests, fast_version_gives_the_same_bits, twins);
 }

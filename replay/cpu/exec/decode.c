@@ -89,6 +89,7 @@ static enum rk_ptx_type type_for(const struct rk_op *op, char letter)
 	case 'p':
 		return RK_PTX_PRED;
 	case 'a':
+	case 'm':
 		return RK_PTX_U64;
 	case 'f':
 		return RK_PTX_F32;
@@ -188,13 +189,13 @@ static bool add_sources(struct rk_decoder *d, struct rk_op *op, struct rk_ptx_pa
 		int64_t *offset = op->source_count ? &op->source_offset : &op->offset;
 		rk_ref ref;
 
-		if (part->is_address != (letter == 'a') || !type)
+		if (part->is_address != (letter == 'a' || letter == 'm') || !type)
 			return false;
 		if (part->negated && rk_ptx_type_is_float(type))
 			op->modifiers |= op->source_count ? MOD_NEGATE_ADDEND : MOD_NEGATE_PRODUCT;
 		ref = letter == 'a' ? rk_decode_address(d, op, part, offset)
 				    : rk_decode_value(d, part, type);
-		if (letter == 'a' ? ref & REF_PRED : is_too_narrow(op, ref, type))
+		if (part->is_address ? ref & REF_PRED : is_too_narrow(op, ref, type))
 			return false;
 		if (has_wrong_width(ref, letter) || !push_source(op, ref, type))
 			return false;
@@ -300,12 +301,24 @@ static void decode_call(struct rk_decoder *d, struct rk_op *op, const struct rk_
 }
 
 /* Lanes that a spin loop has parted meet again at a barrier of the warp. */
-static void gather_warp(struct rk_decoder *d, const struct rk_ptx_insn *insn)
+static void gather_lanes(struct rk_decoder *d, const struct rk_ptx_insn *insn, unsigned flags)
 {
-	struct rk_ptx_operand all = {.kind = RK_OPERAND_LITERAL, .literal.bits = ALL_LANES};
+	struct rk_ptx_operand lanes = {.kind = RK_OPERAND_LITERAL, .literal.bits = ALL_LANES};
 
+	if (flags & FORM_MEMBERS && insn->operand_count)
+		lanes = insn->operands[insn->operand_count - 1];
 	rk_decode(d, &(struct rk_ptx_insn){"bar.warp.sync", insn->line, .guard = insn->guard,
-					   .operands = &all, .operand_count = 1});
+					   .operands = &lanes, .operand_count = 1});
+}
+
+static rk_ref held_copies(struct rk_decoder *d)
+{
+	if (d->held_copies)
+		return d->held_copies;
+	d->held_copies = rk_new_row(d->program, REF_WIDE);
+	for (size_t size = rk_row_bytes(REF_WIDE); size < rk_held_copies_bytes;)
+		size += rk_row_bytes(rk_new_row(d->program, REF_WIDE));
+	return d->held_copies;
 }
 
 static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn,
@@ -315,19 +328,21 @@ static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_
 		d->rc = rk_fail(d->err, RK_EINVALID,
 				"PTX line %u: '%s' needs sm_%u, and the target is sm_%u",
 				insn->line, insn->opcode, opcode->min_arch, d->ptx->target);
-	if (opcode->form->flags & FORM_WHOLE_WARP)
-		gather_warp(d, insn);
+	if (opcode->form->flags & (FORM_WHOLE_WARP | FORM_MEMBERS))
+		gather_lanes(d, insn, opcode->form->flags);
 	if (opcode->form->flags & FORM_LISTED &&
 	    !(op->listed = rk_arena_alloc(&d->program->arena, 1, sizeof *op->listed)))
 		rk_decoder_no_memory(d);
 	if (insn->malformed || !add_operands(d, op, insn, opcode))
 		rk_lack(d, "the instruction '%s' with these operands", insn->opcode);
+	if (opcode->form->flags & FORM_HOLDS_COPIES)
+		push_source(op, held_copies(d), RK_PTX_U64);
 	unpack_types(op);
 	if (d->routine == d->program->routines && rk_ptx_insn_is(insn, "ret"))
 		op->run = rk_run_exit;
 }
 
-void rk_decode(struct rk_decoder *d, const struct rk_ptx_insn *insn)
+static void decode_insn(struct rk_decoder *d, const struct rk_ptx_insn *insn)
 {
 	const struct rk_opcode *opcode = match(d, insn->opcode);
 	struct rk_op op;
@@ -348,4 +363,25 @@ void rk_decode(struct rk_decoder *d, const struct rk_ptx_insn *insn)
 		op.guard = rk_decode_value(d, &insn->guard, RK_PTX_PRED);
 	op.line = insn->line;
 	rk_emit(d, op);
+}
+
+/* There are no caches, so a cache policy, which is the last operand, is dropped with its word. */
+void rk_decode(struct rk_decoder *d, const struct rk_ptx_insn *insn)
+{
+	static const char hint[] = ".L2::cache_hint";
+	const char *found = strstr(insn->opcode, hint);
+	struct rk_ptx_insn plain = *insn;
+	struct rk_buf opcode = {0};
+
+	if (found && insn->operand_count) {
+		rk_buf_add(&opcode, insn->opcode, found - insn->opcode);
+		rk_buf_printf(&opcode, "%s", found + strlen(hint));
+		plain.opcode = rk_buf_text(&opcode);
+		plain.operand_count--;
+	}
+	if (opcode.failed)
+		rk_decoder_no_memory(d);
+	else
+		decode_insn(d, &plain);
+	rk_buf_free(&opcode);
 }

@@ -27,7 +27,8 @@ struct rk_decoder {
 	struct rk_map constants; /* rows, by width and value */
 	struct rk_map opcodes;	 /* what was matched before */
 	struct rk_arena scratch;
-	int rc; /* the first error */
+	rk_ref held_copies; /* the first of their rows; 0 until a cp.async needs them */
+	int rc;		    /* the first error */
 	struct rk_error *err;
 
 	/* The function being decoded */

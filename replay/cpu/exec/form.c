@@ -1,9 +1,10 @@
 #include "cpu/exec/form.h"
 
 static const struct rk_form *const tables[] = {
-	rk_move_forms,	 rk_memory_forms,  rk_integer_forms,  rk_float_forms,	rk_compare_forms,
-	rk_bit_forms,	 rk_control_forms, rk_convert_forms,  rk_barrier_forms, rk_warp_forms,
-	rk_atomic_forms, rk_matrix_forms,  rk_fragment_forms, rk_texture_forms,
+	rk_move_forms,	   rk_memory_forms,  rk_integer_forms,	rk_float_forms,	  rk_compare_forms,
+	rk_bit_forms,	   rk_control_forms, rk_convert_forms,	rk_barrier_forms, rk_warp_forms,
+	rk_atomic_forms,   rk_matrix_forms,  rk_fragment_forms, rk_texture_forms, rk_async_forms,
+	rk_mbarrier_forms, rk_hint_forms,    rk_video_forms,
 };
 
 #define ORDERED (IS_LESS | IS_EQUAL | IS_GREATER)

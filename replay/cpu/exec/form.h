@@ -42,8 +42,10 @@ struct rk_opcode {
 typedef bool rk_refine_fn(struct rk_opcode *opcode, struct rk_arena *arena);
 
 enum rk_form_flag {
-	FORM_LISTED = 1 << 0,	  /* its operands go into `op->listed` */
-	FORM_WHOLE_WARP = 1 << 1, /* the lanes wait for each other before it */
+	FORM_LISTED = 1 << 0,	    /* its operands go into `op->listed` */
+	FORM_WHOLE_WARP = 1 << 1,   /* the lanes wait for each other before it */
+	FORM_MEMBERS = 1 << 2,	    /* so do those that its last operand names */
+	FORM_HOLDS_COPIES = 1 << 3, /* a last source is added: where the warp's cp.async are held */
 };
 
 /*
@@ -55,6 +57,7 @@ enum rk_form_flag {
  *   u  u32                p  a predicate         a  an address                l  a label
  *   r  exactly 32 bits    f  exactly f32         d  exactly f64
  *   h  in brackets, the handle of a texture and then any coordinates
+ *   m  an address with its offset added in; only two can be an "a"
  * A capital letter also takes a list, such as {a, b} or d|p. Operands after "?" may be left out.
  */
 struct rk_form {
@@ -71,10 +74,11 @@ struct rk_form {
 };
 
 /* Each ends with an empty row. */
-extern const struct rk_form rk_atomic_forms[], rk_barrier_forms[], rk_bit_forms[],
+extern const struct rk_form rk_async_forms[], rk_atomic_forms[], rk_barrier_forms[], rk_bit_forms[],
 	rk_compare_forms[], rk_control_forms[], rk_convert_forms[], rk_float_forms[],
-	rk_fragment_forms[], rk_integer_forms[], rk_matrix_forms[], rk_memory_forms[],
-	rk_move_forms[], rk_texture_forms[], rk_warp_forms[];
+	rk_fragment_forms[], rk_hint_forms[], rk_integer_forms[], rk_matrix_forms[],
+	rk_mbarrier_forms[], rk_memory_forms[], rk_move_forms[], rk_texture_forms[],
+	rk_video_forms[], rk_warp_forms[];
 
 /* Fills in a zeroed `opcode`, whose op keeps `text`. Check the arena afterwards. */
 void rk_form_match(struct rk_opcode *opcode, const char *text, struct rk_arena *arena);
@@ -93,6 +97,9 @@ rk_scalar_fn rk_add, rk_minimum, rk_maximum, rk_and, rk_or, rk_xor;
 
 /* ops_float.c: a * b + c in the op's type and rounding. */
 uint64_t rk_fused(const struct rk_op *op, double a, double b, double c);
+
+/* ops_async.c */
+extern const size_t rk_held_copies_bytes;
 
 /* fast.c: a version that works on whole rows, or NULL. It gives the same bits. */
 rk_run_fn *rk_fast_version(const struct rk_op *op);

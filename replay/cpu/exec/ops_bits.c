@@ -38,6 +38,22 @@ static uint64_t look_up(const struct rk_op *op, const uint64_t *in)
 	return result;
 }
 
+/* d|p, a, b, c, table, q: p is whether d is not zero, joined with q. */
+static void run_look_up_and_test(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	FOR_LANES(lane, mask) {
+		uint64_t in[5];
+		uint32_t result;
+
+		for (unsigned i = 0; i < RK_COUNT(in); i++)
+			in[i] = rk_source(warp, op, i, lane);
+		result = look_up(op, in);
+		rk_set(warp, op->results[0], lane, result);
+		rk_set(warp, op->results[1], lane,
+		       op->modifiers & MOD_AND ? result && in[4] : result || in[4]);
+	}
+}
+
 static uint64_t shifted_left(uint64_t value, uint64_t count)
 {
 	return count < 64 ? value << count : 0;
@@ -161,6 +177,28 @@ static uint64_t permute_bytes(const struct rk_op *op, const uint64_t *in)
 	return result;
 }
 
+#define PERMUTE_MODES "f4e b4e rc8 ecl ecr rc16"
+
+/* A mode has four selectors, of which the last source picks one. */
+static uint64_t permute_by_mode(const struct rk_op *op, const uint64_t *in)
+{
+	const uint16_t *selectors = op->details;
+
+	return permute_bytes(op, (uint64_t[]){in[0], in[1], selectors[in[2] & 3]});
+}
+
+static bool refine_mode(struct rk_opcode *opcode, struct rk_arena *arena)
+{
+	static const uint16_t selectors[][4] = {
+		{0x3210, 0x4321, 0x5432, 0x6543}, {0x5670, 0x6701, 0x7012, 0x0123},
+		{0x0000, 0x1111, 0x2222, 0x3333}, {0x3210, 0x3211, 0x3222, 0x3333},
+		{0x0000, 0x1110, 0x2210, 0x3210}, {0x1010, 0x3232, 0x1010, 0x3232},
+	};
+	int mode = rk_op_choice(&opcode->op, PERMUTE_MODES);
+
+	return mode >= 0 && (opcode->op.details = selectors[mode]);
+}
+
 #define LOGICAL (BITS | TYPE(PRED))
 
 const struct rk_form rk_bit_forms[] = {
@@ -170,6 +208,7 @@ const struct rk_form rk_bit_forms[] = {
 	{"not", "", LOGICAL, "t=t", invert},
 	{"cnot", "", BITS, "t=t", is_zero},
 	{"lop3", "", TYPE(B32), "t=tttu", look_up},
+	{"lop3", "and or", TYPE(B32), "T=tttup", NULL, run_look_up_and_test, .min_arch = 70},
 	{"shl", "", BITS, "t=tu", shift_left},
 	{"shr", "", BITS | INTEGERS, "t=tu", shift_right},
 	{"shf.l", "wrap clamp", TYPE(B32), "t=ttu", funnel_left},
@@ -184,5 +223,6 @@ const struct rk_form rk_bit_forms[] = {
 	{"bmsk", "wrap clamp", TYPE(B32), "t=uu", make_mask, .min_arch = 70},
 	{"szext", "wrap clamp", INTEGERS_32, "t=tu", extend_field, .min_arch = 70},
 	{"prmt", "", TYPE(B32), "t=ttt", permute_bytes},
+	{"prmt", PERMUTE_MODES, TYPE(B32), "t=ttt", permute_by_mode, .refine = refine_mode},
 	{0},
 };

@@ -68,6 +68,18 @@ static uint64_t select_by_sign(const struct rk_op *op, const uint64_t *in)
 											 : in[1];
 }
 
+/* The lowest of the members that are there is the leader. */
+static void run_elect(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	FOR_LANES(lane, mask) {
+		unsigned leader =
+			__builtin_ctz((rk_get(warp, op->sources[0], lane) & mask) | 1U << lane);
+
+		rk_set(warp, op->results[0], lane, leader);
+		rk_set(warp, op->results[1], lane, lane == leader);
+	}
+}
+
 static int class_of(const struct rk_op *op, uint64_t bits)
 {
 	return op->type == RK_PTX_F32 ? fpclassify(rk_f32_value(bits))
@@ -113,6 +125,7 @@ const struct rk_form rk_compare_forms[] = {
 	{"set", COMPARISONS, VALUES, "t=ss?p", set},
 	{"selp", "", VALUES, "t=ttp", select_by_predicate},
 	{"slct", "ftz", VALUES, "t=tts", select_by_sign},
+	{"elect.sync", "", NO_TYPE, "U=u", NULL, run_elect, .min_arch = 90, FORM_MEMBERS},
 	{"testp.notanumber", "", FLOATS, "p=t", is_nan},
 	{"testp.number", "", FLOATS, "p=t", is_number},
 	{"testp.infinite", "", FLOATS, "p=t", is_infinite},

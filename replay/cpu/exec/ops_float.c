@@ -161,6 +161,25 @@ static uint64_t maximum(const struct rk_op *op, const uint64_t *in)
 	return extreme(op, in, false);
 }
 
+/* .xorsign.abs compares the sizes. A result that is a number gets the sign of the product. */
+static uint64_t extreme_size(const struct rk_op *op, const uint64_t *in, bool least)
+{
+	uint64_t sign = (uint64_t)1 << (rk_bits_of(op) - 1);
+	uint64_t size = extreme(op, (uint64_t[]){in[0] & ~sign, in[1] & ~sign}, least);
+
+	return isnan(rk_float_in(op, op->type, size)) ? size : size | ((in[0] ^ in[1]) & sign);
+}
+
+static uint64_t minimum_size(const struct rk_op *op, const uint64_t *in)
+{
+	return extreme_size(op, in, true);
+}
+
+static uint64_t maximum_size(const struct rk_op *op, const uint64_t *in)
+{
+	return extreme_size(op, in, false);
+}
+
 /*
  * Approximations. With seed 0 they round correctly. Other seeds move them by up to `max_error`,
  * which is half of the manual's bound and leaves room for the rounding. Random rounding is for
@@ -306,5 +325,9 @@ const struct rk_form rk_float_forms[] = {
 	{"min", "ftz NaN", HALVES | BFLOATS, "t=tt", minimum, .min_arch = 80},
 	{"max", "ftz NaN", FLOATS, "t=tt", maximum},
 	{"max", "ftz NaN", HALVES | BFLOATS, "t=tt", maximum, .min_arch = 80},
+	{"min.xorsign.abs", "ftz NaN", ALL_FLOATS & ~TYPE(F64), "t=tt", minimum_size,
+	 .min_arch = 86},
+	{"max.xorsign.abs", "ftz NaN", ALL_FLOATS & ~TYPE(F64), "t=tt", maximum_size,
+	 .min_arch = 86},
 	{0},
 };
