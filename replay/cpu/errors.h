@@ -46,6 +46,18 @@
 	  "an earlier error has spoiled the capture")                                            \
 	X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, cudaErrorStreamCaptureWrongThread,             \
 	  "another thread began the capture")                                                    \
+	X(CUDA_ERROR_STREAM_CAPTURE_MERGE, cudaErrorStreamCaptureMerge,                          \
+	  "two captures would be merged")                                                        \
+	X(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, cudaErrorStreamCaptureUnmatched,                  \
+	  "the capture began in another stream")                                                 \
+	X(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, cudaErrorStreamCaptureUnjoined,                    \
+	  "a stream of the capture was not joined back")                                         \
+	X(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, cudaErrorStreamCaptureIsolation,                  \
+	  "the capture would depend on work outside it")                                         \
+	X(CUDA_ERROR_CAPTURED_EVENT, cudaErrorCapturedEvent,                                     \
+	  "the event was last recorded in a capture")                                            \
+	X(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, cudaErrorGraphExecUpdateFailure,                 \
+	  "the executable graph cannot take this update")                                        \
 	X(CUDA_ERROR_DEINITIALIZED, cudaErrorCudartUnloading, "the driver is shutting down")     \
 	X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, cudaErrorUnsupportedPtxVersion,                    \
 	  "the PTX is newer than the driver")                                                    \

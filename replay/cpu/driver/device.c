@@ -105,6 +105,9 @@ static unsigned attribute_value(CUdevice_attribute attribute)
 		HAS(MEMORY_CLOCK_RATE) = card->memory_clock_mhz * 1000,
 		HAS(GLOBAL_MEMORY_BUS_WIDTH) = card->memory_bus_bits,
 		HAS(L2_CACHE_SIZE) = card->l2_kib * RK_KIB,
+		HAS(MAX_PERSISTING_L2_CACHE_SIZE) =
+			card->arch >= 80 ? card->l2_kib * RK_KIB * 3 / 4 : 0,
+		HAS(MAX_ACCESS_POLICY_WINDOW_SIZE) = rk_max_window_bytes(),
 		HAS(TEXTURE_ALIGNMENT) = TEXTURE_START_STEP,
 		HAS(TEXTURE_PITCH_ALIGNMENT) = TEXTURE_PITCH_STEP,
 		HAS(SURFACE_ALIGNMENT) = TEXTURE_START_STEP,

@@ -82,6 +82,7 @@ enum rk_kind {
 	KIND_ARRAY,
 	KIND_TEXTURE,
 	KIND_NODE,
+	KIND_LOAN,
 };
 
 /* The first member of everything that has a handle. */
@@ -146,16 +147,23 @@ struct rk_memory {
 	unsigned access; /* for mapped memory, a bit for each device that was granted it; else all
 			    bits */
 	struct rk_physical *physical;
+	struct rk_pool *pool; /* of stream-ordered memory */
+	struct rk_loan *loan; /* of a graph's memory, which has no host pages while it is freed */
+	unsigned peers;	      /* of a graph's memory: the other devices that can reach it */
 };
 
 /* NULL when there is no room. `owner` may be NULL. */
 struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct rk_object *owner,
 				CUdevice device);
+/* Device addresses with no pages behind them. */
+struct rk_memory *rk_memory_reserve(uint64_t size, struct rk_object *owner, CUdevice device);
 /* Memory that someone else provides. */
 struct rk_memory *rk_memory_adopt(enum rk_memory_kind kind, struct rk_span span,
 				  void (*release)(struct rk_object *object));
 void rk_memory_forget(struct rk_memory *memory);
 struct rk_memory *rk_memory_at(uint64_t address);
+/* `kinds` is a bit set. NULL unless such an allocation of the program's starts exactly there. */
+struct rk_memory *rk_memory_starting_at(uint64_t address, unsigned kinds);
 bool rk_memory_overlaps(uint64_t address, uint64_t size);
 /* For reading and writing. Its size is 0 when nothing accessible is there. */
 struct rk_span rk_memory_span(uint64_t address);
@@ -165,6 +173,34 @@ bool rk_can_reach(const struct rk_context *context, const struct rk_memory *memo
 uint8_t *rk_backing_new(uint64_t size, bool on_card);
 void rk_backing_free(uint8_t *host, uint64_t size, bool on_card);
 void rk_write_garbage(struct rk_span span);
+
+/* pool.c and graph_memory.c */
+
+struct rk_pool {
+	struct rk_object object;
+	CUdevice device;
+	unsigned peers; /* a bit for each other device whose kernels can reach its memory */
+	bool is_destroyed;
+	bool forbids_reuse[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES + 1];
+	uint64_t limit;
+	uint64_t threshold;
+	uint64_t used;
+	uint64_t most_used;
+	uint64_t reserved; /* only a figure: freed pages go back at once */
+	uint64_t most_reserved;
+};
+
+void rk_pool_take(struct rk_pool *pool, uint64_t size);
+/* A pool that the program has destroyed goes with its last bytes. */
+void rk_pool_give_back(struct rk_pool *pool, uint64_t size);
+/* NULL unless the attribute is a number of bytes. */
+uint64_t *rk_pool_figure(struct rk_pool *pool, CUmemPool_attribute attribute);
+CUresult rk_pool_reset_peak(struct rk_pool *pool, CUmemPool_attribute attribute, uint64_t value);
+CUresult rk_check_pool_props(const CUmemPoolProps *props);
+/* Changes a set of devices. False when a grant names none. */
+bool rk_grant_access(unsigned *peers, const CUmemAccessDesc *grants, size_t count);
+/* cuMemFree for memory that a graph has allocated. */
+CUresult rk_free_graph_memory_now(struct rk_memory *memory);
 
 /* heap.c: what struct rk_exec_launch asks of the heap. */
 
@@ -209,7 +245,12 @@ struct rk_work {
 	size_t size;
 	/* CUDA_ERROR_NOT_READY to be called again. Any other error is sticky. */
 	CUresult (*run)(struct rk_work *work);
+	/* These may be NULL. They run before it is freed, in a new copy, and when it has its
+	 * serial. */
 	void (*cancel)(struct rk_work *work);
+	void (*copied)(struct rk_work *work);
+	void (*queued)(struct rk_work *work);
+	CUgraphNodeType type; /* of the node that it becomes in a graph */
 	uint64_t serial;
 	uint64_t after; /* the serial of work in another stream that must be done first */
 	uint64_t turns;
@@ -225,17 +266,28 @@ struct rk_work_list {
 
 #define GREATEST_PRIORITY (-5)
 
+struct rk_attributes {
+	CUaccessPolicyWindow window;
+	CUsynchronizationPolicy waiting;
+	int priority;
+	bool cooperative;
+};
+
+/* A place in a capture: the nodes that whatever comes next depends on. */
+struct rk_frontier {
+	uint64_t capture; /* in an event, the id of the capture; 0 for none */
+	RK_VEC(CUgraphNode) nodes;
+};
+
 struct rk_stream {
 	struct rk_object object;
 	CUcontext context;
 	unsigned flags;
-	int priority;
+	struct rk_attributes attributes;
 	bool is_legacy;
 	struct rk_work_list queue;
-	CUstreamCaptureStatus capturing;
-	CUstreamCaptureMode capture_mode;
-	pthread_t capturer;
-	struct rk_work_list captured;
+	struct rk_capture *capture; /* NULL unless it is capturing */
+	struct rk_frontier frontier;
 };
 
 /* Set in the thread of a host function, which must make no call. */
@@ -246,8 +298,11 @@ extern _Thread_local bool rk_per_thread_default;
 /* NULL for a bad handle. */
 struct rk_stream *rk_stream_find(CUstream handle);
 void *rk_work_new(size_t size, CUresult (*run)(struct rk_work *work));
-void rk_work_append(struct rk_work_list *list, struct rk_work *work);
-void rk_work_free_all(struct rk_work_list *list);
+/* Work that only waits for that with this serial, or for nothing. */
+struct rk_work *rk_wait_new(uint64_t after);
+/* Of work that has never been queued. */
+struct rk_work *rk_work_copy(const struct rk_work *work);
+void rk_work_free(struct rk_work *work);
 
 bool rk_queue_attach(struct rk_stream *stream);
 /* What the stream has still to do is done all the same. */
@@ -255,6 +310,11 @@ void rk_queue_detach(struct rk_stream *stream);
 /* Takes `work`, which may be NULL after a failed rk_work_new. `serial` may be NULL. */
 CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial);
 CUresult rk_submit_and_wait(CUstream handle, struct rk_work *work);
+/* The halves of rk_submit. The first keeps the lock, and gives the serial, or 0 for no work. */
+uint64_t rk_enqueue(struct rk_stream *stream, struct rk_work *work);
+void rk_drain_excess(void);
+/* A stream with no handle, which starts behind that serial and is freed once it is empty. */
+struct rk_stream *rk_lane_new(CUcontext context, uint64_t after);
 /* Starts a detached thread that takes no signals. */
 bool rk_start_thread(void *(*body)(void *data), void *data);
 bool rk_is_pending(uint64_t serial);
@@ -265,6 +325,14 @@ CUresult rk_wait_all(void);
 /* One turn of work, so that a host that polls gets somewhere. */
 void rk_make_progress(void);
 
+/* attributes.c */
+
+CUresult rk_get_attribute(CUlaunchAttributeValue *value, struct rk_attributes attributes,
+			  CUlaunchAttributeID id);
+CUresult rk_set_attribute(struct rk_attributes *attributes, CUlaunchAttributeID id,
+			  const CUlaunchAttributeValue *value);
+size_t rk_max_window_bytes(void);
+
 /* capture.c. A call that one of the checks refuses also spoils the captures that it meets. */
 
 /* Before work goes into a stream. */
@@ -273,10 +341,15 @@ CUresult rk_check_submit(struct rk_stream *stream);
 CUresult rk_check_wait(struct rk_stream *stream);
 /* Before one of the calls that cuda.h names "potentially unsafe". */
 CUresult rk_check_unsafe_call(void);
+/* Returns `error`. */
+CUresult rk_spoil_capture(const struct rk_stream *stream, CUresult error);
 void rk_drop_capture(struct rk_stream *stream);
-
-/* graph.c: takes the work out of the list. */
-CUresult rk_graph_new(CUgraph *handle, struct rk_work_list *work);
+/* Takes `work`, and makes it the stream's next node. */
+CUresult rk_capture_work(struct rk_stream *stream, struct rk_work *work);
+/* What recording an event, waiting for it in a stream, and asking about it come to in a capture. */
+CUresult rk_copy_frontier(struct rk_frontier *copy, const struct rk_stream *stream);
+CUresult rk_join_capture(struct rk_stream *stream, const struct rk_frontier *frontier);
+CUresult rk_refuse_captured_event(const struct rk_frontier *frontier);
 
 /* module.c and launch.c */
 

@@ -1,5 +1,5 @@
 /* Events. Their times are the host's, so they measure the emulator and not a card. */
-#include "cpu/driver/driver.h"
+#include "cpu/driver/graph.h"
 
 #include "base/io.h"
 
@@ -10,12 +10,18 @@ struct event {
 	unsigned flags;
 	uint64_t serial; /* of the latest record; 0 before the first */
 	double time;
+	struct rk_frontier captured; /* where a capture last recorded it, unless it has run since */
 };
 
 struct mark {
 	struct rk_work work;
 	CUevent event;
 };
+
+static void release(struct rk_object *object)
+{
+	rk_vec_free(&((struct event *)object)->captured.nodes);
+}
 
 CUresult cuEventCreate(CUevent *handle, unsigned flags)
 {
@@ -25,7 +31,7 @@ CUresult cuEventCreate(CUevent *handle, unsigned flags)
 	if (!handle || flags & ~ALL_FLAGS ||
 	    (flags & CU_EVENT_INTERPROCESS && !(flags & CU_EVENT_DISABLE_TIMING)))
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!(event = rk_object_new(sizeof *event, KIND_EVENT, rk_current_owner(), NULL)))
+	if (!(event = rk_object_new(sizeof *event, KIND_EVENT, rk_current_owner(), release)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	event->flags = flags;
 	*handle = event->object.handle;
@@ -47,55 +53,110 @@ static CUresult run_mark(struct rk_work *work)
 	return CUDA_SUCCESS;
 }
 
-/* Checks both handles, and refuses what would tie a capturing stream to another. */
-static CUresult check_pair(struct event **event, CUevent event_handle, CUstream stream_handle)
+/* A graph's nodes, too, take the event as it is when they are queued. */
+static void note_queued(struct rk_work *work)
 {
-	const struct rk_stream *stream = rk_stream_find(stream_handle);
+	struct event *event = rk_object_find(((struct mark *)work)->event, KIND_EVENT);
 
-	if (!(*event = rk_object_find(event_handle, KIND_EVENT)) || !stream)
-		return CUDA_ERROR_INVALID_HANDLE;
-	if (stream->capturing)
-		return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
-				  "the CPU device cannot capture events into a graph");
+	if (event && work->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
+		work->after = event->serial;
+	} else if (event) {
+		event->serial = work->serial;
+		event->captured.capture = 0;
+	}
+}
+
+CUresult rk_mark_new(struct rk_work **out, CUgraphNodeType type, CUevent event)
+{
+	struct mark *mark;
+
+	if (!rk_object_find(event, KIND_EVENT))
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(mark = rk_work_new(sizeof *mark, run_mark)))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	mark->work.type = type;
+	mark->work.queued = note_queued;
+	mark->event = event;
+	*out = &mark->work;
 	return CUDA_SUCCESS;
 }
 
-CUresult cuEventRecord(CUevent handle, CUstream stream)
+CUevent rk_mark_event(const struct rk_work *work)
 {
-	struct event *event;
-	struct mark *mark;
-	CUresult result;
-
-	ENTER(NEED_CONTEXT);
-	if ((result = check_pair(&event, handle, stream)))
-		return result;
-	if (rk_stream_find(stream)->object.owner != event->object.owner)
-		return CUDA_ERROR_INVALID_HANDLE;
-	if ((mark = rk_work_new(sizeof *mark, run_mark)))
-		mark->event = handle;
-	return rk_submit(stream, (struct rk_work *)mark, &event->serial);
+	return ((const struct mark *)work)->event;
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent handle, unsigned flags)
+static CUresult submit_mark(CUstream stream, CUgraphNodeType type, CUevent event)
 {
+	struct rk_work *work;
+	CUresult result = rk_mark_new(&work, type, event);
+
+	return result ? result : rk_submit(stream, work, NULL);
+}
+
+/* Each call has one flag, which makes the event a node of the graph that is being captured. */
+static CUresult check_pair(const struct event *event, struct rk_stream *stream, unsigned flags)
+{
+	if (!event || !stream)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (flags > 1 || (flags && !stream->capture))
+		return CUDA_ERROR_INVALID_VALUE;
+	return stream->capture ? rk_check_submit(stream) : CUDA_SUCCESS;
+}
+
+static CUresult record(CUevent handle, CUstream stream_handle, unsigned flags)
+{
+	struct rk_stream *stream;
 	struct event *event;
-	struct mark *mark;
 	CUresult result;
 
 	ENTER(NEED_CONTEXT);
-	if ((result = check_pair(&event, handle, stream)))
+	event = rk_object_find(handle, KIND_EVENT);
+	stream = rk_stream_find(stream_handle);
+	if ((result = check_pair(event, stream, flags)))
 		return result;
-	if (flags)
-		return CUDA_ERROR_INVALID_VALUE;
-	if ((mark = rk_work_new(sizeof *mark, run_mark)))
-		mark->work.after = event->serial;
-	return rk_submit(stream, (struct rk_work *)mark, NULL);
+	if (stream->object.owner != event->object.owner)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (stream->capture && flags != CU_EVENT_RECORD_EXTERNAL)
+		return rk_copy_frontier(&event->captured, stream);
+	return submit_mark(stream_handle, CU_GRAPH_NODE_TYPE_EVENT_RECORD, handle);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+	return record(event, stream, CU_EVENT_RECORD_DEFAULT);
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
+{
+	return record(event, stream, flags);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags)
+{
+	const struct event *event;
+	struct rk_stream *stream;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	event = rk_object_find(handle, KIND_EVENT);
+	stream = rk_stream_find(stream_handle);
+	if ((result = check_pair(event, stream, flags)))
+		return result;
+	if (flags == CU_EVENT_WAIT_EXTERNAL || (!event->captured.capture && !stream->capture))
+		return submit_mark(stream_handle, CU_GRAPH_NODE_TYPE_WAIT_EVENT, handle);
+	if (event->captured.capture)
+		return rk_join_capture(stream, &event->captured);
+	return event->serial ? rk_spoil_capture(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION)
+			     : CUDA_SUCCESS;
 }
 
 static CUresult find_to_wait(struct event **event, CUevent handle)
 {
-	*event = rk_object_find(handle, KIND_EVENT);
-	return *event ? rk_check_unsafe_call() : CUDA_ERROR_INVALID_HANDLE;
+	if (!(*event = rk_object_find(handle, KIND_EVENT)))
+		return CUDA_ERROR_INVALID_HANDLE;
+	return (*event)->captured.capture ? rk_refuse_captured_event(&(*event)->captured)
+					  : rk_check_unsafe_call();
 }
 
 CUresult cuEventSynchronize(CUevent handle)

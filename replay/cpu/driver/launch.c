@@ -1,9 +1,11 @@
 /* Kernel launches: the checks that a driver makes, then work for a stream. */
-#include "cpu/driver/driver.h"
+#include "cpu/driver/graph.h"
 
 #include "image/signature.h"
 
 #define SYNC_WORKSPACE_BYTES 64
+/* Two keys with their values, and the end. */
+#define EXTRA_WORDS 5
 
 struct request {
 	CUfunction function;
@@ -13,7 +15,7 @@ struct request {
 	CUstream stream;
 	void **params;
 	void **extra;
-	bool cooperative;
+	struct rk_attributes attributes;
 };
 
 struct launch {
@@ -22,8 +24,9 @@ struct launch {
 	CUcontext context;
 	struct rk_grid *grid;
 	struct rk_memory *workspace;
-	uint32_t param_bytes;
-	_Alignas(16) uint8_t params[];
+	CUkernel kernel; /* if it was named by one */
+	size_t param_bytes;
+	_Alignas(16) uint8_t params[]; /* room for a node's list of pointers follows them */
 };
 
 /* That of the kernel which the executor runs now. */
@@ -90,7 +93,7 @@ static CUresult check(const struct request *r, const struct rk_function *functio
 		return CUDA_ERROR_INVALID_VALUE;
 	if (volume(r->block) > rk_function_max_threads(function))
 		return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-	if (r->cooperative &&
+	if (r->attributes.cooperative &&
 	    volume(r->grid) > (uint64_t)rk_cpu.spec.switches.sms *
 				      rk_blocks_per_sm(function, volume(r->block), r->shared))
 		return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
@@ -150,7 +153,7 @@ static bool start(struct launch *launch, const struct rk_function *function)
 
 	memcpy(exec.grid, r->grid, sizeof exec.grid);
 	memcpy(exec.block, r->block, sizeof exec.block);
-	if (r->cooperative) {
+	if (r->attributes.cooperative) {
 		if (!(launch->workspace = rk_memory_new(MEMORY_GLOBAL, SYNC_WORKSPACE_BYTES, NULL,
 							running_context->device)))
 			return false;
@@ -210,33 +213,129 @@ static CUresult run(struct rk_work *work)
 	return state == RK_GRID_DONE ? CUDA_SUCCESS : report(launch, function, state);
 }
 
+static CUresult new_launch(struct rk_work **out, struct request request,
+			   const struct rk_context *context)
+{
+	const struct rk_function *function = function_for(&request, context);
+	CUresult result = check(&request, function);
+	struct launch *launch;
+	size_t param_bytes = 0;
+	size_t list_bytes;
+
+	if (result)
+		return result;
+	RK_EACH(param, &function->info.params)
+		param_bytes = param->offset + param->size;
+	list_bytes = RK_MAX(function->info.params.count, EXTRA_WORDS) * sizeof(void *);
+	launch = rk_work_new(sizeof *launch + rk_round_up(param_bytes, sizeof(void *)) + list_bytes,
+			     run);
+	if (!launch)
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	launch->work.cancel = cancel;
+	launch->work.type = CU_GRAPH_NODE_TYPE_KERNEL;
+	launch->request = request;
+	launch->request.function = function->object.handle;
+	launch->kernel =
+		request.function == function->object.handle ? NULL : (CUkernel)request.function;
+	launch->context = context->object.handle;
+	launch->param_bytes = param_bytes;
+	if (!copy_params(launch, &function->info)) {
+		free(launch);
+		return CUDA_ERROR_INVALID_VALUE;
+	}
+	*out = &launch->work;
+	return CUDA_SUCCESS;
+}
+
 static CUresult submit(struct request request)
 {
-	const struct rk_function *function;
 	const struct rk_stream *stream;
-	struct launch *launch;
-	uint32_t param_bytes = 0;
+	struct rk_work *work;
 	CUresult result;
 
 	ENTER(NEED_CONTEXT);
 	if (!(stream = rk_stream_find(request.stream)))
 		return CUDA_ERROR_INVALID_HANDLE;
-	function = function_for(&request, (struct rk_context *)stream->object.owner);
-	if ((result = check(&request, function)))
-		return result;
-	RK_EACH(param, &function->info.params)
-		param_bytes = param->offset + param->size;
-	if (!(launch = rk_work_new(sizeof *launch + param_bytes, run)))
-		return CUDA_ERROR_OUT_OF_MEMORY;
-	launch->work.cancel = cancel;
-	launch->request = request;
-	launch->request.function = function->object.handle;
-	launch->context = stream->context;
-	launch->param_bytes = param_bytes;
-	if (copy_params(launch, &function->info))
-		return rk_submit(request.stream, &launch->work, NULL);
-	free(launch);
-	return CUDA_ERROR_INVALID_VALUE;
+	request.attributes.priority = stream->attributes.priority;
+	request.attributes.window = stream->attributes.window;
+	result = new_launch(&work, request, (struct rk_context *)stream->object.owner);
+	return result ? result : rk_submit(request.stream, work, NULL);
+}
+
+/* A function of a module brings its context. For any other, the node names one or takes ours. */
+static const struct rk_context *context_of_node(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+	const struct rk_function *function = rk_object_find(params->func, KIND_FUNCTION);
+
+	if (function && function->module->object.owner->kind == KIND_CONTEXT)
+		return (struct rk_context *)function->module->object.owner;
+	return params->ctx ? rk_object_find(params->ctx, KIND_CONTEXT) : rk_current_context();
+}
+
+CUresult rk_launch_new(struct rk_work **out, const CUDA_KERNEL_NODE_PARAMS_v2 *p)
+{
+	const struct rk_context *context = context_of_node(p);
+	struct request request = {p->func ? p->func : (CUfunction)p->kern,
+				  {p->gridDimX, p->gridDimY, p->gridDimZ},
+				  {p->blockDimX, p->blockDimY, p->blockDimZ},
+				  p->sharedMemBytes,
+				  .params = p->kernelParams,
+				  .extra = p->extra};
+
+	return context ? new_launch(out, request, context) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+/* They come back in the form in which they were given. */
+CUresult rk_launch_params(CUDA_KERNEL_NODE_PARAMS_v2 *params, struct rk_work *work)
+{
+	struct launch *launch = (struct launch *)work;
+	const struct request *r = &launch->request;
+	const struct rk_function *function = rk_object_find(r->function, KIND_FUNCTION);
+	void **list = (void **)(launch->params + rk_round_up(launch->param_bytes, sizeof(void *)));
+	void *extra[EXTRA_WORDS] = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch->params,
+				    CU_LAUNCH_PARAM_BUFFER_SIZE, &launch->param_bytes,
+				    CU_LAUNCH_PARAM_END};
+
+	if (!function)
+		return CUDA_ERROR_INVALID_HANDLE;
+	memcpy((void *)list, (void *)extra, sizeof extra);
+	for (size_t i = 0; r->params && i < function->info.params.count; i++)
+		list[i] = launch->params + function->info.params.items[i].offset;
+	*params = (CUDA_KERNEL_NODE_PARAMS_v2){r->function,
+					       r->grid[0],
+					       r->grid[1],
+					       r->grid[2],
+					       r->block[0],
+					       r->block[1],
+					       r->block[2],
+					       r->shared,
+					       r->params ? list : NULL,
+					       r->extra ? list : NULL,
+					       launch->kernel,
+					       launch->context};
+	return CUDA_SUCCESS;
+}
+
+CUcontext rk_launch_context(const struct rk_work *work)
+{
+	return ((const struct launch *)work)->context;
+}
+
+struct rk_attributes rk_launch_attributes(const struct rk_work *work)
+{
+	return ((const struct launch *)work)->request.attributes;
+}
+
+CUresult rk_launch_set_attributes(struct rk_work *work, struct rk_attributes attributes)
+{
+	struct launch *launch = (struct launch *)work;
+	struct request changed = launch->request;
+	CUresult result;
+
+	changed.attributes = attributes;
+	if (!(result = check(&changed, rk_object_find(changed.function, KIND_FUNCTION))))
+		launch->request = changed;
+	return result;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -263,7 +362,7 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
 				       shared,
 				       stream,
 				       params,
-				       .cooperative = true});
+				       .attributes.cooperative = true});
 }
 
 static CUresult refuse_clusters(void)
@@ -292,7 +391,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 		const CUlaunchAttributeValue *value = &config->attrs[i].value;
 
 		if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
-			request.cooperative = value->cooperative;
+			request.attributes.cooperative = value->cooperative;
 		if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
 		    value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
 			return refuse_clusters();

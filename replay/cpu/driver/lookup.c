@@ -29,6 +29,20 @@ static const struct {
 	{"cuEventElapsedTime", 12080},
 	{"cuCtxGetDevice", 13000},
 	{"cuCtxSynchronize", 13000},
+	{"cuGraphInstantiate", 11000},
+	{"cuStreamGetCaptureInfo", 11030},
+	{"cuGraphAddKernelNode", 12000},
+	{"cuGraphKernelNodeGetParams", 12000},
+	{"cuGraphKernelNodeSetParams", 12000},
+	{"cuGraphExecKernelNodeSetParams", 12000},
+	{"cuGraphExecUpdate", 12000},
+	{"cuGraphAddNode", 12030},
+	{"cuGraphGetEdges", 12030},
+	{"cuGraphAddDependencies", 12030},
+	{"cuGraphRemoveDependencies", 12030},
+	{"cuGraphNodeGetDependencies", 12030},
+	{"cuGraphNodeGetDependentNodes", 12030},
+	{"cuStreamUpdateCaptureDependencies", 12030},
 };
 
 /* The exports that CUDA 10.1 lacked, by the start of their names. */
@@ -57,6 +71,37 @@ static const struct {
 	{"cuModuleEnumerateFunctions", 12040},
 	{"cuCtxCreate_v4", 12050},
 	{"cuEventElapsedTime_v2", 12080},
+	{"cuCtxResetPersistingL2Cache", 11000},
+	{"cuStreamGetAttribute", 11000},
+	{"cuStreamSetAttribute", 11000},
+	{"cuGraphKernelNodeGetAttribute", 11000},
+	{"cuGraphKernelNodeSetAttribute", 11000},
+	{"cuEventRecordWithFlags", 11010},
+	{"cuGraphAddEvent", 11010},
+	{"cuGraphEvent", 11010},
+	{"cuGraphExecEvent", 11010},
+	{"cuGraphExecChild", 11010},
+	{"cuGraphUpload", 11010},
+	{"cuDeviceGetDefaultMemPool", 11020},
+	{"cuDeviceGetMemPool", 11020},
+	{"cuDeviceSetMemPool", 11020},
+	{"cuMemAllocFromPoolAsync", 11020},
+	{"cuMemPool", 11020},
+	{"cuDeviceGetGraphMem", 11040},
+	{"cuDeviceSetGraphMem", 11040},
+	{"cuDeviceGraphMem", 11040},
+	{"cuGraphAddMemAlloc", 11040},
+	{"cuGraphAddMemFree", 11040},
+	{"cuGraphMemAlloc", 11040},
+	{"cuGraphMemFree", 11040},
+	{"cuGraphNodeGetEnabled", 11060},
+	{"cuGraphNodeSetEnabled", 11060},
+	{"cuGraphExecGetFlags", 12000},
+	{"cuGraphInstantiateWithParams", 12000},
+	{"cuGraphAddNode", 12020},
+	{"cuGraphNodeSetParams", 12020},
+	{"cuGraphExecNodeSetParams", 12020},
+	{"cuStreamBeginCaptureToGraph", 12030},
 };
 
 static bool existed_in(int version, const char *name)
@@ -92,6 +137,8 @@ static const char *version_suffix(const char *name, int version)
 {
 	if (rk_streq(name, "cuCtxCreate") && version >= 11040)
 		return version >= 12050 ? "_v4" : "_v3";
+	if (rk_streq(name, "cuStreamGetCaptureInfo") && version >= 12030)
+		return "_v3";
 	for (size_t i = 0; i < RK_COUNT(second_versions); i++)
 		if (rk_streq(second_versions[i].name, name))
 			return version >= second_versions[i].version ? "_v2" : "";

@@ -17,8 +17,6 @@
 /* Beyond this, fresh memory is zero, so that a huge allocation costs only what is used of it. */
 #define MAX_GARBAGE (256 * RK_MIB)
 
-/* It owns stream-ordered memory, which outlives every context. */
-static struct rk_object pool = {.kind = KIND_POOL};
 static struct rk_ranges allocations;
 static uint64_t next_global = GLOBALS_BASE;
 static uint64_t next_in_heap;
@@ -89,7 +87,9 @@ static void release(struct rk_object *object)
 	rk_memory_forget(memory);
 	if (memory->span.start + footprint(memory->span.size) == next_in_heap)
 		next_in_heap = memory->span.start;
-	if (memory->kind != MEMORY_REGISTERED)
+	if (memory->pool)
+		rk_pool_give_back(memory->pool, memory->span.size);
+	if (memory->kind != MEMORY_REGISTERED && memory->span.host)
 		rk_backing_free(memory->span.host, memory->span.size,
 				memory->kind < MEMORY_MANAGED);
 }
@@ -139,6 +139,19 @@ struct rk_memory *rk_memory_new(enum rk_memory_kind kind, uint64_t size, struct 
 	return memory;
 }
 
+struct rk_memory *rk_memory_reserve(uint64_t size, struct rk_object *owner, CUdevice device)
+{
+	struct rk_span span = {.size = size};
+	struct rk_memory *memory;
+
+	if (size > total_bytes())
+		return NULL;
+	span.start = take_addresses(&next_in_heap, size);
+	if ((memory = add(MEMORY_DEVICE, span, owner, release)))
+		memory->device = device;
+	return memory;
+}
+
 struct rk_memory *rk_memory_at(uint64_t address)
 {
 	return rk_ranges_owner(&allocations, address);
@@ -153,6 +166,9 @@ bool rk_can_reach(const struct rk_context *context, const struct rk_memory *memo
 {
 	if (memory->kind == MEMORY_MAPPED)
 		return memory->access >> context->device & 1;
+	if (memory->pool || memory->loan)
+		return memory->device == context->device ||
+		       (memory->pool ? memory->pool->peers : memory->peers) >> context->device & 1;
 	return memory->kind >= MEMORY_MANAGED || memory->device == context->device ||
 	       context->peers >> memory->device & 1;
 }
@@ -161,7 +177,7 @@ struct rk_span rk_memory_span(uint64_t address)
 {
 	struct rk_memory *memory = rk_memory_at(address);
 
-	if (!memory || !memory->access)
+	if (!memory || !memory->access || !memory->span.host)
 		return (struct rk_span){0};
 	if (memory->untouched)
 		rk_write_garbage(memory->span);
@@ -169,30 +185,23 @@ struct rk_span rk_memory_span(uint64_t address)
 	return memory->span;
 }
 
-static CUresult allocate_for(struct rk_object *owner, CUdeviceptr *address, size_t size,
-			     enum rk_memory_kind kind)
+static CUresult allocate(CUdeviceptr *address, size_t size, enum rk_memory_kind kind)
 {
 	struct rk_memory *memory;
+	CUresult result;
 
+	ENTER(NEED_CONTEXT);
+	if ((result = rk_check_unsafe_call()))
+		return result;
 	if (!address || !size)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!(memory = rk_memory_new(kind, size, owner, rk_current_context()->device)))
+	if (!(memory = rk_memory_new(kind, size, rk_current_owner(), rk_current_context()->device)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	/* The host can read these at once. Their garbage must not depend on where they lie. */
 	if (kind != MEMORY_DEVICE)
 		rk_write_garbage((struct rk_span){0, size, memory->span.host});
 	*address = memory->span.start;
 	return CUDA_SUCCESS;
-}
-
-static CUresult allocate(CUdeviceptr *address, size_t size, enum rk_memory_kind kind)
-{
-	CUresult result;
-
-	ENTER(NEED_CONTEXT);
-	return (result = rk_check_unsafe_call())
-		       ? result
-		       : allocate_for(rk_current_owner(), address, size, kind);
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
@@ -234,50 +243,31 @@ CUresult cuMemAllocHost_v2(void **host, size_t size)
 	return cuMemHostAlloc(host, size, 0);
 }
 
-static CUresult check_stream(CUstream handle)
-{
-	const struct rk_stream *stream = rk_stream_find(handle);
-
-	if (!stream)
-		return CUDA_ERROR_INVALID_HANDLE;
-	if (stream->capturing)
-		return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
-				  "the CPU device cannot capture allocations into a graph");
-	return CUDA_SUCCESS;
-}
-
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
-{
-	CUresult result;
-
-	ENTER(NEED_CONTEXT);
-	return (result = check_stream(stream)) ? result
-					       : allocate_for(&pool, address, size, MEMORY_DEVICE);
-}
-
-/* `kinds` is a bit set. NULL unless such an allocation starts exactly there. */
-static struct rk_memory *starting_at(uint64_t address, unsigned kinds)
+struct rk_memory *rk_memory_starting_at(uint64_t address, unsigned kinds)
 {
 	struct rk_memory *memory = rk_memory_at(address);
 
 	if (!memory || memory->span.start != address || !(kinds >> memory->kind & 1))
 		return NULL;
-	return memory->object.owner->kind != KIND_MODULE ? memory : NULL;
+	return memory->pool || memory->loan || memory->object.owner->kind == KIND_CONTEXT ? memory
+											  : NULL;
 }
 
 static CUresult free_memory(uint64_t address, unsigned kinds, CUresult when_absent)
 {
-	const struct rk_memory *memory;
+	struct rk_memory *memory;
 	CUresult result;
 
 	ENTER(NEED_CONTEXT);
-	if (!(memory = starting_at(address, kinds)))
+	if (!(memory = rk_memory_starting_at(address, kinds)))
 		return when_absent;
-	if ((result = rk_check_unsafe_call()) ||
-	    (memory->object.owner != &pool &&
-	     (result = rk_wait_context(memory->object.owner->handle))))
+	if ((result = rk_check_unsafe_call()))
 		return result;
-	rk_object_destroy((struct rk_object *)starting_at(address, kinds));
+	if (memory->loan)
+		return rk_free_graph_memory_now(memory);
+	if (!memory->pool && (result = rk_wait_context(memory->object.owner->handle)))
+		return result;
+	rk_object_destroy((struct rk_object *)rk_memory_starting_at(address, kinds));
 	return CUDA_SUCCESS;
 }
 
@@ -291,33 +281,6 @@ CUresult cuMemFreeHost(void *host)
 {
 	return free_memory((uintptr_t)host, 1 << MEMORY_PINNED,
 			   host ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS);
-}
-
-struct late_free {
-	struct rk_work work;
-	void *handle;
-};
-
-static CUresult run_free(struct rk_work *work)
-{
-	rk_object_destroy_handle(((struct late_free *)work)->handle, KIND_MEMORY);
-	return CUDA_SUCCESS;
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
-{
-	struct rk_memory *memory;
-	struct late_free *late;
-	CUresult result;
-
-	ENTER(NEED_CONTEXT);
-	if ((result = check_stream(stream)))
-		return result;
-	if (!(memory = starting_at(address, 1 << MEMORY_DEVICE)))
-		return CUDA_ERROR_INVALID_VALUE;
-	if ((late = rk_work_new(sizeof *late, run_free)))
-		late->handle = memory->object.handle;
-	return rk_submit(stream, (struct rk_work *)late, NULL);
 }
 
 CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)

@@ -23,7 +23,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr ad
 	struct rk_memory *memory;
 
 	ENTER(NEED_CONTEXT);
-	if (!(memory = rk_memory_at(address)) || !memory->access)
+	if (!(memory = rk_memory_at(address)) || !memory->access || !memory->span.host)
 		return CUDA_ERROR_NOT_FOUND;
 	if (base)
 		*base = memory->span.start;

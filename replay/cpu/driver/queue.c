@@ -25,15 +25,41 @@ void *rk_work_new(size_t size, CUresult (*run)(struct rk_work *work))
 	struct rk_work *work = calloc(1, size);
 
 	if (work)
-		*work = (struct rk_work){size, run};
+		*work = (struct rk_work){size, run, .type = CU_GRAPH_NODE_TYPE_EMPTY};
 	return work;
 }
 
-void rk_work_append(struct rk_work_list *list, struct rk_work *work)
+static CUresult run_nothing(struct rk_work *work)
 {
-	work->next = NULL;
-	*(list->first ? &list->last->next : &list->first) = work;
-	list->last = work;
+	return CUDA_SUCCESS;
+}
+
+struct rk_work *rk_wait_new(uint64_t after)
+{
+	struct rk_work *work = rk_work_new(sizeof *work, run_nothing);
+
+	if (work)
+		work->after = after;
+	return work;
+}
+
+struct rk_work *rk_work_copy(const struct rk_work *work)
+{
+	struct rk_work *copy = malloc(work->size);
+
+	if (!copy)
+		return NULL;
+	memcpy(copy, work, work->size);
+	if (copy->copied)
+		copy->copied(copy);
+	return copy;
+}
+
+void rk_work_free(struct rk_work *work)
+{
+	if (work && work->cancel)
+		work->cancel(work);
+	free(work);
 }
 
 static void free_first(struct rk_work_list *list)
@@ -41,15 +67,7 @@ static void free_first(struct rk_work_list *list)
 	struct rk_work *work = list->first;
 
 	list->first = work->next;
-	if (work->cancel)
-		work->cancel(work);
-	free(work);
-}
-
-void rk_work_free_all(struct rk_work_list *list)
-{
-	while (list->first)
-		free_first(list);
+	rk_work_free(work);
 }
 
 bool rk_queue_attach(struct rk_stream *stream)
@@ -215,25 +233,60 @@ bool rk_start_thread(void *(*body)(void *data), void *data)
 	return started;
 }
 
+uint64_t rk_enqueue(struct rk_stream *stream, struct rk_work *work)
+{
+	struct rk_work_list *queue = &stream->queue;
+
+	if (!work)
+		return 0;
+	work->serial = ++last_serial;
+	if (work->queued)
+		work->queued(work);
+	*(queue->first ? &queue->last->next : &queue->first) = work;
+	queue->last = work;
+	if (pending++ == 0)
+		rk_wake();
+	if (!has_thread)
+		has_thread = rk_start_thread(work_in_background, NULL);
+	return work->serial;
+}
+
+void rk_drain_excess(void)
+{
+	while (pending > MAX_PENDING)
+		work_or_sleep();
+}
+
+struct rk_stream *rk_lane_new(CUcontext context, uint64_t after)
+{
+	struct rk_stream *lane = calloc(1, sizeof *lane);
+	struct rk_work *first = rk_wait_new(after);
+
+	if (!lane || !first || !rk_queue_attach(lane)) {
+		free(lane);
+		free(first);
+		return NULL;
+	}
+	*lane = (struct rk_stream){.context = context, .flags = CU_STREAM_NON_BLOCKING};
+	rk_enqueue(lane, first);
+	return lane;
+}
+
 CUresult rk_submit(CUstream handle, struct rk_work *work, uint64_t *serial)
 {
 	struct rk_stream *stream = rk_stream_find(handle);
 	CUresult result = work ? rk_check_submit(stream) : CUDA_ERROR_OUT_OF_MEMORY;
 
 	if (result) {
-		free(work);
+		rk_work_free(work);
 		return result;
 	}
-	work->serial = stream->capturing ? 0 : ++last_serial;
+	if (stream->capture)
+		return rk_capture_work(stream, work);
+	rk_enqueue(stream, work);
 	if (serial)
-		*serial = work->serial;
-	rk_work_append(stream->capturing ? &stream->captured : &stream->queue, work);
-	if (!stream->capturing && pending++ == 0)
-		rk_wake();
-	if (!has_thread)
-		has_thread = rk_start_thread(work_in_background, NULL);
-	while (pending > MAX_PENDING)
-		work_or_sleep();
+		*serial = last_serial;
+	rk_drain_excess();
 	return CUDA_SUCCESS;
 }
 

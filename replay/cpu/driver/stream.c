@@ -1,5 +1,5 @@
 /* Streams, and host functions that run in them. */
-#include "cpu/driver/driver.h"
+#include "cpu/driver/graph.h"
 
 _Thread_local bool rk_per_thread_default;
 _Thread_local bool rk_in_host_function;
@@ -60,7 +60,7 @@ CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priori
 	if (!(stream = new_stream()))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	stream->flags = flags;
-	stream->priority = RK_MAX(RK_MIN(priority, 0), GREATEST_PRIORITY);
+	stream->attributes.priority = RK_MAX(RK_MIN(priority, 0), GREATEST_PRIORITY);
 	*handle = stream->object.handle;
 	return CUDA_SUCCESS;
 }
@@ -86,7 +86,7 @@ static CUresult get_settings(CUstream handle, const void *out, unsigned *flags, 
 	if (!(stream = rk_stream_find(handle)))
 		return CUDA_ERROR_INVALID_HANDLE;
 	*flags = stream->flags;
-	*priority = stream->priority;
+	*priority = stream->attributes.priority;
 	return CUDA_SUCCESS;
 }
 
@@ -116,11 +116,6 @@ static CUresult check_waitable(struct rk_stream *stream)
 	return stream ? rk_check_wait(stream) : CUDA_ERROR_INVALID_HANDLE;
 }
 
-static CUresult run_nothing(struct rk_work *work)
-{
-	return CUDA_SUCCESS;
-}
-
 CUresult cuStreamSynchronize(CUstream handle)
 {
 	CUresult result;
@@ -128,7 +123,7 @@ CUresult cuStreamSynchronize(CUstream handle)
 	ENTER(NEED_CONTEXT);
 	if ((result = check_waitable(rk_stream_find(handle))))
 		return result;
-	return rk_submit_and_wait(handle, rk_work_new(sizeof(struct rk_work), run_nothing));
+	return rk_submit_and_wait(handle, rk_wait_new(0));
 }
 
 CUresult cuStreamQuery(CUstream handle)
@@ -179,30 +174,51 @@ static CUresult run_host_call(struct rk_work *work)
 	return work->running ? CUDA_ERROR_NOT_READY : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static CUresult submit_host_call(CUstream stream, CUhostFn function, CUstreamCallback callback,
-				 void *data)
+CUresult rk_host_call_new(struct rk_work **out, const CUDA_HOST_NODE_PARAMS *params)
+{
+	struct host_call *call;
+
+	if (!params->fn)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(call = rk_work_new(sizeof *call, run_host_call)))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	call->work.type = CU_GRAPH_NODE_TYPE_HOST;
+	call->function = params->fn;
+	call->data = params->userData;
+	*out = &call->work;
+	return CUDA_SUCCESS;
+}
+
+CUDA_HOST_NODE_PARAMS rk_host_call_params(const struct rk_work *work)
+{
+	const struct host_call *call = (const struct host_call *)work;
+
+	return (CUDA_HOST_NODE_PARAMS){call->function, call->data};
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
+{
+	struct rk_work *work;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	result = rk_host_call_new(&work, &(CUDA_HOST_NODE_PARAMS){function, data});
+	return result ? result : rk_submit(stream, work, NULL);
+}
+
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data, unsigned flags)
 {
 	const struct rk_stream *found;
 	struct host_call *call;
 
 	ENTER(NEED_CONTEXT);
-	if (!function && !callback)
+	if (!callback || flags)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (callback && (found = rk_stream_find(stream)) && found->capturing)
+	if ((found = rk_stream_find(stream)) && found->capture)
 		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	if (!(call = rk_work_new(sizeof *call, run_host_call)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	*call = (struct host_call){call->work, function, callback, stream, data};
-	call->work.runs_after_fault = callback;
+	*call = (struct host_call){call->work, NULL, callback, stream, data};
+	call->work.runs_after_fault = true;
 	return rk_submit(stream, &call->work, NULL);
-}
-
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
-{
-	return submit_host_call(stream, function, NULL, data);
-}
-
-CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data, unsigned flags)
-{
-	return flags ? CUDA_ERROR_INVALID_VALUE : submit_host_call(stream, NULL, callback, data);
 }

@@ -1,6 +1,7 @@
 /* The entry points of programs built with --default-stream per-thread. */
 #include "cpu/driver/driver.h"
 
+#include "device/graph_calls.h"
 #include "device/stream_calls.h"
 
 #define TWIN(name, suffix, params, args)       \
@@ -38,4 +39,37 @@ TWIN(cuStreamIsCapturing, ptsz, (CUstream stream, CUstreamCaptureStatus *status)
 TWIN(cuStreamWaitEvent, ptsz, (CUstream stream, CUevent event, unsigned flags),
      (stream, event, flags))
 TWIN(cuEventRecord, ptsz, (CUevent event, CUstream stream), (event, stream))
+TWIN(cuEventRecordWithFlags, ptsz, (CUevent event, CUstream stream, unsigned flags),
+     (event, stream, flags))
+TWIN(cuMemcpy3D_v2, ptds, (const CUDA_MEMCPY3D *copy), (copy))
+TWIN(cuMemcpy3DAsync_v2, ptsz, (const CUDA_MEMCPY3D *copy, CUstream stream), (copy, stream))
+TWIN(cuMemAllocFromPoolAsync, ptsz,
+     (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream),
+     (address, size, pool, stream))
+TWIN(cuGraphUpload, ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
+TWIN(cuGraphInstantiateWithParams, ptsz,
+     (CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *params), (out, graph, params))
+TWIN(cuStreamGetAttribute, ptsz, (CUstream stream, CUstreamAttrID id, CUstreamAttrValue *value),
+     (stream, id, value))
+TWIN(cuStreamSetAttribute, ptsz,
+     (CUstream stream, CUstreamAttrID id, const CUstreamAttrValue *value), (stream, id, value))
+TWIN(cuStreamBeginCaptureToGraph, ptsz,
+     (CUstream stream, CUgraph graph, const CUgraphNode *nodes, const CUgraphEdgeData *data,
+      size_t count, CUstreamCaptureMode mode),
+     (stream, graph, nodes, data, count, mode))
+TWIN(cuStreamGetCaptureInfo_v3, ptsz,
+     (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+      const CUgraphNode **nodes, const CUgraphEdgeData **data, size_t *count),
+     (stream, status, id, graph, nodes, data, count))
+TWIN(cuStreamGetCaptureInfo_v2, ptsz,
+     (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+      const CUgraphNode **nodes, size_t *count),
+     (stream, status, id, graph, nodes, count))
+TWIN(cuStreamUpdateCaptureDependencies, ptsz,
+     (CUstream stream, CUgraphNode *nodes, size_t count, unsigned flags),
+     (stream, nodes, count, flags))
+TWIN(cuStreamUpdateCaptureDependencies_v2, ptsz,
+     (CUstream stream, CUgraphNode *nodes, const CUgraphEdgeData *data, size_t count,
+      unsigned flags),
+     (stream, nodes, data, count, flags))
 /* clang-format on */

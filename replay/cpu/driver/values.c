@@ -54,9 +54,11 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
 	ENTER(NEED_CONTEXT);
 	if (flags & ~CONDITION_BITS || !word_at(address))
 		return CUDA_ERROR_INVALID_VALUE;
-	if ((wait = rk_work_new(sizeof *wait, run_wait)))
-		*wait = (struct wait){wait->work, address, value, flags & CONDITION_BITS};
-	return rk_submit(stream, (struct rk_work *)wait, NULL);
+	if (!(wait = rk_work_new(sizeof *wait, run_wait)))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	*wait = (struct wait){wait->work, address, value, flags & CONDITION_BITS};
+	wait->work.type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+	return rk_submit(stream, &wait->work, NULL);
 }
 
 CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,

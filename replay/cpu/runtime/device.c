@@ -84,6 +84,11 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest)
 	return IN_CONTEXT(cuCtxGetStreamPriorityRange(least, greatest));
 }
 
+cudaError_t cudaCtxResetPersistingL2Cache(void)
+{
+	return IN_CONTEXT(cuCtxResetPersistingL2Cache());
+}
+
 /* These tune or observe hardware that the CPU device does not have. */
 
 cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache config)

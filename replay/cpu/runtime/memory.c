@@ -218,7 +218,7 @@ cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int value, size_t width, s
 	return IN_CONTEXT(cuMemsetD2D8Async(rk_address(to), pitch, value, width, height, stream));
 }
 
-static cudaError_t part_of_symbol(void **pointer, const void *symbol, size_t offset, size_t size)
+cudaError_t rk_part_of_symbol(void **pointer, const void *symbol, size_t offset, size_t size)
 {
 	CUdeviceptr address = 0;
 	size_t whole = 0;
@@ -233,7 +233,7 @@ static cudaError_t part_of_symbol(void **pointer, const void *symbol, size_t off
 
 cudaError_t cudaGetSymbolAddress(void **pointer, const void *symbol)
 {
-	return part_of_symbol(pointer, symbol, 0, 0);
+	return rk_part_of_symbol(pointer, symbol, 0, 0);
 }
 
 cudaError_t cudaGetSymbolSize(size_t *size, const void *symbol)
@@ -245,7 +245,7 @@ cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size
 			       enum cudaMemcpyKind kind)
 {
 	void *to = NULL;
-	cudaError_t error = part_of_symbol(&to, symbol, offset, size);
+	cudaError_t error = rk_part_of_symbol(&to, symbol, offset, size);
 
 	return error ? error : cudaMemcpy(to, from, size, kind);
 }
@@ -254,7 +254,7 @@ cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t
 				    size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)
 {
 	void *to = NULL;
-	cudaError_t error = part_of_symbol(&to, symbol, offset, size);
+	cudaError_t error = rk_part_of_symbol(&to, symbol, offset, size);
 
 	return error ? error : cudaMemcpyAsync(to, from, size, kind, stream);
 }
@@ -263,7 +263,7 @@ cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t size, size
 				 enum cudaMemcpyKind kind)
 {
 	void *from = NULL;
-	cudaError_t error = part_of_symbol(&from, symbol, offset, size);
+	cudaError_t error = rk_part_of_symbol(&from, symbol, offset, size);
 
 	return error ? error : cudaMemcpy(to, from, size, kind);
 }
@@ -272,13 +272,7 @@ cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size,
 				      enum cudaMemcpyKind kind, cudaStream_t stream)
 {
 	void *from = NULL;
-	cudaError_t error = part_of_symbol(&from, symbol, offset, size);
+	cudaError_t error = rk_part_of_symbol(&from, symbol, offset, size);
 
 	return error ? error : cudaMemcpyAsync(to, from, size, kind, stream);
-}
-
-struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
-						   enum cudaChannelFormatKind kind)
-{
-	return (struct cudaChannelFormatDesc){x, y, z, w, kind};
 }

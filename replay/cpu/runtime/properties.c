@@ -24,11 +24,18 @@
 	X(texturePitchAlignment, TEXTURE_PITCH_ALIGNMENT, 376, 376) \
 	X(multiProcessorCount, MULTIPROCESSOR_COUNT, 388, 384) \
 	X(canMapHostMemory, CAN_MAP_HOST_MEMORY, 400, 392) \
+	X(maxTexture1D, MAXIMUM_TEXTURE1D_WIDTH, 408, 396) \
+	X(maxTexture2D[0], MAXIMUM_TEXTURE2D_WIDTH, 420, 404) \
+	X(maxTexture2D[1], MAXIMUM_TEXTURE2D_HEIGHT, 424, 408) \
+	X(maxTexture3D[0], MAXIMUM_TEXTURE3D_WIDTH, 456, 440) \
+	X(maxTexture3D[1], MAXIMUM_TEXTURE3D_HEIGHT, 460, 444) \
+	X(maxTexture3D[2], MAXIMUM_TEXTURE3D_DEPTH, 464, 448) \
 	X(concurrentKernels, CONCURRENT_KERNELS, 576, 560) \
 	X(asyncEngineCount, ASYNC_ENGINE_COUNT, 600, 584) \
 	X(unifiedAddressing, UNIFIED_ADDRESSING, 604, 588) \
 	X(memoryBusWidth, GLOBAL_MEMORY_BUS_WIDTH, 612, 592) \
 	X(l2CacheSize, L2_CACHE_SIZE, 616, 596) \
+	X(persistingL2CacheMaxSize, MAX_PERSISTING_L2_CACHE_SIZE, 620, 600) \
 	X(maxThreadsPerMultiProcessor, MAX_THREADS_PER_MULTIPROCESSOR, 624, 604) \
 	X(streamPrioritiesSupported, STREAM_PRIORITIES_SUPPORTED, 628, 608) \
 	X(globalL1CacheSupported, GLOBAL_L1_CACHE_SUPPORTED, 632, 612) \
@@ -42,6 +49,7 @@
 	X(cooperativeLaunch, COOPERATIVE_LAUNCH, 688, 668) \
 	X(sharedMemPerBlockOptin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 696, 672) \
 	X(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR, 712, 688) \
+	X(accessPolicyMaxWindowSize, MAX_ACCESS_POLICY_WINDOW_SIZE, 716, 692) \
 	X(reservedSharedMemPerBlock, RESERVED_SHARED_MEMORY_PER_BLOCK, 720, 696) \
 	X(hostRegisterSupported, HOST_REGISTER_SUPPORTED, 728, 704) \
 	X(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED, 744, 720)

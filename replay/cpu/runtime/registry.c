@@ -131,6 +131,20 @@ cudaError_t rk_find_kernel(CUfunction *handle, const void *stub)
 	return error;
 }
 
+const void *rk_find_stub(CUfunction handle)
+{
+	const void *stub = NULL;
+
+	pthread_mutex_lock(&lock);
+	RK_EACH(fatbin, &fatbins)
+		RK_EACH(symbol, &(*fatbin)->symbols)
+			for (int device = 0; device < RK_MAX_EMULATED_GPUS; device++)
+				stub = (*symbol)->kernels[device] == handle ? (*symbol)->host
+									    : stub;
+	pthread_mutex_unlock(&lock);
+	return stub;
+}
+
 cudaError_t rk_find_symbol(CUdeviceptr *address, size_t *size, const void *host)
 {
 	cudaError_t error = rk_bind_context();

@@ -114,6 +114,14 @@ int rk_current_device(void)
 	return device;
 }
 
+CUcontext rk_context(void)
+{
+	CUcontext context = NULL;
+
+	calls[0].cuCtxGetCurrent(&context);
+	return context;
+}
+
 cudaError_t rk_result(int code)
 {
 	if (code && code != cudaErrorNotReady)
@@ -159,6 +167,9 @@ static const struct error_row {
 	AS_ROW(0, cudaErrorInsufficientDriver, "the driver is missing or too old")
 	AS_ROW(0, cudaErrorCallRequiresNewerDriver, "the call needs a newer driver")
 	AS_ROW(0, cudaErrorMissingConfiguration, "the launch has no configuration")
+	AS_ROW(0, cudaErrorInvalidChannelDescriptor, "invalid channel descriptor")
+	AS_ROW(0, cudaErrorInvalidFilterSetting, "integer texels cannot be filtered")
+	AS_ROW(0, cudaErrorInvalidNormSetting, "these texels cannot be read as normalized floats")
 	AS_ROW(0, cudaErrorInvalidDeviceFunction, "invalid device function")
 	/* clang-format on */
 };

@@ -6,7 +6,7 @@
 #define RK_RUNTIME_RUNTIME_H
 
 #include "base/util.h"
-#include "device/cuda.h"
+#include "device/graph_calls.h"
 
 #include <driver_types.h>
 #include <vector_types.h>
@@ -98,6 +98,93 @@
 	X(cuEventQuery, 2000, cuEventQuery) \
 	X(cuEventSynchronize, 2000, cuEventSynchronize) \
 	X(cuEventElapsedTime, 2000, cuEventElapsedTime) \
+	X(cuArray3DCreate, 3020, cuArray3DCreate_v2) \
+	X(cuArray3DGetDescriptor, 3020, cuArray3DGetDescriptor_v2) \
+	X(cuArrayDestroy, 2000, cuArrayDestroy) \
+	X(cuCtxResetPersistingL2Cache, 11000, cuCtxResetPersistingL2Cache) \
+	X(cuDeviceGetDefaultMemPool, 11020, cuDeviceGetDefaultMemPool) \
+	X(cuDeviceGetGraphMemAttribute, 11040, cuDeviceGetGraphMemAttribute) \
+	X(cuDeviceGetMemPool, 11020, cuDeviceGetMemPool) \
+	X(cuDeviceGraphMemTrim, 11040, cuDeviceGraphMemTrim) \
+	X(cuDeviceSetGraphMemAttribute, 11040, cuDeviceSetGraphMemAttribute) \
+	X(cuDeviceSetMemPool, 11020, cuDeviceSetMemPool) \
+	X(cuEventRecordWithFlags, 11010, cuEventRecordWithFlags) \
+	X(cuGraphAddChildGraphNode, 10000, cuGraphAddChildGraphNode) \
+	X(cuGraphAddDependencies, 12030, cuGraphAddDependencies_v2) \
+	X(cuGraphAddEmptyNode, 10000, cuGraphAddEmptyNode) \
+	X(cuGraphAddEventRecordNode, 11010, cuGraphAddEventRecordNode) \
+	X(cuGraphAddEventWaitNode, 11010, cuGraphAddEventWaitNode) \
+	X(cuGraphAddHostNode, 10000, cuGraphAddHostNode) \
+	X(cuGraphAddKernelNode, 12000, cuGraphAddKernelNode_v2) \
+	X(cuGraphAddMemAllocNode, 11040, cuGraphAddMemAllocNode) \
+	X(cuGraphAddMemFreeNode, 11040, cuGraphAddMemFreeNode) \
+	X(cuGraphAddMemcpyNode, 10000, cuGraphAddMemcpyNode) \
+	X(cuGraphAddMemsetNode, 10000, cuGraphAddMemsetNode) \
+	X(cuGraphAddNode, 12030, cuGraphAddNode_v2) \
+	X(cuGraphChildGraphNodeGetGraph, 10000, cuGraphChildGraphNodeGetGraph) \
+	X(cuGraphClone, 10000, cuGraphClone) \
+	X(cuGraphCreate, 10000, cuGraphCreate) \
+	X(cuGraphDestroyNode, 10000, cuGraphDestroyNode) \
+	X(cuGraphEventRecordNodeGetEvent, 11010, cuGraphEventRecordNodeGetEvent) \
+	X(cuGraphEventRecordNodeSetEvent, 11010, cuGraphEventRecordNodeSetEvent) \
+	X(cuGraphEventWaitNodeGetEvent, 11010, cuGraphEventWaitNodeGetEvent) \
+	X(cuGraphEventWaitNodeSetEvent, 11010, cuGraphEventWaitNodeSetEvent) \
+	X(cuGraphExecChildGraphNodeSetParams, 11010, cuGraphExecChildGraphNodeSetParams) \
+	X(cuGraphExecEventRecordNodeSetEvent, 11010, cuGraphExecEventRecordNodeSetEvent) \
+	X(cuGraphExecEventWaitNodeSetEvent, 11010, cuGraphExecEventWaitNodeSetEvent) \
+	X(cuGraphExecGetFlags, 12000, cuGraphExecGetFlags) \
+	X(cuGraphExecHostNodeSetParams, 10020, cuGraphExecHostNodeSetParams) \
+	X(cuGraphExecKernelNodeSetParams, 12000, cuGraphExecKernelNodeSetParams_v2) \
+	X(cuGraphExecMemcpyNodeSetParams, 10020, cuGraphExecMemcpyNodeSetParams) \
+	X(cuGraphExecMemsetNodeSetParams, 10020, cuGraphExecMemsetNodeSetParams) \
+	X(cuGraphExecNodeSetParams, 12020, cuGraphExecNodeSetParams) \
+	X(cuGraphExecUpdate, 12000, cuGraphExecUpdate_v2) \
+	X(cuGraphGetEdges, 12030, cuGraphGetEdges_v2) \
+	X(cuGraphGetNodes, 10000, cuGraphGetNodes) \
+	X(cuGraphGetRootNodes, 10000, cuGraphGetRootNodes) \
+	X(cuGraphHostNodeGetParams, 10000, cuGraphHostNodeGetParams) \
+	X(cuGraphHostNodeSetParams, 10000, cuGraphHostNodeSetParams) \
+	X(cuGraphInstantiateWithParams, 12000, cuGraphInstantiateWithParams) \
+	X(cuGraphKernelNodeGetAttribute, 11000, cuGraphKernelNodeGetAttribute) \
+	X(cuGraphKernelNodeGetParams, 12000, cuGraphKernelNodeGetParams_v2) \
+	X(cuGraphKernelNodeSetAttribute, 11000, cuGraphKernelNodeSetAttribute) \
+	X(cuGraphKernelNodeSetParams, 12000, cuGraphKernelNodeSetParams_v2) \
+	X(cuGraphMemAllocNodeGetParams, 11040, cuGraphMemAllocNodeGetParams) \
+	X(cuGraphMemFreeNodeGetParams, 11040, cuGraphMemFreeNodeGetParams) \
+	X(cuGraphMemcpyNodeGetParams, 10000, cuGraphMemcpyNodeGetParams) \
+	X(cuGraphMemcpyNodeSetParams, 10000, cuGraphMemcpyNodeSetParams) \
+	X(cuGraphMemsetNodeGetParams, 10000, cuGraphMemsetNodeGetParams) \
+	X(cuGraphMemsetNodeSetParams, 10000, cuGraphMemsetNodeSetParams) \
+	X(cuGraphNodeFindInClone, 10000, cuGraphNodeFindInClone) \
+	X(cuGraphNodeGetDependencies, 12030, cuGraphNodeGetDependencies_v2) \
+	X(cuGraphNodeGetDependentNodes, 12030, cuGraphNodeGetDependentNodes_v2) \
+	X(cuGraphNodeGetEnabled, 11060, cuGraphNodeGetEnabled) \
+	X(cuGraphNodeGetType, 10000, cuGraphNodeGetType) \
+	X(cuGraphNodeSetEnabled, 11060, cuGraphNodeSetEnabled) \
+	X(cuGraphNodeSetParams, 12020, cuGraphNodeSetParams) \
+	X(cuGraphRemoveDependencies, 12030, cuGraphRemoveDependencies_v2) \
+	X(cuGraphUpload, 11010, cuGraphUpload) \
+	X(cuMemAllocFromPoolAsync, 11020, cuMemAllocFromPoolAsync) \
+	X(cuMemPoolCreate, 11020, cuMemPoolCreate) \
+	X(cuMemPoolDestroy, 11020, cuMemPoolDestroy) \
+	X(cuMemPoolGetAccess, 11020, cuMemPoolGetAccess) \
+	X(cuMemPoolGetAttribute, 11020, cuMemPoolGetAttribute) \
+	X(cuMemPoolSetAccess, 11020, cuMemPoolSetAccess) \
+	X(cuMemPoolSetAttribute, 11020, cuMemPoolSetAttribute) \
+	X(cuMemPoolTrimTo, 11020, cuMemPoolTrimTo) \
+	X(cuMemcpy3D, 7000, cuMemcpy3D_v2) \
+	X(cuMemcpy3DAsync, 7000, cuMemcpy3DAsync_v2) \
+	X(cuStreamBeginCaptureToGraph, 12030, cuStreamBeginCaptureToGraph) \
+	X(cuStreamGetAttribute, 11000, cuStreamGetAttribute) \
+	X(cuStreamGetCaptureInfo, 12030, cuStreamGetCaptureInfo_v3) \
+	X(cuStreamSetAttribute, 11000, cuStreamSetAttribute) \
+	X(cuStreamUpdateCaptureDependencies, 12030, cuStreamUpdateCaptureDependencies_v2) \
+	X(cuSurfObjectCreate, 5000, cuSurfObjectCreate) \
+	X(cuSurfObjectDestroy, 5000, cuSurfObjectDestroy) \
+	X(cuSurfObjectGetResourceDesc, 5000, cuSurfObjectGetResourceDesc) \
+	X(cuTexObjectCreate, 5000, cuTexObjectCreate) \
+	X(cuTexObjectDestroy, 5000, cuTexObjectDestroy) \
+	X(cuTexObjectGetResourceDesc, 5000, cuTexObjectGetResourceDesc) \
 	X(cuGraphInstantiateWithFlags, 11040, cuGraphInstantiateWithFlags) \
 	X(cuGraphLaunch, 10000, cuGraphLaunch) \
 	X(cuGraphDestroy, 10000, cuGraphDestroy) \
@@ -124,6 +211,8 @@ cudaError_t rk_start(void);
 cudaError_t rk_bind_context(void);
 /* That of the current context; else 0. */
 int rk_current_device(void);
+/* The current one, or NULL. */
+CUcontext rk_context(void);
 /* Loads code as a CUDA 11 runtime does, by a way that a forwarding driver does not see. */
 CUresult rk_load_unseen(CUmodule *module, const void *image);
 /* Keeps an error for cudaGetLastError, and returns it. Takes the driver's codes too. */
@@ -144,8 +233,23 @@ cudaError_t rk_lacking_call(const char *name);
 /* A CUfunction up to CUDA 12, and a CUkernel in 13. */
 cudaError_t rk_find_kernel(CUfunction *handle, const void *stub);
 cudaError_t rk_find_symbol(CUdeviceptr *address, size_t *size, const void *symbol);
+/* The way back from a handle that rk_find_kernel gave; else NULL. */
+const void *rk_find_stub(CUfunction handle);
 /* Before the current device is reset. */
 void rk_unload_code(void);
+
+/* memory.c, array.c and nodes.c. The conversions also bind a context. */
+
+cudaError_t rk_part_of_symbol(void **pointer, const void *symbol, size_t offset, size_t size);
+cudaError_t rk_convert_format(CUarray_format *format, unsigned *channels,
+			      const struct cudaChannelFormatDesc *desc);
+struct cudaChannelFormatDesc rk_convert_format_back(CUarray_format format, unsigned channels);
+cudaError_t rk_convert_copy(CUDA_MEMCPY3D *out, const struct cudaMemcpy3DParms *params);
+cudaError_t rk_convert_copy_back(struct cudaMemcpy3DParms *out, const CUDA_MEMCPY3D *copy);
+struct cudaGraphNodeParams;
+cudaError_t rk_add_any_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *needs,
+			    const CUgraphEdgeData *data, size_t count,
+			    struct cudaGraphNodeParams *params);
 
 static inline CUdeviceptr rk_address(const void *pointer)
 {

@@ -1,4 +1,4 @@
-/* Streams, events and captured graphs. */
+/* Streams and events. */
 #include "cpu/runtime/runtime.h"
 
 #include <cuda_runtime_api.h>
@@ -122,50 +122,21 @@ cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEve
 	return IN_CONTEXT(cuEventElapsedTime(milliseconds, start, end));
 }
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags)
 {
-	return IN_CONTEXT(cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode));
+	return IN_CONTEXT(cuEventRecordWithFlags(event, stream, flags));
 }
 
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
+cudaError_t cudaStreamGetAttribute(cudaStream_t stream, cudaLaunchAttributeID id,
+				   cudaLaunchAttributeValue *value)
 {
-	return IN_CONTEXT(cuStreamEndCapture(stream, graph));
+	return IN_CONTEXT(cuStreamGetAttribute(stream, (CUlaunchAttributeID)id,
+					       (CUlaunchAttributeValue *)value));
 }
 
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status)
+cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaLaunchAttributeID id,
+				   const cudaLaunchAttributeValue *value)
 {
-	return IN_CONTEXT(cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status));
-}
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
-{
-	return WITH(rk_start(), cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode));
-}
-
-/* In CUDA 11, what follows `graph` is for error reports. */
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t *instance, cudaGraph_t graph,
-				 unsigned long long flags)
-{
-	return cudaGraphInstantiateWithFlags(instance, graph, rk_runtime_major >= 12 ? flags : 0);
-}
-
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *instance, cudaGraph_t graph,
-					  unsigned long long flags)
-{
-	return IN_CONTEXT(cuGraphInstantiateWithFlags(instance, graph, flags));
-}
-
-cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t stream)
-{
-	return IN_CONTEXT(cuGraphLaunch(instance, stream));
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph)
-{
-	return IN_CONTEXT(cuGraphDestroy(graph));
-}
-
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance)
-{
-	return IN_CONTEXT(cuGraphExecDestroy(instance));
+	return IN_CONTEXT(cuStreamSetAttribute(stream, (CUlaunchAttributeID)id,
+					       (const CUlaunchAttributeValue *)value));
 }

@@ -75,4 +75,35 @@ ASYNC(cudaStreamBeginCapture, (Stream stream, enum cudaStreamCaptureMode mode), 
 ASYNC(cudaStreamEndCapture, (Stream stream, cudaGraph_t *graph), (stream, graph))
 ASYNC(cudaStreamIsCapturing, (Stream stream, enum cudaStreamCaptureStatus *status), (stream, status))
 ASYNC(cudaGraphLaunch, (cudaGraphExec_t instance, Stream stream), (instance, stream))
+ASYNC(cudaGraphUpload, (cudaGraphExec_t instance, Stream stream), (instance, stream))
+ASYNC(cudaGraphInstantiateWithParams,
+      (cudaGraphExec_t *instance, cudaGraph_t graph, cudaGraphInstantiateParams *params),
+      (instance, graph, params))
+ASYNC(cudaEventRecordWithFlags, (cudaEvent_t event, Stream stream, unsigned flags),
+      (event, stream, flags))
+ASYNC(cudaStreamGetAttribute, (Stream stream, cudaLaunchAttributeID id, cudaLaunchAttributeValue *value),
+      (stream, id, value))
+ASYNC(cudaStreamSetAttribute,
+      (Stream stream, cudaLaunchAttributeID id, const cudaLaunchAttributeValue *value),
+      (stream, id, value))
+ASYNC(cudaMallocFromPoolAsync, (void **pointer, size_t size, cudaMemPool_t pool, Stream stream),
+      (pointer, size, pool, stream))
+BLOCKING(cudaMemcpy3D, (const struct cudaMemcpy3DParms *params), (params))
+ASYNC(cudaMemcpy3DAsync, (const struct cudaMemcpy3DParms *params, Stream stream), (params, stream))
+BLOCKING(cudaMemcpy2DToArray,
+	 (cudaArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width,
+	  size_t height, Kind kind),
+	 (to, x, y, from, pitch, width, height, kind))
+ASYNC(cudaMemcpy2DToArrayAsync,
+      (cudaArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width,
+       size_t height, Kind kind, Stream stream),
+      (to, x, y, from, pitch, width, height, kind, stream))
+BLOCKING(cudaMemcpy2DFromArray,
+	 (void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width,
+	  size_t height, Kind kind),
+	 (to, pitch, from, x, y, width, height, kind))
+ASYNC(cudaMemcpy2DFromArrayAsync,
+      (void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width,
+       size_t height, Kind kind, Stream stream),
+      (to, pitch, from, x, y, width, height, kind, stream))
 /* clang-format on */
