@@ -133,9 +133,16 @@ static size_t copied_sources(const struct rk_ptx_insn *insn)
 	       rk_ptx_insn_is(insn, "cvta");
 }
 
+/* The first type that a conversion to fp8 names is that of its source. */
+static bool makes_fp8(const struct rk_ptx_insn *insn)
+{
+	return rk_ptx_insn_has(insn, "satfinite") &&
+	       (rk_ptx_insn_has(insn, "e4m3x2") || rk_ptx_insn_has(insn, "e5m2x2"));
+}
+
 static void follow(struct analysis *a, const struct rk_ptx_insn *insn)
 {
-	enum rk_ptx_type type = rk_ptx_insn_type(insn);
+	enum rk_ptx_type type = makes_fp8(insn) ? RK_PTX_U8 : rk_ptx_insn_type(insn);
 	struct rk_ptx_parts results = rk_ptx_parts_of(&insn->operands[0]);
 	size_t copied = copied_sources(insn);
 	bool keeps_pointers = copied || rk_ptx_insn_is(insn, "add") ||

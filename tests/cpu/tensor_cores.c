@@ -3,6 +3,7 @@
 #include "tests/support/matrices.h"
 
 #include "base/minifloat.h"
+#include "image/ptx_usage.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -478,6 +479,35 @@ START_TEST(results_are_those_of_real_cards)
 }
 END_TEST
 
+/* A buffer's tolerance depends on the type that it is taken to have. */
+static const struct {
+	const char *code;
+	enum rk_dtype dtype;
+} stores[] = {
+	{"wmma.load.a.sync.aligned.row.m16n16k8.tf32 {a, b, c, d}, [base];"
+	 "wmma.store.d.sync.aligned.row.m16n16k16.f16 [base], {a, b, c, d};",
+	 RK_F16},
+	{"cvt.rn.satfinite.e4m3x2.f32 hr, a, b; st.u8 [base], hr;", RK_U8},
+};
+
+START_TEST(stores_tell_the_type_of_a_buffer)
+{
+	struct rk_pointer_origin param = {.kind = RK_FROM_PARAM};
+	struct rk_ptx_usage usage;
+	struct rk_buf text = {0};
+	struct rk_error err;
+	struct rk_ptx *ptx;
+
+	rk_add_test_module(&text, stores[_i].code, (struct rk_needs){89, 81});
+	assert_ok(rk_ptx_parse(&ptx, rk_buf_text(&text), text.size, &err), err);
+	assert_ok(rk_ptx_usage(&usage, ptx, "k", &err), err);
+	ck_assert_int_eq(rk_ptx_usage_dtype(&usage, param), stores[_i].dtype);
+	rk_ptx_usage_free(&usage);
+	rk_ptx_free(ptx);
+	rk_buf_free(&text);
+}
+END_TEST
+
 /* Mistakes */
 
 #define SMALL_MMA "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 "
@@ -545,6 +575,7 @@ void add_tensor_cores(SRunner *runner)
 	tcase_add_loop_test(tests, f64_products_are_a_chain_of_fma, 0, 4);
 	tcase_add_loop_test(tests, random_rounding_covers_the_other_cards, 0, 2);
 	tcase_add_test(tests, random_rounding_leaves_exact_sums_alone);
+	ADD_ROWS(tests, stores_tell_the_type_of_a_buffer, stores);
 	ADD_ROWS(tests, mistakes_are_named, mistakes);
 	tcase_add_test(tests, lanes_meet_after_a_spin_loop);
 	if (access(MEASURED, R_OK) == 0)
