@@ -112,18 +112,17 @@ END_TEST
 /* In each of three phases, every thread stores a number and then reads that of its mirror image. */
 START_TEST(warps_wait_for_each_other_by_polling)
 {
-	ck_assert_int_eq(
-		run(1, 96,
-		    "setp.eq.u32 p, tid, 0; @p " INIT(
-			    96) "bar.sync 0; mov.u32 a, s;"
-				"mad.lo.u32 b, tid, 8, a; mad.lo.u32 c, tid, -8, a; cvt.u64.u32 C, "
-				"tid;"
-				"mov.u32 d, 0; phase: add.u64 C, C, 1000; st.shared.u64 [b], "
-				"C;" ARRIVE
-				"wait: mbarrier.test_wait.shared.b64 p, [gate], A; @!p bra wait;"
-				"ld.shared.u64 B, [c + 760]; add.u64 R, R, B; bar.sync 0;"
-				"add.u32 d, d, 1; setp.lt.u32 p, d, 3; @p bra phase"),
-		RK_GRID_DONE);
+	static const char code[] =
+		"setp.eq.u32 p, tid, 0; @p mbarrier.init.shared.b64 [gate], 96; bar.sync 0;"
+		"mov.u32 a, s; mad.lo.u32 b, tid, 8, a; mad.lo.u32 c, tid, -8, a;"
+		"cvt.u64.u32 C, tid; mov.u32 d, 0;"
+		"phase: add.u64 C, C, 1000; st.shared.u64 [b], C;"
+		"mbarrier.arrive.shared.b64 A, [gate];"
+		"wait: mbarrier.test_wait.shared.b64 p, [gate], A; @!p bra wait;"
+		"ld.shared.u64 B, [c + 760]; add.u64 R, R, B; bar.sync 0;"
+		"add.u32 d, d, 1; setp.lt.u32 p, d, 3; @p bra phase";
+
+	ck_assert_int_eq(run(1, 96, code), RK_GRID_DONE);
 	for (unsigned i = 0; i < 96; i++)
 		ck_assert_uint_eq(trial.memory[RESULTS + i], 6000 + 3 * (95 - i));
 }

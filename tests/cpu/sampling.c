@@ -265,17 +265,15 @@ END_TEST
 	"{ .param .b64 n, m; st.param.b64 [n], " size ";" \
 	"call (m), malloc, (n); ld.param.b64 " into ", [m]; }"
 #define FREE(address) "{ .param .b64 n; st.param.b64 [n], " address "; call free, (n); }"
+#define USE_BOTH "st.u32 [B], 5; st.u32 [C], 6; ld.u32 a, [B]; ld.u32 b, [C];"
 
 START_TEST(the_heap_gives_blocks_until_it_is_full)
 {
 	driver = start_driver("cpu");
-	OK(run(MALLOC("B", "4") MALLOC(
-		       "C", "4") "st.u32 [B], 5; st.u32 [C], 6;"
-				 "ld.u32 a, [B]; ld.u32 b, [C];" FREE("B") FREE("0") MALLOC(
-					 "D",
-					 "0x10000000") "setp.eq.u64 p, D, 0; selp.u32 c, 1, 0, p",
-	       0));
-	ck_assert_mem_eq(got, ((uint32_t[]){5, 6, 1, 0}), sizeof got);
+	OK(run(MALLOC("B", "4") MALLOC("C", "4") USE_BOTH FREE("B") FREE("0"), 0));
+	ck_assert_mem_eq(got, ((uint32_t[]){5, 6, 0, 0}), sizeof got);
+	OK(run(MALLOC("B", "0x10000000") "not.b64 B, B; mov.b64 {a, b}, B", 0));
+	ck_assert_mem_eq(got, ((uint32_t[]){-1, -1, 0, 0}), sizeof got);
 }
 END_TEST
 

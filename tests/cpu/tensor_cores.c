@@ -196,11 +196,11 @@ START_TEST(integer_sums_wrap_or_saturate)
 END_TEST
 
 /* Lane i points at line 31 - i of shared memory, whose halves count up from 0. */
-#define LINES                                                                                      \
-	".shared .align 16 .b16 lines[256]; .reg .b32 t<4>; mov.u32 a, lines;"                     \
-	"mad.lo.u32 b, tid, 16, a; mad.lo.u32 t0, tid, 0x80008, 0x10000; add.u32 t1, t0, 0x20002;" \
-	"add.u32 t2, t1, 0x20002; add.u32 t3, t2, 0x20002; st.shared.v4.b32 [b], {t0, t1, t2, "    \
-	"t3};"                                                                                     \
+#define LINES                                                                  \
+	".shared .align 16 .b16 lines[256]; .reg .b32 t<4>; mov.u32 a, lines;" \
+	"mad.lo.u32 t0, tid, 0x80008, 0x10000; add.u32 t1, t0, 0x20002;"       \
+	"add.u32 t2, t1, 0x20002; add.u32 t3, t2, 0x20002;"                    \
+	"mad.lo.u32 b, tid, 16, a; st.shared.v4.b32 [b], {t0, t1, t2, t3};"    \
 	"sub.u32 c, 31, tid; mad.lo.u32 c, c, 16, a;"
 #define LOAD_TILES(words) "ldmatrix.sync.aligned.m8n8" words ".shared.b16 "
 #define FOUR_TILES "{t0, t1, t2, t3}"
@@ -214,9 +214,9 @@ static const struct {
 	{LOAD_TILES(".x2.trans") "{t0, t1}, [c];", 2, true},
 	{LOAD_TILES(".x4") FOUR_TILES ", [c];", 4},
 	{LOAD_TILES(".x1") "{t1}, [c]; movmatrix.sync.aligned.m8n8.trans.b16 t0, t1;", 1, true},
-	{LOAD_TILES(".x4") FOUR_TILES
-	 ", [c]; stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [b], " FOUR_TILES
-	 ";" LOAD_TILES(".x4") FOUR_TILES ", [b];",
+	{"ldmatrix.sync.aligned.m8n8.x4.shared.b16 {t0, t1, t2, t3}, [c];"
+	 "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [b], {t0, t1, t2, t3};"
+	 "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {t0, t1, t2, t3}, [b];",
 	 4, true},
 };
 

@@ -12,31 +12,27 @@ struct multiplication {
 	struct rk_fragment d;
 };
 
-static void extend_all(int32_t *restrict values, struct rk_matrix matrix, size_t count)
+INLINE int32_t sign_bit_of(struct rk_matrix matrix)
 {
-	int32_t sign = matrix.element->is_signed ? 1 << (matrix.element->bits - 1) : 0;
-
-	for (size_t i = 0; i < count; i++)
-		values[i] = ((int32_t)matrix.cells[i] ^ sign) - sign;
+	return matrix.element->is_signed ? 1 << (matrix.element->bits - 1) : 0;
 }
 
 /* For single bits, .and is the product, and .xor takes its place. */
 VECTORIZED static void multiply_integers(const struct rk_product *p, const struct rk_op *op)
 {
 	struct rk_shape s = p->shape;
-	int32_t a[MAX_FACTOR_CELLS];
-	int32_t b[MAX_FACTOR_CELLS];
+	int32_t a_sign = sign_bit_of(p->a);
+	int32_t b_sign = sign_bit_of(p->b);
 	int32_t dots[MAX_CELLS] = {0};
 
-	extend_all(a, p->a, s.m * s.k);
-	extend_all(b, p->b, s.k * s.n);
 	for (size_t row = 0; row < s.m; row++)
 		for (size_t k = 0; k < s.k; k++)
 			for (size_t column = 0; column < s.n; column++) {
-				int32_t x = a[row * s.k + k];
-				int32_t y = b[k * s.n + column];
+				int32_t a = ((int32_t)p->a.cells[row * s.k + k] ^ a_sign) - a_sign;
+				int32_t b =
+					((int32_t)p->b.cells[k * s.n + column] ^ b_sign) - b_sign;
 
-				dots[row * s.n + column] += op->modifiers & MOD_XOR ? x ^ y : x * y;
+				dots[row * s.n + column] += op->modifiers & MOD_XOR ? a ^ b : a * b;
 			}
 	for (size_t i = 0; i < s.m * s.n; i++) {
 		int64_t sum = (int64_t)(int32_t)p->c.cells[i] + dots[i];

@@ -141,11 +141,6 @@ static bool refine_pair(struct rk_opcode *opcode, struct rk_arena *arena)
 	}
 #define SIMD(name, words) VIDEO(name "2", words "add"), VIDEO(name "4", words "add")
 #define ALL_WIDTHS(name, words) VIDEO(name, words "add min max"), SIMD(name, words)
-#define PAIR(name, words)                                                               \
-	{                                                                               \
-		name, words PAIR_TYPES, NO_TYPE, "u=uu", compute, .min_arch = 90,       \
-								  .refine = refine_pair \
-	}
 
 const struct rk_form rk_video_forms[] = {
 	ALL_WIDTHS("vadd", "sat "),
@@ -157,8 +152,10 @@ const struct rk_form rk_video_forms[] = {
 	SIMD("vavrg", "sat "),
 	VIDEO("vshl", "sat clamp wrap add min max"),
 	VIDEO("vshr", "sat clamp wrap add min max"),
-	PAIR("add", ""),
-	PAIR("min", "relu "),
-	PAIR("max", "relu "),
+	{"add", PAIR_TYPES, NO_TYPE, "u=uu", compute, .min_arch = 90, .refine = refine_pair},
+	{"min", "relu " PAIR_TYPES, NO_TYPE, "u=uu", compute, .min_arch = 90,
+	 .refine = refine_pair},
+	{"max", "relu " PAIR_TYPES, NO_TYPE, "u=uu", compute, .min_arch = 90,
+	 .refine = refine_pair},
 	{0},
 };

@@ -174,7 +174,7 @@ INLINE void add_group(double *restrict out, struct slice a, struct slice b, stru
 	int32_t totals[WIDTH] = {0};
 
 	for (size_t j = 0; j < WIDTH; j++)
-		last_bits[j] = c.exponents[j];
+		last_bits[j] = c.exponents[j]; /* NOLINT: the analyzer takes m * n for 0 */
 	for (size_t k = 0; k < rule.group; k++)
 		for (size_t j = 0; j < WIDTH; j++)
 			last_bits[j] =
