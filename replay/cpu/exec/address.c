@@ -1,4 +1,5 @@
 /* Turns device addresses into host memory. Every access of a kernel is checked against these. */
+#include "cpu/exec/form.h"
 #include "cpu/exec/journal.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Runs the warps of one block, each until it has to wait. */
-#include "cpu/exec/machine.h"
+#include "cpu/exec/form.h"
 
 #define ROW_ALIGNMENT 64
 /* Barriers that a block may pass before other work gets a turn. */
@@ -133,6 +133,8 @@ static void clear_registers(struct rk_warp *warp)
 	}
 	if (program->routine_count > 1)
 		memset(rk_row(warp, program->frame), 0, rk_row_bytes(program->frame));
+	if (program->held_copies)
+		memset(rk_row(warp, program->held_copies), 0, rk_held_copies_bytes);
 	*(rk_mask *)rk_row(warp, program->carry) = 0;
 }
 

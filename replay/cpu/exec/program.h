@@ -196,6 +196,7 @@ struct rk_program {
 	struct rk_buf constants; /* literals, and room for the uniform results of the setups */
 	rk_ref frame;		 /* each lane's frame pointer */
 	rk_ref carry;
+	rk_ref held_copies; /* the first of their rows; 0 unless a cp.async needs them */
 	uint32_t register_bytes;
 	uint32_t param_bytes;
 	uint32_t shared_bytes;

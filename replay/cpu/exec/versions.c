@@ -43,7 +43,7 @@ static bool has_avx2(void)
 	       __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 }
 
-int rk_code_wanted(enum rk_code *code, struct rk_error *err)
+int rk_code_wanted(enum rk_exec_code *code, struct rk_error *err)
 {
 	const char *name = getenv(RK_CPU_CODE_VARIABLE);
 
@@ -102,7 +102,7 @@ static const struct build builds[] = {
 };
 
 struct chooser {
-	enum rk_code code;
+	enum rk_exec_code code;
 	const struct rk_switches *switches;
 	struct rk_map versions; /* the first entry for each opcode */
 };
@@ -177,7 +177,7 @@ static void measure_straight_runs(struct rk_program *program)
 			ops[at - 1].straight = 0;
 }
 
-bool rk_choose_versions(struct rk_program *program, enum rk_code code,
+bool rk_choose_versions(struct rk_program *program, enum rk_exec_code code,
 			const struct rk_switches *switches)
 {
 	struct chooser c = {code, switches};

@@ -5,6 +5,7 @@
 #include "tests/bench/kernels/sizes.h"
 
 #include <math.h>
+#include <string.h>
 
 #define VECTOR (1 << 22)
 #define MATRIX 512
