@@ -80,15 +80,19 @@ libexec_a_SOURCES = \
 
 # The loops over whole rows are compiled twice, and both builds go into the executor.
 libexec_a_LIBADD = $(libportable_a_OBJECTS) $(libavx2_a_OBJECTS)
+libexec_a_DEPENDENCIES = $(libexec_a_LIBADD)
 FAST = \
 	replay/cpu/exec/fast_compare.c \
 	replay/cpu/exec/fast_float.c \
 	replay/cpu/exec/fast_integer.c \
 	replay/cpu/exec/fast_memory.c \
+	replay/cpu/exec/fast_pattern.c \
+	replay/cpu/exec/fast_pattern.h \
 	replay/cpu/exec/fast_warp.c \
 	replay/cpu/exec/vectors.h
 libportable_a_SOURCES = $(FAST)
-libportable_a_CFLAGS = $(AM_CFLAGS) -fpeel-loops -fno-trapping-math -fvect-cost-model=unlimited
+libportable_a_CFLAGS = $(AM_CFLAGS) -fpeel-loops -fno-trapping-math -fvect-cost-model=unlimited \
+	-fno-tree-loop-distribute-patterns
 libavx2_a_SOURCES = $(FAST)
 libavx2_a_CFLAGS = $(libportable_a_CFLAGS) -DRK_AVX2_BUILD -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell
 

@@ -7,7 +7,7 @@
 /* A block that is busy for so many turns may be waiting in a way that we do not recognize. */
 #define PATIENT_TURNS 256
 
-static void *new_memory(size_t size)
+void *rk_new_rows(size_t size)
 {
 	size_t padded = rk_round_up(size + 1, ROW_ALIGNMENT);
 	void *memory = aligned_alloc(ROW_ALIGNMENT, padded);
@@ -46,7 +46,7 @@ static bool equip_warp(struct rk_block *block, unsigned index)
 	const struct rk_program *program = block->grid->program;
 	struct rk_warp *warp = &block->warps[index];
 
-	warp->registers = new_memory(program->register_bytes);
+	warp->registers = rk_new_rows(program->register_bytes);
 	warp->constants = block->constants;
 	warp->grid = block->grid;
 	warp->block = block;
@@ -68,8 +68,8 @@ static bool equip(struct rk_block *block)
 	uint32_t shared_bytes = block->grid->shared_bytes;
 
 	block->shared.span =
-		(struct rk_span){SHARED_WINDOW, shared_bytes, new_memory(shared_bytes)};
-	block->constants = new_memory(constants->size);
+		(struct rk_span){SHARED_WINDOW, shared_bytes, rk_new_rows(shared_bytes)};
+	block->constants = rk_new_rows(constants->size);
 	if (!block->shared.span.host || !block->constants)
 		return false;
 	if (constants->size)

@@ -6,6 +6,7 @@
 #define NAN_16 0x7fffU
 #define INFINITY_16 0x7c00U
 #define SIGN_16 0x8000U
+#define NEGATIONS (MOD_NEGATE_PRODUCT | MOD_NEGATE_ADDEND)
 
 INLINE float signed_32(const struct rk_op *op, enum rk_modifier negation, float value)
 {
@@ -136,7 +137,8 @@ INLINE u32 fused_16(const struct rk_op *op, u32 a, u32 b, u32 c)
 SINGLE(add, a + b)
 SINGLE(subtract, a - b)
 SINGLE(multiply, a * b)
-SINGLE(fused, fused_32(op, a, b, c))
+SINGLE(fused_as_is, fmaf(a, b, c))
+SINGLE(fused_signed, fused_32(op, a, b, c))
 SINGLE(divide, a / b)
 SINGLE(divide_roughly, rough_quotient(a, b))
 SINGLE(reciprocal, 1 / a)
@@ -184,6 +186,16 @@ UNARY(f32_to_bf16, u32, float, to_bfloat(a))
 ROWS(pair_to_f16x2, u32, float, float, u32, to_half(a) << 16 | to_half(b))
 ROWS(pair_to_bf16x2, u32, float, float, u32, to_bfloat(a) << 16 | to_bfloat(b))
 /* clang-format on */
+
+static void fused_f32(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	(op->modifiers & NEGATIONS ? fused_signed_f32 : fused_as_is_f32)(warp, op, mask);
+}
+
+static void fused_ftz(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	(op->modifiers & NEGATIONS ? fused_signed_ftz : fused_as_is_ftz)(warp, op, mask);
+}
 
 /* The call through a volatile pointer keeps the arithmetic between the two switches. */
 static void run_rounding_down(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)

@@ -1,285 +1,127 @@
 /*
- * Loads, stores and atomic sums of a whole warp. Nearly always all lanes fall into one allocation,
- * and are checked together. Anything else, faults included, is left to the plain versions.
+ * Loads, stores and atomic sums of a whole warp, whose lanes all fall into one allocation. Anything
+ * else, faults included, is left to the plain versions.
  */
-#include "cpu/exec/vectors.h"
+#include "cpu/exec/fast_pattern.h"
 
-#define UNEVEN INT64_MIN
-
-/* A lane's host memory is at origin + index[lane] * scale. Idle lanes repeat an active one. */
-struct places {
-	uintptr_t origin;
-	const s32 *index;
-	s64 scale;
-	s64 stride; /* in bytes from each lane to the next, or UNEVEN */
-	struct rk_region *region;
-};
-
-/* What a row of indexes spans. */
-struct extent {
-	s32 low;
-	s32 high;
-	s32 varying; /* all the bits in which two of them differ, or at least the lowest */
-	s64 step;    /* from each lane to the next, or UNEVEN */
-};
-
-INLINE uint8_t *place_of(const struct places *p, unsigned lane)
+/* Whether all lanes are among these, but for the first of each vector. */
+INLINE bool fill_all_vectors(rk_mask lanes)
 {
-	return (uint8_t *)(p->origin + p->index[lane] * p->scale);
+	return (lanes | ALL_LANES / rk_low_bits(VECTOR_LANES)) == ALL_LANES;
 }
 
-/* Makes signed indexes of the lower halves, and returns the lanes whose upper half is `upper`. */
-INLINE rk_mask narrow_down(s32 index[LANES], const u32 *halves, u32 upper)
+INLINE vector broadcast(const uint8_t *word)
 {
-	rk_mask alike = 0;
-
-	FOR_VECTORS(first, LANES)
-	{
-		vector front = VECTOR_AT(halves + 2 * first);
-		vector back = VECTOR_AT(halves + 2 * first + VECTOR_LANES);
-
-		VECTOR_AT(index + first) = EVEN_WORDS(front, back) ^ INT32_MIN;
-		alike |= bits_of(ODD_WORDS(front, back) == (s32)upper) << first;
-	}
-	return alike;
+	return (vector){0} + (s32)rk_load(word, sizeof(s32));
 }
 
-/* Sets the index and the origin, which is still a device address. */
-INLINE bool find_index(struct places *p, s32 room[LANES], const struct rk_warp *warp,
-		       const struct rk_op *op, rk_mask mask)
-{
-	unsigned active = __builtin_ctz(mask);
-	const s32 *index = rk_row(warp, op->sources[0]);
-
-	p->scale = op->scale;
-	p->origin = rk_origin(warp, op);
-	if (op->sources[0] & REF_WIDE) {
-		u32 upper = index[2 * active + 1];
-
-		if (mask & ~narrow_down(room, (const u32 *)index, upper))
-			return false;
-		p->origin += ((u64)upper << 32 | SIGN_32) * p->scale;
-		index = room;
-	}
-	if (mask != ALL_LANES) {
-		vector repeated = (vector){0} + index[active];
-
-		FOR_VECTORS(first, LANES)
-		VECTOR_AT(room + first) = blend(mask, first, 1, VECTOR_AT(index + first), repeated);
-		index = room;
-	}
-	p->index = index;
-	return true;
-}
-
-INLINE bool is_even(const s32 index[LANES], s64 step)
-{
-	unsigned_vector wanted = (unsigned_vector)counting() * (u32)step + index[0];
-	vector off = {0};
-
-	if ((s64)index[LANES - 1] - index[0] != (LANES - 1) * step)
-		return false;
-	FOR_VECTORS(first, LANES)
-	{
-		off |= VECTOR_AT(index + first) ^ (vector)wanted;
-		wanted += (u32)step * VECTOR_LANES;
-	}
-	return is_zero(off);
-}
-
-INLINE struct extent extent_of(const s32 index[LANES])
-{
-	s32 first = index[0];
-	s32 last = index[LANES - 1];
-	s64 step = (s64)index[1] - first;
-	struct extent extent = {INT32_MAX, INT32_MIN, 0, UNEVEN};
-
-	if (is_even(index, step))
-		return (struct extent){RK_MIN(first, last), RK_MAX(first, last), (s32)step, step};
-	FOR_ALL_LANES(lane) {
-		extent.low = RK_MIN(extent.low, index[lane]);
-		extent.high = RK_MAX(extent.high, index[lane]);
-		extent.varying |= index[lane] ^ first;
-	}
-	return extent;
-}
-
-INLINE struct rk_region *region_at(struct rk_warp *warp, const struct rk_op *op, u64 address)
-{
-	struct rk_region *likely =
-		op->space == RK_PTX_SHARED ? &warp->block->shared : &warp->grid->regions[op->slot];
-
-	return address - likely->span.start < likely->span.size ? likely
-								: rk_find_region(warp, op, address);
-}
-
-/* Local memory has the same addresses in every lane. */
-INLINE void spread_over_lanes(struct places *p, s32 room[LANES], s32 low)
-{
-	FOR_ALL_LANES(lane)
-		room[lane] = (s32)(((s64)p->index[lane] - low) * p->scale) +
-			     (s32)(lane * p->region->lane_stride);
-	p->origin += low * p->scale;
-	p->index = room;
-	p->scale = 1;
-	p->stride = UNEVEN;
-}
-
-/* False unless `size` bytes for each lane are aligned and in one region. `room` may hold the index.
- */
-INLINE bool locate(struct places *p, s32 room[LANES], struct rk_warp *warp, const struct rk_op *op,
-		   rk_mask mask, unsigned size)
-{
-	struct extent extent;
-	u64 start;
-	u64 offset;
-
-	if (!find_index(p, room, warp, op, mask))
-		return false;
-	extent = extent_of(p->index);
-	if (extent.low < 0 && !op->extends_sign && !(op->sources[0] & REF_WIDE) &&
-	    !rk_window(op->space))
-		return false;
-	start = rk_generic(op->space, p->origin + extent.low * p->scale);
-	p->region = region_at(warp, op, start);
-	offset = start - p->region->span.start;
-	if (!rk_fits(offset, ((s64)extent.high - extent.low) * p->scale + size,
-		     p->region->span.size) ||
-	    (start | extent.varying * p->scale) & (size - 1))
-		return false;
-	p->origin = (uintptr_t)p->region->span.host + offset - extent.low * p->scale;
-	p->stride = extent.step == UNEVEN ? UNEVEN : extent.step * p->scale;
-	if (p->region->lane_stride)
-		spread_over_lanes(p, room, extent.low);
-	return true;
-}
-
-/* Lanes whose bytes follow each other are shown together. */
+/* Lanes whose bytes follow each other or repeat are shown together. */
 static bool observe_runs(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
-			 struct places places, unsigned size, bool writes)
+			 struct places p, unsigned size, bool writes)
 {
-	const struct places *p = &places;
-	s32 step = size % (u32)p->scale ? 0 : (s32)(size / (u32)p->scale);
-	s32 flags[LANES] = {0};
-	rk_mask follows;
+	rk_mask paired = mask & mask << 1;
+	u64 follows = p.pattern->follows & paired;
+	u64 repeats = p.pattern->repeats & paired;
 
-	for (unsigned lane = 1; lane < LANES; lane++)
-		flags[lane] = -((u32)p->index[lane] - p->index[lane - 1] == (u32)step);
-	follows = true_lanes(flags) & mask & mask << 1;
-	FOR_LANES(lane, mask & ~follows) {
-		unsigned more = step ? __builtin_ctzll(~((u64)follows >> (lane + 1))) : 0;
+	FOR_LANES(lane, mask & ~(follows | repeats)) {
+		u64 run = rk_low_bits(__builtin_ctzll(~((follows | repeats) >> (lane + 1))));
+		unsigned count = 1 + __builtin_popcountll(follows >> (lane + 1) & run);
 
-		if (!rk_observe(warp, op, p->region, place_of(p, lane), size * (more + 1), writes))
+		if (!rk_observe(warp, op, p.region, place_of(p, lane), size * count, writes))
 			return false;
 	}
 	return true;
 }
 
-INLINE bool observe(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
-		    const struct places *p, unsigned size, bool writes)
+INLINE bool observe(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, struct places p,
+		    unsigned size, bool writes)
 {
-	if (!p->region->observes[writes])
+	if (!p.region->observes[writes])
 		return true;
-	if (p->stride == 0)
-		return rk_observe(warp, op, p->region, place_of(p, 0), size, writes);
-	if (p->stride == size && mask == ALL_LANES)
-		return rk_observe(warp, op, p->region, place_of(p, 0), size * LANES, writes);
-	return observe_runs(warp, op, mask, *p, size, writes);
+	if (mask == ALL_LANES && p.pattern->follows == ALL_BUT_FIRST)
+		return rk_observe(warp, op, p.region, p.host, size * LANES, writes);
+	return observe_runs(warp, op, mask, p, size, writes);
 }
 
-/* Whether the words of a vector's lanes follow each other. */
-INLINE bool is_run(const struct places *p, unsigned first)
+/* In a block that is narrower than a warp, each part of the warp still reads a run, or one word. */
+INLINE void load_words(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, struct places p)
 {
-	unsigned_vector steps = (unsigned_vector)counting() * (p->scale == 1 ? 4 : 1);
+	u32 *row = rk_row(warp, op->results[0]);
+	rk_mask follows = p.pattern->follows;
+	rk_mask repeats = p.pattern->repeats;
+	u32 values[LANES];
 
-	return (p->scale == 1 || p->scale == sizeof(u32)) &&
-	       is_zero(VECTOR_AT(p->index + first) ^ (vector)(steps + p->index[first]));
-}
-
-INLINE bool are_runs(const struct places *p)
-{
-	bool all = true;
-
-	FOR_VECTORS(first, LANES)
-	all &= is_run(p, first);
-	return all;
-}
-
-/* In a block that is narrower than a warp, parts of a warp still read a run, or one word. */
-INLINE vector load_vector(const struct places *p, unsigned first)
-{
-	if (is_run(p, first))
-		return VECTOR_AT(place_of(p, first));
-	if (is_zero(VECTOR_AT(p->index + first) ^ p->index[first]))
-		return (vector){0} + (s32)rk_load(place_of(p, first), sizeof(s32));
-	return gather(p->origin, p->index + first, p->scale);
-}
-
-static void note_polls(struct rk_warp *warp, rk_mask mask, const struct places *p)
-{
-	FOR_LANES(lane, mask)
-		rk_warp_polled(warp, (uintptr_t)place_of(p, lane), *place_of(p, lane));
-}
-
-static void load_words(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
-{
-	struct places p;
-	s32 room[LANES];
-	s32 values[LANES];
-
-	if (!locate(&p, room, warp, op, mask, sizeof(u32))) {
-		rk_run_load(warp, op, mask);
-		return;
-	}
-	if (!observe(warp, op, mask, &p, sizeof(u32), false))
-		return;
-	if (p.stride == sizeof(u32))
-		copy_words(values, place_of(&p, 0), LANES);
-	else if (p.stride == 0)
-		FOR_ALL_LANES(lane)
-			values[lane] = (s32)rk_load(place_of(&p, 0), sizeof(u32));
-	else
+	if (follows == ALL_BUT_FIRST)
+		copy_words(values, p.host, LANES);
+	else if (repeats == ALL_BUT_FIRST)
 		FOR_VECTORS(first, LANES)
-	VECTOR_AT(values + first) = load_vector(&p, first);
-	keep(rk_row(warp, op->results[0]), mask, values, sizeof(u32));
+	VECTOR_AT(values + first) = broadcast(p.host);
+	else if (fill_all_vectors(follows)) FOR_VECTORS(first, LANES) VECTOR_AT(values + first) =
+		VECTOR_AT(place_of(p, first));
+	else if (fill_all_vectors(repeats)) FOR_VECTORS(first, LANES) VECTOR_AT(values + first) =
+		broadcast(place_of(p, first));
+	else FOR_VECTORS(first, LANES) VECTOR_AT(values + first) =
+		gather(p.host, p.pattern->bytes + first, 1);
+	keep(row, mask, values, sizeof(u32));
 }
 
-static void store_words(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+INLINE void store_words(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, struct places p)
 {
 	const u32 *values = rk_row(warp, op->sources[1]);
-	struct places p;
-	s32 room[LANES];
 
-	if (!locate(&p, room, warp, op, mask, sizeof(u32))) {
-		rk_run_store(warp, op, mask);
-		return;
-	}
-	if (!observe(warp, op, mask, &p, sizeof(u32), true))
-		return;
-	if (mask == ALL_LANES && p.stride == sizeof(u32)) {
-		copy_words(place_of(&p, 0), values, LANES);
-		return;
-	}
-	if (mask == ALL_LANES && are_runs(&p))
+	if (mask != ALL_LANES)
+		FOR_LANES(lane, mask)
+			memcpy(place_of(p, lane), &values[lane], sizeof(u32));
+	else if (fill_all_vectors(p.pattern->follows))
 		FOR_VECTORS(first, LANES)
-	VECTOR_AT(place_of(&p, first)) = VECTOR_AT(values + first);
-	else FOR_LANES(lane, mask) memcpy(place_of(&p, lane), &values[lane], sizeof(u32));
+	VECTOR_AT(place_of(p, first)) = VECTOR_AT(values + first);
+	else FOR_ALL_LANES(lane) memcpy(place_of(p, lane), &values[lane], sizeof(u32));
 }
 
-/* For the rarer accesses, which need not each have a copy of it. The index is always in `room`. */
-static bool locate_any(struct places *p, s32 room[LANES], struct rk_warp *warp,
-		       const struct rk_op *op, rk_mask mask, unsigned size)
-{
-	if (!locate(p, room, warp, op, mask, size))
-		return false;
-	copy_words(room, p->index, LANES);
-	p->index = room;
-	return true;
-}
+/*
+ * Defines NAME_anywhere, and two versions that first try the short way: NAME_shared, and
+ * NAME_global. `move` does the work, and `plain` is the last resort.
+ */
+#define WORD_ACCESS(name, move, plain, writes)                                                \
+	__attribute__((noinline)) static void name##_anywhere(                                \
+		struct rk_warp *warp, const struct rk_op *op, rk_mask mask)                   \
+	{                                                                                     \
+		struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, sizeof(u32));      \
+                                                                                              \
+		if (!p.host)                                                                  \
+			plain(warp, op, mask);                                                \
+		else if (observe(warp, op, mask, p, sizeof(u32), writes))                     \
+			move(warp, op, mask, p);                                              \
+	}                                                                                     \
+                                                                                              \
+	static void name##_shared(struct rk_warp *warp, const struct rk_op *op, rk_mask mask) \
+	{                                                                                     \
+		struct places p = locate_again(warp, op, mask, sizeof(u32), true);            \
+                                                                                              \
+		if (p.host)                                                                   \
+			move(warp, op, mask, p);                                              \
+		else                                                                          \
+			name##_anywhere(warp, op, mask);                                      \
+	}                                                                                     \
+                                                                                              \
+	static void name##_global(struct rk_warp *warp, const struct rk_op *op, rk_mask mask) \
+	{                                                                                     \
+		struct places p = locate_again(warp, op, mask, sizeof(u32), false);           \
+                                                                                              \
+		if (!p.host)                                                                  \
+			name##_anywhere(warp, op, mask);                                      \
+		else if (observe(warp, op, mask, p, sizeof(u32), writes))                     \
+			move(warp, op, mask, p);                                              \
+	}
 
-/* Loads one element of a vector. `size` is a constant in every caller. */
-INLINE void load_element(void *row, rk_mask mask, const struct places *p, unsigned size,
-			 bool is_signed, bool is_wide)
+/* clang-format off */
+WORD_ACCESS(load, load_words, rk_run_load, false)
+WORD_ACCESS(store, store_words, rk_run_store, true)
+/* clang-format on */
+
+/* Loads one element of a vector, or a lone one. `size` is a constant in every caller. */
+INLINE void load_element(void *row, rk_mask mask, struct places p, unsigned size, bool is_signed,
+			 bool is_wide)
 {
 	u64 sign = is_signed ? (u64)1 << (8 * size - 1) : 0;
 	u64 wide[LANES];
@@ -289,50 +131,53 @@ INLINE void load_element(void *row, rk_mask mask, const struct places *p, unsign
 		FOR_ALL_LANES(lane)
 			wide[lane] = (rk_load(place_of(p, lane), size) ^ sign) - sign;
 		keep(row, mask, wide, sizeof(u64));
-		return;
-	}
-	if (size == sizeof(u32))
+	} else if (size == sizeof(u32)) {
+		bool are_few = fill_all_vectors(p.pattern->repeats);
+
 		FOR_VECTORS(first, LANES)
-	VECTOR_AT(narrow + first) = load_vector(p, first);
-	else if (p->stride == size) FOR_ALL_LANES(lane) narrow[lane] =
-		(rk_load(place_of(p, 0) + lane * size, size) ^ sign) - sign;
-	else FOR_ALL_LANES(lane) narrow[lane] = (rk_load(place_of(p, lane), size) ^ sign) - sign;
-	keep(row, mask, narrow, sizeof(u32));
+		VECTOR_AT(narrow + first) = are_few ? broadcast(place_of(p, first))
+						    : gather(p.host, p.pattern->bytes + first, 1);
+		keep(row, mask, narrow, sizeof(u32));
+	} else {
+		FOR_ALL_LANES(lane)
+			narrow[lane] = (rk_load(place_of(p, lane), size) ^ sign) - sign;
+		keep(row, mask, narrow, sizeof(u32));
+	}
 }
 
 static void load_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	unsigned size = rk_bits_of(op) / 8;
-	struct places p;
-	s32 room[LANES];
+	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size * op->result_count);
 
-	if (!locate_any(&p, room, warp, op, mask, size * op->result_count)) {
+	if (!p.host) {
 		rk_run_load(warp, op, mask);
 		return;
 	}
-	if (!observe(warp, op, mask, &p, size * op->result_count, false))
+	if (!observe(warp, op, mask, p, size * op->result_count, false))
 		return;
 	if (op->modifiers & MOD_POLLS)
-		note_polls(warp, mask, &p);
-	for (unsigned i = 0; i < op->result_count; i++, p.origin += size) {
+		FOR_LANES(lane, mask)
+			rk_warp_polled(warp, (uintptr_t)place_of(p, lane), *place_of(p, lane));
+	for (unsigned i = 0; i < op->result_count; i++, p.host += size) {
 		void *row = rk_row(warp, op->results[i]);
 		bool is_wide = op->results[i] & REF_WIDE;
 
-		if (size == 8 && p.stride == 8)
-			keep(row, mask, place_of(&p, 0), sizeof(u64));
+		if (size == 8 && op->result_count == 1 && p.pattern->follows == ALL_BUT_FIRST)
+			keep(row, mask, p.host, sizeof(u64));
 		else if (size == 8)
-			load_element(row, mask, &p, 8, false, true);
+			load_element(row, mask, p, 8, false, true);
 		else if (size == 4)
-			load_element(row, mask, &p, 4, rk_is_signed(op), is_wide);
+			load_element(row, mask, p, 4, rk_is_signed(op), is_wide);
 		else if (size == 2)
-			load_element(row, mask, &p, 2, rk_is_signed(op), is_wide);
+			load_element(row, mask, p, 2, rk_is_signed(op), is_wide);
 		else
-			load_element(row, mask, &p, 1, rk_is_signed(op), is_wide);
+			load_element(row, mask, p, 1, rk_is_signed(op), is_wide);
 	}
 }
 
-INLINE void store_element(const struct places *p, rk_mask mask, const uint8_t *row,
-			  unsigned lane_bytes, unsigned size)
+INLINE void store_element(struct places p, rk_mask mask, const uint8_t *row, unsigned lane_bytes,
+			  unsigned size)
 {
 	FOR_LANES(lane, mask)
 		memcpy(place_of(p, lane), row + lane * lane_bytes, size);
@@ -342,29 +187,29 @@ static void store_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask
 {
 	unsigned size = rk_bits_of(op) / 8;
 	unsigned count = op->source_count - 1;
-	struct places p;
-	s32 room[LANES];
+	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size * count);
 
-	if (!locate_any(&p, room, warp, op, mask, size * count)) {
+	if (!p.host) {
 		rk_run_store(warp, op, mask);
 		return;
 	}
-	if (!observe(warp, op, mask, &p, size * count, true))
+	if (!observe(warp, op, mask, p, size * count, true))
 		return;
-	for (unsigned i = 1; i <= count; i++, p.origin += size) {
+	for (unsigned i = 1; i <= count; i++, p.host += size) {
 		const uint8_t *row = rk_row(warp, op->sources[i]);
 		unsigned lane_bytes = rk_row_bytes(op->sources[i]) / LANES;
 
-		if (size == 8 && p.stride == 8 && mask == ALL_LANES)
-			copy_words(place_of(&p, 0), row, 2 * LANES);
+		if (size == 8 && count == 1 && mask == ALL_LANES &&
+		    p.pattern->follows == ALL_BUT_FIRST)
+			copy_words(p.host, row, 2 * LANES);
 		else if (size == 8)
-			store_element(&p, mask, row, lane_bytes, 8);
+			store_element(p, mask, row, lane_bytes, 8);
 		else if (size == 4)
-			store_element(&p, mask, row, lane_bytes, 4);
+			store_element(p, mask, row, lane_bytes, 4);
 		else if (size == 2)
-			store_element(&p, mask, row, lane_bytes, 2);
+			store_element(p, mask, row, lane_bytes, 2);
 		else
-			store_element(&p, mask, row, lane_bytes, 1);
+			store_element(p, mask, row, lane_bytes, 1);
 	}
 }
 
@@ -376,28 +221,56 @@ INLINE u32 float_sum(u32 a, u32 b, bool flushes)
 	return canonical(sum);
 }
 
+INLINE void add_terms(const struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+		      uint8_t *host, const u32 bytes[LANES], bool is_global)
+{
+	const u32 *terms = rk_row(warp, op->sources[1]);
+
+	if (op->type == RK_PTX_F32)
+		FOR_LANES(lane, mask) {
+			u32 *sum = (u32 *)(host + bytes[lane]);
+
+			*sum = float_sum(*sum, terms[lane], is_global);
+		}
+	else if (mask == ALL_LANES)
+#pragma GCC unroll 32
+		FOR_ALL_LANES(lane)
+			*(u32 *)(host + bytes[lane]) += terms[lane];
+	else
+		FOR_LANES(lane, mask)
+			*(u32 *)(host + bytes[lane]) += terms[lane];
+}
+
 /* An atomic sum whose result is not used, in memory that the host cannot see. */
 static void accumulate(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	const u32 *terms = rk_row(warp, op->sources[1]);
-	struct places p;
-	s32 room[LANES];
-	bool is_shared;
+	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, sizeof(u32));
 
-	if (!locate(&p, room, warp, op, mask, sizeof(u32)) || rk_is_host_memory(p.region->span)) {
+	if (!p.host || rk_is_host_memory(p.region->span))
 		rk_run_atomic(warp, op, mask);
-		return;
+	else if (observe(warp, op, mask, p, sizeof(u32), true))
+		add_terms(warp, op, mask, p.host, p.pattern->bytes,
+			  rk_space_of(p.region->span.start) == RK_PTX_GLOBAL);
+}
+
+/* The bins of a histogram follow no pattern, and shared memory is small enough to need none. */
+static void accumulate_shared(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	const struct rk_span *shared = &warp->block->shared.span;
+	const u32 *index = rk_row(warp, op->sources[0]);
+	u32 origin = rk_origin(warp, op);
+	u32 words = shared->size / sizeof(u32);
+	u32 bytes[LANES];
+	s32 is_bad[LANES];
+
+	FOR_ALL_LANES(lane) {
+		bytes[lane] = index[lane] * op->scale + origin;
+		is_bad[lane] = -((bytes[lane] / 4 >= words) | (bytes[lane] % 4 != 0));
 	}
-	is_shared = p.region == &warp->block->shared;
-	if (!observe(warp, op, mask, &p, sizeof(u32), true))
-		return;
-	if (op->type != RK_PTX_F32)
-		FOR_LANES(lane, mask)
-			*(u32 *)place_of(&p, lane) += terms[lane];
+	if (true_lanes(is_bad) & mask)
+		rk_run_atomic(warp, op, mask);
 	else
-		FOR_LANES(lane, mask)
-			*(u32 *)place_of(&p, lane) =
-				float_sum(*(u32 *)place_of(&p, lane), terms[lane], !is_shared);
+		add_terms(warp, op, mask, shared->host, bytes, false);
 }
 
 static bool can_accumulate(const struct rk_op *op, const struct rk_switches *switches)
@@ -419,17 +292,31 @@ static bool hold_elements(const struct rk_op *op, const rk_ref *refs, unsigned c
 	return rk_bits_of(op) <= 64 && (count == 1 || count == 2 || count == 4);
 }
 
+static rk_run_fn *by_space(const struct rk_op *op, rk_run_fn *shared, rk_run_fn *global,
+			   rk_run_fn *anywhere)
+{
+	if (op->space == RK_PTX_SHARED)
+		return shared;
+	return rk_window(op->space) ? anywhere : global;
+}
+
 rk_run_fn *IN_THIS_BUILD(rk_fast_memory)(const struct rk_op *op, const struct rk_switches *switches)
 {
 	bool moves_words = rk_bits_of(op) == 32;
 
 	if (op->run == rk_run_load && hold_elements(op, op->results, op->result_count)) {
 		moves_words &= op->result_count == 1 && !(op->results[0] & REF_WIDE);
-		return moves_words && !(op->modifiers & MOD_POLLS) ? load_words : load_any;
+		return moves_words && !(op->modifiers & MOD_POLLS)
+			       ? by_space(op, load_shared, load_global, load_anywhere)
+			       : load_any;
 	}
 	if (op->run == rk_run_store && hold_elements(op, op->sources + 1, op->source_count - 1)) {
 		moves_words &= op->source_count == 2 && !(op->sources[1] & REF_WIDE);
-		return moves_words ? store_words : store_any;
+		return moves_words ? by_space(op, store_shared, store_global, store_anywhere)
+				   : store_any;
 	}
-	return op->run == rk_run_atomic && can_accumulate(op, switches) ? accumulate : NULL;
+	if (op->run != rk_run_atomic || !can_accumulate(op, switches))
+		return NULL;
+	return op->space == RK_PTX_SHARED && rk_has_rows(op, "=nn") ? accumulate_shared
+								    : accumulate;
 }

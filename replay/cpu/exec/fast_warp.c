@@ -19,7 +19,7 @@ static bool all_are_here(const struct rk_warp *warp, const struct rk_op *op, rk_
 		const s32 *amounts = rk_row(warp, op->sources[1]);                       \
 		const s32 *controls = rk_row(warp, op->sources[2]);                      \
 		s32 inside[LANES];                                                       \
-		s32 read[LANES];                                                         \
+		u32 read[LANES];                                                         \
                                                                                          \
 		for (s32 lane = 0; lane < LANES; lane++) {                               \
 			s32 amount = amounts[lane] & 31;                                 \
@@ -28,13 +28,13 @@ static bool all_are_here(const struct rk_warp *warp, const struct rk_op *op, rk_
 			s32 from = (source);                                             \
                                                                                          \
 			inside[lane] = -(is_inside);                                     \
-			read[lane] = (s32)pick(is_inside, from, lane);                   \
+			read[lane] = pick(is_inside, from, lane);                        \
 		}                                                                        \
 		shuffle(warp, op, mask, read, true_lanes(inside));                       \
 	}
 
 INLINE void shuffle(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
-		    const s32 read[LANES], rk_mask inside)
+		    const u32 read[LANES], rk_mask inside)
 {
 	const u32 *offered = rk_row(warp, op->sources[0]);
 	u32 values[LANES];
@@ -44,7 +44,7 @@ INLINE void shuffle(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
 		return;
 	}
 	FOR_VECTORS(first, LANES)
-	VECTOR_AT(values + first) = gather((uintptr_t)offered, read + first, sizeof(u32));
+	VECTOR_AT(values + first) = gather(offered, read + first, sizeof(u32));
 	keep(rk_row(warp, op->results[0]), mask, values, sizeof(u32));
 	if (op->results[1])
 		rk_set_pred(warp, op->results[1], inside, mask);

@@ -7,6 +7,7 @@
 
 /* With this, 32 bits of an index give a distance that cannot overflow. */
 #define MAX_SCALE (1 << 20)
+#define SIGN_BIT (1U << 31)
 
 struct folder {
 	struct rk_decoder *d;
@@ -107,7 +108,7 @@ static bool take_narrow(const struct rk_decoder *d, struct rk_op *access, const 
 		access->sources[0] = op->sources[0];
 	else if (!take_product(d, access, op))
 		return false;
-	access->extends_sign = rk_is_signed(op);
+	access->sign = rk_is_signed(op) ? SIGN_BIT : 0;
 	return true;
 }
 
@@ -131,6 +132,15 @@ static bool take(const struct folder *f, struct rk_op *access)
 	return false;
 }
 
+static void fold(const struct folder *f, struct rk_op *access)
+{
+	while (take(f, access))
+		continue;
+	/* Where addresses wrap, either reading will do, and this one keeps -1 next to 0. */
+	if (rk_window(access->space) && !(access->sources[0] & REF_WIDE))
+		access->sign = SIGN_BIT;
+}
+
 static void fold_all(struct folder *f, size_t count, const bool *is_target)
 {
 	for (uint32_t at = 0; at < count; at++) {
@@ -140,9 +150,8 @@ static void fold_all(struct folder *f, size_t count, const bool *is_target)
 			f->top = at;
 		if (!op->opcode)
 			continue;
-		if (op->run == rk_run_load || op->run == rk_run_store || op->run == rk_run_atomic)
-			while (take(f, op))
-				continue;
+		if (rk_is_access(op))
+			fold(f, op);
 		for (unsigned i = 0; i < op->result_count; i++)
 			if (rk_results_of(op)[i] & REF_VIRTUAL)
 				f->written_at[rk_results_of(op)[i] & REF_OFFSET] = at + 1;

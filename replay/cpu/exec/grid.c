@@ -81,7 +81,8 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 	grid->started = calloc(grid->order.count / 8 + 1, 1);
 	grid->fresh_shared = malloc(grid->shared_bytes + 1);
 	grid->fresh_frame = malloc(frame_bytes);
-	if (!grid->started || !grid->fresh_shared || !grid->fresh_frame) {
+	grid->patterns = rk_new_rows(program->pattern_count * sizeof *grid->patterns);
+	if (!grid->started || !grid->fresh_shared || !grid->fresh_frame || !grid->patterns) {
 		rk_grid_free(grid);
 		return NULL;
 	}
@@ -248,6 +249,7 @@ void rk_grid_free(struct rk_grid *grid)
 	free(grid->started);
 	free(grid->fresh_shared);
 	free(grid->fresh_frame);
+	free(grid->patterns);
 	rk_team_free(grid->team);
 	free(grid);
 }

@@ -33,6 +33,19 @@ struct rk_region {
 	bool wants_reads;     /* the journal has been asked, and does */
 };
 
+/* How the addresses of an access lie to the lowest of them. A zeroed one matches nothing. */
+struct rk_pattern {
+	uint64_t limit;	 /* for the lower word of the lowest index, lest the others wrap */
+	uint32_t length; /* in bytes, without what `lane_stride` adds */
+	uint32_t lane_stride;
+	rk_mask follows;     /* the lanes whose bytes come right after those of the lane before */
+	rk_mask repeats;     /* and those whose bytes are the same */
+	uint64_t matched_at; /* the clock when the active lanes last matched it, */
+	uint64_t lowest;     /* and their lowest index then */
+	_Alignas(64) uint32_t bytes[LANES];
+	uint32_t steps[2 * LANES]; /* of the indexes, as a row of their width */
+};
+
 /* Managed and pinned memory has one address for the host and the device. */
 static inline bool rk_is_host_memory(struct rk_span span)
 {
@@ -124,6 +137,7 @@ struct rk_grid {
 	struct rk_region regions[REGION_SLOTS];
 	struct rk_region recent[RECENT_REGIONS];
 	unsigned next_recent;
+	struct rk_pattern *patterns;
 
 	struct rk_permutation order;
 	uint64_t next_in_order;
@@ -252,6 +266,9 @@ enum rk_block_state {
 	BLOCK_WAITING, /* for another block, or for its atomics' turn */
 };
 
+/* Zeroed, and aligned for vectors. NULL when out of memory. */
+void *rk_new_rows(size_t size);
+
 struct rk_block *rk_block_new(struct rk_grid *grid);
 void rk_block_start(struct rk_block *block, uint64_t number);
 enum rk_block_state rk_block_run(struct rk_block *block);
@@ -318,8 +335,7 @@ INLINE uint64_t rk_address(const struct rk_warp *warp, const struct rk_op *op, u
 {
 	uint64_t index = rk_get(warp, op->sources[0], lane);
 
-	return (op->extends_sign ? (uint64_t)(int32_t)index : index) * op->scale +
-	       rk_origin(warp, op);
+	return ((index ^ op->sign) - op->sign) * op->scale + rk_origin(warp, op);
 }
 
 /* A part of the lane's current frame. */

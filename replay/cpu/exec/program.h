@@ -106,8 +106,9 @@ struct rk_op {
 	int64_t offset;
 	rk_ref base; /* a wide constant, or 0 */
 	int32_t scale;
-	bool extends_sign; /* of a narrow sources[0] */
-	uint8_t slot;	   /* where the grid remembers the allocation that it last reached */
+	uint32_t sign;	  /* the sign bit of a narrow sources[0] that has one, else 0 */
+	uint32_t pattern; /* among the grid's */
+	uint8_t slot;	  /* where the grid remembers the allocation that it last reached */
 
 	uint16_t straight; /* how many of the following ops run after it, come what may */
 	uint32_t modifiers;
@@ -199,6 +200,7 @@ struct rk_program {
 	rk_ref held_copies; /* the first of their rows; 0 unless a cp.async needs them */
 	uint32_t register_bytes;
 	uint32_t param_bytes;
+	uint32_t pattern_count;
 	uint32_t shared_bytes;
 	uint32_t dynamic_shared_offset;
 	uint32_t local_bytes;

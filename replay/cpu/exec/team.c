@@ -24,8 +24,9 @@
 #define INSTRUCTIONS_PER_COPY 24
 
 struct member {
-	_Alignas(64) struct rk_grid grid; /* a copy, whose clock and progress count this stint */
+	_Alignas(64) struct rk_grid grid; /* a copy, whose progress is that of this stint */
 	struct rk_block *block;
+	uint64_t clock_before;
 	bool took_part;
 };
 
@@ -52,8 +53,10 @@ static struct rk_team *new_team(const struct rk_grid *grid, unsigned size)
 	memset(team, 0, bytes);
 	team->size = size;
 	team->stint_blocks = size;
-	for (unsigned i = 0; i < size; i++)
+	for (unsigned i = 0; i < size; i++) {
 		team->members[i].grid = *grid;
+		team->members[i].grid.patterns = NULL;
+	}
 	return team;
 }
 
@@ -61,8 +64,10 @@ void rk_team_free(struct rk_team *team)
 {
 	if (!team)
 		return;
-	for (unsigned i = 0; i < team->size; i++)
+	for (unsigned i = 0; i < team->size; i++) {
 		rk_block_free(team->members[i].block);
+		free(team->members[i].grid.patterns);
+	}
 	rk_vec_free(&team->ledger.written);
 	free(team);
 }
@@ -71,14 +76,26 @@ void rk_team_free(struct rk_team *team)
 static bool begin(struct rk_team *team, unsigned index)
 {
 	struct member *member = &team->members[index];
+	struct rk_grid *grid = &member->grid;
 
-	if (!journals[index] && !(journals[index] = rk_journal_new()))
+	if (!journals[index])
+		journals[index] = rk_journal_new();
+	if (!grid->patterns)
+		grid->patterns = rk_new_rows(grid->program->pattern_count * sizeof *grid->patterns);
+	if (!journals[index] || !grid->patterns)
 		return false;
 	rk_journal_begin(journals[index], &team->ledger);
-	member->grid.journal = journals[index];
-	member->grid.clock = member->grid.progress = 0;
-	rk_forget_regions(&member->grid);
-	return member->block || (member->block = rk_block_new(&member->grid));
+	grid->journal = journals[index];
+	member->clock_before = grid->clock;
+	grid->progress = 0;
+	rk_forget_regions(grid);
+	return member->block || (member->block = rk_block_new(grid));
+}
+
+/* In this stint. */
+static uint64_t instructions_of(const struct member *member)
+{
+	return member->grid.clock - member->clock_before;
 }
 
 /* Long runs of blocks come first, since neighbours share pages, and short ones even out the end. */
@@ -103,8 +120,8 @@ static bool run_block(const struct rk_team *team, struct member *member, uint64_
 	do {
 		state = rk_block_run(member->block);
 		member->grid.progress++;
-	} while (rk_block_gets_on(member->block, state) && member->grid.clock < ENDLESS_STINT &&
-		 !team->has_failed);
+	} while (rk_block_gets_on(member->block, state) &&
+		 instructions_of(member) < ENDLESS_STINT && !team->has_failed);
 	return state == BLOCK_DONE && member->grid.state == RK_GRID_RUNNING && !team->has_failed;
 }
 
@@ -119,7 +136,7 @@ static void take_part(void *data, unsigned index)
 
 	if (!(member->took_part = begin(team, index)))
 		return;
-	while (ok && member->grid.clock < LONG_STINT && (count = take_blocks(team, &first)))
+	while (ok && instructions_of(member) < LONG_STINT && (count = take_blocks(team, &first)))
 		for (uint64_t number = rk_permuted(order, first); ok && count--;
 		     number = rk_next_permuted(order, number))
 			ok = run_block(team, member, number);
@@ -144,7 +161,7 @@ static void add_up(struct effort *effort, struct rk_team *team)
 			continue;
 		member->took_part = false;
 		effort->journals[effort->members++] = member->grid.journal;
-		effort->instructions += member->grid.clock;
+		effort->instructions += instructions_of(member);
 		effort->progress += member->grid.progress;
 		effort->copies += rk_journal_copies(member->grid.journal);
 	}

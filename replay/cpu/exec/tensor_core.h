@@ -4,6 +4,13 @@
 
 #include "cpu/exec/fragment.h"
 
+/* Compiles a function twice, and lets the loader pick the AVX2 version where it can run. */
+#if !defined(__clang__) && __GNUC__ >= 12
+#define VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define VECTORIZED
+#endif
+
 /* Cells by rows. */
 struct rk_matrix {
 	const struct rk_element *element;

@@ -35,6 +35,7 @@ typedef int64_t s64;
 typedef s32 vector __attribute__((vector_size(VECTOR_LANES * sizeof(s32)), aligned(1)));
 typedef float float_vector __attribute__((vector_size(sizeof(vector))));
 typedef u32 unsigned_vector __attribute__((vector_size(sizeof(vector))));
+typedef u64 wide_vector __attribute__((vector_size(sizeof(vector))));
 
 /* Every other word of two vectors. */
 #define EVEN_WORDS(a, b) PICK_WORDS(a, b, 0x88)
@@ -43,7 +44,8 @@ typedef u32 unsigned_vector __attribute__((vector_size(sizeof(vector))));
 #define SIGN_32 0x80000000U
 #define INFINITY_32 0x7f800000U
 #define VECTOR_AT(words) (*(vector *)(words))
-#define FOR_VECTORS(first, words) for (unsigned first = 0; first < (words); first += VECTOR_LANES)
+#define FOR_VECTORS(first, words) \
+	_Pragma("GCC unroll 16") for (unsigned first = 0; first < (words); first += VECTOR_LANES)
 
 /* 0, 1, 2 and so on. */
 INLINE vector counting(void)
@@ -61,7 +63,11 @@ INLINE rk_mask bits_of(vector flags)
 
 INLINE bool is_zero(vector values)
 {
-	return bits_of(values == 0) == rk_low_bits(VECTOR_LANES);
+#ifdef RK_AVX2_BUILD
+	return _mm256_testz_si256((__m256i)values, (__m256i)values);
+#else
+	return bits_of(values != 0) == 0;
+#endif
 }
 
 /* The lanes whose flag is negative. */
@@ -107,9 +113,9 @@ INLINE void keep(void *row, rk_mask mask, const void *values, size_t size)
 }
 
 /* The words at origin + index[i] * scale. AVX2's own gather is slower on many processors. */
-INLINE vector gather(uintptr_t origin, const s32 *index, s64 scale)
+INLINE vector gather(const void *origin, const u32 *index, size_t scale)
 {
-#define WORD(i) (s32) rk_load((const void *)(origin + index[i] * scale), sizeof(s32))
+#define WORD(i) (s32) rk_load((const uint8_t *)origin + index[i] * scale, sizeof(s32))
 #if VECTOR_LANES == 8
 	return (vector){WORD(0), WORD(1), WORD(2), WORD(3), WORD(4), WORD(5), WORD(6), WORD(7)};
 #else

@@ -177,12 +177,45 @@ static void measure_straight_runs(struct rk_program *program)
 			ops[at - 1].straight = 0;
 }
 
+bool rk_is_access(const struct rk_op *op)
+{
+	return op->run == rk_run_load || op->run == rk_run_store || op->run == rk_run_atomic;
+}
+
+static bool is_alike(const struct rk_op *a, const struct rk_op *b)
+{
+	return a->scale == b->scale && a->sign == b->sign && a->type == b->type &&
+	       (a->run == rk_run_atomic) == (b->run == rk_run_atomic) &&
+	       a->result_count + a->source_count == b->result_count + b->source_count;
+}
+
+/* Accesses of one size through the same value have the same pattern, and can share it. */
+static bool assign_patterns(struct rk_program *program)
+{
+	struct rk_map latest = {0}; /* the access through each row since it was last set */
+	bool ok = true;
+
+	RK_EACH(op, &program->ops) {
+		const struct rk_op *before = rk_map_get_pointer(&latest, rk_key(0, op->sources[0]));
+
+		if (rk_is_access(op)) {
+			op->pattern = before && is_alike(before, op) ? before->pattern
+								     : program->pattern_count++;
+			ok &= rk_map_put_pointer(&latest, rk_key(0, op->sources[0]), op);
+		}
+		for (unsigned i = 0; i < op->result_count; i++)
+			rk_map_remove(&latest, rk_key(0, rk_results_of(op)[i]));
+	}
+	rk_map_free(&latest);
+	return ok;
+}
+
 bool rk_choose_versions(struct rk_program *program, enum rk_exec_code code,
 			const struct rk_switches *switches)
 {
 	struct chooser c = {code, switches};
 	unsigned accesses = 0;
-	bool ok = true;
+	bool ok = assign_patterns(program);
 
 	for (size_t i = 0; code != RK_CODE_PLAIN && i < RK_COUNT(builds[code].tables); i++)
 		ok &= index_table(&c.versions, builds[code].tables[i]);
@@ -194,7 +227,8 @@ bool rk_choose_versions(struct rk_program *program, enum rk_exec_code code,
 	}
 	for (size_t i = 0; i < RK_COUNT(program->setups); i++)
 		RK_EACH(op, &program->setups[i])
-			choose(&c, op);
+			if (!rk_is_access(op))
+				choose(&c, op);
 	rk_map_free(&c.versions);
 	return ok;
 }

@@ -16,6 +16,9 @@ int rk_code_wanted(enum rk_exec_code *code, struct rk_error *err);
 /* Whether an op that is still being decoded only computes its results from its sources. */
 bool rk_is_pure(const struct rk_op *op);
 
+/* Whether such an op is a load, a store or an atomic. */
+bool rk_is_access(const struct rk_op *op);
+
 /* The last step of decoding. False when out of memory. */
 bool rk_choose_versions(struct rk_program *program, enum rk_exec_code code,
 			const struct rk_switches *switches);
