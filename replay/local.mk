@@ -49,9 +49,9 @@ libexec_a_SOURCES = \
 	replay/cpu/exec/fuse.c \
 	replay/cpu/exec/grid.c \
 	replay/cpu/exec/hoist.c \
-	replay/cpu/exec/journal.c \
-	replay/cpu/exec/journal.h \
 	replay/cpu/exec/layout.c \
+	replay/cpu/exec/logbook.c \
+	replay/cpu/exec/logbook.h \
 	replay/cpu/exec/machine.h \
 	replay/cpu/exec/operand.c \
 	replay/cpu/exec/ops_atomic.c \

@@ -16,10 +16,12 @@ tests_run_SOURCES = \
 	tests/bisect/searching.c \
 	tests/compare/alignment.c \
 	tests/compare/rules.c \
+	tests/cpu/cores.c \
 	tests/cpu/driver.c \
 	tests/cpu/execution.c \
 	tests/cpu/float_results.c \
 	tests/cpu/instructions.c \
+	tests/cpu/versions.c \
 	tests/device/fingerprints.c \
 	tests/device/names.c \
 	tests/end_to_end/bisecting.c \

@@ -1,6 +1,6 @@
 /* Turns device addresses into host memory. Every access of a kernel is checked against these. */
 #include "cpu/exec/form.h"
-#include "cpu/exec/journal.h"
+#include "cpu/exec/logbook.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -27,7 +27,7 @@ enum rk_ptx_space rk_space_of(uint64_t generic_address)
 
 static struct rk_region region_for(const struct rk_grid *grid, struct rk_span span)
 {
-	bool is_observed = grid->launch.watcher.see || grid->journal;
+	bool is_observed = grid->launch.watcher.see || grid->logbook;
 
 	return (struct rk_region){span, 0, {is_observed, is_observed}};
 }
@@ -108,9 +108,9 @@ static void show_watcher(const struct rk_warp *warp, uint64_t address, unsigned 
 bool rk_observe(struct rk_warp *warp, const struct rk_op *op, struct rk_region *region,
 		uint8_t *host, unsigned size, bool writes)
 {
-	struct rk_journal *journal = warp->grid->journal;
+	struct rk_logbook *logbook = warp->grid->logbook;
 
-	if (!journal) {
+	if (!logbook) {
 		show_watcher(warp, region->span.start + (host - region->span.host), size, writes);
 		return true;
 	}
@@ -119,11 +119,11 @@ bool rk_observe(struct rk_warp *warp, const struct rk_op *op, struct rk_region *
 	    (op->modifiers & MOD_POLLS || op->run == rk_run_atomic))
 		return rk_claim_order(warp);
 	if (!writes && !region->wants_reads) {
-		region->wants_reads = rk_journal_wants_reads(journal, region->span);
+		region->wants_reads = rk_logbook_wants_reads(logbook, region->span);
 		if (!(region->observes[false] = region->wants_reads))
 			return true;
 	}
-	return rk_journal_note(journal, op->slot, &region->span, host, size, writes) ||
+	return rk_logbook_note(logbook, op->slot, &region->span, host, size, writes) ||
 	       rk_claim_order(warp);
 }
 
@@ -149,7 +149,7 @@ uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lan
 		show_watcher(warp, generic, size, is_write(verb));
 		rk_fault(warp, op, lane, RK_GRID_MISALIGNED,
 			 "%s %u bytes at 0x%" PRIx64 ", which is not a multiple of %u", verb, size,
-			 address, size);
+			 generic - rk_window(space), size);
 		return NULL;
 	}
 	host = region->span.host + (size_t)lane * region->lane_stride + offset;

@@ -30,7 +30,7 @@ struct rk_region {
 	struct rk_span span;
 	uint32_t lane_stride; /* each lane has local memory of its own */
 	bool observes[2];     /* whether reads and writes must be shown to rk_observe */
-	bool wants_reads;     /* the journal has been asked, and does */
+	bool wants_reads;     /* the logbook has been asked, and does */
 };
 
 /* How the addresses of an access lie to the lowest of them. A zeroed one matches nothing. */
@@ -149,7 +149,7 @@ struct rk_grid {
 
 	bool needs_order;	    /* so its blocks run on one core from now on */
 	struct rk_team *team;	    /* the cores that run it, if there are several */
-	struct rk_journal *journal; /* only in the copy of the grid that one of them has */
+	struct rk_logbook *logbook; /* only in the copy of the grid that one of them has */
 
 	enum rk_grid_state state;
 	struct rk_error fault;
@@ -299,7 +299,7 @@ bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct 
 struct rk_region *rk_find_region(struct rk_warp *warp, const struct rk_op *op, uint64_t address);
 /* After this, memory may have been freed. */
 void rk_forget_regions(struct rk_grid *grid);
-/* Shows bytes of a region to the watcher or the journal. After false they must be left alone. */
+/* Shows bytes of a region to the watcher or the logbook. After false they must be left alone. */
 bool rk_observe(struct rk_warp *warp, const struct rk_op *op, struct rk_region *region,
 		uint8_t *host, unsigned size, bool writes);
 enum rk_ptx_space rk_space_of(uint64_t generic_address);

@@ -1,13 +1,13 @@
 /*
  * Blocks that do not touch each other's bytes give the same results in any order. So the cores take
- * blocks in short stints, and keep journals. A stint stands if no core wrote what another touched.
+ * blocks in short stints, and keep logbooks. A stint stands if no core wrote what another touched.
  * If one did, or a block faulted, waited or needed its turn, the stint is undone, and one core runs
  * the rest of the grid.
  */
 #include "cpu/exec/team.h"
 
 #include "cpu/exec/crew.h"
-#include "cpu/exec/journal.h"
+#include "cpu/exec/logbook.h"
 
 /* Work that pays for waking a core, in instructions. */
 #define WORTH_SHARING 30000
@@ -41,7 +41,7 @@ struct rk_team {
 };
 
 /* They outlive a grid, since fresh memory is slow. Only one grid runs at a time. */
-static struct rk_journal *journals[MAX_CREW];
+static struct rk_logbook *logbooks[MAX_CREW];
 
 static struct rk_team *new_team(const struct rk_grid *grid, unsigned size)
 {
@@ -78,14 +78,14 @@ static bool begin(struct rk_team *team, unsigned index)
 	struct member *member = &team->members[index];
 	struct rk_grid *grid = &member->grid;
 
-	if (!journals[index])
-		journals[index] = rk_journal_new();
+	if (!logbooks[index])
+		logbooks[index] = rk_logbook_new();
 	if (!grid->patterns)
 		grid->patterns = rk_new_rows(grid->program->pattern_count * sizeof *grid->patterns);
-	if (!journals[index] || !grid->patterns)
+	if (!logbooks[index] || !grid->patterns)
 		return false;
-	rk_journal_begin(journals[index], &team->ledger);
-	grid->journal = journals[index];
+	rk_logbook_begin(logbooks[index], &team->ledger);
+	grid->logbook = logbooks[index];
 	member->clock_before = grid->clock;
 	grid->progress = 0;
 	rk_forget_regions(grid);
@@ -142,12 +142,12 @@ static void take_part(void *data, unsigned index)
 			ok = run_block(team, member, number);
 	if (!ok)
 		team->has_failed = true;
-	rk_journal_end(member->grid.journal);
+	rk_logbook_end(member->grid.logbook);
 }
 
 /* What all members did in a stint. */
 struct effort {
-	struct rk_journal *journals[MAX_CREW];
+	struct rk_logbook *logbooks[MAX_CREW];
 	size_t members;
 	uint64_t instructions;
 	uint64_t progress;
@@ -160,10 +160,10 @@ static void add_up(struct effort *effort, struct rk_team *team)
 		if (!member->took_part)
 			continue;
 		member->took_part = false;
-		effort->journals[effort->members++] = member->grid.journal;
+		effort->logbooks[effort->members++] = member->grid.logbook;
 		effort->instructions += instructions_of(member);
 		effort->progress += member->grid.progress;
-		effort->copies += rk_journal_copies(member->grid.journal);
+		effort->copies += rk_logbook_copies(member->grid.logbook);
 	}
 }
 
@@ -192,9 +192,9 @@ static enum rk_stint run_stint(struct rk_grid *grid, struct rk_team *team)
 	add_up(&effort, team);
 	blocks = team->next - grid->next_in_order;
 	stint = team->has_failed || !blocks ? STINT_CLASHES
-					    : rk_journals_check(effort.journals, effort.members);
+					    : rk_logbooks_check(effort.logbooks, effort.members);
 	if (stint != STINT_STANDS) {
-		rk_journals_undo(effort.journals, effort.members);
+		rk_logbooks_undo(effort.logbooks, effort.members);
 		return stint;
 	}
 	grid->next_in_order += blocks;

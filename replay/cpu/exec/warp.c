@@ -171,9 +171,9 @@ static void halt(struct rk_warp *warp, enum rk_grid_state state)
 bool rk_claim_order(struct rk_warp *warp)
 {
 	warp->grid->needs_order = true;
-	if (warp->grid->journal)
+	if (warp->grid->logbook)
 		halt(warp, RK_GRID_UNSUPPORTED);
-	return !warp->grid->journal;
+	return !warp->grid->logbook;
 }
 
 void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum rk_grid_state state,

@@ -1,16 +1,16 @@
 /* What the blocks on one core have read and written in a stint, and how to take the writes back. */
-#ifndef RK_EXEC_JOURNAL_H
-#define RK_EXEC_JOURNAL_H
+#ifndef RK_EXEC_LOGBOOK_H
+#define RK_EXEC_LOGBOOK_H
 
 #include "cpu/exec/machine.h"
 
 #include <stdatomic.h>
 
-#define JOURNAL_PAGE 4096
+#define LOGBOOK_PAGE 4096
 
 typedef RK_VEC(struct rk_span) rk_span_list;
 
-/* What the journals of one grid share. */
+/* What the logbooks of one grid share. */
 struct rk_ledger {
 	rk_span_list written; /* in earlier stints. Only reads of these are noted exactly */
 	_Alignas(64) atomic_uint_fast64_t copies;
@@ -23,22 +23,22 @@ enum rk_stint {
 };
 
 /* NULL when out of memory. */
-struct rk_journal *rk_journal_new(void);
-void rk_journal_free(struct rk_journal *journal);
+struct rk_logbook *rk_logbook_new(void);
+void rk_logbook_free(struct rk_logbook *logbook);
 /* Empties it. */
-void rk_journal_begin(struct rk_journal *journal, struct rk_ledger *ledger);
+void rk_logbook_begin(struct rk_logbook *logbook, struct rk_ledger *ledger);
 /* Call it before the first read in a span. After false, the reads there need no note. */
-bool rk_journal_wants_reads(struct rk_journal *journal, struct rk_span span);
-/* Call it before the access. `slot` is the op's. False when the journal is full. */
-bool rk_journal_note(struct rk_journal *journal, unsigned slot, const struct rk_span *span,
+bool rk_logbook_wants_reads(struct rk_logbook *logbook, struct rk_span span);
+/* Call it before the access. `slot` is the op's. False when the logbook is full. */
+bool rk_logbook_note(struct rk_logbook *logbook, unsigned slot, const struct rk_span *span,
 		     uint8_t *host, size_t size, bool writes);
-void rk_journal_end(struct rk_journal *journal);
+void rk_logbook_end(struct rk_logbook *logbook);
 /* How many pages it has copied. */
-size_t rk_journal_copies(const struct rk_journal *journal);
+size_t rk_logbook_copies(const struct rk_logbook *logbook);
 
 /* Whether one core wrote what another touched. It adds to the ledger what was written. */
-enum rk_stint rk_journals_check(struct rk_journal **journals, size_t count);
+enum rk_stint rk_logbooks_check(struct rk_logbook **logbooks, size_t count);
 /* Gives every byte that was written the value that it had before. */
-void rk_journals_undo(struct rk_journal **journals, size_t count);
+void rk_logbooks_undo(struct rk_logbook **logbooks, size_t count);
 
 #endif

@@ -1,27 +1,27 @@
 /*
- * A journal has a bit for each byte that was read or written, by pages of host memory. It copies a
+ * A logbook has a bit for each byte that was read or written, by pages of host memory. It copies a
  * page before its first write there. Another core may have written to that page by then, so copies
  * are numbered as they finish: of the cores that wrote a byte, the one whose copy has the lowest
  * number has that byte as it was.
  */
-#include "cpu/exec/journal.h"
+#include "cpu/exec/logbook.h"
 
 #define MAX_PAGES 8192
 /* Beyond so many allocations, lists of them cost more than exact notes do. */
 #define MAX_UNNOTED 64
 #define WORD_BITS 64
-#define PAGE_WORDS (JOURNAL_PAGE / WORD_BITS)
+#define PAGE_WORDS (LOGBOOK_PAGE / WORD_BITS)
 
 struct contents {
 	uint64_t touched[2][PAGE_WORDS]; /* read, and written */
-	uint8_t before[JOURNAL_PAGE];
+	uint8_t before[LOGBOOK_PAGE];
 };
 
 struct page {
 	uint8_t *start; /* where the page begins, or the allocation if that is later */
 	uint64_t copy;	/* its number, or 0 while the page has only been read */
 	struct contents *contents;
-	struct page *twin; /* in another journal */
+	struct page *twin; /* in another logbook */
 };
 
 /* Bytes that an op has touched, whose bits are not set yet. Its next access often follows them. */
@@ -32,7 +32,7 @@ struct pending {
 	uint64_t *bits;
 };
 
-struct rk_journal {
+struct rk_logbook {
 	struct rk_ledger *ledger;
 	struct pending pending[2][REGION_SLOTS];
 	struct rk_map index;
@@ -44,30 +44,30 @@ struct rk_journal {
 	struct page *copied[MAX_PAGES]; /* in the order of their numbers */
 };
 
-struct rk_journal *rk_journal_new(void)
+struct rk_logbook *rk_logbook_new(void)
 {
-	return calloc(1, sizeof(struct rk_journal));
+	return calloc(1, sizeof(struct rk_logbook));
 }
 
-void rk_journal_free(struct rk_journal *journal)
+void rk_logbook_free(struct rk_logbook *logbook)
 {
-	if (!journal)
+	if (!logbook)
 		return;
-	for (size_t i = 0; i < MAX_PAGES && journal->pages[i].contents; i++)
-		free(journal->pages[i].contents);
-	rk_map_free(&journal->index);
-	rk_vec_free(&journal->unnoted);
-	rk_vec_free(&journal->written);
-	free(journal);
+	for (size_t i = 0; i < MAX_PAGES && logbook->pages[i].contents; i++)
+		free(logbook->pages[i].contents);
+	rk_map_free(&logbook->index);
+	rk_vec_free(&logbook->unnoted);
+	rk_vec_free(&logbook->written);
+	free(logbook);
 }
 
-void rk_journal_begin(struct rk_journal *journal, struct rk_ledger *ledger)
+void rk_logbook_begin(struct rk_logbook *logbook, struct rk_ledger *ledger)
 {
-	journal->ledger = ledger;
-	memset(journal->pending, 0, sizeof journal->pending);
-	rk_map_clear(&journal->index);
-	journal->unnoted.count = journal->written.count = 0;
-	journal->count = journal->copies = 0;
+	logbook->ledger = ledger;
+	memset(logbook->pending, 0, sizeof logbook->pending);
+	rk_map_clear(&logbook->index);
+	logbook->unnoted.count = logbook->written.count = 0;
+	logbook->count = logbook->copies = 0;
 }
 
 /* Two device addresses may map to the same host memory, so that is what counts. */
@@ -88,30 +88,30 @@ static bool add_span(rk_span_list *list, struct rk_span span)
 	return rk_vec_push(list, span);
 }
 
-bool rk_journal_wants_reads(struct rk_journal *journal, struct rk_span span)
+bool rk_logbook_wants_reads(struct rk_logbook *logbook, struct rk_span span)
 {
-	return overlaps_any(&journal->ledger->written, span) ||
-	       journal->unnoted.count >= MAX_UNNOTED || !add_span(&journal->unnoted, span);
+	return overlaps_any(&logbook->ledger->written, span) ||
+	       logbook->unnoted.count >= MAX_UNNOTED || !add_span(&logbook->unnoted, span);
 }
 
 static size_t offset_in_page(const uint8_t *host)
 {
-	return (uintptr_t)host % JOURNAL_PAGE;
+	return (uintptr_t)host % LOGBOOK_PAGE;
 }
 
-static struct page *page_at(struct rk_journal *journal, uint8_t *start)
+static struct page *page_at(struct rk_logbook *logbook, uint8_t *start)
 {
 	struct rk_hash key = rk_key(0, (uintptr_t)start);
-	struct page *page = rk_map_get_pointer(&journal->index, key);
+	struct page *page = rk_map_get_pointer(&logbook->index, key);
 
-	if (page || journal->count == MAX_PAGES)
+	if (page || logbook->count == MAX_PAGES)
 		return page;
-	page = &journal->pages[journal->count];
+	page = &logbook->pages[logbook->count];
 	if (!page->contents)
 		page->contents = aligned_alloc(WORD_BITS, sizeof *page->contents);
-	if (!page->contents || !rk_map_put_pointer(&journal->index, key, page))
+	if (!page->contents || !rk_map_put_pointer(&logbook->index, key, page))
 		return NULL;
-	journal->count++;
+	logbook->count++;
 	page->start = start;
 	page->copy = 0;
 	memset(page->contents->touched, 0, sizeof page->contents->touched);
@@ -132,55 +132,55 @@ static void flush(const struct pending *pending)
 }
 
 /* Starts an empty run of bytes at `host`, which may grow to the end of its page. */
-static bool start_run(struct rk_journal *journal, struct pending *pending,
+static bool start_run(struct rk_logbook *logbook, struct pending *pending,
 		      const struct rk_span *span, uint8_t *host, bool writes)
 {
 	uint8_t *start = RK_MAX(host - offset_in_page(host), span->host);
 	uint8_t *limit =
-		RK_MIN(host - offset_in_page(host) + JOURNAL_PAGE, span->host + span->size);
-	struct page *page = page_at(journal, start);
+		RK_MIN(host - offset_in_page(host) + LOGBOOK_PAGE, span->host + span->size);
+	struct page *page = page_at(logbook, start);
 
 	if (!page)
 		return false;
 	if (writes && !page->copy) {
-		if (!add_span(&journal->written, *span))
+		if (!add_span(&logbook->written, *span))
 			return false;
 		memcpy(page->contents->before + offset_in_page(start), start, limit - start);
-		page->copy = ++journal->ledger->copies;
-		journal->copied[journal->copies++] = page;
+		page->copy = ++logbook->ledger->copies;
+		logbook->copied[logbook->copies++] = page;
 	}
 	flush(pending);
 	*pending = (struct pending){host, host, limit, page->contents->touched[writes]};
 	return true;
 }
 
-bool rk_journal_note(struct rk_journal *journal, unsigned slot, const struct rk_span *span,
+bool rk_logbook_note(struct rk_logbook *logbook, unsigned slot, const struct rk_span *span,
 		     uint8_t *host, size_t size, bool writes)
 {
-	struct pending *pending = &journal->pending[writes][slot];
+	struct pending *pending = &logbook->pending[writes][slot];
 
 	for (uint8_t *end = host + size; host < end; host = pending->end) {
 		bool goes_on =
 			host >= pending->start && host <= pending->end && host < pending->limit;
 
-		if (!goes_on && !start_run(journal, pending, span, host, writes))
+		if (!goes_on && !start_run(logbook, pending, span, host, writes))
 			return false;
 		pending->end = RK_MAX(pending->end, RK_MIN(end, pending->limit));
 	}
 	return true;
 }
 
-void rk_journal_end(struct rk_journal *journal)
+void rk_logbook_end(struct rk_logbook *logbook)
 {
 	for (size_t slot = 0; slot < REGION_SLOTS; slot++) {
-		flush(&journal->pending[false][slot]);
-		flush(&journal->pending[true][slot]);
+		flush(&logbook->pending[false][slot]);
+		flush(&logbook->pending[true][slot]);
 	}
 }
 
-size_t rk_journal_copies(const struct rk_journal *journal)
+size_t rk_logbook_copies(const struct rk_logbook *logbook)
 {
-	return journal->copies;
+	return logbook->copies;
 }
 
 static bool pages_clash(const struct page *a, const struct page *b)
@@ -196,16 +196,16 @@ static bool pages_clash(const struct page *a, const struct page *b)
 	return both;
 }
 
-/* The first journal's index grows to hold all pages, each with a chain of its twins. */
-static bool any_clash(struct rk_journal **journals, size_t count)
+/* The first logbook's index grows to hold all pages, each with a chain of its twins. */
+static bool any_clash(struct rk_logbook **logbooks, size_t count)
 {
-	struct rk_map *index = &journals[0]->index;
+	struct rk_map *index = &logbooks[0]->index;
 
-	for (size_t i = 0; i < journals[0]->count; i++)
-		journals[0]->pages[i].twin = NULL;
+	for (size_t i = 0; i < logbooks[0]->count; i++)
+		logbooks[0]->pages[i].twin = NULL;
 	for (size_t j = 1; j < count; j++) {
-		for (struct page *page = journals[j]->pages;
-		     page < journals[j]->pages + journals[j]->count; page++) {
+		for (struct page *page = logbooks[j]->pages;
+		     page < logbooks[j]->pages + logbooks[j]->count; page++) {
 			struct rk_hash key = rk_key(0, (uintptr_t)page->start);
 
 			page->twin = rk_map_get_pointer(index, key);
@@ -219,28 +219,28 @@ static bool any_clash(struct rk_journal **journals, size_t count)
 	return false;
 }
 
-static bool is_unnoted_elsewhere(struct rk_journal **journals, size_t count, size_t own,
+static bool is_unnoted_elsewhere(struct rk_logbook **logbooks, size_t count, size_t own,
 				 struct rk_span span)
 {
 	for (size_t j = 0; j < count; j++)
-		if (j != own && overlaps_any(&journals[j]->unnoted, span))
+		if (j != own && overlaps_any(&logbooks[j]->unnoted, span))
 			return true;
 	return false;
 }
 
-enum rk_stint rk_journals_check(struct rk_journal **journals, size_t count)
+enum rk_stint rk_logbooks_check(struct rk_logbook **logbooks, size_t count)
 {
-	struct rk_ledger *ledger = journals[0]->ledger;
+	struct rk_ledger *ledger = logbooks[0]->ledger;
 	bool is_unsure = false;
 
 	for (size_t j = 0; j < count; j++) {
-		RK_EACH(span, &journals[j]->written) {
-			is_unsure |= is_unnoted_elsewhere(journals, count, j, *span);
+		RK_EACH(span, &logbooks[j]->written) {
+			is_unsure |= is_unnoted_elsewhere(logbooks, count, j, *span);
 			if (!add_span(&ledger->written, *span))
 				return STINT_CLASHES;
 		}
 	}
-	if (any_clash(journals, count))
+	if (any_clash(logbooks, count))
 		return STINT_CLASHES;
 	return is_unsure ? STINT_UNSURE : STINT_STANDS;
 }
@@ -258,22 +258,22 @@ static void restore(const struct page *page)
 	}
 }
 
-static const struct page *last_copy(const struct rk_journal *journal)
+static const struct page *last_copy(const struct rk_logbook *logbook)
 {
-	return journal->copied[journal->copies - 1];
+	return logbook->copied[logbook->copies - 1];
 }
 
-void rk_journals_undo(struct rk_journal **journals, size_t count)
+void rk_logbooks_undo(struct rk_logbook **logbooks, size_t count)
 {
 	for (;;) {
-		struct rk_journal *latest = NULL;
+		struct rk_logbook *latest = NULL;
 
 		for (size_t j = 0; j < count; j++) {
-			struct rk_journal *journal = journals[j];
+			struct rk_logbook *logbook = logbooks[j];
 
-			if (journal->copies &&
-			    (!latest || last_copy(journal)->copy > last_copy(latest)->copy))
-				latest = journal;
+			if (logbook->copies &&
+			    (!latest || last_copy(logbook)->copy > last_copy(latest)->copy))
+				latest = logbook;
 		}
 		if (!latest)
 			return;
