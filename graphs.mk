@@ -3,7 +3,10 @@ tests_run_SOURCES += tests/end_to_end/graph_steps.c
 tests_run_SOURCES += tests/end_to_end/textures.c
 
 libbase_a_SOURCES += src/base/dag.c src/base/dag.h
-libdevice_a_SOURCES += src/device/graph_calls.h src/device/texels.h
+libdevice_a_SOURCES += src/device/graph_calls.h src/device/texels.h \
+	src/device/textures.c src/device/textures.h
+libimage_a_SOURCES += src/image/ptx_flow.c src/image/ptx_flow.h
+libengine_a_SOURCES += replay/engine/textures.c
 
 lib_rekern_cpu_libcuda_so_1_SOURCES += \
 	replay/cpu/driver/array.c \
@@ -25,3 +28,17 @@ RUNTIME += \
 	replay/cpu/runtime/nodes.c \
 	replay/cpu/runtime/pool.c \
 	replay/cpu/runtime/texture.c
+
+lib_rekern_record_libcuda_so_1_SOURCES += \
+	src/record/graph.h \
+	src/record/graph_copy.c \
+	src/record/graph_launch.c \
+	src/record/graph_memory.c \
+	src/record/graph_nodes.c \
+	src/record/heap.c \
+	src/record/hooks_graph.c \
+	src/record/textures.c
+
+FIXTURES += fixtures/graphs fixtures/memories fixtures/textures
+fixtures/graphs fixtures/textures: CODE = $(FOR_75) -gencode arch=compute_80,code=compute_80
+EXTRA_DIST += fixtures/graphs.cu fixtures/memories.cu fixtures/textures.cu

@@ -7,7 +7,8 @@
 
 /* With room to spare, so that a damaged trace cannot make the driver read past it. */
 static void **relocated_params(struct rk_arena *arena, const struct rk_launch *launch,
-			       const struct rk_placement *placement)
+			       const struct rk_placement *placement,
+			       const struct rk_textures *textures)
 {
 	void **pointers = rk_arena_alloc(arena, launch->params.count + 1, sizeof(void *));
 	size_t total = RK_MAX_PARAM_BYTES;
@@ -22,6 +23,7 @@ static void **relocated_params(struct rk_arena *arena, const struct rk_launch *l
 
 		pointers[i] = memcpy(next, param.data, param.size);
 		rk_relocate(placement, next, param.size);
+		rk_insert_handles(textures, next, param.size);
 		next += rk_round_up(param.size, PARAM_ALIGNMENT);
 	}
 	return pointers;
@@ -155,6 +157,7 @@ int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_eve
 	const struct rk_known_kernel *kernel;
 	struct rk_placement placement = {0};
 	struct rk_watch watch = {bench, event, &placement};
+	struct rk_textures textures = {0};
 	struct rk_arena arena = {0};
 	struct rk_loaded loaded;
 	void **params;
@@ -163,9 +166,10 @@ int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_eve
 	if ((rc = find_kernel(&kernel, bench, event, err)) < 0 ||
 	    (rc = rk_load_kernel(&loaded, run, bench, kernel, &event->excerpt, choice, err)) < 0 ||
 	    (rc = rk_place(&placement, bench, event, loaded.module, err)) < 0 ||
-	    (rc = rk_restore_inputs(bench, event, &placement, err)) < 0)
+	    (rc = rk_restore_inputs(bench, event, &placement, err)) < 0 ||
+	    (rc = rk_make_textures(&textures, bench, event, &placement, err)) < 0)
 		goto done;
-	if (!(params = relocated_params(&arena, &event->launch, &placement))) {
+	if (!(params = relocated_params(&arena, &event->launch, &placement, &textures))) {
 		rc = rk_no_memory(err);
 		goto done;
 	}
@@ -173,11 +177,12 @@ int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_eve
 	rk_start_watching(&watch);
 	execute(run, bench, event, loaded.function, params);
 	rk_stop_watching(&watch, run);
-	if (run->state == RK_RAN)
+	if (run->state == RK_RAN && (rc = rk_read_surfaces(&textures, bench, err)) == 0)
 		rc = rk_send_outputs(bench, event, &placement, err);
 	/* What is in the buffers is then unknown, so this process must not run another step. */
 	run->spoiled = rc < 0 || (run->error && bench->driver.cuCtxSynchronize());
 done:
+	rk_textures_free(&textures);
 	rk_placement_free(&placement);
 	rk_arena_free(&arena);
 	return rc;

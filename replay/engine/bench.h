@@ -4,6 +4,7 @@
 
 #include "base/ranges.h"
 #include "device/fingerprint.h"
+#include "device/textures.h"
 #include "engine/worker.h"
 
 /* It lives until its process ends, and frees nothing that it keeps. */
@@ -102,6 +103,31 @@ int rk_restore_inputs(struct rk_bench *bench, const struct rk_event *event,
 /* Sends the chunks that differ from the recording, with pointers as they would have been there. */
 int rk_send_outputs(struct rk_bench *bench, const struct rk_event *event,
 		    const struct rk_placement *placement, struct rk_error *err);
+
+/* textures.c */
+
+struct rk_made_texture {
+	uint64_t address; /* the actual one of its record */
+	struct rk_texture_record record;
+	uint64_t handle;
+	CUarray array;
+	bool owns_array;
+};
+
+/* A zeroed one is empty. */
+struct rk_textures {
+	struct rk_texture_calls calls;
+	RK_VEC(struct rk_made_texture) made;
+};
+
+int rk_make_textures(struct rk_textures *textures, const struct rk_bench *bench,
+		     const struct rk_event *event, const struct rk_placement *placement,
+		     struct rk_error *err);
+/* In a parameter that has been relocated, turns pointers to records into handles. */
+void rk_insert_handles(const struct rk_textures *textures, uint8_t *param, size_t size);
+int rk_read_surfaces(const struct rk_textures *textures, const struct rk_bench *bench,
+		     struct rk_error *err);
+void rk_textures_free(struct rk_textures *textures);
 
 /* watch.c */
 

@@ -5,8 +5,8 @@
  */
 #include "engine/bench.h"
 
-/* What cuMemAlloc promises. A relocated buffer keeps its address modulo this. */
-#define ALIGNMENT 256
+/* What a texture's memory needs. A relocated buffer keeps its address modulo this. */
+#define ALIGNMENT 512
 /* A GPU's pages are at least this large. */
 #define LARGE_PAGE (2 * RK_MIB)
 

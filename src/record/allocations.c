@@ -9,6 +9,11 @@ static struct rk_ranges allocations;
 /* A bit for each 4 GiB of addresses in which there has been an allocation. */
 static uint8_t regions[(POINTER_LIMIT >> REGION_SHIFT) / 8];
 
+bool rk_looks_like_address(uint64_t word)
+{
+	return word >= LOWEST_POINTER && word < POINTER_LIMIT;
+}
+
 bool rk_may_be_pointer(uint64_t word)
 {
 	uint64_t region = word >> REGION_SHIFT;
@@ -144,7 +149,7 @@ struct rk_allocation *rk_discover_allocation(uint64_t address)
 	CUdeviceptr base;
 	size_t size;
 
-	if (!allocation && address >= LOWEST_POINTER && address < POINTER_LIMIT &&
+	if (!allocation && rk_looks_like_address(address) &&
 	    rk_recorder.driver.cuMemGetAddressRange_v2(&base, &size, address) == CUDA_SUCCESS &&
 	    !rk_ranges_overlap(&allocations, base, size))
 		allocation = rk_add_allocation(RK_BUFFER_DEVICE, base, size, NULL, "");

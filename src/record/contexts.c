@@ -47,6 +47,7 @@ static void start_afresh(struct rk_context *context)
 		if (rk_recorder.captures.items[i].context == context)
 			rk_vec_remove(&rk_recorder.captures, i);
 	rk_drop_fences(context);
+	rk_forget_lanes_of(context);
 	rk_remove_modules_of(context);
 	rk_vec_free(&context->spare_events);
 	*context = (struct rk_context){context->handle, context->device};

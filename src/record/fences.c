@@ -138,6 +138,12 @@ void rk_fence(CUstream stream, struct rk_hash source, bool may_poll)
 		driver->cuCtxSetCurrent(current);
 }
 
+void rk_note_holdup(const char *name, CUstream stream)
+{
+	rk_write_marker(name, stream);
+	rk_fence(stream, rk_hash_text(name), true);
+}
+
 void rk_fence_if_entangled(CUstream stream)
 {
 	if (all_fences && all_fences > current_backlog()->fences.count)

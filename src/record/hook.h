@@ -38,14 +38,7 @@ struct rk_hook {
 	RK_HOOK_AS(name##_##suffix, true, params, args, action)
 
 /* The program's own call. Other hooks may run during it, if it could wait for them. */
-#define RK_FORWARD(args)                                   \
-	({                                                 \
-		struct rk_backlog *left = rk_go_outside(); \
-		CUresult forwarded = real args;            \
-                                                           \
-		rk_come_inside(left);                      \
-		forwarded;                                 \
-	})
+#define RK_FORWARD(args) RK_OUTSIDE(real args)
 
 /* Hooks that make the call, and then run `statement` if that succeeded. */
 #define RK_AFTER(name, params, args, statement) \

@@ -8,51 +8,34 @@
 #define STREAM_ptds NULL
 #define STREAM_ptsz stream
 
-static void copy_linear(const char *name, CUstream stream, uint64_t to, uint64_t from,
-			uint64_t size)
+static void copy_row(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
+		     uint64_t size)
 {
-	rk_write_copy(name, stream, (struct rk_side){to}, (struct rk_side){from},
-		      (struct rk_extent){size, 1, 1});
+	rk_write_copy(name, stream, to, from, (struct rk_extent){size, 1, 1});
 }
 
-static struct rk_side side_at(CUmemorytype type, const void *host, CUdeviceptr device,
-			      struct rk_extent start, uint64_t pitch, uint64_t height)
-{
-	uint64_t base = type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device;
-
-	if (type == CU_MEMORYTYPE_ARRAY)
-		return (struct rk_side){0};
-	return (struct rk_side){base + (start.depth * height + start.height) * pitch + start.width,
-				pitch, pitch * height};
-}
-
-/* `end` is src or dst. The structs for 3D copies differ only in members that we do not read. */
-#define SIDE(c, end, z, height)                                         \
-	side_at((c)->end##MemoryType, (c)->end##Host, (c)->end##Device, \
-		(struct rk_extent){(c)->end##XInBytes, (c)->end##Y, z}, (c)->end##Pitch, height)
+#define IN_ROW(array, offset) rk_array_side(array, (struct rk_extent){offset})
+#define AT(pointer) ((struct rk_side){(uintptr_t)(pointer)})
 
 #define COPY(name, suffix, params, args)          \
 	RK_AFTER_BOTH(name, suffix, params, args, \
-		      copy_linear(#name, STREAM_##suffix, (uintptr_t)to, (uintptr_t)from, size))
-#define COPY_2D(name, suffix, params, args)                                        \
-	RK_AFTER_BOTH(name, suffix, params, args,                                  \
-		      rk_write_copy(#name, STREAM_##suffix, SIDE(copy, dst, 0, 0), \
-				    SIDE(copy, src, 0, 0),                         \
+		      copy_row(#name, STREAM_##suffix, AT(to), AT(from), size))
+#define COPY_2D(name, suffix, params, args)                                              \
+	RK_AFTER_BOTH(name, suffix, params, args,                                        \
+		      rk_write_copy(#name, STREAM_##suffix, RK_SIDE_IN(copy, dst, 0, 0), \
+				    RK_SIDE_IN(copy, src, 0, 0),                         \
 				    (struct rk_extent){copy->WidthInBytes, copy->Height, 1}))
-#define COPY_3D(name, suffix, params, args)                                 \
-	RK_AFTER_BOTH(                                                      \
-		name, suffix, params, args,                                 \
-		rk_write_copy(#name, STREAM_##suffix,                       \
-			      SIDE(copy, dst, copy->dstZ, copy->dstHeight), \
-			      SIDE(copy, src, copy->srcZ, copy->srcHeight), \
-			      (struct rk_extent){copy->WidthInBytes, copy->Height, copy->Depth}))
+#define COPY_3D(name, suffix, params, args) \
+	RK_AFTER_BOTH(name, suffix, params, args, RK_WRITE_COPY_3D(#name, STREAM_##suffix, copy))
 #define COPY_BATCH(name, params, args)                   \
 	RK_AFTER_BOTH(name, ptsz, params, args,          \
 		      for (size_t i = 0; i < count; i++) \
-			      copy_linear(#name, stream, to[i], from[i], sizes[i]))
+			      copy_row(#name, stream, AT(to[i]), AT(from[i]), sizes[i]))
 /* It leaves an event, but with no sides. What it wrote is among the next step's inputs. */
 #define OTHER_COPY(name, suffix, params, args) \
-	RK_AFTER_BOTH(name, suffix, params, args, copy_linear(#name, STREAM_##suffix, 0, 0, 1))
+	RK_AFTER_BOTH(name, suffix, params, args, copy_row(#name, STREAM_##suffix, AT(0), AT(0), 1))
+#define ARRAY_COPY(name, suffix, params, args, to, from) \
+	RK_AFTER_BOTH(name, suffix, params, args, copy_row(#name, STREAM_##suffix, to, from, size))
 
 #define MEMSET(name, suffix, params, args)                                               \
 	RK_AFTER_BOTH(name, suffix, params, args,                                        \
@@ -130,16 +113,22 @@ OTHER_COPY(cuMemcpy3DBatchAsync_v2, ptsz,
 OTHER_COPY(cuMemcpy3DWithAttributesAsync, ptsz,
 	   (CUDA_MEMCPY3D_BATCH_OP *copy, unsigned long long flags, CUstream stream),
 	   (copy, flags, stream))
-OTHER_COPY(cuMemcpyAtoA_v2, ptds,
+
+ARRAY_COPY(cuMemcpyAtoA_v2, ptds,
 	   (CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t size),
-	   (to, to_offset, from, from_offset, size))
-OTHER_COPY(cuMemcpyAtoD_v2, ptds, (CUdeviceptr to, CUarray from, size_t offset, size_t size),
-	   (to, from, offset, size))
-OTHER_COPY(cuMemcpyDtoA_v2, ptds, (CUarray to, size_t offset, CUdeviceptr from, size_t size),
-	   (to, offset, from, size))
-OTHER_COPY(cuMemcpyHtoA_v2, ptds, (CUarray to, size_t offset, const void *from, size_t size),
-	   (to, offset, from, size))
-OTHER_COPY(cuMemcpyHtoAAsync_v2, ptsz,
+	   (to, to_offset, from, from_offset, size), IN_ROW(to, to_offset), IN_ROW(from, from_offset))
+ARRAY_COPY(cuMemcpyAtoD_v2, ptds, (CUdeviceptr to, CUarray from, size_t offset, size_t size),
+	   (to, from, offset, size), AT(to), IN_ROW(from, offset))
+ARRAY_COPY(cuMemcpyDtoA_v2, ptds, (CUarray to, size_t offset, CUdeviceptr from, size_t size),
+	   (to, offset, from, size), IN_ROW(to, offset), AT(from))
+ARRAY_COPY(cuMemcpyHtoA_v2, ptds, (CUarray to, size_t offset, const void *from, size_t size),
+	   (to, offset, from, size), IN_ROW(to, offset), AT(from))
+ARRAY_COPY(cuMemcpyHtoAAsync_v2, ptsz,
 	   (CUarray to, size_t offset, const void *from, size_t size, CUstream stream),
-	   (to, offset, from, size, stream))
+	   (to, offset, from, size, stream), IN_ROW(to, offset), AT(from))
+ARRAY_COPY(cuMemcpyAtoH_v2, ptds, (void *to, CUarray from, size_t offset, size_t size),
+	   (to, from, offset, size), AT(to), IN_ROW(from, offset))
+ARRAY_COPY(cuMemcpyAtoHAsync_v2, ptsz,
+	   (void *to, CUarray from, size_t offset, size_t size, CUstream stream),
+	   (to, from, offset, size, stream), AT(to), IN_ROW(from, offset))
 /* clang-format on */

@@ -3,7 +3,6 @@
 
 #include "device/stream_calls.h"
 
-#define NO_GRAPHS "the kernels of a CUDA graph are not captured; record with graphs turned off"
 #define NO_DECOMPRESSION "decompression in hardware is not replayed; --allow-gaps accepts that"
 #define NO_OLD_LAUNCHES "this deprecated launch call is not captured; use cuLaunchKernel"
 
@@ -61,18 +60,17 @@ static struct rk_launch_call call_of_cuLaunchKernelEx(const CUlaunchConfig *c, C
 
 RK_LAUNCH_CALLS(LAUNCH_HOOKS)
 
-static void not_captured(enum rk_event_kind kind, const char *name, CUstream stream,
-			 const char *reason)
+static void not_captured(const char *name, CUstream stream, const char *reason)
 {
 	if (rk_is_capturing(stream))
 		return;
-	rk_write_gap(kind, name, stream, reason);
+	rk_write_gap(RK_EVENT_GAP, name, stream, reason);
 	rk_fence(stream, rk_hash_text(name), true);
 }
 
 static void old_launch(const char *name, CUstream stream)
 {
-	not_captured(RK_EVENT_GAP, name, stream, NO_OLD_LAUNCHES);
+	not_captured(name, stream, NO_OLD_LAUNCHES);
 }
 
 static void launch_on_many(const CUDA_LAUNCH_PARAMS *launches, unsigned count)
@@ -84,13 +82,11 @@ static void launch_on_many(const CUDA_LAUNCH_PARAMS *launches, unsigned count)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 /* clang-format off */
-RK_AFTER_BOTH(cuGraphLaunch, ptsz, (CUgraphExec graph, CUstream stream), (graph, stream),
-	      not_captured(RK_EVENT_GRAPH, "cuGraphLaunch", stream, NO_GRAPHS))
 RK_AFTER_BOTH(cuMemBatchDecompressAsync, ptsz,
 	      (CUmemDecompressParams *params, size_t count, unsigned flags, size_t *failed,
 	       CUstream stream),
 	      (params, count, flags, failed, stream),
-	      not_captured(RK_EVENT_GAP, "cuMemBatchDecompressAsync", stream, NO_DECOMPRESSION))
+	      not_captured("cuMemBatchDecompressAsync", stream, NO_DECOMPRESSION))
 
 RK_AFTER(cuLaunch, (CUfunction function), (function), old_launch("cuLaunch", NULL))
 RK_AFTER(cuLaunchGrid, (CUfunction function, int width, int height), (function, width, height),
@@ -100,11 +96,4 @@ RK_AFTER(cuLaunchGridAsync, (CUfunction function, int width, int height, CUstrea
 RK_AFTER(cuLaunchCooperativeKernelMultiDevice,
 	 (CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags), (launches, count, flags),
 	 launch_on_many(launches, count))
-
-RK_AFTER(cuTexObjectCreate,
-	 (CUtexObject *object, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *texture,
-	  const CUDA_RESOURCE_VIEW_DESC *view),
-	 (object, resource, texture, view), rk_note_texture(*object))
-RK_AFTER(cuSurfObjectCreate, (CUsurfObject *object, const CUDA_RESOURCE_DESC *resource),
-	 (object, resource), rk_note_texture(*object))
 /* clang-format on */

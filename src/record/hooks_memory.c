@@ -79,4 +79,14 @@ RK_AFTER(cuMemSetAccess,
 	 (address, size, access, count), set_access(address, size, access, count))
 RK_BEFORE(cuMemUnmap, (CUdeviceptr address, size_t size), (address, size),
 	  rk_remove_mapping(address, size))
+
+RK_BEFORE(cuArrayDestroy, (CUarray array), (array), rk_forget_array(array))
+RK_AFTER(cuTexObjectCreate,
+	 (CUtexObject *object, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *texture,
+	  const CUDA_RESOURCE_VIEW_DESC *view),
+	 (object, resource, texture, view), rk_note_texture(*object, false, view))
+RK_AFTER(cuSurfObjectCreate, (CUsurfObject *object, const CUDA_RESOURCE_DESC *resource),
+	 (object, resource), rk_note_texture(*object, true, false))
+RK_BEFORE(cuTexObjectDestroy, (CUtexObject object), (object), rk_forget_texture(object, false))
+RK_BEFORE(cuSurfObjectDestroy, (CUsurfObject object), (object), rk_forget_texture(object, true))
 /* clang-format on */

@@ -3,19 +3,8 @@
 
 #include "device/stream_calls.h"
 
-static void holds_up(const char *name, CUstream stream)
-{
-	struct rk_event event;
-
-	if (rk_wants_event(stream)) {
-		event = rk_new_event(RK_EVENT_MARKER, name, stream);
-		rk_write_event(rk_recorder.writer, &event);
-	}
-	rk_fence(stream, rk_hash_text(name), true);
-}
-
 #define HOLDS_UP(name, suffix, params, args) \
-	RK_AFTER_BOTH(name, suffix, params, args, holds_up(#name, stream))
+	RK_AFTER_BOTH(name, suffix, params, args, rk_note_holdup(#name, stream))
 
 static void capture_began(CUstream stream)
 {

@@ -59,6 +59,11 @@ static void start(void)
 	struct rk_error err;
 	int rc = rk_driver_load(&rk_recorder.driver, RK_REAL_DRIVER, &err);
 
+	if (rc == 0) {
+		rk_recorder.has_texture_calls =
+			rk_load_texture_calls(&rk_recorder.texture_calls, &rk_recorder.driver);
+		rk_load_graph_calls();
+	}
 	if ((rk_recorder.session = rk_host_session())) {
 		recording = true;
 		pthread_atfork(NULL, NULL, after_fork);
@@ -272,6 +277,16 @@ struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream
 	event.device = write_current_device();
 	rk_place_event(&event);
 	return event;
+}
+
+void rk_write_marker(const char *name, CUstream stream)
+{
+	struct rk_event event;
+
+	if (rk_wants_event(stream)) {
+		event = rk_new_event(RK_EVENT_MARKER, name, stream);
+		rk_write_event(rk_recorder.writer, &event);
+	}
 }
 
 void rk_count_gap(const char *reason)

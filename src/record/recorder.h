@@ -1,6 +1,7 @@
 /*
  * The recorder is a libcuda.so.1 that forwards to the real one. It is a guest in the program:
- *  - It makes the program's own call whatever happens, and returns that call's result.
+ *  - It makes the program's own call whatever happens, and returns that call's result. Only a
+ *    graph's launch is replaced, by calls that do the same (graph.h).
  *  - When it fails, it stops recording and tells the launcher. It prints nothing and never exits.
  *  - It keeps errno, exports nothing but hooks, and never asks for the loader's lock under its own.
  *  - It reaches the device only through the driver API, so the CPU device tests what a GPU runs.
@@ -14,6 +15,8 @@
 #include "base/ranges.h"
 #include "device/fingerprint.h"
 #include "device/summarizer.h"
+#include "device/textures.h"
+#include "image/ptx_flow.h"
 #include "image/ptx_usage.h"
 #include "record/host/host.h"
 #include "trace/writer.h"
@@ -26,6 +29,8 @@ struct rk_capture {
 
 struct rk_recorder {
 	struct rk_driver driver;
+	struct rk_texture_calls texture_calls;
+	bool has_texture_calls;
 	struct rk_session *session;
 	struct rk_member *member; /* NULL until rk_member is called */
 	struct rk_writer *writer;
@@ -60,6 +65,7 @@ bool rk_wants_event(CUstream stream);
 struct rk_event rk_new_host_event(enum rk_event_kind kind, const char *name);
 /* Also with the stream, the device, and the op that it lies in. */
 struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream stream);
+void rk_write_marker(const char *name, CUstream stream);
 void rk_count_gap(const char *reason);
 void rk_write_gap(enum rk_event_kind kind, const char *name, CUstream stream, const char *reason);
 
@@ -139,6 +145,17 @@ bool rk_await_step(CUdevice device);
 /* Let go of the lock around a call, if that could wait for a fence. */
 struct rk_backlog *rk_go_outside(void);
 void rk_come_inside(struct rk_backlog *left);
+/* A driver call between those two. Other hooks may run during it. */
+#define RK_OUTSIDE(call)                                   \
+	({                                                 \
+		struct rk_backlog *left = rk_go_outside(); \
+		CUresult returned = call;                  \
+                                                           \
+		rk_come_inside(left);                      \
+		returned;                                  \
+	})
+/* Marks and fences a call that holds its stream up until the host acts. */
+void rk_note_holdup(const char *name, CUstream stream);
 
 /* allocations.c */
 
@@ -167,6 +184,8 @@ void rk_prune_allocations(void);
 struct rk_allocation *rk_allocation_at(uint64_t address);
 /* The same, but it asks the driver about memory that came by a call which we do not wrap. */
 struct rk_allocation *rk_discover_allocation(uint64_t address);
+/* Whether a device could have memory there. */
+bool rk_looks_like_address(uint64_t word);
 /* Quick, and true at least for every address that was ever allocated. */
 bool rk_may_be_pointer(uint64_t word);
 
@@ -185,6 +204,9 @@ struct rk_function {
 	/* For --level summary, which must know the element types at once. */
 	char *signature;
 	struct rk_ptx_usage usage;
+	/* These are for rk_flow_of. */
+	struct rk_ptx_flow flow;
+	uint64_t flow_kernel;
 };
 
 struct rk_module {
@@ -256,6 +278,13 @@ struct rk_launch_call {
 	void **extra;
 };
 
+/* A CUDA array, and the memory that stands for it. */
+struct rk_array_copy {
+	CUarray array;
+	struct rk_extent extent;
+	uint64_t address;
+};
+
 /* A launch between rk_step_begin and rk_step_end. */
 struct rk_step {
 	struct rk_event event;
@@ -267,13 +296,41 @@ struct rk_step {
 	struct rk_hash source;
 	double start;
 	unsigned first_slot;
+	RK_VEC(struct rk_array_copy) surfaces;
 };
 
 void rk_step_begin(struct rk_step *step, struct rk_launch_call call);
 void rk_step_end(struct rk_step *step, CUresult launch_result);
 /* Adds the driver's words on an error, and counts a gap. False if the step is one. */
 bool rk_write_step_ending(struct rk_event *event);
-void rk_note_texture(uint64_t handle);
+/* Appends the call's parameters, which still lie in the program's memory. */
+int rk_read_params(struct rk_launch *launch, const struct rk_launch_call *call,
+		   const struct rk_kernel_info *info, struct rk_error *err);
+/* Finds it if the event has it already. NULL when out of memory. */
+struct rk_buffer *rk_add_buffer(struct rk_event *event, const struct rk_allocation *allocation);
+/* Of a function that has been prepared. Without readable PTX, it says the worst. */
+const struct rk_ptx_flow *rk_flow_of(struct rk_function *function);
+
+/* textures.c */
+
+void rk_note_texture(uint64_t handle, bool is_surface, bool has_view);
+void rk_forget_texture(uint64_t handle, bool is_surface);
+void rk_forget_array(CUarray array);
+/* Handles are small numbers, so this is often true by chance. */
+bool rk_may_be_texture(uint64_t word);
+/* Adds the texels to the step's buffers, and turns each handle in its event into a pointer. */
+int rk_capture_textures(struct rk_step *step, const struct rk_ptx_flow *flow, struct rk_error *err);
+/* Behind the launch, brings the copies of its surfaces up to date. */
+CUresult rk_copy_surfaces(const struct rk_step *step);
+
+/* heap.c: why the heap makes this step a gap; else NULL. */
+const char *rk_heap_obstacle(struct rk_function *function, const struct rk_launch *launch);
+
+/* graph_copy.c and hooks_graph.c */
+
+void rk_load_graph_calls(void);
+/* The context has ended, with the streams and events that graphs were given in it. */
+void rk_forget_lanes_of(const struct rk_context *context);
 
 /* sketch.c */
 

@@ -9,13 +9,6 @@
 
 #define POINTER_SIZE sizeof(uint64_t)
 
-static struct rk_map textures;
-
-void rk_note_texture(uint64_t handle)
-{
-	rk_map_put(&textures, rk_key(0, handle), 1);
-}
-
 static const uint8_t *packed_params(void **extra, size_t *size)
 {
 	const uint8_t *packed = NULL;
@@ -30,8 +23,8 @@ static const uint8_t *packed_params(void **extra, size_t *size)
 }
 
 /* Each is kept by itself, because their offsets can differ between architectures. */
-static int read_params(struct rk_launch *launch, const struct rk_launch_call *call,
-		       const struct rk_kernel_info *info, struct rk_error *err)
+int rk_read_params(struct rk_launch *launch, const struct rk_launch_call *call,
+		   const struct rk_kernel_info *info, struct rk_error *err)
 {
 	size_t packed_size = 0;
 	const uint8_t *packed = packed_params(call->extra, &packed_size);
@@ -46,13 +39,11 @@ static int read_params(struct rk_launch *launch, const struct rk_launch_call *ca
 			return rk_fail(err, RK_EINVALID, "the launch gives too few parameters");
 		if (!rk_vec_push(&launch->params, param))
 			return rk_no_memory(err);
-		rk_note_parameter(param);
 	}
 	return 0;
 }
 
-/* NULL when out of memory. */
-static struct rk_buffer *add_buffer(struct rk_event *event, const struct rk_allocation *allocation)
+struct rk_buffer *rk_add_buffer(struct rk_event *event, const struct rk_allocation *allocation)
 {
 	struct rk_buffer buffer = {allocation->id, allocation->kind, allocation->address,
 				   allocation->size};
@@ -71,18 +62,20 @@ static bool add_view(struct rk_event *event, uint64_t pointer, uint32_t param,
 		     uint32_t param_offset)
 {
 	const struct rk_allocation *allocation = rk_discover_allocation(pointer);
-	const struct rk_buffer *buffer = allocation ? add_buffer(event, allocation) : NULL;
+	const struct rk_buffer *buffer = allocation ? rk_add_buffer(event, allocation) : NULL;
 
 	if (!buffer)
 		return !allocation;
-	return rk_vec_push(&event->views,
-			   (struct rk_view){
-				   .buffer = buffer - event->buffers.items,
-				   .offset = pointer - buffer->address,
-				   .length = buffer->address + buffer->size - pointer,
-				   .param = param,
-				   .param_offset = param_offset,
-			   });
+	return rk_vec_push(
+		&event->views,
+		(struct rk_view){
+			.buffer = buffer - event->buffers.items,
+			.offset = pointer - buffer->address,
+			.length = buffer->address + buffer->size - pointer,
+			.dtype = buffer->kind == RK_BUFFER_TEXTURE ? RK_U64 : RK_DTYPE_UNKNOWN,
+			.param = param,
+			.param_offset = param_offset,
+		});
 }
 
 static int find_buffers(struct rk_event *event, struct rk_function *function, struct rk_error *err)
@@ -91,10 +84,10 @@ static int find_buffers(struct rk_event *event, struct rk_function *function, st
 		for (size_t at = 0; at + POINTER_SIZE <= param->size; at += POINTER_SIZE) {
 			uint64_t word = rk_load(param->data + at, POINTER_SIZE);
 
-			if (!function->has_ptx && rk_map_get(&textures, rk_key(0, word)))
+			if (!function->has_ptx && rk_may_be_texture(word))
 				return rk_fail(err, RK_EUNSUPPORTED,
-					       "it seems to take a texture, and textures are not "
-					       "captured");
+					       "it seems to take a texture, and has no PTX to show "
+					       "where; textures are captured only with that");
 			if (!add_view(event, word, param - event->launch.params.items, at))
 				return rk_no_memory(err);
 		}
@@ -102,7 +95,7 @@ static int find_buffers(struct rk_event *event, struct rk_function *function, st
 	RK_EACH(symbol, &function->info.globals) {
 		const struct rk_allocation *variable =
 			rk_module_variable(function->module, *symbol);
-		struct rk_buffer *buffer = variable ? add_buffer(event, variable) : NULL;
+		struct rk_buffer *buffer = variable ? rk_add_buffer(event, variable) : NULL;
 
 		if (buffer)
 			buffer->kind = RK_BUFFER_GLOBAL;
@@ -119,7 +112,7 @@ static int add_targets(struct rk_event *event, size_t holder, const uint64_t *po
 		const struct rk_allocation *target = rk_allocation_at(pointers[i]);
 
 		event->buffers.items[holder].holds_pointers |= target != NULL;
-		if (target && !add_buffer(event, target))
+		if (target && !rk_add_buffer(event, target))
 			return rk_no_memory(err);
 	}
 	return 0;
@@ -158,15 +151,24 @@ static int sketch_inputs(struct rk_step *step, const struct rk_function *functio
 	return rc < 0 ? rc : rk_sketch_inputs(step, function, err);
 }
 
-static const char *obstacle_in(unsigned traits)
+const struct rk_ptx_flow *rk_flow_of(struct rk_function *function)
 {
-	if (traits & RK_USES_TEXTURES)
-		return "it uses a texture, a surface or a tensor map, and those are not captured";
-	if (traits & RK_USES_HEAP)
-		return "it calls malloc or free on the device, whose heap is not captured";
-	if (traits & RK_USES_DEVICE_LAUNCH)
+	if (function->flow_kernel != function->kernel.id &&
+	    (!function->has_ptx ||
+	     rk_ptx_flow(&function->flow, function->module->ptx, function->symbol, NULL) < 0))
+		function->flow = (struct rk_ptx_flow){.follows_stored_pointers = true,
+						      .has_loose_handles = true};
+	function->flow_kernel = function->kernel.id;
+	return &function->flow;
+}
+
+static const char *obstacle_in(struct rk_function *function, const struct rk_launch *launch)
+{
+	const char *obstacle = rk_heap_obstacle(function, launch);
+
+	if (!obstacle && function->info.traits & RK_USES_DEVICE_LAUNCH)
 		return "it launches other kernels from the device, and those are not captured";
-	return NULL;
+	return obstacle;
 }
 
 static bool is_in_context(CUstream stream, const struct rk_context *context)
@@ -223,9 +225,14 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 
 	if ((rc = rk_prepare_function(function, (CUdevice)event->device, err)) < 0)
 		return rk_fail(err, rc, "its code could not be read: %s", err->message);
-	if ((obstacle = obstacle_in(function->info.traits)))
+	if ((rc = rk_read_params(&event->launch, call, &function->info, err)) < 0)
+		return rc;
+	RK_EACH(param, &event->launch.params)
+		rk_note_parameter(*param);
+	if ((obstacle = obstacle_in(function, &event->launch)))
 		return rk_fail(err, RK_EUNSUPPORTED, "%s", obstacle);
-	if ((rc = read_params(&event->launch, call, &function->info, err)) < 0 ||
+	if ((function->info.traits & RK_USES_TEXTURES &&
+	     (rc = rk_capture_textures(step, rk_flow_of(function), err)) < 0) ||
 	    (rc = find_buffers(event, function, err)) < 0)
 		return rc;
 	rc = event->is_summary ? sketch_inputs(step, function, err) : snapshot_inputs(event, err);
@@ -356,6 +363,13 @@ bool rk_write_step_ending(struct rk_event *event)
 	return is_whole;
 }
 
+static CUresult await_outputs(const struct rk_step *step)
+{
+	CUresult result = rk_copy_surfaces(step);
+
+	return result ? result : rk_recorder.driver.cuCtxSynchronize();
+}
+
 /* Whether the step is whole. */
 static bool finish_in_full(struct rk_step *step, CUresult launch_result)
 {
@@ -365,7 +379,7 @@ static bool finish_in_full(struct rk_step *step, CUresult launch_result)
 
 	ending->launch_error = launch_result;
 	if (ended && !launch_result)
-		ending->run_error = rk_recorder.driver.cuCtxSynchronize();
+		ending->run_error = await_outputs(step);
 	step->context->failed = ending->run_error;
 	ending->nanoseconds = (uint64_t)((rk_now() - step->start) * 1e9);
 	RK_EACH(buffer, &step->event.buffers)
@@ -384,7 +398,8 @@ static bool finish_in_summary(struct rk_step *step, CUresult launch_result)
 	struct rk_ending *ending = &step->event.ending;
 
 	ending->launch_error = launch_result;
-	if (!launch_result && !(ending->run_error = rk_sketch_outputs(step)))
+	if (!launch_result && !(ending->run_error = rk_copy_surfaces(step)) &&
+	    !(ending->run_error = rk_sketch_outputs(step)))
 		return true;
 	rk_collect_sketches();
 	if (step->context->failed)
@@ -423,4 +438,5 @@ void rk_step_end(struct rk_step *step, CUresult launch_result)
 	if (step->captured)
 		finish(step, launch_result);
 	rk_event_free(&step->event);
+	rk_vec_free(&step->surfaces);
 }

@@ -9,7 +9,22 @@ static bool is_wanted(CUstream stream, struct rk_extent extent)
 	return extent.width && extent.height && extent.depth && rk_wants_event(stream);
 }
 
-static bool is_on_host(struct rk_side side)
+struct rk_side rk_side_at(uint64_t base, struct rk_extent start, uint64_t pitch, uint64_t height)
+{
+	return (struct rk_side){base + (start.depth * height + start.height) * pitch + start.width,
+				pitch, pitch * height};
+}
+
+struct rk_side rk_side_of(CUmemorytype type, const void *host, CUdeviceptr device, CUarray array,
+			  struct rk_extent start, uint64_t pitch, uint64_t height)
+{
+	if (type == CU_MEMORYTYPE_ARRAY)
+		return rk_array_side(array, start);
+	return rk_side_at(type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device, start, pitch,
+			  height);
+}
+
+bool rk_is_on_host(struct rk_side side)
 {
 	unsigned type = 0;
 	CUresult result;
@@ -114,10 +129,10 @@ void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct 
 	if (!is_wanted(stream, extent))
 		return;
 	event = rk_new_event(RK_EVENT_COPY, name, stream);
-	goes_to_host = is_on_host(to);
+	goes_to_host = rk_is_on_host(to);
 	if (!goes_to_host)
 		add_view(&event, RK_VIEW_DESTINATION, to, extent);
-	if (!is_on_host(from))
+	if (!rk_is_on_host(from))
 		add_view(&event, RK_VIEW_SOURCE, from, extent);
 	else if (to.address && !goes_to_host)
 		store_rows(&event, from, extent);

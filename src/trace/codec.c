@@ -270,6 +270,9 @@ static void code_buffer(struct rk_codec *c, void *item)
 	code_text(c, &buffer->symbol);
 	NUMBER(c, buffer->holds_pointers);
 	code_hash(c, &buffer->before);
+	NUMBER(c, buffer->dtype);
+	if (!c->out && buffer->dtype >= RK_DTYPE_COUNT)
+		buffer->dtype = RK_DTYPE_UNKNOWN;
 	c->failed |= !buffer->size || buffer->size > RK_MAX_BUFFER_SIZE ||
 		     !rk_fits(buffer->address, buffer->size, INT64_MAX);
 }

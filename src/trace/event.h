@@ -37,6 +37,8 @@ enum rk_buffer_kind {
 	RK_BUFFER_MANAGED = 1,
 	RK_BUFFER_HOST = 2,
 	RK_BUFFER_GLOBAL = 3, /* a variable that the kernel reaches by its name */
+	RK_BUFFER_TEXTURE =
+		4, /* a struct rk_texture_record, which a parameter has in place of a handle */
 };
 
 /* A whole allocation, as it was around one event. Only steps have its contents. */
@@ -45,10 +47,12 @@ struct rk_buffer {
 	uint32_t kind;
 	uint64_t address;
 	uint64_t size;
-	const char *symbol; /* of a module's variable; else empty */
+	const char
+		*symbol; /* of a module's variable, or a name for a texture's texels; else empty */
 	bool holds_pointers;
 	struct rk_hash before;
 	struct rk_hash after;
+	uint32_t dtype; /* of texels; else RK_DTYPE_UNKNOWN */
 };
 
 static inline bool rk_host_can_write(const struct rk_buffer *buffer)

@@ -72,6 +72,7 @@ static struct rk_region region_of_buffer(const struct cutter *c, uint32_t index,
 	else
 		snprintf(region.name, sizeof region.name, "alloc%" PRIu64, buffer->allocation);
 	free(variable);
+	offer_type(&region, buffer->dtype, RK_TYPED_BY_TRACE);
 	if (buffer->kind == RK_BUFFER_GLOBAL)
 		origin = (struct rk_pointer_origin){RK_FROM_GLOBAL, .global = buffer->symbol};
 	/*

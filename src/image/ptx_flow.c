@@ -1,0 +1,201 @@
+/* Marks spread between the registers of one function until none changes, whatever the branches. */
+#include "image/ptx_flow.h"
+
+#include "image/ptx_body.h"
+#include "image/ptx_reach.h"
+
+enum mark {
+	LOADED = 1,  /* from memory. It spreads to the results of an instruction */
+	TEXTURE = 2, /* these two spread to its sources */
+	SURFACE = 4,
+	HANDLE = TEXTURE | SURFACE,
+};
+
+struct analysis {
+	struct rk_ptx_flow *flow;
+	const struct rk_ptx_function *function;
+	uint8_t *marks; /* for each register */
+	bool changed;
+};
+
+static bool is_one_of(const struct rk_ptx_insn *insn, const char *const *names)
+{
+	while (*names && !rk_ptx_insn_is(insn, *names))
+		names++;
+	return *names;
+}
+
+#define IS_ONE_OF(insn, ...) is_one_of(insn, (const char *const[]){__VA_ARGS__, NULL})
+
+static unsigned marks_of(const struct analysis *a, const struct rk_ptx_operand *operand)
+{
+	struct rk_ptx_parts parts = rk_ptx_parts_of(operand);
+	unsigned marks = 0;
+
+	RK_EACH(part, &parts)
+		marks |= part->kind == RK_OPERAND_REGISTER ? a->marks[part->reg] : 0;
+	return marks;
+}
+
+static void mark(struct analysis *a, const struct rk_ptx_operand *operand, unsigned marks)
+{
+	struct rk_ptx_parts parts = rk_ptx_parts_of(operand);
+
+	RK_EACH(part, &parts) {
+		if (part->kind != RK_OPERAND_REGISTER)
+			continue;
+		a->changed |= (marks & ~a->marks[part->reg]) != 0;
+		a->marks[part->reg] |= marks;
+	}
+}
+
+/* Which of the function's own parameters a load reads; -1 for any other instruction. */
+static int param_read_by(const struct analysis *a, const struct rk_ptx_insn *insn)
+{
+	const struct rk_ptx_operand *address = &insn->operands[1];
+
+	for (size_t i = 0; rk_ptx_insn_is(insn, "ld") && i < a->function->params.count; i++)
+		if (address->kind == RK_OPERAND_VARIABLE &&
+		    address->variable == a->function->params.items[i])
+			return (int)i;
+	return -1;
+}
+
+/* An index is scaled or widened before it is added, and loses the mark there. */
+static void follow_pointers(struct analysis *a, const struct rk_ptx_insn *insn)
+{
+	size_t first = rk_ptx_insn_is(insn, "mad") ? 3 : 1;
+
+	if (IS_ONE_OF(insn, "ld", "ldu", "atom")) {
+		if (param_read_by(a, insn) < 0 && !rk_ptx_type_is_float(rk_ptx_insn_type(insn)))
+			mark(a, &insn->operands[0], LOADED);
+	} else if (IS_ONE_OF(insn, "mov", "selp", "cvta", "add", "sub", "mad", "and", "or",
+			     "shfl")) {
+		for (size_t i = first; i < insn->operand_count; i++)
+			mark(a, &insn->operands[0], marks_of(a, &insn->operands[i]) & LOADED);
+	}
+}
+
+/* An argument of a call counts as followed. */
+static bool follows_loaded_pointer(const struct analysis *a, const struct rk_ptx_insn *insn)
+{
+	bool passes_it_on = rk_ptx_insn_is(insn, "call") ||
+			    (rk_ptx_insn_is(insn, "st") && rk_ptx_insn_has(insn, "param"));
+	bool is_private = !rk_ptx_insn_has(insn, "global") &&
+			  (rk_ptx_insn_has(insn, "shared") || rk_ptx_insn_has(insn, "local"));
+
+	for (size_t i = 0; !is_private && i < insn->operand_count; i++) {
+		const struct rk_ptx_operand *operand = &insn->operands[i];
+		bool is_address = operand->is_address && operand->kind == RK_OPERAND_REGISTER;
+
+		if ((is_address || passes_it_on) && marks_of(a, operand) & LOADED)
+			return true;
+	}
+	return false;
+}
+
+static void note_handle(struct rk_ptx_flow *flow, struct rk_handle_use use)
+{
+	for (unsigned i = 0; i < flow->handle_count; i++)
+		if (flow->handles[i].param == use.param && flow->handles[i].offset == use.offset)
+			return;
+	if (flow->handle_count == RK_MAX_HANDLES || use.offset % sizeof(uint64_t))
+		flow->has_loose_handles = true;
+	else
+		flow->handles[flow->handle_count++] = use;
+}
+
+static void take_as_handle(struct analysis *a, const struct rk_ptx_operand *operand, unsigned marks)
+{
+	bool is_none = operand->kind == RK_OPERAND_LITERAL && !operand->literal.bits;
+
+	if (operand->kind == RK_OPERAND_REGISTER)
+		mark(a, operand, marks);
+	else
+		a->flow->has_loose_handles |= !is_none;
+}
+
+static void find_handle_in(struct analysis *a, const struct rk_ptx_insn *insn, unsigned kind)
+{
+	a->flow->has_loose_handles |= insn->malformed;
+	for (size_t i = 0; i < insn->operand_count; i++)
+		if (insn->operands[i].is_address)
+			take_as_handle(a, rk_ptx_parts_of(&insn->operands[i]).items, kind);
+}
+
+/* For an instruction whose result is a handle. */
+static void trace_handle_back(struct analysis *a, const struct rk_ptx_insn *insn, unsigned marks)
+{
+	struct rk_ptx_parts results = rk_ptx_parts_of(&insn->operands[0]);
+	int param = a->function->is_kernel ? param_read_by(a, insn) : -1;
+
+	if (IS_ONE_OF(insn, "mov", "selp")) {
+		for (size_t i = 1; i < RK_MIN(insn->operand_count, 3); i++)
+			take_as_handle(a, &insn->operands[i], marks);
+		return;
+	}
+	a->flow->has_loose_handles |= param < 0;
+	for (size_t i = 0; param >= 0 && i < results.count; i++) {
+		uint32_t offset = insn->operands[1].offset + i * sizeof(uint64_t);
+		unsigned own = marks_of(a, &results.items[i]);
+
+		if (own & HANDLE)
+			note_handle(a->flow, (struct rk_handle_use){param, offset, own & SURFACE});
+	}
+}
+
+static void follow(struct analysis *a, const struct rk_ptx_insn *insn)
+{
+	a->flow->uses_tensor_maps |= rk_ptx_insn_is(insn, "cp") && rk_ptx_insn_has(insn, "tensor");
+	a->flow->follows_stored_pointers |= insn->malformed || follows_loaded_pointer(a, insn);
+	if (IS_ONE_OF(insn, "tex", "tld4", "txq"))
+		find_handle_in(a, insn, TEXTURE);
+	if (IS_ONE_OF(insn, "suld", "sust", "sured", "suq"))
+		find_handle_in(a, insn, SURFACE);
+	if (insn->operand_count < 2)
+		return;
+	if (rk_ptx_insn_is(insn, "st") && marks_of(a, &insn->operands[1]) & HANDLE)
+		a->flow->has_loose_handles = true;
+	if (!rk_ptx_insn_has_result(insn))
+		return;
+	follow_pointers(a, insn);
+	if (marks_of(a, &insn->operands[0]) & HANDLE)
+		trace_handle_back(a, insn, marks_of(a, &insn->operands[0]) & HANDLE);
+}
+
+static int analyze(struct rk_ptx_flow *flow, struct rk_ptx *ptx,
+		   const struct rk_ptx_function *function, struct rk_error *err)
+{
+	struct analysis a = {flow, function, .changed = true};
+	struct rk_ptx_body body;
+	int rc = rk_ptx_parse_body(&body, ptx, function, err);
+
+	if (rc < 0)
+		return rc;
+	if (!(a.marks = calloc(body.registers.count + 1, sizeof *a.marks)))
+		rc = rk_no_memory(err);
+	while (rc == 0 && a.changed) {
+		a.changed = false;
+		RK_EACH(insn, &body.insns)
+			follow(&a, insn);
+	}
+	free(a.marks);
+	rk_ptx_body_free(&body);
+	return rc;
+}
+
+int rk_ptx_flow(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel,
+		struct rk_error *err)
+{
+	struct rk_ptx_reach reach;
+	int rc = rk_ptx_reach(&reach, ptx, kernel, err);
+
+	*flow = (struct rk_ptx_flow){0};
+	if (rc < 0)
+		return rc;
+	RK_EACH(function, &reach.functions)
+		if (rc == 0 && (*function)->body.size)
+			rc = analyze(flow, ptx, *function, err);
+	rk_ptx_reach_free(&reach);
+	return rc;
+}

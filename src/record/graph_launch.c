@@ -1,0 +1,164 @@
+/* Decides how a graph is launched: node by node, or whole, which may be a gap. */
+#include "record/graph.h"
+
+#include "api/marks.h"
+
+#define CALL_NAME "cuGraphLaunch"
+
+static uint64_t count_kernels(const struct rk_graph *graph)
+{
+	uint64_t count = 0;
+
+	RK_EACH(node, &graph->nodes) {
+		count += node->type == CU_GRAPH_NODE_TYPE_KERNEL && !node->is_disabled;
+		count += node->child ? count_kernels(node->child) : 0;
+	}
+	return count;
+}
+
+/* The first of these steps that the user wants, or UINT64_MAX. With none, the place is asked for.
+ */
+static uint64_t first_wanted(uint64_t kernels)
+{
+	struct rk_member *member = rk_member();
+	uint64_t first = member->next_step;
+	uint64_t wanted = RK_MAX(first, rk_recorder.session->first_step);
+	bool is_wanted;
+
+	member->next_step = wanted;
+	is_wanted = wanted - first < RK_MAX(kernels, 1) && rk_step_is_wanted();
+	member->next_step = first;
+	return is_wanted ? wanted : UINT64_MAX;
+}
+
+static bool is_foreign(const struct rk_kernel_task *kernel, const struct rk_context *context)
+{
+	const struct rk_function *function = rk_function_of(kernel->function);
+
+	if (kernel->context && kernel->context != context->handle)
+		return true;
+	return function && function->module->context && function->module->context != context;
+}
+
+static const char *obstacle_in(const struct rk_graph *graph, const struct rk_context *context)
+{
+	const char *obstacle = graph->obstacle;
+
+	RK_EACH(node, &graph->nodes) {
+		if (!obstacle && node->child)
+			obstacle = obstacle_in(node->child, context);
+		if (!obstacle && node->type == CU_GRAPH_NODE_TYPE_KERNEL &&
+		    is_foreign(&node->task.kernel, context))
+			obstacle = "this CUDA graph has kernels of another context than the "
+				   "current one";
+	}
+	return obstacle;
+}
+
+static const char *obstacle_to(const struct rk_instance *instance, CUstream stream,
+			       const struct rk_context *context)
+{
+	CUcontext owner = NULL;
+
+	if (!instance)
+		return "rekern did not see this CUDA graph instantiated";
+	if (rk_has_device_graphs())
+		return "the program has a CUDA graph that kernels can launch";
+	if (rk_recorder.captures.count)
+		return "another stream was capturing a graph, which forbids reading memory";
+	if (!context || rk_recorder.driver.cuStreamGetCtx(stream, &owner) ||
+	    owner != context->handle || (instance->context && instance->context != context))
+		return "this CUDA graph, or its stream, does not belong to the current context";
+	return obstacle_in(instance->graph, context);
+}
+
+/* Launches of one graph never overlap, even in two streams. The driver sees only the whole ones. */
+static bool can_order_launches(struct rk_instance *instance, struct rk_context *context)
+{
+	if (!instance || !context || (instance->context && instance->context != context))
+		return false;
+	if (!instance->last_launch &&
+	    rk_recorder.driver.cuEventCreate(&instance->last_launch, CU_EVENT_DISABLE_TIMING))
+		return false;
+	instance->context = context;
+	return true;
+}
+
+/* Gives the reason when it has launched nothing. */
+static const char *launch_by_nodes(CUresult *result, const struct rk_instance *instance,
+				   CUstream stream)
+{
+	struct rk_graph_memory memory = {0};
+	const char *obstacle = "the streams or the memory to run this CUDA graph could not be had";
+
+	*result = CUDA_SUCCESS;
+	if (instance->last_launch && rk_claim_trace() && !rk_make_lanes(instance->graph) &&
+	    rk_survey_memory(&memory, instance->graph))
+		obstacle = rk_provide_memory(&memory, instance, stream);
+	if (!obstacle && memory.keeps_some && !rk_launch_muted(result, instance, stream))
+		obstacle =
+			"this CUDA graph allocates memory that outlives it, and has a child graph "
+			"or needs a newer driver";
+	if (!obstacle && !*result) {
+		rk_write_marker(CALL_NAME, stream);
+		*result = rk_issue_graph(instance->graph, &memory, stream);
+		/* The fault of a node is not the launch's. The next call reports it. */
+		if (instance->context->failed)
+			*result = CUDA_SUCCESS;
+	}
+	rk_release_memory(&memory, stream);
+	return obstacle;
+}
+
+static void write_gap(uint64_t step, CUstream stream, const char *obstacle)
+{
+	struct rk_error reason;
+
+	rk_error_set(&reason, "%s, so its kernels are not captured; record with graphs turned off",
+		     obstacle);
+	rk_member()->next_step = step;
+	rk_write_gap(RK_EVENT_GRAPH, CALL_NAME, stream, reason.message);
+}
+
+/* Its kernels get their numbers all the same, so that those of later steps do not depend on it. */
+static void note_whole_launch(const struct rk_instance *instance, CUstream stream,
+			      const char *obstacle)
+{
+	uint64_t kernels = instance && !rk_is_in_operator() ? count_kernels(instance->graph) : 0;
+	uint64_t end = rk_member()->next_step + kernels;
+
+	if (obstacle && first_wanted(kernels) != UINT64_MAX)
+		write_gap(first_wanted(kernels), stream, obstacle);
+	rk_member()->next_step = end;
+	rk_fence(stream, rk_hash_text(CALL_NAME), true);
+	if (!instance)
+		return;
+	RK_EACH(node, &instance->graph->nodes)
+		if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+			rk_remove_allocation(node->task.memory.start);
+}
+
+CUresult rk_launch_graph(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CUstream given)
+{
+	struct rk_instance *instance = rk_instance_of(handle);
+	struct rk_context *context = rk_current_context();
+	CUstream stream = rk_plain_stream(given);
+	const char *obstacle;
+	bool is_ordered;
+	CUresult result;
+
+	if (rk_is_capturing(stream))
+		return RK_OUTSIDE(real(handle, given));
+	obstacle = obstacle_to(instance, stream, context);
+	is_ordered = !rk_recorder.captures.count && can_order_launches(instance, context);
+	if (is_ordered)
+		rk_graph_calls.cuStreamWaitEvent(stream, instance->last_launch, 0);
+	if (obstacle || first_wanted(count_kernels(instance->graph)) == UINT64_MAX ||
+	    (obstacle = launch_by_nodes(&result, instance, stream))) {
+		if (!(result = RK_OUTSIDE(real(handle, given))))
+			note_whole_launch(instance, stream, obstacle);
+	}
+	if (is_ordered && !result)
+		rk_recorder.driver.cuEventRecord(instance->last_launch, stream);
+	return result;
+}

@@ -1,0 +1,270 @@
+/*
+ * Issues a graph's nodes as plain calls, and records those. Branches go into streams of their own,
+ * so that kernels which wait for each other still can.
+ */
+#include "record/graph.h"
+
+#include "record/transfer.h"
+
+static const struct rk_graph_calls *const calls = &rk_graph_calls;
+
+static CUresult launch(const struct rk_launch_call *call)
+{
+	const struct rk_driver *driver = &rk_recorder.driver;
+	const struct rk_launch *l = &call->shape;
+	CUlaunchAttribute attributes[] = {
+		{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+		 .value.clusterDim = {l->cluster[0], l->cluster[1], l->cluster[2]}},
+		{CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = l->cooperative},
+	};
+	CUlaunchConfig config = {l->grid[0],  l->grid[1],	   l->grid[2], l->block[0],
+				 l->block[1], l->block[2],	   l->shared,  call->stream,
+				 attributes,  RK_COUNT(attributes)};
+
+	if (l->cluster[0])
+		return driver->cuLaunchKernelEx(&config, call->function, call->params, call->extra);
+	if (l->cooperative)
+		return driver->cuLaunchCooperativeKernel(
+			call->function, l->grid[0], l->grid[1], l->grid[2], l->block[0],
+			l->block[1], l->block[2], l->shared, call->stream, call->params);
+	return driver->cuLaunchKernel(call->function, l->grid[0], l->grid[1], l->grid[2],
+				      l->block[0], l->block[1], l->block[2], l->shared,
+				      call->stream, call->params, call->extra);
+}
+
+/* Gives the call copies of its parameters, which point to the substitutes. */
+static bool substitute_params(struct rk_launch_call *call, const struct rk_graph_memory *memory,
+			      struct rk_arena *arena)
+{
+	const struct rk_function *function = rk_function_of(call->function);
+	struct rk_launch given = {0};
+	void **copies;
+
+	if (!function || rk_read_params(&given, call, &function->info, NULL) < 0)
+		return false;
+	copies = rk_arena_alloc(arena, given.params.count + 1, sizeof(void *));
+	for (size_t i = 0; copies && i < given.params.count; i++) {
+		struct rk_bytes param = given.params.items[i];
+		uint8_t *copy = copies[i] = rk_arena_copy(arena, param.data, param.size);
+
+		for (size_t at = 0; copy && at + sizeof(uint64_t) <= param.size;
+		     at += sizeof(uint64_t))
+			memcpy(copy + at,
+			       &(uint64_t){rk_substituted(memory,
+							  rk_load(copy + at, sizeof(uint64_t)))},
+			       sizeof(uint64_t));
+	}
+	rk_vec_free(&given.params);
+	call->params = copies;
+	call->extra = NULL;
+	return !arena->failed;
+}
+
+static CUresult issue_kernel(const struct rk_kernel_task *kernel,
+			     const struct rk_graph_memory *memory, CUstream stream)
+{
+	struct rk_arena arena = {0};
+	struct rk_launch_call call;
+	struct rk_step step;
+	CUresult result = rk_kernel_call(&call, kernel);
+
+	if (!result && memory->substitutes.count && !substitute_params(&call, memory, &arena))
+		result = CUDA_ERROR_OUT_OF_MEMORY;
+	if (!result) {
+		call.stream = stream;
+		rk_step_begin(&step, call);
+		result = step.captured ? launch(&call) : RK_OUTSIDE(launch(&call));
+		rk_step_end(&step, result);
+	}
+	rk_arena_free(&arena);
+	return result;
+}
+
+/* A plain copy of pageable memory would read it at once, or wait for the stream. */
+static CUresult copy_as_a_graph(const CUDA_MEMCPY3D *copy, CUstream stream)
+{
+	const struct rk_context *context = rk_current_context();
+	CUgraphExec instance;
+	CUgraph graph;
+	CUresult result = context ? calls->cuGraphCreate(&graph, 0) : CUDA_ERROR_INVALID_CONTEXT;
+
+	if (result)
+		return result;
+	if (!(result = calls->cuGraphAddMemcpyNode(&(CUgraphNode){0}, graph, NULL, 0, copy,
+						   context->handle)) &&
+	    !(result = calls->cuGraphInstantiate(&instance, graph, NULL, NULL, 0))) {
+		result = RK_OUTSIDE(calls->cuGraphLaunch(instance, stream));
+		calls->cuGraphExecDestroy(instance);
+	}
+	calls->cuGraphDestroy(graph);
+	return result;
+}
+
+/* An earlier node may fill the source of an upload, whose bytes are read when it is recorded. */
+static void let_uploads_settle(void)
+{
+	const struct rk_context *context = rk_current_context();
+
+	if (context && !rk_recorder.session->is_summary && rk_step_is_wanted() &&
+	    rk_await_quiet(context->device) && !rk_recorder.captures.count)
+		rk_recorder.driver.cuCtxSynchronize();
+}
+
+static bool is_on_host(CUmemorytype type, CUdeviceptr address)
+{
+	return type == CU_MEMORYTYPE_HOST ||
+	       (type != CU_MEMORYTYPE_ARRAY && rk_is_on_host((struct rk_side){address}));
+}
+
+static CUresult issue_copy(CUDA_MEMCPY3D copy, const struct rk_graph_memory *memory,
+			   CUstream stream)
+{
+	bool uploads;
+	CUresult result;
+
+	copy.srcDevice = rk_substituted(memory, copy.srcDevice);
+	copy.dstDevice = rk_substituted(memory, copy.dstDevice);
+	if ((uploads = is_on_host(copy.srcMemoryType, copy.srcDevice)))
+		let_uploads_settle();
+	if (uploads || is_on_host(copy.dstMemoryType, copy.dstDevice))
+		result = copy_as_a_graph(&copy, stream);
+	else
+		result = RK_OUTSIDE(calls->cuMemcpy3DAsync_v2(&copy, stream));
+	if (!result)
+		RK_WRITE_COPY_3D("memcpy node", stream, &copy);
+	return result;
+}
+
+static CUresult fill(const CUDA_MEMSET_NODE_PARAMS *f, CUstream stream)
+{
+	if (f->elementSize == sizeof(uint8_t))
+		return calls->cuMemsetD2D8Async(f->dst, f->pitch, f->value, f->width, f->height,
+						stream);
+	if (f->elementSize == sizeof(uint16_t))
+		return calls->cuMemsetD2D16Async(f->dst, f->pitch, f->value, f->width, f->height,
+						 stream);
+	return calls->cuMemsetD2D32Async(f->dst, f->pitch, f->value, f->width, f->height, stream);
+}
+
+static CUresult issue_fill(CUDA_MEMSET_NODE_PARAMS params, const struct rk_graph_memory *memory,
+			   CUstream stream)
+{
+	struct rk_extent extent = {params.width * params.elementSize, params.height, 1};
+	CUresult result;
+
+	params.dst = rk_substituted(memory, params.dst);
+	params.value &= rk_low_bits(8 * params.elementSize);
+	if (params.height == 1)
+		params.pitch = extent.width;
+	if (!(result = RK_OUTSIDE(fill(&params, stream))))
+		rk_write_fill("memset node", stream, (struct rk_side){params.dst, params.pitch},
+			      params.value, extent);
+	return result;
+}
+
+static CUresult issue_host_call(CUDA_HOST_NODE_PARAMS host, CUstream stream)
+{
+	CUresult result = RK_OUTSIDE(calls->cuLaunchHostFunc(stream, host.fn, host.userData));
+
+	if (!result)
+		rk_note_holdup("host node", stream);
+	return result;
+}
+
+static CUresult issue_wait(CUevent event, CUstream stream)
+{
+	CUresult result = RK_OUTSIDE(calls->cuStreamWaitEvent(stream, event, 0));
+
+	if (!result)
+		rk_fence_if_entangled(stream);
+	return result;
+}
+
+static CUresult issue(const struct rk_node *node, struct rk_graph_memory *memory, CUstream stream)
+{
+	switch (node->is_disabled ? CU_GRAPH_NODE_TYPE_EMPTY : node->type) {
+	case CU_GRAPH_NODE_TYPE_KERNEL:
+		return issue_kernel(&node->task.kernel, memory, stream);
+	case CU_GRAPH_NODE_TYPE_MEMCPY:
+		return issue_copy(node->task.copy, memory, stream);
+	case CU_GRAPH_NODE_TYPE_MEMSET:
+		return issue_fill(node->task.fill, memory, stream);
+	case CU_GRAPH_NODE_TYPE_HOST:
+		return issue_host_call(node->task.host, stream);
+	case CU_GRAPH_NODE_TYPE_GRAPH:
+		return rk_issue_graph(node->child, memory, stream);
+	case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+		return issue_wait(node->task.event, stream);
+	case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+		return rk_recorder.driver.cuEventRecord(node->task.event, stream);
+	case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+	case CU_GRAPH_NODE_TYPE_MEM_FREE:
+		return rk_issue_memory_node(memory, node, stream);
+	default:
+		return CUDA_SUCCESS;
+	}
+}
+
+static CUresult issue_in_turn(const struct rk_graph *graph, size_t index,
+			      struct rk_graph_memory *memory)
+{
+	const struct rk_dag_node *links = &graph->dag.nodes.items[index];
+	const struct rk_node *node = &graph->nodes.items[index];
+	CUstream lane = graph->lanes[links->lane];
+	CUresult result = CUDA_SUCCESS;
+
+	RK_EACH(need, &links->needs)
+		if (!result && graph->dag.nodes.items[*need].lane != links->lane)
+			result = calls->cuStreamWaitEvent(lane, graph->nodes.items[*need].done, 0);
+	if (result || (result = issue(node, memory, lane)) || !links->is_awaited)
+		return result;
+	return rk_recorder.driver.cuEventRecord(node->done, lane);
+}
+
+static CUresult connect(const struct rk_graph *graph, unsigned first, unsigned second)
+{
+	CUresult result = rk_recorder.driver.cuEventRecord(graph->junction, graph->lanes[first]);
+
+	return result ? result : calls->cuStreamWaitEvent(graph->lanes[second], graph->junction, 0);
+}
+
+CUresult rk_issue_graph(struct rk_graph *graph, struct rk_graph_memory *memory, CUstream stream)
+{
+	CUresult result = CUDA_SUCCESS;
+
+	graph->lanes[0] = stream;
+	for (unsigned lane = 1; !result && lane < graph->dag.lanes; lane++)
+		result = connect(graph, 0, lane);
+	for (size_t turn = 0; !result && turn < graph->dag.order.count; turn++)
+		result = issue_in_turn(graph, graph->dag.order.items[turn], memory);
+	for (unsigned lane = 1; lane < graph->dag.lanes; lane++) {
+		CUresult joined = connect(graph, lane, 0);
+
+		result = result ? result : joined;
+	}
+	return result;
+}
+
+static CUresult make_event(CUevent *event)
+{
+	return *event ? CUDA_SUCCESS
+		      : rk_recorder.driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING);
+}
+
+CUresult rk_make_lanes(struct rk_graph *graph)
+{
+	CUresult result = make_event(&graph->junction);
+
+	for (unsigned lane = 1; !result && lane < graph->dag.lanes; lane++)
+		if (!graph->lanes[lane])
+			result = calls->cuStreamCreate(&graph->lanes[lane], CU_STREAM_NON_BLOCKING);
+	for (size_t i = 0; !result && i < graph->nodes.count; i++) {
+		struct rk_node *node = &graph->nodes.items[i];
+
+		if (graph->dag.nodes.items[i].is_awaited)
+			result = make_event(&node->done);
+		if (!result && node->child)
+			result = rk_make_lanes(node->child);
+	}
+	return result;
+}
