@@ -41,4 +41,4 @@ lib_rekern_record_libcuda_so_1_SOURCES += \
 
 FIXTURES += fixtures/graphs fixtures/memories fixtures/textures
 fixtures/graphs fixtures/textures: CODE = $(FOR_75) -gencode arch=compute_80,code=compute_80
-EXTRA_DIST += fixtures/graphs.cu fixtures/memories.cu fixtures/textures.cu
+EXTRA_DIST += fixtures/graphs.cu fixtures/memories.cu fixtures/textures.cu tests/cpu/runtime-calls.txt

@@ -52,6 +52,20 @@ void rk_start_watching(struct rk_watch *watch)
 	watch->bench->driver.rekernCpuWatch((struct rk_cpu_watcher){see, watch});
 }
 
+/* The watcher does not see what goes through a texture, so all of that is kept. */
+static void note_textures(struct rk_watch *watch)
+{
+	for (uint32_t i = 0; watch->event->excerpt.blocks.count && i < watch->placement->count;
+	     i++) {
+		const struct rk_buffer *buffer = &watch->event->buffers.items[i];
+
+		if (buffer->kind != RK_BUFFER_TEXTURE && !buffer->dtype)
+			continue;
+		for (uint64_t line = 0; line * RK_LINE_SIZE < buffer->size; line++)
+			note(watch, i, line);
+	}
+}
+
 void rk_stop_watching(struct rk_watch *watch, const struct rk_run *run)
 {
 	if (!can_watch(watch->bench))
@@ -59,6 +73,7 @@ void rk_stop_watching(struct rk_watch *watch, const struct rk_run *run)
 	watch->bench->driver.rekernCpuWatch((struct rk_cpu_watcher){0});
 	if (run->state == RK_RUN_FAULTED)
 		note(watch, BLOCKS, watch->last_block);
+	note_textures(watch);
 	for (size_t i = 0; i < watch->seen.capacity; i++) {
 		struct rk_hash key = watch->seen.slots[i].key;
 		struct rk_message message = {

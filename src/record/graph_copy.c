@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 
-#define EDGE_DATA_SIZE 8
 /* Toolkits before 12.4 lack the name. */
 #define DEVICE_UPDATABLE_NODE ((CUkernelNodeAttrID)13)
 
@@ -179,7 +178,7 @@ static bool read_edges(struct rk_dag_node *links, CUgraphNode node, const struct
 	size_t count = 0;
 	bool ok = get_needs(node, NULL, NULL, &count) == CUDA_SUCCESS;
 	CUgraphNode *needs = calloc(count + 1, sizeof(CUgraphNode));
-	void *data = calloc(count + 1, EDGE_DATA_SIZE);
+	void *data = calloc(count + 1, RK_EDGE_DATA_SIZE);
 
 	ok = ok && needs && data &&
 	     (!count || get_needs(node, needs, data, &count) == CUDA_SUCCESS);

@@ -69,7 +69,8 @@ static const char *obstacle_to(const struct rk_instance *instance, CUstream stre
 	if (!context || rk_recorder.driver.cuStreamGetCtx(stream, &owner) ||
 	    owner != context->handle || (instance->context && instance->context != context))
 		return "this CUDA graph, or its stream, does not belong to the current context";
-	return obstacle_in(instance->graph, context);
+	return context->failed ? "the device had already failed"
+			       : obstacle_in(instance->graph, context);
 }
 
 /* Launches of one graph never overlap, even in two streams. The driver sees only the whole ones. */

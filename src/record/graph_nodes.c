@@ -116,6 +116,17 @@ static bool is_on_host(CUmemorytype type, CUdeviceptr address)
 	       (type != CU_MEMORYTYPE_ARRAY && rk_is_on_host((struct rk_side){address}));
 }
 
+/* One row may be longer than any pitch that the driver takes. */
+static CUresult copy_on_device(const CUDA_MEMCPY3D *c, CUstream stream)
+{
+	if (c->Height > 1 || c->Depth > 1 || c->srcMemoryType == CU_MEMORYTYPE_ARRAY ||
+	    c->dstMemoryType == CU_MEMORYTYPE_ARRAY)
+		return calls->cuMemcpy3DAsync_v2(c, stream);
+	return calls->cuMemcpyAsync(RK_SIDE_IN(c, dst, c->dstZ, c->dstHeight).address,
+				    RK_SIDE_IN(c, src, c->srcZ, c->srcHeight).address,
+				    c->WidthInBytes, stream);
+}
+
 static CUresult issue_copy(CUDA_MEMCPY3D copy, const struct rk_graph_memory *memory,
 			   CUstream stream)
 {
@@ -129,14 +140,25 @@ static CUresult issue_copy(CUDA_MEMCPY3D copy, const struct rk_graph_memory *mem
 	if (uploads || is_on_host(copy.dstMemoryType, copy.dstDevice))
 		result = copy_as_a_graph(&copy, stream);
 	else
-		result = RK_OUTSIDE(calls->cuMemcpy3DAsync_v2(&copy, stream));
+		result = RK_OUTSIDE(copy_on_device(&copy, stream));
 	if (!result)
 		RK_WRITE_COPY_3D("memcpy node", stream, &copy);
 	return result;
 }
 
+static CUresult fill_row(const CUDA_MEMSET_NODE_PARAMS *f, CUstream stream)
+{
+	if (f->elementSize == sizeof(uint8_t))
+		return calls->cuMemsetD8Async(f->dst, f->value, f->width, stream);
+	if (f->elementSize == sizeof(uint16_t))
+		return calls->cuMemsetD16Async(f->dst, f->value, f->width, stream);
+	return calls->cuMemsetD32Async(f->dst, f->value, f->width, stream);
+}
+
 static CUresult fill(const CUDA_MEMSET_NODE_PARAMS *f, CUstream stream)
 {
+	if (f->height == 1)
+		return fill_row(f, stream);
 	if (f->elementSize == sizeof(uint8_t))
 		return calls->cuMemsetD2D8Async(f->dst, f->pitch, f->value, f->width, f->height,
 						stream);
@@ -154,8 +176,6 @@ static CUresult issue_fill(CUDA_MEMSET_NODE_PARAMS params, const struct rk_graph
 
 	params.dst = rk_substituted(memory, params.dst);
 	params.value &= rk_low_bits(8 * params.elementSize);
-	if (params.height == 1)
-		params.pitch = extent.width;
 	if (!(result = RK_OUTSIDE(fill(&params, stream))))
 		rk_write_fill("memset node", stream, (struct rk_side){params.dst, params.pitch},
 			      params.value, extent);

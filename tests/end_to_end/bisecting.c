@@ -185,7 +185,7 @@ START_TEST(other_divergences_and_old_gaps_are_set_aside)
 {
 	struct result result;
 
-	make_history("echo 'plumbing graph; two-ways bad-order' >>run; commits 1 2; sed -i "
+	make_history("echo 'plumbing nccl; two-ways bad-order' >>run; commits 1 2; sed -i "
 		     "'s/two-ways/OTHER_WAY=1 &/' run;"
 		     "commits 3 10; spoil; commits 11 12");
 	sh(0,
@@ -193,7 +193,7 @@ START_TEST(other_divergences_and_old_gaps_are_set_aside)
 	result = sh(0, BISECT "--good c1 --bad main" COMMAND);
 	assert_has(result.out, "subject   c11");
 	assert_has(result.out, "Other divergences, which the search did not follow:");
-	assert_has(result.out, "CUDA graph");
+	assert_has(result.out, "NCCL");
 }
 END_TEST
 

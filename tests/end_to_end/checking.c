@@ -248,9 +248,9 @@ END_TEST
 
 START_TEST(gaps_are_never_the_same)
 {
-	record("plumbing graph");
-	assert_has(text_at(check(125, "", "plumbing graph"), "gaps.0.text"), "CUDA graph");
-	check(0, "", "--allow-gaps plumbing graph");
+	record("plumbing nccl");
+	assert_has(text_at(check(125, "", "plumbing nccl"), "gaps.0.text"), "NCCL");
+	check(0, "", "--allow-gaps plumbing nccl");
 	record("plumbing simple");
 	check(1, "", "--allow-gaps plumbing texture");
 	check(125, "", "--allow-gaps true");

@@ -133,8 +133,6 @@ static const struct {
 	const char *reason;
 	int compared;
 } gaps[] = {
-	{"plumbing graph", 0, "CUDA graph", 2},
-	{"plumbing texture", 0, "uses a texture", 6},
 	{"plumbing nccl", 0, "NCCL", 6},
 	{"plumbing unknown-instruction", 2, "'pmevent'", 6},
 };

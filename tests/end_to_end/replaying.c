@@ -159,7 +159,7 @@ START_TEST(a_saved_replay_is_a_trace_of_that_device)
 {
 	struct result result;
 
-	record("sh -c 'faulty element; plumbing graph; faulty out-of-bounds'");
+	record("sh -c 'faulty element; graphs for-the-device; faulty out-of-bounds'");
 	replay(1, "--device cpu:rtx3080 -o saved.rekern");
 	sh(0, "rekern verify saved.rekern");
 	result = sh(0, "rekern replay saved.rekern --device cpu:rtx3080 --allow-gaps --json");

@@ -1,8 +1,6 @@
 /* Stream capture, and the calls that it forbids. */
 #include "cpu/driver/graph.h"
 
-#define MAX_LISTED_EDGES 4096
-
 /* It starts in one stream. Others join it by waiting for its events. */
 struct rk_capture {
 	uint64_t id;
@@ -362,20 +360,16 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus *statu
 	return CUDA_SUCCESS;
 }
 
-/* Every edge is of the default kind, whose data is zeros. */
 CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
 				   CUgraph *graph, const CUgraphNode **nodes,
 				   const CUgraphEdgeData **data, size_t *count)
 {
-	static uint64_t zeros[MAX_LISTED_EDGES];
 	size_t listed = 0;
 	CUresult result = cuStreamGetCaptureInfo_v2(stream, status, id, graph, nodes, &listed);
 
 	if (count)
 		*count = listed;
-	if (data)
-		*data = (const CUgraphEdgeData *)zeros;
-	return data && listed > MAX_LISTED_EDGES ? CUDA_ERROR_OUT_OF_MEMORY : result;
+	return data && !(*data = rk_default_edges(listed)) ? CUDA_ERROR_OUT_OF_MEMORY : result;
 }
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id)

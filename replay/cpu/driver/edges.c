@@ -1,8 +1,6 @@
 /* The edges of a graph, and the calls that list nodes. */
 #include "cpu/driver/graph.h"
 
-#define EDGE_DATA_SIZE 8
-
 /* An answer that is a list. With no array, the caller wants only its length. */
 struct listing {
 	CUgraphNode *nodes;
@@ -23,7 +21,7 @@ static CUresult finish(const struct listing *listing, CUgraphEdgeData *data, siz
 	if (data && !listing->nodes)
 		return CUDA_ERROR_INVALID_VALUE;
 	if (data)
-		memset(data, 0, listing->room * EDGE_DATA_SIZE);
+		memset(data, 0, listing->room * RK_EDGE_DATA_SIZE);
 	for (size_t i = listing->count; listing->nodes && i < listing->room; i++)
 		listing->nodes[i] = NULL;
 	*count = listing->nodes ? RK_MIN(listing->count, listing->room) : listing->count;
@@ -125,10 +123,9 @@ CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode handle, CUgraphNode *nodes,
 
 CUresult rk_check_edges(const CUgraphEdgeData *data, size_t count)
 {
-	for (size_t i = 0; data && i < count; i++)
-		if (rk_load((const uint8_t *)data + i * EDGE_DATA_SIZE, EDGE_DATA_SIZE))
-			return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
-					  "the CPU device lacks programmatic edges in graphs");
+	if (rk_has_special_edges(data, count))
+		return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
+				  "the CPU device lacks programmatic edges in graphs");
 	return CUDA_SUCCESS;
 }
 

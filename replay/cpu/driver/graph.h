@@ -7,6 +7,7 @@
 
 #include "base/dag.h"
 #include "cpu/driver/driver.h"
+#include "device/graph_calls.h"
 
 struct rk_node {
 	struct rk_object object; /* its graph owns it */

@@ -133,6 +133,9 @@ static uint64_t rank(const struct rk_work *work)
 	const struct rk_switches *switches = &rk_cpu.spec.switches;
 	uint32_t place = switches->order == RK_ORDER_DESCENDING ? ~work->serial : work->serial;
 
+	/* An edge of a graph takes no time, or it would decide the order of the branches. */
+	if (work->run == run_nothing && work->after)
+		return 0;
 	if (switches->order == RK_ORDER_SHUFFLED)
 		place = rk_mix(switches->seed, work->serial);
 	return work->turns << 32 | place;

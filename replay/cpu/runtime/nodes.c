@@ -351,12 +351,11 @@ static cudaError_t convert_any(CUgraphNodeParams *out, const struct cudaGraphNod
 }
 
 cudaError_t rk_add_any_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *needs,
-			    const CUgraphEdgeData *data, size_t count,
-			    struct cudaGraphNodeParams *params)
+			    size_t count, struct cudaGraphNodeParams *params)
 {
 	CUgraphNodeParams any;
-	cudaError_t error = WITH(convert_any(&any, params),
-				 cuGraphAddNode(node, graph, needs, data, count, &any));
+	cudaError_t error =
+		WITH(convert_any(&any, params), cuGraphAddNode(node, graph, needs, count, &any));
 
 	if (!error && params->type == cudaGraphNodeTypeMemAlloc)
 		params->alloc.dptr = (void *)(uintptr_t)any.alloc.dptr;

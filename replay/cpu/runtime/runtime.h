@@ -110,7 +110,7 @@
 	X(cuDeviceSetMemPool, 11020, cuDeviceSetMemPool) \
 	X(cuEventRecordWithFlags, 11010, cuEventRecordWithFlags) \
 	X(cuGraphAddChildGraphNode, 10000, cuGraphAddChildGraphNode) \
-	X(cuGraphAddDependencies, 12030, cuGraphAddDependencies_v2) \
+	X(cuGraphAddDependencies, 10000, cuGraphAddDependencies) \
 	X(cuGraphAddEmptyNode, 10000, cuGraphAddEmptyNode) \
 	X(cuGraphAddEventRecordNode, 11010, cuGraphAddEventRecordNode) \
 	X(cuGraphAddEventWaitNode, 11010, cuGraphAddEventWaitNode) \
@@ -120,7 +120,7 @@
 	X(cuGraphAddMemFreeNode, 11040, cuGraphAddMemFreeNode) \
 	X(cuGraphAddMemcpyNode, 10000, cuGraphAddMemcpyNode) \
 	X(cuGraphAddMemsetNode, 10000, cuGraphAddMemsetNode) \
-	X(cuGraphAddNode, 12030, cuGraphAddNode_v2) \
+	X(cuGraphAddNode, 12020, cuGraphAddNode) \
 	X(cuGraphChildGraphNodeGetGraph, 10000, cuGraphChildGraphNodeGetGraph) \
 	X(cuGraphClone, 10000, cuGraphClone) \
 	X(cuGraphCreate, 10000, cuGraphCreate) \
@@ -138,8 +138,8 @@
 	X(cuGraphExecMemcpyNodeSetParams, 10020, cuGraphExecMemcpyNodeSetParams) \
 	X(cuGraphExecMemsetNodeSetParams, 10020, cuGraphExecMemsetNodeSetParams) \
 	X(cuGraphExecNodeSetParams, 12020, cuGraphExecNodeSetParams) \
-	X(cuGraphExecUpdate, 12000, cuGraphExecUpdate_v2) \
-	X(cuGraphGetEdges, 12030, cuGraphGetEdges_v2) \
+	X(cuGraphExecUpdate, 10020, cuGraphExecUpdate) \
+	X(cuGraphGetEdges, 10000, cuGraphGetEdges) \
 	X(cuGraphGetNodes, 10000, cuGraphGetNodes) \
 	X(cuGraphGetRootNodes, 10000, cuGraphGetRootNodes) \
 	X(cuGraphHostNodeGetParams, 10000, cuGraphHostNodeGetParams) \
@@ -156,13 +156,13 @@
 	X(cuGraphMemsetNodeGetParams, 10000, cuGraphMemsetNodeGetParams) \
 	X(cuGraphMemsetNodeSetParams, 10000, cuGraphMemsetNodeSetParams) \
 	X(cuGraphNodeFindInClone, 10000, cuGraphNodeFindInClone) \
-	X(cuGraphNodeGetDependencies, 12030, cuGraphNodeGetDependencies_v2) \
-	X(cuGraphNodeGetDependentNodes, 12030, cuGraphNodeGetDependentNodes_v2) \
+	X(cuGraphNodeGetDependencies, 10000, cuGraphNodeGetDependencies) \
+	X(cuGraphNodeGetDependentNodes, 10000, cuGraphNodeGetDependentNodes) \
 	X(cuGraphNodeGetEnabled, 11060, cuGraphNodeGetEnabled) \
 	X(cuGraphNodeGetType, 10000, cuGraphNodeGetType) \
 	X(cuGraphNodeSetEnabled, 11060, cuGraphNodeSetEnabled) \
 	X(cuGraphNodeSetParams, 12020, cuGraphNodeSetParams) \
-	X(cuGraphRemoveDependencies, 12030, cuGraphRemoveDependencies_v2) \
+	X(cuGraphRemoveDependencies, 10000, cuGraphRemoveDependencies) \
 	X(cuGraphUpload, 11010, cuGraphUpload) \
 	X(cuMemAllocFromPoolAsync, 11020, cuMemAllocFromPoolAsync) \
 	X(cuMemPoolCreate, 11020, cuMemPoolCreate) \
@@ -176,9 +176,9 @@
 	X(cuMemcpy3DAsync, 7000, cuMemcpy3DAsync_v2) \
 	X(cuStreamBeginCaptureToGraph, 12030, cuStreamBeginCaptureToGraph) \
 	X(cuStreamGetAttribute, 11000, cuStreamGetAttribute) \
-	X(cuStreamGetCaptureInfo, 12030, cuStreamGetCaptureInfo_v3) \
+	X(cuStreamGetCaptureInfo, 11030, cuStreamGetCaptureInfo_v2) \
 	X(cuStreamSetAttribute, 11000, cuStreamSetAttribute) \
-	X(cuStreamUpdateCaptureDependencies, 12030, cuStreamUpdateCaptureDependencies_v2) \
+	X(cuStreamUpdateCaptureDependencies, 11030, cuStreamUpdateCaptureDependencies) \
 	X(cuSurfObjectCreate, 5000, cuSurfObjectCreate) \
 	X(cuSurfObjectDestroy, 5000, cuSurfObjectDestroy) \
 	X(cuSurfObjectGetResourceDesc, 5000, cuSurfObjectGetResourceDesc) \
@@ -248,8 +248,7 @@ cudaError_t rk_convert_copy(CUDA_MEMCPY3D *out, const struct cudaMemcpy3DParms *
 cudaError_t rk_convert_copy_back(struct cudaMemcpy3DParms *out, const CUDA_MEMCPY3D *copy);
 struct cudaGraphNodeParams;
 cudaError_t rk_add_any_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *needs,
-			    const CUgraphEdgeData *data, size_t count,
-			    struct cudaGraphNodeParams *params);
+			    size_t count, struct cudaGraphNodeParams *params);
 
 static inline CUdeviceptr rk_address(const void *pointer)
 {
