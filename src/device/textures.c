@@ -39,10 +39,10 @@ static CUresult take_resource(struct rk_texture_record *record,
 	if (resource->resType == CU_RESOURCE_TYPE_ARRAY) {
 		result = calls->cuArray3DGetDescriptor_v2(&shape, resource->res.array.hArray);
 	} else if (resource->resType == CU_RESOURCE_TYPE_LINEAR) {
-		unsigned texel = RK_MAX(rk_texel_size(linear->format, linear->numChannels), 1);
+		unsigned texel = rk_texel_size(linear->format, linear->numChannels);
 
-		shape = (CUDA_ARRAY3D_DESCRIPTOR){linear->sizeInBytes / texel, 0, 0, linear->format,
-						  linear->numChannels};
+		shape = (CUDA_ARRAY3D_DESCRIPTOR){texel ? linear->sizeInBytes / texel : 0, 0, 0,
+						  linear->format, linear->numChannels};
 		record->texels = linear->devPtr;
 	} else if (resource->resType == CU_RESOURCE_TYPE_PITCH2D) {
 		shape = (CUDA_ARRAY3D_DESCRIPTOR){rows->width, rows->height, 0, rows->format,

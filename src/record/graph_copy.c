@@ -59,8 +59,6 @@ void rk_set_kernel(struct rk_graph *graph, struct rk_node *node, CUDA_KERNEL_NOD
 		calls->cuGraphDestroyNode(kernel->holder);
 	kernel->holder = holder;
 	kernel->function = params.func ? params.func : (CUfunction)params.kern;
-	/* The program's `ctx` counts only with a CUkernel, and an update cannot change it. */
-	kernel->context = kernel->context || params.func ? kernel->context : params.ctx;
 	memcpy(kernel->shape.grid, &params.gridDimX, sizeof kernel->shape.grid);
 	memcpy(kernel->shape.block, &params.blockDimX, sizeof kernel->shape.block);
 	kernel->shape.shared = params.sharedMemBytes;

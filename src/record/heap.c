@@ -6,12 +6,13 @@
 
 static bool is_in_use;
 
-/* The code of a launch that is left out is never read, but its module may be. */
+/* The code of a launch that is left out, or in a gap, may never be read, but its module is. */
 static bool may_have_missed_a_user(const struct rk_function *function)
 {
 	const struct rk_session *session = rk_recorder.session;
 
-	return (session->first_step || session->first_iteration || session->only[0]) &&
+	return (session->first_step || session->first_iteration || session->only[0] ||
+		rk_member()->gaps) &&
 	       function->has_ptx && rk_ptx_function(function->module->ptx, "malloc");
 }
 

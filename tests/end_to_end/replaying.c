@@ -165,7 +165,7 @@ START_TEST(a_saved_replay_is_a_trace_of_that_device)
 	result = sh(0, "rekern replay saved.rekern --device cpu:rtx3080 --allow-gaps --json");
 	ck_assert_str_eq(text_at(result, "verdict"), "identical");
 	ck_assert_str_eq(text_at(result, "reference.name"), "cpu:rtx3080");
-	ck_assert_int_eq(number_at(result, "steps.compared"), 12);
+	ck_assert_int_eq(number_at(result, "steps.compared"), 11);
 	result = sh(1, "rekern replay saved.rekern --device cpu:a100 --json");
 	ck_assert(json_real_value(at(result, "first_divergence.expected")) == 42);
 	assert_has(sh(128, "rekern replay t.rekern -o ./t.rekern").err, "replace the reference");

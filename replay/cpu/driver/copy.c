@@ -68,7 +68,7 @@ static bool aim_at_array(struct place *place, struct rk_extent extent)
 	place->device = array->address;
 	place->pitch = whole.width;
 	place->height = whole.height;
-	return place->start.width % texel == 0 && extent.width % texel == 0 &&
+	return texel && place->start.width % texel == 0 && extent.width % texel == 0 &&
 	       rk_fits(place->start.width, extent.width, whole.width) &&
 	       rk_fits(place->start.height, extent.height, whole.height) &&
 	       rk_fits(place->start.depth, extent.depth, whole.depth);

@@ -88,7 +88,7 @@ CUresult rk_new_work_for(struct rk_work **out, const struct rk_node *node, struc
 
 CUresult rk_set_task(CUgraphNode handle, struct rk_task task)
 {
-	struct rk_work *work;
+	struct rk_work *work = NULL;
 	struct rk_node *node;
 	CUresult result;
 

@@ -113,7 +113,8 @@ static cudaError_t find_unit(size_t *unit, const void *array)
 
 	if (!error && array)
 		error = (cudaError_t)rk_calls()->cuArray3DGetDescriptor(&shape, (CUarray)array);
-	*unit = RK_MAX(rk_texel_size(shape.Format, shape.NumChannels), 1);
+	if (!(*unit = rk_texel_size(shape.Format, shape.NumChannels)))
+		*unit = 1;
 	return error;
 }
 
