@@ -31,6 +31,7 @@ struct rk_texture rk_texture_find(const struct rk_context *context, uint64_t han
 	     !rk_object_find(texture->resource.res.array.hArray, KIND_ARRAY)))
 		return (struct rk_texture){0};
 	found = texture->layout;
+	found.bytes = texture->bytes;
 	found.texels = span.host + (texture->address - span.start);
 	return found;
 }

@@ -36,6 +36,7 @@ void rk_forget_regions(struct rk_grid *grid)
 {
 	memset(grid->regions, 0, sizeof grid->regions);
 	memset(grid->recent, 0, sizeof grid->recent);
+	memset(grid->textures, 0, sizeof grid->textures);
 	grid->params = region_for(grid, (struct rk_span){PARAM_WINDOW, grid->launch.param_bytes,
 							 grid->launch.params});
 }
@@ -74,6 +75,29 @@ struct rk_region *rk_find_region(struct rk_warp *warp, const struct rk_op *op, u
 			*remembered = global_region(warp->grid, address);
 		return remembered;
 	}
+}
+
+const struct rk_texture *rk_find_texture(struct rk_warp *warp, uint64_t handle)
+{
+	struct rk_grid *grid = warp->grid;
+	struct rk_texture found = {0};
+	struct rk_bound_texture *bound;
+
+	for (bound = grid->textures; bound < grid->textures + RECENT_TEXTURES; bound++)
+		if (bound->handle == handle)
+			return &bound->texture;
+	pthread_mutex_lock(&finding);
+	if (grid->launch.find_texture)
+		found = grid->launch.find_texture(handle);
+	pthread_mutex_unlock(&finding);
+	/* Texels are read with no note, which will do while the kernel does not write them. */
+	if (grid->logbook &&
+	    rk_logbook_wants_reads(grid->logbook, (struct rk_span){0, found.bytes, found.texels}) &&
+	    !rk_claim_order(warp))
+		found.texels = NULL;
+	bound = &grid->textures[grid->next_texture++ % RECENT_TEXTURES];
+	*bound = (struct rk_bound_texture){handle, found};
+	return &bound->texture;
 }
 
 static void out_of_bounds(struct rk_warp *warp, const struct rk_op *op, unsigned lane,

@@ -1,5 +1,5 @@
 /* Runs the warps of one block, each until it has to wait. */
-#include "cpu/exec/form.h"
+#include "cpu/exec/machine.h"
 
 #define ROW_ALIGNMENT 64
 /* Barriers that a block may pass before other work gets a turn. */
@@ -54,7 +54,9 @@ static bool equip_warp(struct rk_block *block, unsigned index)
 	warp->local = (struct rk_region){
 		{LOCAL_WINDOW, program->local_bytes, calloc(LANES, program->local_bytes)},
 		program->local_bytes};
-	if (!warp->registers || !warp->local.span.host)
+	warp->held_copies = program->holds_copies ? rk_held_copies_new() : NULL;
+	if (!warp->registers || !warp->local.span.host ||
+	    (program->holds_copies && !warp->held_copies))
 		return false;
 	if (index == 0)
 		set_up(warp, ON_LAUNCH);
@@ -102,6 +104,7 @@ void rk_block_free(struct rk_block *block)
 	for (unsigned i = 0; i < block->warp_count; i++) {
 		free(block->warps[i].registers);
 		free(block->warps[i].local.span.host);
+		free(block->warps[i].held_copies);
 	}
 	free(block->shared.span.host);
 	free(block->constants);
@@ -133,8 +136,8 @@ static void clear_registers(struct rk_warp *warp)
 	}
 	if (program->routine_count > 1)
 		memset(rk_row(warp, program->frame), 0, rk_row_bytes(program->frame));
-	if (program->held_copies)
-		memset(rk_row(warp, program->held_copies), 0, rk_held_copies_bytes);
+	if (warp->held_copies)
+		rk_held_copies_clear(warp->held_copies);
 	*(rk_mask *)rk_row(warp, program->carry) = 0;
 }
 

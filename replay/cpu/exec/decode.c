@@ -271,16 +271,6 @@ static void gather_lanes(struct rk_decoder *d, const struct rk_ptx_insn *insn, u
 					   .operands = &lanes, .operand_count = 1});
 }
 
-static rk_ref held_copies(struct rk_decoder *d)
-{
-	if (d->program->held_copies)
-		return d->program->held_copies;
-	d->program->held_copies = rk_new_row(d->program, REF_WIDE);
-	for (size_t size = rk_row_bytes(REF_WIDE); size < rk_held_copies_bytes;)
-		size += rk_row_bytes(rk_new_row(d->program, REF_WIDE));
-	return d->program->held_copies;
-}
-
 static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_ptx_insn *insn,
 			const struct rk_opcode *opcode)
 {
@@ -295,8 +285,7 @@ static void decode_form(struct rk_decoder *d, struct rk_op *op, const struct rk_
 		rk_decoder_no_memory(d);
 	if (insn->malformed || !add_operands(d, op, insn, opcode))
 		rk_lack(d, "the instruction '%s' with these operands", insn->opcode);
-	if (opcode->form->flags & FORM_HOLDS_COPIES)
-		push_source(op, held_copies(d), RK_PTX_U64);
+	d->program->holds_copies |= opcode->form->flags & FORM_HOLDS_COPIES;
 	unpack_types(op);
 	if (d->routine == d->program->routines && rk_ptx_insn_is(insn, "ret"))
 		op->run = rk_run_exit;

@@ -39,7 +39,8 @@ struct rk_span {
 
 /* A texture or surface object, with its texels in host memory. */
 struct rk_texture {
-	uint8_t *texels;    /* NULL when the handle names none */
+	uint8_t *texels; /* NULL when the handle names none */
+	uint64_t bytes;
 	uint32_t size[3];   /* in texels; 0 along an axis that it lacks */
 	uint32_t layers;    /* 0 unless it is layered */
 	uint64_t row_pitch; /* rows follow each other across slices and layers */

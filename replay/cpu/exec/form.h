@@ -45,7 +45,7 @@ enum rk_form_flag {
 	FORM_LISTED = 1 << 0,	    /* its operands go into `op->listed` */
 	FORM_WHOLE_WARP = 1 << 1,   /* the lanes wait for each other before it */
 	FORM_MEMBERS = 1 << 2,	    /* so do those that its last operand names */
-	FORM_HOLDS_COPIES = 1 << 3, /* a last source is added: where the warp's cp.async are held */
+	FORM_HOLDS_COPIES = 1 << 3, /* it needs `warp->held_copies` */
 };
 
 /*
@@ -97,9 +97,6 @@ rk_scalar_fn rk_add, rk_minimum, rk_maximum, rk_and, rk_or, rk_xor;
 
 /* ops_float.c: a * b + c in the op's type and rounding. */
 uint64_t rk_fused(const struct rk_op *op, double a, double b, double c);
-
-/* ops_async.c */
-extern const size_t rk_held_copies_bytes;
 
 /* What the versions that work on whole rows fall back on. */
 rk_run_fn rk_run_load, rk_run_store, rk_run_atomic, rk_run_gather;

@@ -8,6 +8,7 @@
 #define MAX_WARPS (RK_MAX_BLOCK_THREADS / LANES)
 #define REGION_SLOTS 64
 #define RECENT_REGIONS 16
+#define RECENT_TEXTURES 8
 
 #define FOR_ALL_LANES(lane) for (unsigned lane = 0; lane < LANES; lane++)
 #define FOR_LANES(lane, mask)                                          \
@@ -52,6 +53,11 @@ static inline bool rk_is_host_memory(struct rk_span span)
 	return span.start == (uintptr_t)span.host;
 }
 
+struct rk_bound_texture {
+	uint64_t handle;
+	struct rk_texture texture;
+};
+
 /* Lanes that stand at one instruction. */
 struct rk_group {
 	uint32_t pc;
@@ -85,6 +91,7 @@ struct rk_warp {
 	/* The live lanes that are not active, the highest pc first. The last entry is spare. */
 	struct rk_group parked[LANES + 1];
 	struct rk_region local;
+	struct rk_held_copies *held_copies; /* NULL unless the program makes any */
 
 	/* Of the lanes that are gathering */
 	const struct rk_op *waits_at[LANES];
@@ -137,6 +144,8 @@ struct rk_grid {
 	struct rk_region regions[REGION_SLOTS];
 	struct rk_region recent[RECENT_REGIONS];
 	unsigned next_recent;
+	struct rk_bound_texture textures[RECENT_TEXTURES];
+	unsigned next_texture;
 	struct rk_pattern *patterns;
 
 	struct rk_permutation order;
@@ -285,6 +294,11 @@ bool rk_release_barriers(struct rk_block *block);
 /* With `force`, lanes go on without those that they named. */
 bool rk_release_gathered(struct rk_warp *warp, bool force);
 
+/* ops_async.c: the copies of a warp that are under way. Clear new ones before use. */
+
+struct rk_held_copies *rk_held_copies_new(void);
+void rk_held_copies_clear(struct rk_held_copies *held);
+
 /* address.c */
 
 /*
@@ -297,6 +311,8 @@ bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct 
 		      rk_mask mask, unsigned size, const char *verb);
 /* The region that holds a generic address; its size is 0 when there is none. */
 struct rk_region *rk_find_region(struct rk_warp *warp, const struct rk_op *op, uint64_t address);
+/* It has no texels when the handle names none, or when the block must run in its turn. */
+const struct rk_texture *rk_find_texture(struct rk_warp *warp, uint64_t handle);
 /* After this, memory may have been freed. */
 void rk_forget_regions(struct rk_grid *grid);
 /* Shows bytes of a region to the watcher or the logbook. After false they must be left alone. */

@@ -1,7 +1,6 @@
 /*
  * cp.async. A copy reads at once, and reaches shared memory only when its thread waits for it, so
- * that a missing wait shows. Until then it is held among the warp's registers, which are zero when
- * a block starts. Bulk copies are done at once.
+ * that a missing wait shows. Until then the warp holds it. Bulk copies are done at once.
  */
 #include "cpu/exec/mbarrier.h"
 
@@ -25,11 +24,24 @@ struct queue {
 	struct copy copies[MAX_HELD];
 };
 
-const size_t rk_held_copies_bytes = LANES * sizeof(struct queue);
+struct rk_held_copies {
+	struct queue queues[LANES];
+};
 
-static struct queue *queue_of(const struct rk_warp *warp, const struct rk_op *op, unsigned lane)
+struct rk_held_copies *rk_held_copies_new(void)
 {
-	return (struct queue *)rk_row(warp, op->sources[op->source_count - 1]) + lane;
+	return malloc(sizeof(struct rk_held_copies));
+}
+
+void rk_held_copies_clear(struct rk_held_copies *held)
+{
+	FOR_ALL_LANES(lane)
+		memset(&held->queues[lane], 0, offsetof(struct queue, copies));
+}
+
+static struct queue *queue_of(const struct rk_warp *warp, unsigned lane)
+{
+	return &warp->held_copies->queues[lane];
 }
 
 static const struct copy *oldest(const struct queue *queue)
@@ -51,7 +63,7 @@ static void deliver_oldest(struct rk_warp *warp, const struct rk_op *op, unsigne
 /* Leaves the copies of so many of the newest groups, of which the open one is the first. */
 static void deliver(struct rk_warp *warp, const struct rk_op *op, unsigned lane, uint64_t spared)
 {
-	struct queue *queue = queue_of(warp, op, lane);
+	struct queue *queue = queue_of(warp, lane);
 
 	while (queue->arrived != queue->started &&
 	       (uint16_t)(queue->open_group - oldest(queue)->group) >= spared)
@@ -79,9 +91,9 @@ static bool read_source(struct copy *copy, struct rk_warp *warp, const struct rk
 /* [to], [from], size {, bytes to read | whether to read none}. The rest is zeros. */
 static bool start_copy(struct rk_warp *warp, const struct rk_op *op, unsigned lane)
 {
-	struct queue *queue = queue_of(warp, op, lane);
+	struct queue *queue = queue_of(warp, lane);
 	uint32_t size = rk_get(warp, op->sources[2], lane);
-	uint32_t wanted = op->source_count > 4 ? rk_get(warp, op->sources[3], lane) : size;
+	uint32_t wanted = op->source_count > 3 ? rk_get(warp, op->sources[3], lane) : size;
 	struct copy copy = {.to = rk_get(warp, op->sources[0], lane) + op->offset,
 			    .size = size,
 			    .group = queue->open_group};
@@ -112,7 +124,7 @@ static void run_copy(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 static void run_commit(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	FOR_LANES(lane, mask)
-		queue_of(warp, op, lane)->open_group++;
+		queue_of(warp, lane)->open_group++;
 }
 
 static void run_wait_group(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)

@@ -24,13 +24,13 @@ static struct rk_lookup lookup_of(const struct rk_warp *warp, const struct rk_op
 static void read_texture(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, bool gathers)
 {
 	const struct rk_geometry *geometry = op->details;
-	struct rk_bound_texture bound = {0};
 
 	FOR_LANES(lane, mask) {
-		struct rk_lookup lookup = lookup_of(warp, op, lane, &bound.texture);
+		struct rk_lookup lookup =
+			lookup_of(warp, op, lane, rk_bind_texture(warp, op, lane, false));
 		uint32_t values[CHANNELS];
 
-		if (!rk_bind_texture(&bound, warp, op, lane, false))
+		if (!lookup.texture)
 			return;
 		if (gathers)
 			rk_sample_corners(values, &lookup, geometry->choice);
@@ -107,13 +107,14 @@ static bool find_bytes(uint8_t **bytes, struct rk_warp *warp, const struct rk_op
 
 static void run_load(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	struct rk_bound_texture bound = {0};
 	unsigned size = rk_bits_of(op) / 8;
 	uint8_t *bytes;
 
 	FOR_LANES(lane, mask) {
-		if (!rk_bind_texture(&bound, warp, op, lane, true) ||
-		    !find_bytes(&bytes, warp, op, lane, &bound.texture, size * op->result_count))
+		const struct rk_texture *surface = rk_bind_texture(warp, op, lane, true);
+
+		if (!surface ||
+		    !find_bytes(&bytes, warp, op, lane, surface, size * op->result_count))
 			return;
 		for (unsigned i = 0; i < op->result_count; i++)
 			rk_set(warp, op->listed->results[i], lane,
@@ -125,15 +126,15 @@ static void run_store(struct rk_warp *warp, const struct rk_op *op, rk_mask mask
 {
 	unsigned first = 1 + ((const struct rk_geometry *)op->details)->coordinates;
 	unsigned count = op->source_count - first;
-	struct rk_bound_texture bound = {0};
 	unsigned size = rk_bits_of(op) / 8;
 	uint8_t *bytes;
 
 	if (!rk_claim_order(warp))
 		return;
 	FOR_LANES(lane, mask) {
-		if (!rk_bind_texture(&bound, warp, op, lane, true) ||
-		    !find_bytes(&bytes, warp, op, lane, &bound.texture, size * count))
+		const struct rk_texture *surface = rk_bind_texture(warp, op, lane, true);
+
+		if (!surface || !find_bytes(&bytes, warp, op, lane, surface, size * count))
 			return;
 		for (unsigned i = 0; bytes && i < count; i++) {
 			uint64_t value = rk_get(warp, op->listed->sources[first + i], lane);
@@ -194,12 +195,13 @@ static void run_query(struct rk_warp *warp, const struct rk_op *op, rk_mask mask
 {
 	bool is_surface = rk_starts_with(op->opcode, "suq");
 	unsigned query = rk_op_choice(op, QUERIES);
-	struct rk_bound_texture bound = {0};
 
 	FOR_LANES(lane, mask) {
-		if (!rk_bind_texture(&bound, warp, op, lane, is_surface))
+		const struct rk_texture *texture = rk_bind_texture(warp, op, lane, is_surface);
+
+		if (!texture)
 			return;
-		rk_set(warp, op->listed->results[0], lane, answer(&bound.texture, query));
+		rk_set(warp, op->listed->results[0], lane, answer(texture, query));
 	}
 }
 

@@ -197,15 +197,15 @@ struct rk_program {
 	struct rk_buf constants; /* literals, and room for the uniform results of the setups */
 	rk_ref frame;		 /* each lane's frame pointer */
 	rk_ref carry;
-	rk_ref held_copies; /* the first of their rows; 0 unless a cp.async needs them */
 	uint32_t register_bytes;
 	uint32_t param_bytes;
 	uint32_t pattern_count;
 	uint32_t shared_bytes;
 	uint32_t dynamic_shared_offset;
 	uint32_t local_bytes;
-	bool reentrant; /* a function may be entered again before it returns, so calls save
-			   registers */
+	bool holds_copies; /* it has a cp.async */
+	bool reentrant;	   /* a function may be entered again before it returns, so calls save
+			      registers */
 	struct rk_arena arena;
 };
 

@@ -29,19 +29,17 @@ struct rk_geometry *rk_read_geometry(struct rk_opcode *opcode, unsigned operand,
 	return geometry;
 }
 
-bool rk_bind_texture(struct rk_bound_texture *bound, struct rk_warp *warp, const struct rk_op *op,
-		     unsigned lane, bool is_surface)
+const struct rk_texture *rk_bind_texture(struct rk_warp *warp, const struct rk_op *op,
+					 unsigned lane, bool is_surface)
 {
-	const struct rk_exec_launch *launch = &warp->grid->launch;
 	uint64_t handle = rk_get(warp, op->listed->sources[0], lane);
+	const struct rk_texture *texture = rk_find_texture(warp, handle);
 
-	if (launch->find_texture && (!bound->texture.texels || bound->handle != handle))
-		*bound = (struct rk_bound_texture){handle, launch->find_texture(handle)};
-	if (bound->texture.texels && bound->texture.is_surface == is_surface)
-		return true;
+	if (texture->texels && texture->is_surface == is_surface)
+		return texture;
 	rk_fault(warp, op, lane, RK_GRID_BAD_ADDRESS, "uses 0x%" PRIx64 ", which is no %s object",
 		 handle, is_surface ? "surface" : "texture");
-	return false;
+	return NULL;
 }
 
 /* Texels */

@@ -19,15 +19,9 @@ struct rk_geometry {
 struct rk_geometry *rk_read_geometry(struct rk_opcode *opcode, unsigned operand,
 				     struct rk_arena *arena);
 
-/* The texture or surface that an instruction used last. It starts zeroed. */
-struct rk_bound_texture {
-	uint64_t handle;
-	struct rk_texture texture;
-};
-
-/* Looks up the lane's handle, which is the first source. False after a fault. */
-bool rk_bind_texture(struct rk_bound_texture *bound, struct rk_warp *warp, const struct rk_op *op,
-		     unsigned lane, bool is_surface);
+/* Looks up the lane's handle, which is the first source. NULL after a fault. */
+const struct rk_texture *rk_bind_texture(struct rk_warp *warp, const struct rk_op *op,
+					 unsigned lane, bool is_surface);
 
 /* Every texture is at least one texel high and deep. */
 static inline int64_t rk_texels_along(const struct rk_texture *texture, unsigned axis)
