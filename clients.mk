@@ -1,1 +1,30 @@
+libimage_a_SOURCES += \
+	src/image/kept.c \
+	src/image/kept.h \
+	src/image/link_inputs.c \
+	src/image/linker.c \
+	src/image/linker.h
+
+libdevice_a_SOURCES += src/device/link_target.h
+
+lib_rekern_record_libcuda_so_1_SOURCES += src/record/hooks_link.c
+
+# The hooks on NVRTC and nvJitLink.
+record_PROGRAMS += lib/rekern/record/librekern-compilers.so
+lib_rekern_record_librekern_compilers_so_SOURCES = \
+	src/record/compilers/compilers.h \
+	src/record/compilers/jitlink.c \
+	src/record/compilers/lookup.c \
+	src/record/compilers/nvrtc.c
+lib_rekern_record_librekern_compilers_so_LDADD = libimage.a libbase.a $(SYSTEM_LIBS)
+lib_rekern_record_librekern_compilers_so_LDFLAGS = -static-libgcc $(AS_LIBRARY) \
+	-Wl,--exclude-libs,ALL,--version-script,$(srcdir)/src/record/compilers/exports.map
+EXTRA_lib_rekern_record_librekern_compilers_so_DEPENDENCIES = src/record/compilers/exports.map
+EXTRA_DIST += src/record/compilers/exports.map
+
+lib_rekern_cpu_libcuda_so_1_SOURCES += \
+	replay/cpu/driver/jit.c \
+	replay/cpu/driver/jit.h \
+	replay/cpu/driver/link.c
+
 tests_run_SOURCES += tests/end_to_end/clients.c

@@ -129,14 +129,13 @@ static int load_from(const struct loader *l, const struct rk_image_entry *entry)
 
 static int no_code(const struct loader *l)
 {
-	unsigned arch = l->bench->device.arch;
+	const struct rk_image *image = &l->kernel->code->image;
 	struct rk_buf held = {0};
 
-	rk_image_describe(&held, &l->kernel->code->image);
+	rk_image_describe(&held, image);
 	rk_error_set(l->err,
-		     "its image has %s, and no PTX to run on this device; record a build with "
-		     "-gencode arch=compute_%u,code=compute_%u",
-		     rk_buf_text(&held), arch, arch);
+		     "its image has %s, and no PTX to run on this device. %s. Then record again",
+		     rk_buf_text(&held), rk_ptx_advice(image, l->bench->device.arch).text);
 	rk_buf_free(&held);
 	return RK_EUNSUPPORTED;
 }

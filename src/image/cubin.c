@@ -33,9 +33,9 @@ static bool takes_file_space(struct rk_section section)
 	       !rk_starts_with(section.name, ".nv.local");
 }
 
-size_t rk_cubin_loaded_size(const uint8_t *data)
+size_t rk_cubin_size(const uint8_t *data, size_t limit)
 {
-	struct rk_elf elf = rk_elf_open(data, PTRDIFF_MAX);
+	struct rk_elf elf = rk_elf_open(data, limit);
 	uint64_t end = elf.section_table + elf.section_count * sizeof(Elf64_Shdr);
 	uint64_t programs_end =
 		RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_phoff) +
@@ -47,7 +47,7 @@ size_t rk_cubin_loaded_size(const uint8_t *data)
 		if (takes_file_space(section))
 			end = RK_MAX(end, section.offset + section.size);
 	}
-	return RK_MAX(end, programs_end);
+	return RK_MIN(RK_MAX(end, programs_end), limit);
 }
 
 /* Steps to the next record of an info section that has a payload. */

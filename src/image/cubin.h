@@ -10,8 +10,9 @@
 /* 80 for sm_80; 0 when this is no cubin. */
 unsigned rk_cubin_arch(const uint8_t *data, size_t size);
 
-/* The size of a cubin in trusted memory: the furthest end of its sections and header tables. */
-size_t rk_cubin_loaded_size(const uint8_t *data);
+/* The furthest end of its sections and header tables. No byte from `limit` on is read or counted.
+ */
+size_t rk_cubin_size(const uint8_t *data, size_t limit);
 
 /* RK_ENOTFOUND when the cubin has no such kernel. `globals` lists those of the whole cubin. */
 int rk_cubin_kernel(struct rk_kernel_info *info, const uint8_t *data, size_t size, const char *name,

@@ -5,38 +5,53 @@
 #include "image/image.h"
 
 #include "image/cubin.h"
-#include "image/ptx.h"
+#include "image/ptx_lex.h"
 
 #include <lz4.h>
+#include <stdio.h>
 #include <zstd.h>
 
 #define WRAPPER_MAGIC 0x466243b1
+#define LINKED_WRAPPER_VERSION 2
 #define FATBIN_MAGIC 0xba55ed50
 #define FATBIN_ALIGNMENT 8
 #define FATBIN_VERSION 1
 #define FATBIN_HEADER_BYTES 16
+#define ENTRY_FORMAT 0x0101
+#define FIRST_MARKED_ARCH 100 /* from here on, cubins have FLAG_NEW_CUBIN */
 #define MAX_CODE_SIZE RK_GIB
 
 enum {
+	WRAPPER_VERSION = 4,
 	WRAPPER_POINTER = 8,
+	WRAPPER_PARTS = 16,
 	FATBIN_HEADER_SIZE = 6,
 	FATBIN_ENTRIES_SIZE = 8,
 	ENTRY_KIND = 0,
+	ENTRY_FORMAT_FIELD = 2,
 	ENTRY_HEADER_SIZE = 4,
 	ENTRY_PADDED_SIZE = 8,
 	ENTRY_PACKED_SIZE = 16,
+	ENTRY_OPTIONS = 20,
+	ENTRY_MINOR_VERSION = 24,
+	ENTRY_MAJOR_VERSION = 26,
 	ENTRY_ARCH = 28,
 	ENTRY_FLAGS = 40,
 	ENTRY_UNPACKED_SIZE = 56,
 	ENTRY_MIN_HEADER_SIZE = 64,
+	/* PTX has a record of ptxas's options there: where their text is, and its length. */
+	PTX_OPTIONS_TEXT = 72,
+	PTX_HEADER_SIZE = 80,
 };
 
 enum {
 	KIND_PTX = 1,
 	KIND_CUBIN = 2,
+	FLAGS_ALWAYS = 0x11,
 	FLAG_LZ4 = 0x2000,
 	FLAG_ZSTD = 0x8000,
 	FLAG_ARCH_SPECIFIC = 0x100000,
+	FLAG_NEW_CUBIN = 0x1000000,
 };
 
 /* Stops at the first byte that differs, so it does not read past the end of a short string. */
@@ -58,10 +73,20 @@ const uint8_t *rk_image_locate(const void *loaded, size_t *size)
 		*size = rk_load(data + FATBIN_HEADER_SIZE, 2) +
 			rk_load(data + FATBIN_ENTRIES_SIZE, 8);
 	else if (starts_with_magic(data, RK_ELF_MAGIC))
-		*size = rk_cubin_loaded_size(data);
+		*size = rk_cubin_size(data, PTRDIFF_MAX);
 	else
 		*size = strlen((const char *)data) + 1;
 	return data;
+}
+
+const void *const *rk_image_parts(const void *loaded)
+{
+	const uint8_t *wrapper = loaded;
+
+	if (!starts_with_magic(wrapper, WRAPPER_MAGIC) ||
+	    rk_load(wrapper + WRAPPER_VERSION, 4) != LINKED_WRAPPER_VERSION)
+		return NULL;
+	return (const void *const *)rk_load(wrapper + WRAPPER_PARTS, 8);
 }
 
 /* The linker pads between the fatbins of different object files. */
@@ -235,6 +260,19 @@ static int rebuild_entry(struct rk_buf *out, const struct rk_image_entry *entry,
 	return rc;
 }
 
+static void start_fatbin(struct rk_buf *out)
+{
+	rk_buf_number(out, FATBIN_MAGIC, 4);
+	rk_buf_number(out, FATBIN_VERSION, 2);
+	rk_buf_number(out, FATBIN_HEADER_BYTES, 2);
+	rk_buf_number(out, 0, 8);
+}
+
+static void end_fatbin(struct rk_buf *out, size_t start)
+{
+	set_field(out, start + FATBIN_ENTRIES_SIZE, out->size - start - FATBIN_HEADER_BYTES, 8);
+}
+
 int rk_image_rebuild(struct rk_buf *out, const struct rk_image *entries, rk_edit_fn *edit,
 		     void *data, struct rk_error *err)
 {
@@ -242,19 +280,99 @@ int rk_image_rebuild(struct rk_buf *out, const struct rk_image *entries, rk_edit
 	size_t start = out->size;
 	int rc = 0;
 
-	if (is_fatbin) {
-		rk_buf_number(out, FATBIN_MAGIC, 4);
-		rk_buf_number(out, FATBIN_VERSION, 2);
-		rk_buf_number(out, FATBIN_HEADER_BYTES, 2);
-		rk_buf_number(out, 0, 8);
-	}
+	if (is_fatbin)
+		start_fatbin(out);
 	RK_EACH(entry, &entries->entries)
 		if (rc == 0)
 			rc = rebuild_entry(out, entry, edit, data, err);
 	if (is_fatbin)
-		set_field(out, start + FATBIN_ENTRIES_SIZE, out->size - start - FATBIN_HEADER_BYTES,
-			  8);
+		end_fatbin(out, start);
 	return out->failed ? rk_no_memory(err) : rc;
+}
+
+bool rk_is_arch_specific(const struct rk_buf *ptx)
+{
+	struct rk_lexer lex;
+	struct rk_token target;
+
+	rk_lex_start(&lex, (struct rk_ptx_span){rk_buf_text(ptx), ptx->size}, 1, NULL);
+	while (!rk_lex_done(&lex) && !rk_lex_accept(&lex, ".target"))
+		rk_lex_next(&lex);
+	target = rk_lex_next(&lex);
+	return target.length && target.text[target.length - 1] == 'a';
+}
+
+/* What tells the header of one uncompressed entry from another's. */
+struct new_entry {
+	unsigned kind;
+	unsigned version; /* 78 for 7.8 */
+	unsigned arch;
+	uint64_t flags;
+};
+
+static void add_new_entry(struct rk_buf *out, struct new_entry entry, const uint8_t *code,
+			  size_t size)
+{
+	bool is_ptx = entry.kind == KIND_PTX;
+	size_t header_size = is_ptx ? PTX_HEADER_SIZE : ENTRY_MIN_HEADER_SIZE;
+	size_t padded = rk_round_up(size, FATBIN_ALIGNMENT);
+	size_t at = out->size;
+	uint8_t *bytes = rk_buf_extend(out, header_size + padded);
+
+	if (!bytes)
+		return;
+	memset(bytes, 0, header_size + padded);
+	memcpy(bytes + header_size, code, size);
+	set_field(out, at + ENTRY_KIND, entry.kind, 2);
+	set_field(out, at + ENTRY_FORMAT_FIELD, ENTRY_FORMAT, 2);
+	set_field(out, at + ENTRY_HEADER_SIZE, header_size, 4);
+	set_field(out, at + ENTRY_PADDED_SIZE, padded, 8);
+	set_field(out, at + ENTRY_MINOR_VERSION, entry.version % 10, 2);
+	set_field(out, at + ENTRY_MAJOR_VERSION, entry.version / 10, 2);
+	set_field(out, at + ENTRY_ARCH, entry.arch, 4);
+	set_field(out, at + ENTRY_FLAGS, FLAGS_ALWAYS | entry.flags, 8);
+	if (is_ptx) {
+		set_field(out, at + ENTRY_OPTIONS, ENTRY_MIN_HEADER_SIZE, 4);
+		set_field(out, at + ENTRY_MIN_HEADER_SIZE, PTX_OPTIONS_TEXT, 4);
+	}
+}
+
+/* The version of a cubin is 1.N, where N is that of its ABI. */
+static void add_bare_cubin(struct rk_buf *out, const struct rk_image_entry *cubin, uint64_t flags)
+{
+	struct new_entry entry = {KIND_CUBIN, 10 + cubin->stored[EI_ABIVERSION], cubin->arch,
+				  flags};
+
+	if (cubin->arch >= FIRST_MARKED_ARCH)
+		entry.flags |= FLAG_NEW_CUBIN;
+	add_new_entry(out, entry, cubin->stored, rk_cubin_size(cubin->stored, cubin->size));
+}
+
+int rk_image_with_ptx(struct rk_buf *out, const struct rk_image *image, const struct rk_buf *text,
+		      struct rk_error *err)
+{
+	uint64_t flags = rk_is_arch_specific(text) ? FLAG_ARCH_SPECIFIC : 0;
+	size_t start = out->size;
+	struct rk_ptx *ptx;
+	int rc = rk_ptx_parse(&ptx, rk_buf_text(text), text->size, err);
+
+	if (rc < 0)
+		return rc;
+	start_fatbin(out);
+	RK_EACH(entry, &image->entries) {
+		const uint8_t *header = entry->stored - entry->header_size;
+
+		if (entry->header_size)
+			rk_buf_add(out, header,
+				   entry->header_size + rk_load(header + ENTRY_PADDED_SIZE, 8));
+		else
+			add_bare_cubin(out, entry, flags);
+	}
+	add_new_entry(out, (struct new_entry){KIND_PTX, ptx->version, ptx->target, flags},
+		      text->data, text->size + 1);
+	end_fatbin(out, start);
+	rk_ptx_free(ptx);
+	return out->failed ? rk_no_memory(err) : 0;
 }
 
 /* PTX runs on anything newer. Machine code runs on later minor versions of its own major. */
@@ -306,4 +424,16 @@ void rk_image_describe(struct rk_buf *out, const struct rk_image *image)
 		rk_buf_printf(out, "%s%s_%u%s", entry == image->entries.items ? "" : ", ",
 			      entry->kind == RK_CODE_PTX ? "compute" : "sm", entry->arch,
 			      entry->arch_specific ? "a" : "");
+}
+
+struct rk_line rk_ptx_advice(const struct rk_image *image, unsigned arch)
+{
+	struct rk_line advice = {
+		"It was loaded as a bare cubin. Compile it with -lineinfo, which keeps the PTX "
+		"inside; or, if NVRTC made it in an earlier run, empty the program's kernel cache"};
+
+	if (!image->entries.count || image->entries.items[0].header_size)
+		snprintf(advice.text, sizeof advice.text,
+			 "Rebuild with -gencode arch=compute_%u,code=compute_%u", arch, arch);
+	return advice;
 }

@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/cursor.h"
+#include "base/text.h"
 #include "base/vec.h"
 
 enum rk_code_kind {
@@ -41,6 +42,12 @@ struct rk_image {
  */
 const uint8_t *rk_image_locate(const void *loaded, size_t *size);
 
+/*
+ * nvcc -rdc leaves no PTX in the image, but its wrapper lists the fatbins that were linked. This
+ * gives that list, which ends with NULL and lives as long as the wrapper. NULL for any other image.
+ */
+const void *const *rk_image_parts(const void *loaded);
+
 /* Takes the next fatbin out of the .nv_fatbin section of a program or library. NULL at its end. */
 const uint8_t *rk_image_next_fatbin(struct rk_cursor *section, size_t *size);
 
@@ -60,6 +67,13 @@ typedef bool rk_edit_fn(void *data, uint8_t *bytes, size_t size);
 int rk_image_rebuild(struct rk_buf *out, const struct rk_image *entries, rk_edit_fn *edit,
 		     void *data, struct rk_error *err);
 
+/* Appends a fatbin, as nvcc would write it, with an image's machine code and the text of its PTX.
+ */
+int rk_image_with_ptx(struct rk_buf *out, const struct rk_image *image, const struct rk_buf *text,
+		      struct rk_error *err);
+/* Whether the target of this PTX is one like sm_90a. */
+bool rk_is_arch_specific(const struct rk_buf *ptx);
+
 bool rk_image_loads_on(const struct rk_image_entry *entry, unsigned arch);
 /* The newest entry of this kind that a device of architecture `arch` can load, or NULL. */
 const struct rk_image_entry *rk_image_best(const struct rk_image *image, enum rk_code_kind kind,
@@ -71,5 +85,7 @@ const struct rk_image_entry *rk_image_nearest_ptx(const struct rk_image *image, 
 
 /* Appends a list such as "sm_80, compute_80". */
 void rk_image_describe(struct rk_buf *out, const struct rk_image *image);
+/* A sentence on how to get PTX for `arch` with an image that has none. */
+struct rk_line rk_ptx_advice(const struct rk_image *image, unsigned arch);
 
 #endif

@@ -3,24 +3,29 @@
 #include "base/buf.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "image/kept.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DRIVER "libcuda.so.1"
 #define DRIVER_ALIAS "libcuda.so"
+#define COMPILERS "librekern-compilers.so"
+#define KEPT_PTX "ptx"
 #define RUNTIME_11 "libcudart.so.11.0"
 #define RUNTIME_12 "libcudart.so.12"
 #define RUNTIME_13 "libcudart.so.13"
 
 static const char *const runtimes[] = {RUNTIME_11, RUNTIME_12, RUNTIME_13};
 static const char *const variables[RK_STAGE_VARIABLES] = {
-	"LD_PRELOAD",		"LD_LIBRARY_PATH",  "CUDA_VISIBLE_DEVICES",
-	RK_CPU_DEVICE_VARIABLE, "PYTHONUNBUFFERED", "PYTHONPATH"};
+	"LD_PRELOAD",	    "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", RK_CPU_DEVICE_VARIABLE,
+	"PYTHONUNBUFFERED", "PYTHONPATH",      RK_KEPT_PTX_VARIABLE,   "CUPY_CACHE_IN_MEMORY"};
 
 struct rk_path rk_stage_path(const struct rk_stage *stage, const char *name)
 {
@@ -86,6 +91,37 @@ static int link_own(const struct rk_stage *stage, const char *folder, const char
 static int preload(const struct rk_stage *stage, const char *name, struct rk_error *err)
 {
 	return set_list("LD_PRELOAD", getenv("LD_PRELOAD"), rk_stage_path(stage, name).text, err);
+}
+
+static int make_ptx_folder(const struct rk_stage *stage, struct rk_error *err)
+{
+	struct rk_path path = rk_stage_path(stage, KEPT_PTX);
+
+	if (mkdir(path.text, 0700) < 0)
+		return rk_fail(err, RK_EIO, "cannot make %s: %s", path.text, strerror(errno));
+	return 0;
+}
+
+static void remove_ptx_folder(const struct rk_stage *stage)
+{
+	struct rk_path path = rk_stage_path(stage, KEPT_PTX);
+	DIR *folder = opendir(path.text);
+
+	if (!folder)
+		return;
+	for (const struct dirent *file; (file = readdir(folder));)
+		unlinkat(dirfd(folder), file->d_name, 0);
+	closedir(folder);
+	rmdir(path.text);
+}
+
+/* CuPy's cache on disk has cubins alone, so it is made to compile them again. */
+static int watch_compilers(const struct rk_stage *stage, struct rk_error *err)
+{
+	int rc = set_list(RK_KEPT_PTX_VARIABLE, rk_stage_path(stage, KEPT_PTX).text, NULL, err);
+
+	setenv("CUPY_CACHE_IN_MEMORY", "1", false);
+	return rc < 0 ? rc : preload(stage, COMPILERS, err);
 }
 
 static int make_journal(const struct rk_stage *stage, struct rk_error *err)
@@ -159,7 +195,9 @@ int rk_stage_open(struct rk_stage *stage, const struct rk_target *target, bool r
 		return 0;
 	if ((rc = make_folder(stage, err)) < 0 ||
 	    (rc = link_own(stage, recording ? "record" : "cpu", DRIVER, err)) < 0 ||
-	    (rc = link_to(stage, DRIVER_ALIAS, DRIVER, err)) < 0)
+	    (rc = link_to(stage, DRIVER_ALIAS, DRIVER, err)) < 0 ||
+	    (rc = link_own(stage, "record", COMPILERS, err)) < 0 ||
+	    (rc = make_ptx_folder(stage, err)) < 0)
 		return rc;
 	for (size_t i = 0; rc == 0 && target->spec.is_cpu && i < RK_COUNT(runtimes); i++)
 		rc = link_own(stage, "cpu", runtimes[i], err);
@@ -202,7 +240,7 @@ int rk_stage_enter(struct rk_stage *stage, const struct rk_target *target, bool 
 		    0)
 		return rc;
 	if (stage->folder[0] &&
-	    ((rc = preload(stage, DRIVER, err)) < 0 ||
+	    ((rc = preload(stage, DRIVER, err)) < 0 || (rc = watch_compilers(stage, err)) < 0 ||
 	     (rc = set_list("LD_LIBRARY_PATH", stage->folder, getenv("LD_LIBRARY_PATH"), err)) < 0))
 		return rc;
 	return choose_device(stage, target, err);
@@ -222,14 +260,16 @@ void rk_stage_leave(struct rk_stage *stage)
 
 void rk_stage_close(struct rk_stage *stage)
 {
-	static const char *const names[] = {
-		DRIVER,		DRIVER_ALIAS,	 RUNTIME_11,	RUNTIME_12,	 RUNTIME_13,
-		RK_REAL_DRIVER, RK_SESSION_FILE, RK_FACTS_FILE, RK_JOURNAL_FILE, RK_SEEDS_FILE};
+	static const char *const names[] = {DRIVER,	     DRIVER_ALIAS,  RUNTIME_11,
+					    RUNTIME_12,	     RUNTIME_13,    RK_REAL_DRIVER,
+					    RK_SESSION_FILE, RK_FACTS_FILE, RK_JOURNAL_FILE,
+					    RK_SEEDS_FILE,   COMPILERS};
 
 	if (!stage->folder[0])
 		return;
 	for (size_t i = 0; i < RK_COUNT(names); i++)
 		unlink(rk_stage_path(stage, names[i]).text);
+	remove_ptx_folder(stage);
 	rmdir(stage->folder);
 }
 

@@ -8,7 +8,7 @@
 #include "device/target.h"
 #include "record/session.h"
 
-#define RK_STAGE_VARIABLES 6
+#define RK_STAGE_VARIABLES 8
 
 /* A private folder of links. */
 struct rk_stage {

@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "image/cubin.h"
+#include "image/linker.h"
 #include "image/ptx_reach.h"
 #include "image/signature.h"
 
@@ -65,6 +66,7 @@ void rk_add_module(void *handle, const void *image, bool is_library)
 	if (!module)
 		return;
 	rk_buf_add(&module->bytes, data, size);
+	module->parts = rk_image_parts(image);
 	name_library(module, data);
 }
 
@@ -222,6 +224,35 @@ void rk_add_alias(void *alias, void *handle)
 }
 
 /*
+ * Where the program loaded only machine code, what is stored is a fatbin with the PTX beside it, if
+ * that can be found. The driver never sees this in the recorded run.
+ */
+static void add_missing_ptx(struct rk_module *module, unsigned arch)
+{
+	const struct rk_image_entry *choice;
+	struct rk_buf cubin = {0};
+	struct rk_buf ptx = {0};
+	struct rk_buf both = {0};
+	struct rk_image image;
+
+	if (rk_image_parse(&image, module->bytes.data, module->bytes.size, NULL) < 0)
+		return;
+	if (!rk_image_nearest_ptx(&image, arch) && (choice = rk_image_choice(&image, arch)) &&
+	    rk_image_unpack(&cubin, choice, NULL) == 0 &&
+	    rk_find_ptx(&ptx, &cubin, module->parts, NULL) == 0 &&
+	    rk_image_with_ptx(&both, &image, &ptx, NULL) == 0) {
+		rk_buf_free(&module->bytes);
+		module->bytes = both;
+		module->stored = (struct rk_blob){0};
+	} else {
+		rk_buf_free(&both);
+	}
+	rk_image_free(&image);
+	rk_buf_free(&cubin);
+	rk_buf_free(&ptx);
+}
+
+/*
  * Unpacks the entries that the driver will have picked. PTX that we cannot parse is done without.
  */
 static int choose_code(struct rk_module *module, unsigned arch, struct rk_error *err)
@@ -236,6 +267,7 @@ static int choose_code(struct rk_module *module, unsigned arch, struct rk_error 
 	forget_choice(module);
 	if (module->bytes.failed)
 		return rk_no_memory(err);
+	add_missing_ptx(module, arch);
 	if ((rc = rk_image_parse(&image, module->bytes.data, module->bytes.size, err)) < 0)
 		return rc;
 	choice = rk_image_choice(&image, arch);

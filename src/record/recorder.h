@@ -194,6 +194,7 @@ struct rk_module {
 	struct rk_context *context; /* unless it is a library */
 	char library[NAME_MAX + 1]; /* the file that the image came from */
 	struct rk_buf bytes;
+	const void *const *parts; /* from rk_image_parts */
 	struct rk_jit_limits jit;
 	struct rk_blob stored;
 	RK_VEC(void *) aliases; /* the handles that lead to it, or to its functions */

@@ -72,6 +72,7 @@ enum rk_kind {
 	KIND_FUNCTION,
 	KIND_LIBRARY,
 	KIND_KERNEL,
+	KIND_LINK,
 	KIND_GRAPH,
 	KIND_GRAPH_EXEC,
 	KIND_MEMORY,
@@ -266,8 +267,9 @@ struct rk_function {
 	int carveout;
 };
 
-CUresult rk_module_load(struct rk_module **out, const void *image, struct rk_object *owner,
-			CUdevice device);
+/* `parts` is what rk_image_parts gave for the program's own pointer to the image. */
+CUresult rk_module_load(struct rk_module **out, const void *image, const void *const *parts,
+			struct rk_object *owner, CUdevice device);
 CUresult rk_module_function(struct rk_function **out, struct rk_module *module, const char *name);
 CUresult rk_module_global(CUdeviceptr *address, size_t *size, const struct rk_module *module,
 			  const char *name);

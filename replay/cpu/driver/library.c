@@ -6,6 +6,7 @@
 struct library {
 	struct rk_object object;
 	struct rk_buf image;
+	const void *const *parts;
 	struct rk_module *modules[RK_MAX_EMULATED_GPUS];
 };
 
@@ -35,6 +36,7 @@ CUresult cuLibraryLoadData(CUlibrary *handle, const void *code, CUjit_option *ji
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	data = rk_image_locate(code, &size);
 	rk_buf_add(&library->image, data, size);
+	library->parts = rk_image_parts(code);
 	if (library->image.failed) {
 		rk_object_destroy(&library->object);
 		return CUDA_ERROR_OUT_OF_MEMORY;
@@ -76,7 +78,7 @@ static CUresult module_on(struct rk_module **module, CUlibrary handle, CUdevice 
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!library->modules[device])
 		result = rk_module_load(&library->modules[device], library->image.data,
-					&library->object, device);
+					library->parts, &library->object, device);
 	*module = library->modules[device];
 	return result;
 }

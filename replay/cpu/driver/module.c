@@ -2,7 +2,9 @@
 #include "cpu/driver/driver.h"
 
 #include "base/io.h"
+#include "cpu/driver/jit.h"
 #include "image/cubin.h"
+#include "image/linker.h"
 #include "image/ptx_reach.h"
 
 static void release_module(struct rk_object *object)
@@ -21,28 +23,34 @@ static CUresult invalid_ptx(int rc, const struct rk_error *err)
 	return rk_explain(CUDA_ERROR_INVALID_PTX, "%s", err->message);
 }
 
-static CUresult no_code(const struct rk_image *image, bool card_could_load)
+static CUresult no_code(const struct rk_image *image)
 {
 	const struct rk_profile *card = rk_cpu.spec.profile;
 	struct rk_buf held = {0};
 
 	rk_image_describe(&held, image);
-	if (card_could_load)
-		rk_explain(CUDA_ERROR_NOT_SUPPORTED,
-			   "the CPU device runs PTX, and this code has none (it has %s). Rebuild "
-			   "with -gencode arch=compute_%u,code=compute_%u, and without -rdc",
-			   rk_buf_text(&held), card->arch, card->arch);
-	else
-		rk_explain(CUDA_ERROR_NO_BINARY_FOR_GPU,
-			   "this code has %s, and none of that loads on the emulated %s (sm_%u). "
-			   "Rebuild with -gencode arch=compute_%u,code=compute_%u",
-			   rk_buf_text(&held), card->card, card->arch, card->arch, card->arch);
+	rk_explain(CUDA_ERROR_NO_BINARY_FOR_GPU,
+		   "this code has %s, and none of that loads on the emulated %s (sm_%u). "
+		   "Rebuild with -gencode arch=compute_%u,code=compute_%u",
+		   rk_buf_text(&held), card->card, card->arch, card->arch, card->arch);
+	rk_buf_free(&held);
+	return CUDA_ERROR_NO_BINARY_FOR_GPU;
+}
+
+static CUresult no_ptx(const struct rk_image *image)
+{
+	struct rk_buf held = {0};
+
+	rk_image_describe(&held, image);
+	rk_explain(CUDA_ERROR_NOT_SUPPORTED,
+		   "the CPU device runs PTX, and this code has none (it has %s). %s",
+		   rk_buf_text(&held), rk_ptx_advice(image, rk_cpu.spec.profile->arch).text);
 	rk_buf_free(&held);
 	return CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
 /* The newest driver takes any PTX, so that the CPU device keeps up with new toolkits. */
-static CUresult check_version(const struct rk_ptx *ptx)
+CUresult rk_check_ptx_version(const struct rk_ptx *ptx)
 {
 	unsigned newest = rk_ptx_newest_isa(rk_driver_version());
 
@@ -53,24 +61,37 @@ static CUresult check_version(const struct rk_ptx *ptx)
 			  ptx->version / 10, ptx->version % 10, newest / 10, newest % 10);
 }
 
-static CUresult choose_code(struct rk_module *module, const struct rk_image *image)
+/* For an image that has only machine code. */
+static int find_ptx(struct rk_module *module, const void *const *parts, struct rk_error *err)
+{
+	struct rk_buf text = {0};
+	int rc = rk_find_ptx(&text, &module->cubin, parts, err);
+
+	if (rc == 0)
+		rc = rk_ptx_parse(&module->ptx, rk_buf_text(&text), text.size, err);
+	rk_buf_free(&text);
+	return rc;
+}
+
+static CUresult choose_code(struct rk_module *module, const struct rk_image *image,
+			    const void *const *parts)
 {
 	unsigned arch = rk_cpu.spec.profile->arch;
 	const struct rk_image_entry *choice = rk_image_choice(image, arch);
-	const struct rk_image_entry *ptx =
-		choice ? rk_image_nearest_ptx(image, choice->arch) : NULL;
+	const struct rk_image_entry *ptx;
 	struct rk_error err;
 	int rc;
 
-	if (!ptx)
-		return no_code(image, choice);
+	if (!choice)
+		return no_code(image);
 	module->binary_arch = choice->kind == RK_CODE_CUBIN ? choice->arch : arch;
 	if (choice->kind == RK_CODE_CUBIN && rk_image_unpack(&module->cubin, choice, &err) < 0)
 		return rk_explain(CUDA_ERROR_INVALID_IMAGE, "%s", err.message);
-	rc = rk_ptx_from_entry(&module->ptx, ptx, &err);
+	ptx = rk_image_nearest_ptx(image, choice->arch);
+	rc = ptx ? rk_ptx_from_entry(&module->ptx, ptx, &err) : find_ptx(module, parts, &err);
 	if (rc < 0)
-		return invalid_ptx(rc, &err);
-	return choice->kind == RK_CODE_PTX ? check_version(module->ptx) : CUDA_SUCCESS;
+		return rc == RK_ENOTFOUND ? no_ptx(image) : invalid_ptx(rc, &err);
+	return choice->kind == RK_CODE_PTX ? rk_check_ptx_version(module->ptx) : CUDA_SUCCESS;
 }
 
 static uint64_t address_of(const struct rk_module *module, const struct rk_ptx_variable *variable)
@@ -114,8 +135,8 @@ static CUresult place_variables(struct rk_module *module)
 	return CUDA_SUCCESS;
 }
 
-CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_object *owner,
-			CUdevice device)
+CUresult rk_module_load(struct rk_module **out, const void *loaded, const void *const *parts,
+			struct rk_object *owner, CUdevice device)
 {
 	size_t size;
 	const uint8_t *data = rk_image_locate(loaded, &size);
@@ -129,7 +150,7 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_ob
 	module = rk_object_new(sizeof *module, KIND_MODULE, owner, release_module);
 	if (module)
 		module->device = device;
-	if (module && !(result = choose_code(module, &image)))
+	if (module && !(result = choose_code(module, &image, parts)))
 		result = place_variables(module);
 	/* PTX text goes straight to the compiler, which refuses a target that is too new. */
 	if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && image.entries.count &&
@@ -143,29 +164,26 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_ob
 	return result;
 }
 
-CUresult cuModuleLoadData(CUmodule *handle, const void *image)
-{
-	struct rk_module *module = NULL;
-	CUresult result;
-
-	ENTER(NEED_CONTEXT);
-	if (!handle || !image)
-		return CUDA_ERROR_INVALID_VALUE;
-	result = rk_module_load(&module, image, rk_current_owner(), rk_current_context()->device);
-	if (module)
-		*handle = module->object.handle;
-	return result;
-}
-
 CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
 			    CUjit_option *options, void **values)
 {
-	/* Our logs are empty. */
-	for (unsigned i = 0; i < count; i++)
-		if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
-		    options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
-			values[i] = NULL;
-	return cuModuleLoadData(handle, image);
+	struct rk_module *module = NULL;
+	struct rk_jit_outputs outputs;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	if (!handle || !image || !rk_read_jit_options(&outputs, count, options, values))
+		return CUDA_ERROR_INVALID_VALUE;
+	result = rk_module_load(&module, image, rk_image_parts(image), rk_current_owner(),
+				rk_current_context()->device);
+	if (module)
+		*handle = module->object.handle;
+	return rk_report_jit(&outputs, result);
+}
+
+CUresult cuModuleLoadData(CUmodule *handle, const void *image)
+{
+	return cuModuleLoadDataEx(handle, image, 0, NULL, NULL);
 }
 
 CUresult cuModuleLoadFatBinary(CUmodule *handle, const void *image)
