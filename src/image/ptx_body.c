@@ -12,6 +12,7 @@
 
 #define MAX_REGISTERS RK_MIB
 #define MAX_SCOPE_DEPTH 256
+#define RESERVED_SHARED "%reserved_smem_offset_1"
 
 struct operands {
 	RK_VEC(struct rk_ptx_operand) list;
@@ -153,6 +154,32 @@ static void parse_declaration(struct parser *p)
 	rk_lex_expect(&p->lex, ";");
 }
 
+/*
+ * From sm_80 on, the driver adds shared memory to each block. Cooperative groups keep the state of
+ * tiles of several warps there. It becomes a variable that all of the module's functions share.
+ */
+static struct rk_ptx_operand reserved_shared(struct parser *p)
+{
+	static const char text[] = ".shared .align 16 .b8 " RESERVED_SHARED "[288];";
+	struct rk_ptx_operand operand = {.kind = RK_OPERAND_VARIABLE};
+
+	if (!p->ptx->reserved_shared) {
+		struct rk_ptx_variable qualifiers;
+		struct rk_lexer lex;
+
+		rk_lex_start(&lex, (struct rk_ptx_span){text, sizeof text - 1}, 1, NULL);
+		qualifiers = rk_ptx_parse_qualifiers(&lex);
+		p->ptx->reserved_shared = rk_ptx_parse_declarator(p->ptx, &lex, &qualifiers);
+	}
+	operand.variable = p->ptx->reserved_shared;
+	RK_EACH(variable, &p->body->variables)
+		if (*variable == operand.variable)
+			return operand;
+	if (!operand.variable || !rk_vec_push(&p->body->variables, operand.variable))
+		rk_lex_no_memory(&p->lex);
+	return operand;
+}
+
 static struct rk_ptx_operand parse_name(struct parser *p)
 {
 	struct rk_token token = rk_lex_word(&p->lex);
@@ -167,6 +194,8 @@ static struct rk_ptx_operand parse_name(struct parser *p)
 		return operand;
 	if (rk_token_is(token, "WARP_SZ"))
 		return (struct rk_ptx_operand){.kind = RK_OPERAND_LITERAL, .literal.bits = 32};
+	if (rk_token_is(token, RESERVED_SHARED))
+		return reserved_shared(p);
 	name = rk_arena_copy(&p->body->arena, token.text, token.length);
 	if (!name)
 		rk_lex_no_memory(&p->lex);
@@ -208,7 +237,29 @@ static struct rk_ptx_operand parse_list(struct parser *p, const char *closer)
 	return finish_list(p, &items);
 }
 
-/* operand: { list } | ( list ) | [ simple ] | simple | simple "|" simple */
+/* address: simple ] | simple, simple ] | simple, { list } ]. The last two become one list. */
+static struct rk_ptx_operand parse_address(struct parser *p)
+{
+	struct rk_ptx_operand operand = parse_simple(p);
+
+	operand.is_address = true;
+	if (rk_lex_accept(&p->lex, ",")) {
+		struct rk_ptx_operand place =
+			rk_lex_accept(&p->lex, "{") ? parse_list(p, "}") : parse_simple(p);
+		struct rk_ptx_parts coordinates = rk_ptx_parts_of(&place);
+		struct operands items = {0};
+
+		append(p, &items, operand);
+		RK_EACH(coordinate, &coordinates)
+			append(p, &items, *coordinate);
+		operand = finish_list(p, &items);
+		operand.is_address = true;
+	}
+	rk_lex_expect(&p->lex, "]");
+	return operand;
+}
+
+/* operand: { list } | ( list ) | [ address | simple | simple "|" simple */
 static struct rk_ptx_operand parse_operand(struct parser *p)
 {
 	struct operands pair = {0};
@@ -218,12 +269,8 @@ static struct rk_ptx_operand parse_operand(struct parser *p)
 		return parse_list(p, "}");
 	if (rk_lex_accept(&p->lex, "("))
 		return parse_list(p, ")");
-	if (rk_lex_accept(&p->lex, "[")) {
-		operand = parse_simple(p);
-		operand.is_address = true;
-		rk_lex_expect(&p->lex, "]");
-		return operand;
-	}
+	if (rk_lex_accept(&p->lex, "["))
+		return parse_address(p);
 	operand = parse_simple(p);
 	if (!rk_lex_accept(&p->lex, "|"))
 		return operand;

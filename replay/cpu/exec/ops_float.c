@@ -53,7 +53,7 @@ static bool is_rounding_trick(const struct rk_op *op, double addend)
 	return size == unit || (size >= 1.5 * unit && size <= 1.5 * unit + 256);
 }
 
-static uint64_t fused(const struct rk_op *op, double a, double b, double c)
+uint64_t rk_fused(const struct rk_op *op, double a, double b, double c)
 {
 	double result = op->type == RK_PTX_F64 ? fma(a, b, c) : rk_sticky_sum(a * b, c);
 	enum rk_rounding rounding =
@@ -67,12 +67,12 @@ static uint64_t fused(const struct rk_op *op, double a, double b, double c)
 
 static uint64_t add(const struct rk_op *op, const uint64_t *in)
 {
-	return fused(op, input(op, in, 0), 1, input(op, in, 1));
+	return rk_fused(op, input(op, in, 0), 1, input(op, in, 1));
 }
 
 static uint64_t subtract(const struct rk_op *op, const uint64_t *in)
 {
-	return fused(op, input(op, in, 0), 1, -input(op, in, 1));
+	return rk_fused(op, input(op, in, 0), 1, -input(op, in, 1));
 }
 
 static uint64_t multiply_add(const struct rk_op *op, const uint64_t *in)
@@ -80,8 +80,8 @@ static uint64_t multiply_add(const struct rk_op *op, const uint64_t *in)
 	double a = input(op, in, 0);
 	double c = input(op, in, 2);
 
-	return fused(op, op->modifiers & MOD_NEGATE_PRODUCT ? -a : a, input(op, in, 1),
-		     op->modifiers & MOD_NEGATE_ADDEND ? -c : c);
+	return rk_fused(op, op->modifiers & MOD_NEGATE_PRODUCT ? -a : a, input(op, in, 1),
+			op->modifiers & MOD_NEGATE_ADDEND ? -c : c);
 }
 
 static double product(double a, double b, double unused)
@@ -159,6 +159,25 @@ static uint64_t minimum(const struct rk_op *op, const uint64_t *in)
 static uint64_t maximum(const struct rk_op *op, const uint64_t *in)
 {
 	return extreme(op, in, false);
+}
+
+/* .xorsign.abs compares the sizes. A result that is a number gets the sign of the product. */
+static uint64_t extreme_size(const struct rk_op *op, const uint64_t *in, bool least)
+{
+	uint64_t sign = (uint64_t)1 << (rk_bits_of(op) - 1);
+	uint64_t size = extreme(op, (uint64_t[]){in[0] & ~sign, in[1] & ~sign}, least);
+
+	return isnan(rk_float_in(op, op->type, size)) ? size : size | ((in[0] ^ in[1]) & sign);
+}
+
+static uint64_t minimum_size(const struct rk_op *op, const uint64_t *in)
+{
+	return extreme_size(op, in, true);
+}
+
+static uint64_t maximum_size(const struct rk_op *op, const uint64_t *in)
+{
+	return extreme_size(op, in, false);
 }
 
 /*
@@ -306,5 +325,9 @@ const struct rk_form rk_float_forms[] = {
 	{"min", "ftz NaN", HALVES | BFLOATS, "t=tt", minimum, .min_arch = 80},
 	{"max", "ftz NaN", FLOATS, "t=tt", maximum},
 	{"max", "ftz NaN", HALVES | BFLOATS, "t=tt", maximum, .min_arch = 80},
+	{"min.xorsign.abs", "ftz NaN", ALL_FLOATS & ~TYPE(F64), "t=tt", minimum_size,
+	 .min_arch = 86},
+	{"max.xorsign.abs", "ftz NaN", ALL_FLOATS & ~TYPE(F64), "t=tt", maximum_size,
+	 .min_arch = 86},
 	{0},
 };
