@@ -25,6 +25,16 @@ EXTRA_DIST += src/record/compilers/exports.map
 lib_rekern_cpu_libcuda_so_1_SOURCES += \
 	replay/cpu/driver/jit.c \
 	replay/cpu/driver/jit.h \
-	replay/cpu/driver/link.c
+	replay/cpu/driver/lacking.c \
+	replay/cpu/driver/link.c \
+	replay/cpu/driver/occupancy.c
+nodist_lib_rekern_cpu_libcuda_so_1_SOURCES = replay/cpu/driver/stand_ins.c
+CLEANFILES += replay/cpu/driver/stand_ins.c
+EXTRA_DIST += replay/cpu/driver/stand-ins.sh
+
+replay/cpu/driver/stand_ins.c: replay/cpu/driver/stand-ins.sh src/device/cuda.h
+	@$(MKDIR_P) replay/cpu/driver
+	$(AM_V_GEN)$(CC) -E -idirafter $(CUDA_INCLUDE) $(srcdir)/src/device/cuda.h -o $@.i && \
+		$< < $@.i > $@.tmp && rm $@.i && mv $@.tmp $@
 
 tests_run_SOURCES += tests/end_to_end/clients.c

@@ -50,6 +50,8 @@ void rk_leave(const CUresult *unused);
 int rk_driver_version(void);
 /* lookup.c: whether that driver has this export. */
 bool rk_has_call(const char *name);
+/* lacking.c: whether this export only says that the device lacks its call. */
+bool rk_is_stand_in(const void *function);
 
 static inline bool rk_is_device(CUdevice device)
 {
@@ -378,6 +380,7 @@ struct rk_function {
 /* `parts` is what rk_image_parts gave for the program's own pointer to the image. */
 CUresult rk_module_load(struct rk_module **out, const void *image, const void *const *parts,
 			struct rk_object *owner, CUdevice device);
+unsigned rk_count_kernels(const struct rk_module *module);
 CUresult rk_module_function(struct rk_function **out, struct rk_module *module, const char *name);
 CUresult rk_module_global(CUdeviceptr *address, size_t *size, const struct rk_module *module,
 			  const char *name);
@@ -387,6 +390,7 @@ struct rk_function *rk_kernel_function(const void *handle, CUdevice device);
 /* function.c */
 
 unsigned rk_function_max_threads(const struct rk_function *function);
+/* occupancy.c */
 unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
 			  size_t dynamic_shared);
 unsigned rk_reserved_shared(void);

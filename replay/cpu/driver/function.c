@@ -1,15 +1,5 @@
-/* Attributes and occupancy of kernels. */
+/* Attributes and parameters of kernels. */
 #include "cpu/driver/driver.h"
-
-#define SHARED_STEP 128
-
-/* Takes a CUfunction, or a CUkernel for the current context. */
-static struct rk_function *find_function(const void *handle)
-{
-	struct rk_function *function = rk_object_find(handle, KIND_FUNCTION);
-
-	return function ? function : rk_kernel_function(handle, rk_current_context()->device);
-}
 
 unsigned rk_function_max_threads(const struct rk_function *function)
 {
@@ -21,24 +11,6 @@ unsigned rk_function_max_threads(const struct rk_function *function)
 	if (required[0])
 		return required[0] * RK_MAX(required[1], 1) * RK_MAX(required[2], 1);
 	return source->max_threads ? RK_MIN(source->max_threads, RK_MAX_BLOCK_THREADS) : threads;
-}
-
-unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
-			  size_t dynamic_shared)
-{
-	const struct rk_profile *card = rk_cpu.spec.profile;
-	unsigned warps = rk_divide_up(threads, RK_WARP_SIZE);
-	uint64_t shared = rk_round_up(rk_program_shared_bytes(function->program) + dynamic_shared +
-					      rk_reserved_shared(),
-				      SHARED_STEP);
-	unsigned blocks = card->blocks_per_sm;
-
-	if (threads > rk_function_max_threads(function) ||
-	    dynamic_shared > (size_t)function->max_dynamic_shared)
-		return 0;
-	blocks = RK_MIN(blocks, card->threads_per_sm / RK_WARP_SIZE / warps);
-	blocks = RK_MIN(blocks, rk_warps_by_registers(function->info.registers) / warps);
-	return shared ? RK_MIN(blocks, card->shared_per_sm_kib * RK_KIB / shared) : blocks;
 }
 
 static int64_t constant_bytes(const struct rk_module *module)
@@ -166,16 +138,35 @@ CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache config)
 	return rk_object_find(handle, KIND_FUNCTION) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction handle, int threads,
-						     size_t dynamic_shared)
+CUresult cuKernelSetCacheConfig(CUkernel handle, CUfunc_cache config, CUdevice device)
 {
-	const struct rk_function *function;
+	ENTER(NEED_INIT);
+	if (!rk_is_device(device))
+		return CUDA_ERROR_INVALID_DEVICE;
+	return rk_object_find(handle, KIND_KERNEL) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
 
-	ENTER(NEED_CONTEXT);
-	if (!(function = find_function(handle)))
+static CUresult get_param(size_t *offset, size_t *size, const struct rk_function *function,
+			  size_t index)
+{
+	if (!function)
 		return CUDA_ERROR_INVALID_HANDLE;
-	if (!blocks || threads <= 0)
+	if (!offset || index >= function->info.params.count)
 		return CUDA_ERROR_INVALID_VALUE;
-	*blocks = (int)rk_blocks_per_sm(function, threads, dynamic_shared);
+	*offset = function->info.params.items[index].offset;
+	if (size)
+		*size = function->info.params.items[index].size;
 	return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *size)
+{
+	ENTER(NEED_CONTEXT);
+	return get_param(offset, size, rk_object_find(handle, KIND_FUNCTION), index);
+}
+
+CUresult cuKernelGetParamInfo(CUkernel handle, size_t index, size_t *offset, size_t *size)
+{
+	ENTER(NEED_INIT);
+	return get_param(offset, size, rk_kernel_function(handle, 0), index);
 }

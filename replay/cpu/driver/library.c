@@ -101,26 +101,66 @@ CUresult cuLibraryGetModule(CUmodule *out, CUlibrary handle)
 	return result;
 }
 
-CUresult cuLibraryGetKernel(CUkernel *out, CUlibrary handle, const char *name)
+static CUresult kernel_named(CUkernel *out, struct rk_module *module, const char *name)
 {
 	struct rk_function *function;
-	struct rk_module *module;
 	struct kernel *kernel;
-	CUresult result;
+	CUresult result = rk_module_function(&function, module, name);
 
-	ENTER(NEED_INIT);
-	if (!out || !name)
-		return CUDA_ERROR_INVALID_VALUE;
-	if ((result = module_on(&module, handle, 0)) ||
-	    (result = rk_module_function(&function, module, name)))
+	if (result)
 		return result;
 	kernel = (struct kernel *)function->object.children;
 	if (!kernel &&
 	    !(kernel = rk_object_new(sizeof *kernel, KIND_KERNEL, &function->object, NULL)))
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	kernel->library = handle;
+	kernel->library = module->object.owner->handle;
 	kernel->name = function->source->name;
 	*out = kernel->object.handle;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernel(CUkernel *out, CUlibrary handle, const char *name)
+{
+	struct rk_module *module;
+	CUresult result;
+
+	ENTER(NEED_INIT);
+	if (!out || !name)
+		return CUDA_ERROR_INVALID_VALUE;
+	result = module_on(&module, handle, 0);
+	return result ? result : kernel_named(out, module, name);
+}
+
+CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary handle)
+{
+	struct rk_module *module;
+	CUresult result;
+
+	ENTER(NEED_INIT);
+	if (!count)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!(result = module_on(&module, handle, 0)))
+		*count = rk_count_kernels(module);
+	return result;
+}
+
+CUresult cuLibraryEnumerateKernels(CUkernel *out, unsigned count, CUlibrary handle)
+{
+	struct rk_module *module;
+	CUresult result;
+
+	ENTER(NEED_INIT);
+	if (!out)
+		return CUDA_ERROR_INVALID_VALUE;
+	if ((result = module_on(&module, handle, 0)))
+		return result;
+	RK_EACH(source, &module->ptx->functions) {
+		if (!count || !(*source)->is_kernel)
+			continue;
+		if ((result = kernel_named(out++, module, (*source)->name)))
+			return result;
+		count--;
+	}
 	return CUDA_SUCCESS;
 }
 
@@ -180,5 +220,16 @@ CUresult cuKernelGetFunction(CUfunction *out, CUkernel handle)
 	if (!out || !(function = rk_kernel_function(handle, rk_current_context()->device)))
 		return out ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
 	*out = function->object.handle;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel handle)
+{
+	const struct kernel *kernel;
+
+	ENTER(NEED_INIT);
+	if (!library || !(kernel = rk_object_find(handle, KIND_KERNEL)))
+		return library ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*library = kernel->library;
 	return CUDA_SUCCESS;
 }

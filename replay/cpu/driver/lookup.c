@@ -54,6 +54,7 @@ static const struct {
 	int version;
 } newcomers[] = {
 	{"cuMemAddress", 10020},
+	{"cuOccupancyAvailableDynamicSMemPerBlock", 10020},
 	{"cuMemCreate", 10020},
 	{"cuMemGetAllocationGranularity", 10020},
 	{"cuMemMap", 10020},
@@ -72,6 +73,12 @@ static const struct {
 	{"cuFuncGetName", 12030},
 	{"cuKernelGetName", 12030},
 	{"cuModuleEnumerateFunctions", 12040},
+	{"cuModuleGetFunctionCount", 12040},
+	{"cuLibraryEnumerateKernels", 12040},
+	{"cuLibraryGetKernelCount", 12040},
+	{"cuFuncGetParamInfo", 12040},
+	{"cuKernelGetParamInfo", 12040},
+	{"cuKernelGetLibrary", 12050},
 	{"cuCtxCreate_v4", 12050},
 	{"cuEventElapsedTime_v2", 12080},
 	{"cuCtxResetPersistingL2Cache", 11000},
@@ -120,7 +127,7 @@ bool rk_has_call(const char *name)
 	return existed_in(rk_driver_version(), name);
 }
 
-static void *exported(const char *name, const char *version, const char *twin)
+static void *any_export(const char *name, const char *version, const char *twin)
 {
 	char full[MAX_NAME];
 	void *address = NULL;
@@ -128,12 +135,19 @@ static void *exported(const char *name, const char *version, const char *twin)
 	void *library;
 
 	if (snprintf(full, sizeof full, "%s%s%s", name, version, twin) >= (int)sizeof full ||
-	    !rk_has_call(full) || !dladdr((void *)exported, &self) ||
+	    !rk_has_call(full) || !dladdr((void *)any_export, &self) ||
 	    !(library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD)))
 		return NULL;
 	address = dlsym(library, full);
 	dlclose(library);
 	return address;
+}
+
+static void *exported(const char *name, const char *version, const char *twin)
+{
+	void *address = any_export(name, version, twin);
+
+	return rk_is_stand_in(address) ? NULL : address;
 }
 
 static const char *version_suffix(const char *name, int version)
@@ -155,7 +169,12 @@ static void *find(const char *name, int version, bool per_thread)
 
 	if (per_thread && !address)
 		address = exported(name, suffix, "_ptds");
-	return address ? address : exported(name, suffix, "");
+	if (!address)
+		address = exported(name, suffix, "");
+	/* Which of the calls that we lack an older driver had is not known. */
+	if (!address && rk_driver_version() >= RK_NEWEST_DRIVER)
+		address = any_export(name, suffix, "");
+	return address;
 }
 
 CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
@@ -193,6 +212,10 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id)
 
 	ENTER(NEED_NOTHING);
 	dladdr(__builtin_return_address(0), &caller);
+	/* NVRTC and nvJitLink ask too, and do without. */
+	if (caller.dli_fname &&
+	    (strstr(caller.dli_fname, "libnvrtc") || strstr(caller.dli_fname, "libnvJitLink")))
+		return CUDA_ERROR_NOT_SUPPORTED;
 	return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
 			  "%s holds NVIDIA's CUDA runtime, which cannot run on the CPU device. "
 			  "Rebuild it with 'nvcc -cudart shared', or in CMake with "

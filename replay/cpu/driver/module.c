@@ -7,6 +7,8 @@
 #include "image/linker.h"
 #include "image/ptx_reach.h"
 
+#define ASSUMED_REGISTERS 32
+
 static void release_module(struct rk_object *object)
 {
 	struct rk_module *module = (struct rk_module *)object;
@@ -222,7 +224,7 @@ static void release_function(struct rk_object *object)
 	rk_kernel_info_free(&function->info);
 }
 
-/* The register count matters for launch limits, and only machine code has one. */
+/* The register count matters for launch limits. 0 when there is no machine code for the kernel. */
 static unsigned count_registers(const struct rk_module *module, const char *name)
 {
 	struct rk_kernel_info info;
@@ -233,7 +235,7 @@ static unsigned count_registers(const struct rk_module *module, const char *name
 		registers = info.registers;
 		rk_kernel_info_free(&info);
 	}
-	return registers ? registers : 32;
+	return registers;
 }
 
 static CUresult compile(struct rk_function *function)
@@ -254,10 +256,22 @@ static CUresult compile(struct rk_function *function)
 			CUDA_ERROR_INVALID_PTX,
 			"the kernel has %u bytes of static shared memory, and %u is the limit",
 			shared, RK_DEFAULT_SHARED_BYTES);
-	function->info.registers = count_registers(module, name);
+	if (!(function->info.registers = count_registers(module, name)))
+		function->info.registers = ASSUMED_REGISTERS;
 	function->max_dynamic_shared = (int)(RK_DEFAULT_SHARED_BYTES - shared);
 	function->carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
 	return CUDA_SUCCESS;
+}
+
+/* A linked cubin may have the PTX of only some of its inputs. */
+static CUresult no_kernel(const struct rk_module *module, const char *name)
+{
+	if (!count_registers(module, name))
+		return CUDA_ERROR_NOT_FOUND;
+	rk_explain(CUDA_ERROR_NOT_SUPPORTED,
+		   "the CPU device runs PTX, and %s has none. Compile its file with -lineinfo",
+		   name);
+	return CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
 CUresult rk_module_function(struct rk_function **out, struct rk_module *module, const char *name)
@@ -267,7 +281,7 @@ CUresult rk_module_function(struct rk_function **out, struct rk_module *module, 
 	CUresult result;
 
 	if (rk_ptx_find_kernel(&source, module->ptx, name, NULL) < 0)
-		return CUDA_ERROR_NOT_FOUND;
+		return no_kernel(module, name);
 	for (struct rk_object *child = module->object.children; child; child = child->next) {
 		*out = (struct rk_function *)child;
 		if (child->kind == KIND_FUNCTION && (*out)->source == source)
@@ -300,6 +314,26 @@ CUresult cuModuleGetFunction(CUfunction *out, CUmodule handle, const char *name)
 	if (!(result = rk_module_function(&function, module, name)))
 		*out = function->object.handle;
 	return result;
+}
+
+unsigned rk_count_kernels(const struct rk_module *module)
+{
+	unsigned count = 0;
+
+	RK_EACH(source, &module->ptx->functions)
+		count += (*source)->is_kernel;
+	return count;
+}
+
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule handle)
+{
+	const struct rk_module *module;
+
+	ENTER(NEED_CONTEXT);
+	if (!count || !(module = rk_object_find(handle, KIND_MODULE)))
+		return count ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*count = rk_count_kernels(module);
+	return CUDA_SUCCESS;
 }
 
 CUresult cuModuleEnumerateFunctions(CUfunction *out, unsigned count, CUmodule handle)

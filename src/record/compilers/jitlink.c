@@ -96,20 +96,6 @@ static void note_input(const void *handle, struct input input)
 	drop_link(handle);
 }
 
-static bool join_inputs(struct rk_buf *ptx, const struct link *link, unsigned arch)
-{
-	struct rk_link joined = {arch};
-	int rc = 0;
-
-	RK_EACH(input, &link->inputs)
-		if (rc == 0)
-			rc = rk_link_add(&joined, input->bytes.data, input->bytes.size, NULL);
-	if (rc == 0)
-		rc = rk_link_finish(ptx, &joined, NULL);
-	rk_link_free(&joined);
-	return rc == 0;
-}
-
 /* Before 12.3 the calls had no plain names. */
 static void *call_beside(const void *real, const char *name)
 {
@@ -168,18 +154,20 @@ static bool link_again(struct rk_buf *out, const void *real, const struct link *
 	return ok;
 }
 
-/* -ptx spares ptxas, but takes LTO IR alone. With -lineinfo any mix gives a cubin that has its PTX.
+/*
+ * Adds the PTX that link-time optimization leads to. -ptx spares the assembler, but refuses PTX as
+ * an input. With -lineinfo any mix gives a cubin that holds its PTX.
  */
-static bool optimize_again(struct rk_buf *ptx, const void *real, const struct link *link)
+static bool add_optimized(struct rk_link *joined, const void *real, const struct link *link)
 {
 	static const struct rerun to_ptx = {"-ptx", "GetLinkedPtxSize", "GetLinkedPtx"};
 	static const struct rerun to_cubin = {"-lineinfo", "GetLinkedCubinSize", "GetLinkedCubin"};
-	struct rk_buf cubin = {0};
-	bool ok =
-		link_again(ptx, real, link, to_ptx) || (link_again(&cubin, real, link, to_cubin) &&
-							rk_find_ptx(ptx, &cubin, NULL, NULL) == 0);
+	struct rk_buf code = {0};
+	bool ok = (link_again(&code, real, link, to_ptx) ||
+		   link_again(&code, real, link, to_cubin)) &&
+		  rk_link_add(joined, code.data, code.size, NULL) == 0;
 
-	rk_buf_free(&cubin);
+	rk_buf_free(&code);
 	return ok;
 }
 
@@ -191,15 +179,31 @@ static bool optimizes(const struct link *link)
 	return false;
 }
 
-static void keep_ptx(const void *real, const struct link *link, const uint8_t *cubin)
+/* The optimizer takes in every input but those that are machine code already. */
+static bool add_inputs(struct rk_link *joined, const void *real, const struct link *link)
 {
-	struct rk_buf ptx = {0};
-	size_t size;
+	bool is_optimized = optimizes(link) && add_optimized(joined, real, link);
 
-	rk_image_locate(cubin, &size);
-	if ((optimizes(link) && optimize_again(&ptx, real, link)) ||
-	    join_inputs(&ptx, link, rk_cubin_arch(cubin, size)))
+	RK_EACH(input, &link->inputs) {
+		const struct rk_buf *bytes = &input->bytes;
+
+		if ((!is_optimized || rk_cubin_arch(bytes->data, bytes->size)) &&
+		    rk_link_add(joined, bytes->data, bytes->size, NULL) < 0)
+			return false;
+	}
+	return true;
+}
+
+static void keep_ptx(const void *real, const struct link *link, const void *result)
+{
+	size_t size;
+	const uint8_t *cubin = rk_image_locate(result, &size);
+	struct rk_link joined = {rk_cubin_arch(cubin, size)};
+	struct rk_buf ptx = {0};
+
+	if (add_inputs(&joined, real, link) && rk_link_finish(&ptx, &joined, NULL) == 0)
 		rk_keep_ptx(cubin, size, rk_buf_text(&ptx));
+	rk_link_free(&joined);
 	rk_buf_free(&ptx);
 }
 
