@@ -27,7 +27,8 @@ lib_rekern_cpu_libcuda_so_1_SOURCES += \
 	replay/cpu/driver/jit.h \
 	replay/cpu/driver/lacking.c \
 	replay/cpu/driver/link.c \
-	replay/cpu/driver/occupancy.c
+	replay/cpu/driver/occupancy.c \
+	replay/cpu/driver/queries.c
 nodist_lib_rekern_cpu_libcuda_so_1_SOURCES = replay/cpu/driver/stand_ins.c
 CLEANFILES += replay/cpu/driver/stand_ins.c
 EXTRA_DIST += replay/cpu/driver/stand-ins.sh
@@ -37,4 +38,11 @@ replay/cpu/driver/stand_ins.c: replay/cpu/driver/stand-ins.sh src/device/cuda.h
 	$(AM_V_GEN)$(CC) -E -idirafter $(CUDA_INCLUDE) $(srcdir)/src/device/cuda.h -o $@.i && \
 		$< < $@.i > $@.tmp && rm $@.i && mv $@.tmp $@
 
+FIXTURES += fixtures/separate
+EXTRA_DIST += fixtures/clients
+
+fixtures/separate: fixtures/clients/separate.cu fixtures/clients/separate-part.cu
+	$(AM_V_GEN)$(CUDA_PROGRAM) $(FOR_80) -rdc=true -o $@ $(filter %.cu,$^)
+
+tests_run_SOURCES += tests/cpu/linking.c
 tests_run_SOURCES += tests/end_to_end/clients.c

@@ -144,12 +144,18 @@ static int add_parts(struct rk_link *link, const void *const *parts, struct rk_e
 	return 0;
 }
 
-int rk_find_ptx(struct rk_buf *out, const struct rk_buf *cubin, const void *const *parts,
-		struct rk_error *err)
+/* Where the linked code does not fit the device, the driver links the parts again. */
+int rk_find_ptx(struct rk_buf *out, const struct rk_image *image, const void *const *parts,
+		unsigned arch, struct rk_error *err)
 {
-	struct rk_link link = {rk_cubin_arch(cubin->data, cubin->size)};
-	int rc = parts ? add_parts(&link, parts, err) : add_cubin(&link, cubin, err);
+	const struct rk_image_entry *choice = rk_image_choice(image, arch);
+	struct rk_link link = {choice ? choice->arch : arch};
+	int rc = 0;
 
+	if (parts)
+		rc = add_parts(&link, parts, err);
+	else if (choice)
+		rc = add_entry(&link, choice, err);
 	if (rc == 0)
 		rc = rk_link_finish(out, &link, err);
 	rk_link_free(&link);

@@ -23,11 +23,11 @@ int rk_link_add(struct rk_link *link, const uint8_t *data, size_t size, struct r
 void rk_link_free(struct rk_link *link);
 
 /*
- * Appends the PTX that a cubin was made from. `parts` may be NULL; see rk_image_parts.
- * RK_ENOTFOUND when there is none.
+ * For an image that has no PTX, appends that of the code which a device of this architecture would
+ * run. `parts` comes from rk_image_parts. RK_ENOTFOUND when there is none.
  */
-int rk_find_ptx(struct rk_buf *out, const struct rk_buf *cubin, const void *const *parts,
-		struct rk_error *err);
+int rk_find_ptx(struct rk_buf *out, const struct rk_image *image, const void *const *parts,
+		unsigned arch, struct rk_error *err);
 
 /* linker.c */
 

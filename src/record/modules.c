@@ -229,17 +229,14 @@ void rk_add_alias(void *alias, void *handle)
  */
 static void add_missing_ptx(struct rk_module *module, unsigned arch)
 {
-	const struct rk_image_entry *choice;
-	struct rk_buf cubin = {0};
 	struct rk_buf ptx = {0};
 	struct rk_buf both = {0};
 	struct rk_image image;
 
 	if (rk_image_parse(&image, module->bytes.data, module->bytes.size, NULL) < 0)
 		return;
-	if (!rk_image_nearest_ptx(&image, arch) && (choice = rk_image_choice(&image, arch)) &&
-	    rk_image_unpack(&cubin, choice, NULL) == 0 &&
-	    rk_find_ptx(&ptx, &cubin, module->parts, NULL) == 0 &&
+	if (!rk_image_nearest_ptx(&image, arch) &&
+	    rk_find_ptx(&ptx, &image, module->parts, arch, NULL) == 0 &&
 	    rk_image_with_ptx(&both, &image, &ptx, NULL) == 0) {
 		rk_buf_free(&module->bytes);
 		module->bytes = both;
@@ -248,7 +245,6 @@ static void add_missing_ptx(struct rk_module *module, unsigned arch)
 		rk_buf_free(&both);
 	}
 	rk_image_free(&image);
-	rk_buf_free(&cubin);
 	rk_buf_free(&ptx);
 }
 

@@ -182,8 +182,8 @@ static void compare_with_extracted(const struct rk_image_entry *entry, const str
 {
 	struct survey *survey = data;
 	bool is_ptx = entry->kind == RK_CODE_PTX;
-	size_t size =
-		is_ptx ? strnlen((char *)code->data, code->size) : rk_cubin_loaded_size(code->data);
+	size_t size = is_ptx ? strnlen((char *)code->data, code->size)
+			     : rk_cubin_size(code->data, PTRDIFF_MAX);
 	struct rk_buf theirs;
 	char path[128];
 

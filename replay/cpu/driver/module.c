@@ -63,11 +63,11 @@ CUresult rk_check_ptx_version(const struct rk_ptx *ptx)
 			  ptx->version / 10, ptx->version % 10, newest / 10, newest % 10);
 }
 
-/* For an image that has only machine code. */
-static int find_ptx(struct rk_module *module, const void *const *parts, struct rk_error *err)
+static int find_ptx(struct rk_module *module, const struct rk_image *image,
+		    const void *const *parts, struct rk_error *err)
 {
 	struct rk_buf text = {0};
-	int rc = rk_find_ptx(&text, &module->cubin, parts, err);
+	int rc = rk_find_ptx(&text, image, parts, rk_cpu.spec.profile->arch, err);
 
 	if (rc == 0)
 		rc = rk_ptx_parse(&module->ptx, rk_buf_text(&text), text.size, err);
@@ -80,20 +80,22 @@ static CUresult choose_code(struct rk_module *module, const struct rk_image *ima
 {
 	unsigned arch = rk_cpu.spec.profile->arch;
 	const struct rk_image_entry *choice = rk_image_choice(image, arch);
-	const struct rk_image_entry *ptx;
+	const struct rk_image_entry *ptx =
+		choice ? rk_image_nearest_ptx(image, choice->arch) : NULL;
+	bool is_cubin = choice && choice->kind == RK_CODE_CUBIN;
 	struct rk_error err;
 	int rc;
 
-	if (!choice)
-		return no_code(image);
-	module->binary_arch = choice->kind == RK_CODE_CUBIN ? choice->arch : arch;
-	if (choice->kind == RK_CODE_CUBIN && rk_image_unpack(&module->cubin, choice, &err) < 0)
+	module->binary_arch = is_cubin ? choice->arch : arch;
+	if (is_cubin && rk_image_unpack(&module->cubin, choice, &err) < 0)
 		return rk_explain(CUDA_ERROR_INVALID_IMAGE, "%s", err.message);
-	ptx = rk_image_nearest_ptx(image, choice->arch);
-	rc = ptx ? rk_ptx_from_entry(&module->ptx, ptx, &err) : find_ptx(module, parts, &err);
+	rc = ptx ? rk_ptx_from_entry(&module->ptx, ptx, &err)
+		 : find_ptx(module, image, parts, &err);
+	if (rc == RK_ENOTFOUND)
+		return choice ? no_ptx(image) : no_code(image);
 	if (rc < 0)
-		return rc == RK_ENOTFOUND ? no_ptx(image) : invalid_ptx(rc, &err);
-	return choice->kind == RK_CODE_PTX ? rk_check_ptx_version(module->ptx) : CUDA_SUCCESS;
+		return invalid_ptx(rc, &err);
+	return is_cubin ? CUDA_SUCCESS : rk_check_ptx_version(module->ptx);
 }
 
 static uint64_t address_of(const struct rk_module *module, const struct rk_ptx_variable *variable)
