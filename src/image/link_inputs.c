@@ -150,11 +150,9 @@ int rk_find_ptx(struct rk_buf *out, const struct rk_image *image, const void *co
 {
 	const struct rk_image_entry *choice = rk_image_choice(image, arch);
 	struct rk_link link = {choice ? choice->arch : arch};
-	int rc = 0;
+	int rc = parts ? add_parts(&link, parts, err) : 0;
 
-	if (parts)
-		rc = add_parts(&link, parts, err);
-	else if (choice)
+	if (rc == 0 && !link.modules.count && choice)
 		rc = add_entry(&link, choice, err);
 	if (rc == 0)
 		rc = rk_link_finish(out, &link, err);

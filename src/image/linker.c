@@ -177,15 +177,21 @@ static void write_text(struct linker *linker, const struct symbol *owner, struct
 	rk_buf_printf(linker->out, "\n");
 }
 
+/* One statement may declare several variables. The first of them stands for all. */
+static struct symbol *first_in_statement(const struct linker *linker, struct symbol *symbol)
+{
+	while (symbol > linker->symbols.items && symbol[-1].variable &&
+	       symbol[-1].variable->text.start == symbol->variable->text.start)
+		symbol--;
+	return symbol;
+}
+
 /* After the variables that its initial value points to, which ptxas must have seen. */
 static void write_variable(struct linker *linker, struct symbol *symbol)
 {
-	if (!symbol || !symbol->variable || symbol->is_written)
+	if (!symbol || !symbol->variable || first_in_statement(linker, symbol)->is_written)
 		return;
-	/* One line may declare several. */
-	RK_EACH(other, &linker->symbols)
-		if (other->variable && other->variable->text.start == symbol->variable->text.start)
-			other->is_written = true;
+	first_in_statement(linker, symbol)->is_written = true;
 	RK_EACH(init, &symbol->variable->address_inits)
 		write_variable(linker,
 			       resolve(linker, symbol->module, init->symbol, strlen(init->symbol)));

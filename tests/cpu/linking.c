@@ -39,7 +39,7 @@ static const char first_module[] =
 	"ld.global.u64 q, [pointer]; ld.global.b32 v, [q]; st.global.b32 [to+12], v; }\n";
 static const char second_module[] =
 	HEADER
-	".global .b32 own = 2;\n"
+	".global .b32 spare, own = 2;\n"
 	".visible .global .b32 far = 4;\n"
 	RETURNS("", "read", "ld.global.b32 a, [own];")
 	RETURNS(".visible", "choice", "mov.b32 a, 3;")
@@ -55,7 +55,7 @@ static CUresult add_ptx(CUlinkState link, const char *text)
 START_TEST(each_name_leads_to_the_definition_that_counts)
 {
 	const char *modules[] = {first_module, second_module};
-	int values[4];
+	int values[4] = {0};
 	CUfunction function;
 	CUlinkState link;
 	CUmodule module;

@@ -55,7 +55,7 @@ START_TEST(code_from_linked_compilers_is_recorded_with_its_ptx)
 	build_jit("-o jit");
 	result = record(builds[_i].command);
 	ck_assert_str_eq(result.out, STRETCHED);
-	ck_assert_ptr_null(strstr(result.err, "NVIDIA's CUDA runtime"));
+	ck_assert_ptr_null(strstr(result.err, "on the CPU device"));
 	assert_replays_anywhere(builds[_i].image);
 }
 END_TEST

@@ -212,7 +212,7 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id)
 
 	ENTER(NEED_NOTHING);
 	dladdr(__builtin_return_address(0), &caller);
-	/* NVRTC and nvJitLink ask too, and do without. */
+	/* NVRTC and nvJitLink ask too, and hold no runtime. */
 	if (caller.dli_fname &&
 	    (strstr(caller.dli_fname, "libnvrtc") || strstr(caller.dli_fname, "libnvJitLink")))
 		return CUDA_ERROR_NOT_SUPPORTED;
