@@ -78,7 +78,8 @@ START_TEST(each_name_leads_to_the_definition_that_counts)
 	OK(driver.cuMemAlloc_v2(&to, sizeof values));
 	OK(driver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&to}, NULL));
 	OK(rk_download(&driver, values, to, sizeof values));
-	ck_assert_mem_eq(values, ((int[]){1, 2, 3, 4}), sizeof values);
+	for (int i = 0; i < 4; i++)
+		ck_assert_int_eq(values[i], i + 1);
 }
 END_TEST
 
