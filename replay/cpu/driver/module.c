@@ -2,8 +2,12 @@
 #include "cpu/driver/driver.h"
 
 #include "base/io.h"
+#include "cpu/driver/jit.h"
 #include "image/cubin.h"
+#include "image/linker.h"
 #include "image/ptx_reach.h"
+
+#define ASSUMED_REGISTERS 32
 
 static void release_module(struct rk_object *object)
 {
@@ -21,28 +25,34 @@ static CUresult invalid_ptx(int rc, const struct rk_error *err)
 	return rk_explain(CUDA_ERROR_INVALID_PTX, "%s", err->message);
 }
 
-static CUresult no_code(const struct rk_image *image, bool card_could_load)
+static CUresult no_code(const struct rk_image *image)
 {
 	const struct rk_profile *card = rk_cpu.spec.profile;
 	struct rk_buf held = {0};
 
 	rk_image_describe(&held, image);
-	if (card_could_load)
-		rk_explain(CUDA_ERROR_NOT_SUPPORTED,
-			   "the CPU device runs PTX, and this code has none (it has %s). Rebuild "
-			   "with -gencode arch=compute_%u,code=compute_%u, and without -rdc",
-			   rk_buf_text(&held), card->arch, card->arch);
-	else
-		rk_explain(CUDA_ERROR_NO_BINARY_FOR_GPU,
-			   "this code has %s, and none of that loads on the emulated %s (sm_%u). "
-			   "Rebuild with -gencode arch=compute_%u,code=compute_%u",
-			   rk_buf_text(&held), card->card, card->arch, card->arch, card->arch);
+	rk_explain(CUDA_ERROR_NO_BINARY_FOR_GPU,
+		   "this code has %s, and none of that loads on the emulated %s (sm_%u). "
+		   "Rebuild with -gencode arch=compute_%u,code=compute_%u",
+		   rk_buf_text(&held), card->card, card->arch, card->arch, card->arch);
+	rk_buf_free(&held);
+	return CUDA_ERROR_NO_BINARY_FOR_GPU;
+}
+
+static CUresult no_ptx(const struct rk_image *image)
+{
+	struct rk_buf held = {0};
+
+	rk_image_describe(&held, image);
+	rk_explain(CUDA_ERROR_NOT_SUPPORTED,
+		   "the CPU device runs PTX, and this code has none (it has %s). %s",
+		   rk_buf_text(&held), rk_ptx_advice(image, rk_cpu.spec.profile->arch).text);
 	rk_buf_free(&held);
 	return CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
 /* The newest driver takes any PTX, so that the CPU device keeps up with new toolkits. */
-static CUresult check_version(const struct rk_ptx *ptx)
+CUresult rk_check_ptx_version(const struct rk_ptx *ptx)
 {
 	unsigned newest = rk_ptx_newest_isa(rk_driver_version());
 
@@ -53,24 +63,39 @@ static CUresult check_version(const struct rk_ptx *ptx)
 			  ptx->version / 10, ptx->version % 10, newest / 10, newest % 10);
 }
 
-static CUresult choose_code(struct rk_module *module, const struct rk_image *image)
+static int find_ptx(struct rk_module *module, const struct rk_image *image,
+		    const void *const *parts, struct rk_error *err)
+{
+	struct rk_buf text = {0};
+	int rc = rk_find_ptx(&text, image, parts, rk_cpu.spec.profile->arch, err);
+
+	if (rc == 0)
+		rc = rk_ptx_parse(&module->ptx, rk_buf_text(&text), text.size, err);
+	rk_buf_free(&text);
+	return rc;
+}
+
+static CUresult choose_code(struct rk_module *module, const struct rk_image *image,
+			    const void *const *parts)
 {
 	unsigned arch = rk_cpu.spec.profile->arch;
 	const struct rk_image_entry *choice = rk_image_choice(image, arch);
 	const struct rk_image_entry *ptx =
 		choice ? rk_image_nearest_ptx(image, choice->arch) : NULL;
+	bool is_cubin = choice && choice->kind == RK_CODE_CUBIN;
 	struct rk_error err;
 	int rc;
 
-	if (!ptx)
-		return no_code(image, choice);
-	module->binary_arch = choice->kind == RK_CODE_CUBIN ? choice->arch : arch;
-	if (choice->kind == RK_CODE_CUBIN && rk_image_unpack(&module->cubin, choice, &err) < 0)
+	module->binary_arch = is_cubin ? choice->arch : arch;
+	if (is_cubin && rk_image_unpack(&module->cubin, choice, &err) < 0)
 		return rk_explain(CUDA_ERROR_INVALID_IMAGE, "%s", err.message);
-	rc = rk_ptx_from_entry(&module->ptx, ptx, &err);
+	rc = ptx ? rk_ptx_from_entry(&module->ptx, ptx, &err)
+		 : find_ptx(module, image, parts, &err);
+	if (rc == RK_ENOTFOUND)
+		return choice ? no_ptx(image) : no_code(image);
 	if (rc < 0)
 		return invalid_ptx(rc, &err);
-	return choice->kind == RK_CODE_PTX ? check_version(module->ptx) : CUDA_SUCCESS;
+	return is_cubin ? CUDA_SUCCESS : rk_check_ptx_version(module->ptx);
 }
 
 static uint64_t address_of(const struct rk_module *module, const struct rk_ptx_variable *variable)
@@ -114,8 +139,8 @@ static CUresult place_variables(struct rk_module *module)
 	return CUDA_SUCCESS;
 }
 
-CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_object *owner,
-			CUdevice device)
+CUresult rk_module_load(struct rk_module **out, const void *loaded, const void *const *parts,
+			struct rk_object *owner, CUdevice device)
 {
 	size_t size;
 	const uint8_t *data = rk_image_locate(loaded, &size);
@@ -129,7 +154,7 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_ob
 	module = rk_object_new(sizeof *module, KIND_MODULE, owner, release_module);
 	if (module)
 		module->device = device;
-	if (module && !(result = choose_code(module, &image)))
+	if (module && !(result = choose_code(module, &image, parts)))
 		result = place_variables(module);
 	/* PTX text goes straight to the compiler, which refuses a target that is too new. */
 	if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && image.entries.count &&
@@ -143,29 +168,26 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, struct rk_ob
 	return result;
 }
 
-CUresult cuModuleLoadData(CUmodule *handle, const void *image)
-{
-	struct rk_module *module = NULL;
-	CUresult result;
-
-	ENTER(NEED_CONTEXT);
-	if (!handle || !image)
-		return CUDA_ERROR_INVALID_VALUE;
-	result = rk_module_load(&module, image, rk_current_owner(), rk_current_context()->device);
-	if (module)
-		*handle = module->object.handle;
-	return result;
-}
-
 CUresult cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned count,
 			    CUjit_option *options, void **values)
 {
-	/* Our logs are empty. */
-	for (unsigned i = 0; i < count; i++)
-		if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
-		    options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
-			values[i] = NULL;
-	return cuModuleLoadData(handle, image);
+	struct rk_module *module = NULL;
+	struct rk_jit_outputs outputs;
+	CUresult result;
+
+	ENTER(NEED_CONTEXT);
+	if (!handle || !image || !rk_read_jit_options(&outputs, count, options, values))
+		return CUDA_ERROR_INVALID_VALUE;
+	result = rk_module_load(&module, image, rk_image_parts(image), rk_current_owner(),
+				rk_current_context()->device);
+	if (module)
+		*handle = module->object.handle;
+	return rk_report_jit(&outputs, result);
+}
+
+CUresult cuModuleLoadData(CUmodule *handle, const void *image)
+{
+	return cuModuleLoadDataEx(handle, image, 0, NULL, NULL);
 }
 
 CUresult cuModuleLoadFatBinary(CUmodule *handle, const void *image)
@@ -204,7 +226,7 @@ static void release_function(struct rk_object *object)
 	rk_kernel_info_free(&function->info);
 }
 
-/* The register count matters for launch limits, and only machine code has one. */
+/* The register count matters for launch limits. 0 when there is no machine code for the kernel. */
 static unsigned count_registers(const struct rk_module *module, const char *name)
 {
 	struct rk_kernel_info info;
@@ -215,7 +237,7 @@ static unsigned count_registers(const struct rk_module *module, const char *name
 		registers = info.registers;
 		rk_kernel_info_free(&info);
 	}
-	return registers ? registers : 32;
+	return registers;
 }
 
 static CUresult compile(struct rk_function *function)
@@ -236,10 +258,22 @@ static CUresult compile(struct rk_function *function)
 			CUDA_ERROR_INVALID_PTX,
 			"the kernel has %u bytes of static shared memory, and %u is the limit",
 			shared, RK_DEFAULT_SHARED_BYTES);
-	function->info.registers = count_registers(module, name);
+	if (!(function->info.registers = count_registers(module, name)))
+		function->info.registers = ASSUMED_REGISTERS;
 	function->max_dynamic_shared = (int)(RK_DEFAULT_SHARED_BYTES - shared);
 	function->carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
 	return CUDA_SUCCESS;
+}
+
+/* A linked cubin may have the PTX of only some of its inputs. */
+static CUresult no_kernel(const struct rk_module *module, const char *name)
+{
+	if (!count_registers(module, name))
+		return CUDA_ERROR_NOT_FOUND;
+	rk_explain(CUDA_ERROR_NOT_SUPPORTED,
+		   "the CPU device runs PTX, and %s has none. Compile its file with -lineinfo",
+		   name);
+	return CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
 CUresult rk_module_function(struct rk_function **out, struct rk_module *module, const char *name)
@@ -249,7 +283,7 @@ CUresult rk_module_function(struct rk_function **out, struct rk_module *module, 
 	CUresult result;
 
 	if (rk_ptx_find_kernel(&source, module->ptx, name, NULL) < 0)
-		return CUDA_ERROR_NOT_FOUND;
+		return no_kernel(module, name);
 	for (struct rk_object *child = module->object.children; child; child = child->next) {
 		*out = (struct rk_function *)child;
 		if (child->kind == KIND_FUNCTION && (*out)->source == source)
@@ -282,6 +316,26 @@ CUresult cuModuleGetFunction(CUfunction *out, CUmodule handle, const char *name)
 	if (!(result = rk_module_function(&function, module, name)))
 		*out = function->object.handle;
 	return result;
+}
+
+unsigned rk_count_kernels(const struct rk_module *module)
+{
+	unsigned count = 0;
+
+	RK_EACH(source, &module->ptx->functions)
+		count += (*source)->is_kernel;
+	return count;
+}
+
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule handle)
+{
+	const struct rk_module *module;
+
+	ENTER(NEED_CONTEXT);
+	if (!count || !(module = rk_object_find(handle, KIND_MODULE)))
+		return count ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+	*count = rk_count_kernels(module);
+	return CUDA_SUCCESS;
 }
 
 CUresult cuModuleEnumerateFunctions(CUfunction *out, unsigned count, CUmodule handle)
