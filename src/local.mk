@@ -12,6 +12,8 @@ libbase_a_SOURCES = \
 	src/base/child.c \
 	src/base/child.h \
 	src/base/cursor.h \
+	src/base/dag.c \
+	src/base/dag.h \
 	src/base/dtype.c \
 	src/base/dtype.h \
 	src/base/environment.c \
@@ -46,7 +48,12 @@ libimage_a_SOURCES = \
 	src/image/elf.h \
 	src/image/image.c \
 	src/image/image.h \
+	src/image/kept.c \
+	src/image/kept.h \
 	src/image/kernel.h \
+	src/image/link_inputs.c \
+	src/image/linker.c \
+	src/image/linker.h \
 	src/image/ptx.c \
 	src/image/ptx.h \
 	src/image/ptx_blocks.c \
@@ -54,6 +61,8 @@ libimage_a_SOURCES = \
 	src/image/ptx_body.h \
 	src/image/ptx_decl.c \
 	src/image/ptx_decl.h \
+	src/image/ptx_flow.c \
+	src/image/ptx_flow.h \
 	src/image/ptx_lex.c \
 	src/image/ptx_lex.h \
 	src/image/ptx_reach.c \
@@ -69,7 +78,9 @@ libdevice_a_SOURCES = \
 	src/device/driver.h \
 	src/device/fingerprint.c \
 	src/device/fingerprint.h \
+	src/device/graph_calls.h \
 	src/device/info.h \
+	src/device/link_target.h \
 	src/device/processor.c \
 	src/device/processor.h \
 	src/device/profile.c \
@@ -80,7 +91,10 @@ libdevice_a_SOURCES = \
 	src/device/summarizer.c \
 	src/device/summarizer.h \
 	src/device/target.c \
-	src/device/target.h
+	src/device/target.h \
+	src/device/texels.h \
+	src/device/textures.c \
+	src/device/textures.h
 nodist_libdevice_a_SOURCES = kernels/fingerprint_ptx.c kernels/summary_ptx.c
 
 libtrace_a_SOURCES = \
@@ -337,10 +351,18 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/allocations.c \
 	src/record/contexts.c \
 	src/record/fences.c \
+	src/record/graph.h \
+	src/record/graph_copy.c \
+	src/record/graph_launch.c \
+	src/record/graph_memory.c \
+	src/record/graph_nodes.c \
+	src/record/heap.c \
 	src/record/hook.h \
 	src/record/hooks_code.c \
 	src/record/hooks_copy.c \
+	src/record/hooks_graph.c \
 	src/record/hooks_launch.c \
+	src/record/hooks_link.c \
 	src/record/hooks_memory.c \
 	src/record/hooks_stream.c \
 	src/record/host/callers.c \
@@ -362,6 +384,7 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/sketch.c \
 	src/record/snapshot.c \
 	src/record/step.c \
+	src/record/textures.c \
 	src/record/transfer.c \
 	src/record/transfer.h
 lib_rekern_record_libcuda_so_1_LDADD = libmarks.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
@@ -369,6 +392,19 @@ lib_rekern_record_libcuda_so_1_LDFLAGS = -static-libgcc -Wl,--no-as-needed,libre
 	-Wl,-soname,libcuda.so.1,-rpath,'$$ORIGIN',--version-script,$(srcdir)/src/record/exports.map
 EXTRA_lib_rekern_record_libcuda_so_1_DEPENDENCIES = librekern-driver.so src/record/exports.map
 EXTRA_DIST += src/record/exports.map
+
+# The hooks on NVRTC and nvJitLink.
+record_PROGRAMS += lib/rekern/record/librekern-compilers.so
+lib_rekern_record_librekern_compilers_so_SOURCES = \
+	src/record/compilers/compilers.h \
+	src/record/compilers/jitlink.c \
+	src/record/compilers/lookup.c \
+	src/record/compilers/nvrtc.c
+lib_rekern_record_librekern_compilers_so_LDADD = libimage.a libbase.a $(SYSTEM_LIBS)
+lib_rekern_record_librekern_compilers_so_LDFLAGS = -static-libgcc $(AS_LIBRARY) \
+	-Wl,--exclude-libs,ALL,--version-script,$(srcdir)/src/record/compilers/exports.map
+EXTRA_lib_rekern_record_librekern_compilers_so_DEPENDENCIES = src/record/compilers/exports.map
+EXTRA_DIST += src/record/compilers/exports.map
 
 # The library of rekern.h.
 include_HEADERS = src/rekern.h

@@ -16,18 +16,26 @@ tests_run_SOURCES = \
 	tests/bisect/searching.c \
 	tests/compare/alignment.c \
 	tests/compare/rules.c \
+	tests/cpu/async_copies.c \
+	tests/cpu/census.c \
 	tests/cpu/cores.c \
 	tests/cpu/driver.c \
 	tests/cpu/execution.c \
 	tests/cpu/float_results.c \
+	tests/cpu/graphs.c \
 	tests/cpu/instructions.c \
+	tests/cpu/linking.c \
+	tests/cpu/sampling.c \
+	tests/cpu/tensor_cores.c \
 	tests/cpu/versions.c \
 	tests/device/fingerprints.c \
 	tests/device/names.c \
 	tests/end_to_end/bisecting.c \
 	tests/end_to_end/builds.c \
 	tests/end_to_end/checking.c \
+	tests/end_to_end/clients.c \
 	tests/end_to_end/comparing.c \
+	tests/end_to_end/graph_steps.c \
 	tests/end_to_end/library.c \
 	tests/end_to_end/page.c \
 	tests/end_to_end/portability.c \
@@ -43,6 +51,7 @@ tests_run_SOURCES = \
 	tests/end_to_end/selftest.c \
 	tests/end_to_end/serializing.c \
 	tests/end_to_end/surroundings.c \
+	tests/end_to_end/textures.c \
 	tests/end_to_end/two_ways.c \
 	tests/end_to_end/verbs.c \
 	tests/image/images.c \
@@ -54,6 +63,8 @@ tests_run_SOURCES = \
 	tests/support/cpu.h \
 	tests/support/hostile.c \
 	tests/support/hostile.h \
+	tests/support/matrices.c \
+	tests/support/matrices.h \
 	tests/support/support.c \
 	tests/support/support.h \
 	tests/trace/traces.c
@@ -86,4 +97,4 @@ CLEANFILES += $(EXTRA_PROGRAMS) tests/bench/kernels.ptx
 EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
 	tests/bench/kernels/kernels.cu tests/bench/pytorch_accuracy.py tests/bench/pytorch_speed.py \
 	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
-	tests/pytorch
+	tests/cpu/runtime-calls.txt tests/pytorch

@@ -14,6 +14,7 @@
 #define ROWS 1024
 
 static const char *const fast_codes[] = {"portable", "best"};
+static const char *device = "cpu:h100";
 
 static uint64_t operand(uint64_t seed)
 {
@@ -34,7 +35,8 @@ static uint64_t operand(uint64_t seed)
 					 0x387fe000, 0x7c00fc00,
 					 0x7bff0400, 0x03ff8001,
 					 0x3c007e00, UINT64_MAX,
-					 1ULL << 63, 0x7ffULL << 52};
+					 1ULL << 63, 0x7ffULL << 52,
+					 0x4b400000};
 	uint64_t bits = rk_mix(1, seed);
 
 	switch (rk_mix(2, seed) % 4) {
@@ -71,10 +73,10 @@ static void compare_instruction(const char *instruction, bool is_f64)
 		      "@on activemask.b32 members; @on %s; mad.lo.u32 r, second, 77, r",
 		      ROWS * 3 / 4, instruction);
 	setenv(RK_CPU_CODE_VARIABLE, "plain", true);
-	run_rows(plain, "cpu:h100", rk_buf_text(&code), rows, ROWS);
+	run_rows(plain, device, rk_buf_text(&code), rows, ROWS);
 	for (size_t which = 0; which < RK_COUNT(fast_codes); which++) {
 		setenv(RK_CPU_CODE_VARIABLE, fast_codes[which], true);
-		run_rows(fast, "cpu:h100", rk_buf_text(&code), rows, ROWS);
+		run_rows(fast, device, rk_buf_text(&code), rows, ROWS);
 		for (size_t i = 0; i < ROWS; i++)
 			if (!are_same(fast[i], plain[i], is_f64))
 				ck_abort_msg("%s, %s: 0x%" PRIx64 " for 0x%" PRIx64 " in row %zu",
@@ -129,17 +131,51 @@ static void compare_opcode(const char *opcode, const char *rows)
 	rk_arena_free(&arena);
 }
 
-static const struct rk_version *const tables[] = {rk_fast_integers_portable,
-						  rk_fast_floats_portable, rk_fast_warp_portable};
+static const struct {
+	const struct rk_version *versions;
+	const char *device;
+} tables[] = {
+	{rk_fast_integers_portable, "cpu:h100"},
+	{rk_fast_floats_portable, "cpu:h100"},
+	{rk_fast_series_portable, "cpu:h100"},
+	{rk_fast_warp_portable, "cpu:h100"},
+	{rk_fast_random_portable, "cpu:rounding=random,seed=9"},
+	/* What these switches move must be left to the plain code. */
+	{rk_fast_floats_portable, "cpu:rounding=random,seed=9"},
+	{rk_fast_series_portable, "cpu:seed=9"},
+};
 
 START_TEST(every_version_gives_the_plain_bits)
 {
-	for (const struct rk_version *version = tables[_i]; version->run; version++) {
+	device = tables[_i].device;
+	for (const struct rk_version *version = tables[_i].versions; version->run; version++) {
 		char *opcodes = strdup(version->opcodes);
 
 		for (char *rest = opcodes; rest;)
 			compare_opcode(strsep(&rest, " "), version->rows);
 		free(opcodes);
+	}
+}
+END_TEST
+
+static const char *const directed[][2] = {{"add", "=nn"}, {"sub", "=nn"}, {"mul", "=nn"},
+					  {"div", "=nn"}, {"rcp", "=n"},  {"sqrt", "=n"},
+					  {"fma", "=nnn"}};
+
+START_TEST(every_rounding_gives_the_plain_bits)
+{
+	static const char *const types[] = {"f32", "ftz.f32", "f64"};
+	char opcode[32];
+	char rows[8];
+
+	for (size_t i = 0; i < 3 * RK_COUNT(types); i++) {
+		const char *type = types[i / 3];
+
+		snprintf(opcode, sizeof opcode, "%s.r%c.%s", directed[_i][0], "zmp"[i % 3], type);
+		snprintf(rows, sizeof rows, "n%s", directed[_i][1]);
+		for (char *n; strstr(type, "64") && (n = strchr(rows, 'n'));)
+			*n = 'w';
+		compare_opcode(opcode, rows);
 	}
 }
 END_TEST
@@ -367,6 +403,7 @@ void add_versions(SRunner *runner)
 	TCase *tests = new_suite(runner, "versions");
 
 	ADD_ROWS(tests, every_version_gives_the_plain_bits, tables);
+	ADD_ROWS(tests, every_rounding_gives_the_plain_bits, directed);
 	ADD_ROWS(tests, every_comparison_gives_the_plain_bits, compared_types);
 	tcase_add_test(tests, random_kernels_give_the_plain_bits_and_faults);
 	tcase_add_test(tests, an_unknown_code_is_refused);

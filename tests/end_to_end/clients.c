@@ -152,8 +152,6 @@ START_TEST(separately_compiled_files_run_and_replay)
 }
 END_TEST
 
-void add_linking(SRunner *runner);
-
 void add_clients(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "clients");
@@ -166,5 +164,4 @@ void add_clients(SRunner *runner)
 	tcase_add_test(tests, the_ptx_of_another_cubin_in_the_cache_is_not_taken);
 	tcase_add_test(tests, cupy_is_told_to_compile_again_unless_the_user_has_decided);
 	ADD_ROWS(tests, separately_compiled_files_run_and_replay, cards);
-	add_linking(runner);
 }

@@ -8,11 +8,6 @@
 #define SIGN_16 0x8000U
 #define NEGATIONS (MOD_NEGATE_PRODUCT | MOD_NEGATE_ADDEND)
 
-INLINE float signed_32(const struct rk_op *op, enum rk_modifier negation, float value)
-{
-	return rk_f32_value(rk_f32_bits(value) ^ (op->modifiers & negation ? SIGN_32 : 0));
-}
-
 INLINE double signed_64(const struct rk_op *op, enum rk_modifier negation, double value)
 {
 	return rk_f64_value(rk_f64_bits(value) ^ (op->modifiers & negation ? (u64)1 << 63 : 0));
@@ -123,16 +118,6 @@ INLINE u32 fused_16(const struct rk_op *op, u32 a, u32 b, u32 c)
 	SAME(name##_f16, u32, HALF_OF(a, operator, b)) \
 	SAME(name##_f16x2, u32, HALF_OF(a, operator, b) | HALF_OF(a >> 16, operator, b>> 16) << 16)
 
-/* Defines the version with subnormals, and the one for .ftz. */
-#define SINGLE(name, expression)                                                      \
-	INLINE float name##_of(const struct rk_op *op, float a, float b, float c)     \
-	{                                                                             \
-		return (expression);                                                  \
-	}                                                                             \
-	ROWS(name##_f32, u32, float, float, float, canonical(name##_of(op, a, b, c))) \
-	ROWS(name##_ftz, u32, float, float, float,                                    \
-	     canonical(flushed(name##_of(op, flushed(a), flushed(b), flushed(c)))))
-
 /* clang-format off */
 SINGLE(add, a + b)
 SINGLE(subtract, a - b)
@@ -197,65 +182,6 @@ static void fused_ftz(struct rk_warp *warp, const struct rk_op *op, rk_mask mask
 	(op->modifiers & NEGATIONS ? fused_signed_ftz : fused_as_is_ftz)(warp, op, mask);
 }
 
-/* The call through a volatile pointer keeps the arithmetic between the two switches. */
-static void run_rounding_down(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
-{
-	rk_run_fn *volatile run = op->modifiers & MOD_FTZ ? fused_ftz : fused_f32;
-	unsigned usual = _mm_getcsr();
-
-	_mm_setcsr(usual | _MM_ROUND_DOWN);
-	run(warp, op, mask);
-	_mm_setcsr(usual);
-}
-
-/* 2^x, within a relative error of POWER_ERROR. It is the Taylor series of e^(fraction * ln 2). */
-#define POWER_ERROR 0x1p-41
-INLINE double power_of_two(double x)
-{
-	static const double inverse_factorials[] = {
-		1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120,
-		1.0 / 24,      1.0 / 6,	     1.0 / 2,	  1,	      1};
-	double shifted = x + 0x1.8p52; /* its low bits are the nearest whole number */
-	double rest = (x - (shifted - 0x1.8p52)) * M_LN2;
-	double sum = 0;
-
-#pragma GCC unroll 11
-	for (size_t i = 0; i < RK_COUNT(inverse_factorials); i++)
-		sum = MULTIPLY_ADD(sum, rest, inverse_factorials[i]);
-	return rk_f64_value(rk_f64_bits(sum) + (rk_f64_bits(shifted) << 52));
-}
-
-/* Where the error could change the rounding, or for a NaN, the plain version decides. */
-static void run_power(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
-{
-	const float *exponents = rk_row(warp, op->sources[0]);
-	float least = op->modifiers & MOD_FTZ ? 0x1p-126F : 0;
-	float values[LANES];
-	s32 is_unsure[LANES];
-	rk_mask unsure;
-
-	FOR_ALL_LANES(lane) {
-		float low = exponents[lane] > -200 ? exponents[lane] : -200;
-		double power = power_of_two(low < 200 ? low : 200);
-		float value = (float)(power * (1 - POWER_ERROR));
-
-		is_unsure[lane] =
-			-((value != (float)(power * (1 + POWER_ERROR))) | isnan(exponents[lane]));
-		values[lane] = value < least ? 0 : value;
-	}
-	unsure = true_lanes(is_unsure) & mask;
-	if (unsure)
-		rk_run_each_lane(warp, op, unsure);
-	keep(rk_row(warp, op->results[0]), mask & ~unsure, values, sizeof(float));
-}
-
-/* Two entries: the opcodes as they are, and with .ftz. */
-#define F32(name, rows, version, exactness)                     \
-	{name ".f32", rows, version##_f32, exactness},          \
-	{                                                       \
-		name ".ftz.f32", rows, version##_ftz, exactness \
-	}
-
 /* clang-format off */
 const struct rk_version IN_THIS_BUILD(rk_fast_floats)[] = {
 	F32("add", "n=nn", add, ROUNDED),
@@ -277,8 +203,6 @@ const struct rk_version IN_THIS_BUILD(rk_fast_floats)[] = {
 	F32("abs", "n=n", absolute, EXACT),
 	F32("min", "n=nn", minimum, EXACT),
 	F32("max", "n=nn", maximum, EXACT),
-	{"fma.rm.f32 fma.rm.ftz.f32", "n=nnn", run_rounding_down},
-	{"ex2.approx.f32 ex2.approx.ftz.f32", "n=n", run_power, APPROXIMATE},
 	{"copysign.f32", "n=nn", copy_sign_f32},
 	{"cvt.sat.f32.f32", "n=n", saturate_f32},
 	{"cvt.ftz.sat.f32.f32", "n=n", saturate_ftz},

@@ -48,6 +48,13 @@ INLINE u32 permuted(u32 low, u32 high, u32 selectors)
 	       permuted_byte(low, high, selectors >> 12) << 24;
 }
 
+INLINE u32 reversed(u32 a)
+{
+	a = (a & 0x55555555) << 1 | (a >> 1 & 0x55555555);
+	a = (a & 0x33333333) << 2 | (a >> 2 & 0x33333333);
+	return __builtin_bswap32((a & 0x0f0f0f0f) << 4 | (a >> 4 & 0x0f0f0f0f));
+}
+
 INLINE s32 low_24(u32 a)
 {
 	return (s32)(a << 8) >> 8;
@@ -80,6 +87,7 @@ SAME(remainder_u32, u32, pick(b, a - quotient(a, b) * b, UINT32_MAX))
 SAME(remainder_s32, u32, pick(b, a - signed_quotient(a, b) * b, UINT32_MAX))
 SAME(high_u32, u32, (u64)a * b >> 32)
 SAME(high_s32, s32, (s64)a * b >> 32)
+SAME(high_u64, u64, (unsigned __int128)a * b >> 64)
 SAME(multiply_u24, u32, (a & 0xffffff) * (b & 0xffffff))
 SAME(multiply_s24, u32, (u32)low_24(a) * low_24(b))
 SAME(wide_u16, u32, (a & UINT16_MAX) * (b & UINT16_MAX))
@@ -100,6 +108,8 @@ SAME(extract_u32, u32, shifted_right(a, b & UINT8_MAX) & low_bits(c & UINT8_MAX)
 SAME(permute, u32, permuted(a, b, c))
 SAME(count_ones, u32, __builtin_popcount(a))
 SAME(leading_zeros, u32, a ? __builtin_clz(a) : 32)
+SAME(shift_to_top, u32, a ? (u32)__builtin_clz(a) : UINT32_MAX)
+SAME(reverse, u32, reversed(a))
 UNARY(widen_s32, s64, s32, a)
 UNARY(widen_u32, u64, u32, a)
 UNARY(narrow_64, u32, u64, a)
@@ -189,6 +199,7 @@ const struct rk_version IN_THIS_BUILD(rk_fast_integers)[] = {
 	{"mad.lo.s64 mad.lo.u64", "w=www", multiply_add_64},
 	{"mul.hi.u32", "n=nn", high_u32},
 	{"mul.hi.s32", "n=nn", high_s32},
+	{"mul.hi.u64", "w=ww", high_u64},
 	{"mul24.lo.u32", "n=nn", multiply_u24},
 	{"mul24.lo.s32", "n=nn", multiply_s24},
 	{"mul.wide.u16", "n=nn", wide_u16},
@@ -232,6 +243,8 @@ const struct rk_version IN_THIS_BUILD(rk_fast_integers)[] = {
 	{"prmt.b32", "n=nnn", permute},
 	{"popc.b32", "n=n", count_ones},
 	{"clz.b32", "n=n", leading_zeros},
+	{"bfind.shiftamt.u32", "n=n", shift_to_top},
+	{"brev.b32", "n=n", reverse},
 	{"cvt.s64.s32", "w=n", widen_s32},
 	{"cvt.u64.u32", "w=n", widen_u32},
 	{"cvt.u32.u64", "n=w", narrow_64},

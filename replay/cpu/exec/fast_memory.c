@@ -121,7 +121,7 @@ WORD_ACCESS(store, store_words, rk_run_store, true)
 
 /* Loads one element of a vector, or a lone one. `size` is a constant in every caller. */
 INLINE void load_element(void *row, rk_mask mask, struct places p, unsigned size, bool is_signed,
-			 bool is_wide)
+			 bool is_wide, bool is_run)
 {
 	u64 sign = is_signed ? (u64)1 << (8 * size - 1) : 0;
 	u64 wide[LANES];
@@ -131,6 +131,10 @@ INLINE void load_element(void *row, rk_mask mask, struct places p, unsigned size
 		FOR_ALL_LANES(lane)
 			wide[lane] = (rk_load(place_of(p, lane), size) ^ sign) - sign;
 		keep(row, mask, wide, sizeof(u64));
+	} else if (is_run) {
+		FOR_ALL_LANES(lane)
+			narrow[lane] = (rk_load(p.host + lane * size, size) ^ sign) - sign;
+		keep(row, mask, narrow, sizeof(u32));
 	} else if (size == sizeof(u32)) {
 		bool are_few = fill_all_vectors(p.pattern->repeats);
 
@@ -145,72 +149,146 @@ INLINE void load_element(void *row, rk_mask mask, struct places p, unsigned size
 	}
 }
 
-static void load_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+/* The lanes' vectors of words follow each other. `count` is a constant in every caller. */
+INLINE void load_vectors(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+			 const u32 *words, unsigned count)
+{
+	u32 rows[4][LANES];
+
+	FOR_ALL_LANES(lane)
+#pragma GCC unroll 4
+		for (unsigned i = 0; i < count; i++)
+			rows[i][lane] = words[lane * count + i];
+	for (unsigned i = 0; i < count; i++)
+		keep(rk_row(warp, op->results[i]), mask, rows[i], sizeof(u32));
+}
+
+INLINE void store_vectors(struct rk_warp *warp, const struct rk_op *op, u32 *words, unsigned count)
+{
+	u32 rows[4][LANES];
+
+	for (unsigned i = 0; i < count; i++)
+		copy_words(rows[i], rk_row(warp, op->sources[i + 1]), LANES);
+	FOR_ALL_LANES(lane)
+#pragma GCC unroll 4
+		for (unsigned i = 0; i < count; i++)
+			words[lane * count + i] = rows[i][lane];
+}
+
+/* Whether the access is one run of bytes, made of whole narrow rows. */
+INLINE bool is_run_of_words(const struct rk_op *op, struct places p, const rk_ref *rows,
+			    unsigned count)
+{
+	rk_ref all = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		all |= rows[i];
+	return rk_bits_of(op) == 32 && !(all & REF_WIDE) && p.pattern->follows == ALL_BUT_FIRST;
+}
+
+static void load_elements(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+			  struct places p)
 {
 	unsigned size = rk_bits_of(op) / 8;
-	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size * op->result_count);
+
+	for (unsigned i = 0; i < op->result_count; i++, p.host += size) {
+		void *row = rk_row(warp, op->results[i]);
+		bool is_wide = op->results[i] & REF_WIDE;
+		bool is_run = op->result_count == 1 && p.pattern->follows == ALL_BUT_FIRST;
+
+		if (size == 8 && is_run)
+			keep(row, mask, p.host, sizeof(u64));
+		else if (size == 8)
+			load_element(row, mask, p, 8, false, true, false);
+		else if (size == 4)
+			load_element(row, mask, p, 4, rk_is_signed(op), is_wide, is_run);
+		else if (size == 2)
+			load_element(row, mask, p, 2, rk_is_signed(op), is_wide, is_run);
+		else
+			load_element(row, mask, p, 1, rk_is_signed(op), is_wide, is_run);
+	}
+}
+
+static void load_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	unsigned count = op->result_count;
+	unsigned size = rk_bits_of(op) / 8 * count;
+	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size);
 
 	if (!p.host) {
 		rk_run_load(warp, op, mask);
 		return;
 	}
-	if (!observe(warp, op, mask, p, size * op->result_count, false))
+	if (!observe(warp, op, mask, p, size, false))
 		return;
 	if (op->modifiers & MOD_POLLS)
 		FOR_LANES(lane, mask)
 			rk_warp_polled(warp, (uintptr_t)place_of(p, lane), *place_of(p, lane));
-	for (unsigned i = 0; i < op->result_count; i++, p.host += size) {
-		void *row = rk_row(warp, op->results[i]);
-		bool is_wide = op->results[i] & REF_WIDE;
-
-		if (size == 8 && op->result_count == 1 && p.pattern->follows == ALL_BUT_FIRST)
-			keep(row, mask, p.host, sizeof(u64));
-		else if (size == 8)
-			load_element(row, mask, p, 8, false, true);
-		else if (size == 4)
-			load_element(row, mask, p, 4, rk_is_signed(op), is_wide);
-		else if (size == 2)
-			load_element(row, mask, p, 2, rk_is_signed(op), is_wide);
-		else
-			load_element(row, mask, p, 1, rk_is_signed(op), is_wide);
-	}
+	if (count == 1 || !is_run_of_words(op, p, op->results, count))
+		load_elements(warp, op, mask, p);
+	else if (count == 2)
+		load_vectors(warp, op, mask, (const u32 *)p.host, 2);
+	else
+		load_vectors(warp, op, mask, (const u32 *)p.host, 4);
 }
 
-INLINE void store_element(struct places p, rk_mask mask, const uint8_t *row, unsigned lane_bytes,
-			  unsigned size)
+/* `size` is a constant in every caller. `is_run` means that all lanes write one run of bytes. */
+INLINE void store_element(struct places p, rk_mask mask, const void *row, unsigned size,
+			  bool is_wide, bool is_run)
 {
-	FOR_LANES(lane, mask)
-		memcpy(place_of(p, lane), row + lane * lane_bytes, size);
+	const u32 *restrict narrow = row;
+	uint8_t *restrict run = p.host;
+
+	if (is_run && size == sizeof(u64))
+		copy_words(run, row, 2 * LANES);
+	else if (is_run && !is_wide)
+		FOR_ALL_LANES(lane)
+			memcpy(run + lane * size, &(u32){narrow[lane]}, size);
+	else
+		FOR_LANES(lane, mask)
+			memcpy(place_of(p, lane), narrow + (lane << is_wide), size);
+}
+
+static void store_elements(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+			   struct places p)
+{
+	unsigned size = rk_bits_of(op) / 8;
+	bool is_run =
+		op->source_count == 2 && mask == ALL_LANES && p.pattern->follows == ALL_BUT_FIRST;
+
+	for (unsigned i = 1; i < op->source_count; i++, p.host += size) {
+		const void *row = rk_row(warp, op->sources[i]);
+		bool is_wide = op->sources[i] & REF_WIDE;
+
+		if (size == 8)
+			store_element(p, mask, row, 8, true, is_run);
+		else if (size == 4)
+			store_element(p, mask, row, 4, is_wide, is_run);
+		else if (size == 2)
+			store_element(p, mask, row, 2, is_wide, is_run);
+		else
+			store_element(p, mask, row, 1, is_wide, is_run);
+	}
 }
 
 static void store_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	unsigned size = rk_bits_of(op) / 8;
 	unsigned count = op->source_count - 1;
-	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size * count);
+	unsigned size = rk_bits_of(op) / 8 * count;
+	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size);
 
 	if (!p.host) {
 		rk_run_store(warp, op, mask);
 		return;
 	}
-	if (!observe(warp, op, mask, p, size * count, true))
+	if (!observe(warp, op, mask, p, size, true))
 		return;
-	for (unsigned i = 1; i <= count; i++, p.host += size) {
-		const uint8_t *row = rk_row(warp, op->sources[i]);
-		unsigned lane_bytes = rk_row_bytes(op->sources[i]) / LANES;
-
-		if (size == 8 && count == 1 && mask == ALL_LANES &&
-		    p.pattern->follows == ALL_BUT_FIRST)
-			copy_words(p.host, row, 2 * LANES);
-		else if (size == 8)
-			store_element(p, mask, row, lane_bytes, 8);
-		else if (size == 4)
-			store_element(p, mask, row, lane_bytes, 4);
-		else if (size == 2)
-			store_element(p, mask, row, lane_bytes, 2);
-		else
-			store_element(p, mask, row, lane_bytes, 1);
-	}
+	if (count == 1 || mask != ALL_LANES || !is_run_of_words(op, p, op->sources + 1, count))
+		store_elements(warp, op, mask, p);
+	else if (count == 2)
+		store_vectors(warp, op, (u32 *)p.host, 2);
+	else
+		store_vectors(warp, op, (u32 *)p.host, 4);
 }
 
 INLINE u32 float_sum(u32 a, u32 b, bool flushes)

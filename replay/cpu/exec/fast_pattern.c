@@ -70,6 +70,7 @@ static bool learn(struct rk_pattern *pattern, const struct rk_warp *warp, const 
 	find_neighbours(pattern, size);
 	pattern->length = (high - low) * scale + size;
 	pattern->lane_stride = 0;
+	pattern->lowest = (u64)low - op->sign;
 	pattern->matched_at = 0;
 	pattern->limit = is_zero(misaligned) ? ((u64)1 << 32) - (high - low) : 0;
 	return pattern->limit;
@@ -86,16 +87,12 @@ static void spread(struct rk_pattern *pattern, u32 lane_stride, unsigned size)
 	find_neighbours(pattern, size);
 }
 
-INLINE struct places place(struct rk_pattern *pattern, struct rk_warp *warp, const struct rk_op *op,
-			   rk_mask mask, unsigned size)
+static struct places place(struct rk_pattern *pattern, struct rk_warp *warp, const struct rk_op *op,
+			   unsigned size)
 {
-	struct rk_region *region;
-	u64 start;
+	u64 start = rk_generic(op->space, start_of(pattern, warp, op));
+	struct rk_region *region = rk_find_region(warp, op, start);
 
-	if (!recognize(pattern, warp, op, mask))
-		return (struct places){0};
-	start = rk_generic(op->space, start_of(pattern, warp, op));
-	region = rk_find_region(warp, op, start);
 	if (pattern->lane_stride != region->lane_stride)
 		spread(pattern, region->lane_stride, size);
 	return within(region, pattern, start, size);
@@ -106,9 +103,16 @@ struct places IN_THIS_BUILD(rk_locate)(struct rk_warp *warp, const struct rk_op 
 				       unsigned size)
 {
 	struct rk_pattern *pattern = pattern_of(warp, op);
-	struct places p = place(pattern, warp, op, mask, size);
+	struct places p = {0};
 
-	if (!p.host && learn(pattern, warp, op, mask, size))
-		p = place(pattern, warp, op, mask, size);
-	return p;
+	if (recognize(pattern, warp, op, mask))
+		p = place(pattern, warp, op, size);
+	if (p.host || !learn(pattern, warp, op, mask, size))
+		return p;
+	/* Learning looks at the lower words alone. */
+	if (op->sources[0] & REF_WIDE && !recognize(pattern, warp, op, mask))
+		return p;
+	if (!op->guard)
+		pattern->matched_at = warp->grid->clock;
+	return place(pattern, warp, op, size);
 }

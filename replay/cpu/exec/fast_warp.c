@@ -65,15 +65,33 @@ static void synchronize(struct rk_warp *warp, const struct rk_op *op, rk_mask ma
 
 static void ballot(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
+	rk_mask ayes = rk_pred(warp, op->sources[0]) & mask;
 	u32 values[LANES];
 
-	if (!all_are_here(warp, op, mask)) {
-		rk_run_gather(warp, op, mask);
-		return;
-	}
 	FOR_ALL_LANES(lane)
-		values[lane] = rk_pred(warp, op->sources[0]) & mask;
-	keep(rk_row(warp, op->results[0]), mask, values, sizeof(u32));
+		values[lane] = ayes;
+	if (all_are_here(warp, op, mask))
+		keep(rk_row(warp, op->results[0]), mask, values, sizeof(u32));
+	else
+		rk_run_gather(warp, op, mask);
+}
+
+INLINE void vote(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, bool passes)
+{
+	if (all_are_here(warp, op, mask))
+		rk_set_pred(warp, op->results[0], passes ? ALL_LANES : 0, mask);
+	else
+		rk_run_gather(warp, op, mask);
+}
+
+static void vote_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	vote(warp, op, mask, rk_pred(warp, op->sources[0]) & mask);
+}
+
+static void vote_all(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	vote(warp, op, mask, !(~rk_pred(warp, op->sources[0]) & mask));
 }
 
 const struct rk_version IN_THIS_BUILD(rk_fast_warp)[] = {
@@ -85,7 +103,9 @@ const struct rk_version IN_THIS_BUILD(rk_fast_warp)[] = {
 	{"shfl.sync.bfly.b32", "np=nnnn", shuffle_xor},
 	{"shfl.sync.idx.b32", "n=nnnn", shuffle_index},
 	{"shfl.sync.idx.b32", "np=nnnn", shuffle_index},
-	{"vote.sync.ballot.b32", "n=pn", ballot},
+	{"vote.sync.ballot.b32 vote.ballot.sync.b32", "n=pn", ballot},
+	{"vote.sync.any.pred", "p=pn", vote_any},
+	{"vote.sync.all.pred", "p=pn", vote_all},
 	{"bar.warp.sync", "=n", synchronize},
 	{0},
 };

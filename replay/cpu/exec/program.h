@@ -131,6 +131,7 @@ struct rk_op {
 		uint32_t *targets;     /* `target` of them */
 		const char *lacking;   /* why an unsupported instruction cannot run */
 		int64_t source_offset; /* of a copy's second address */
+		rk_run_fn *to_nearest; /* of a fast version that rounds another way */
 		const void *details;   /* what else its opcode says, in its own file's terms */
 	};
 	struct rk_listed_operands *listed; /* if not NULL, it replaces `results` and `sources` */

@@ -144,6 +144,12 @@ INLINE float flushed(float value)
 	return rk_f32_value(pick(bits & INFINITY_32, bits, bits & SIGN_32));
 }
 
+/* The value, negated if the op has that modifier. */
+INLINE float signed_32(const struct rk_op *op, enum rk_modifier negation, float value)
+{
+	return rk_f32_value(rk_f32_bits(value) ^ (op->modifiers & negation ? SIGN_32 : 0));
+}
+
 /*
  * Defines a version that sets each lane to an expression of its sources a, b and c. A source that
  * the instruction lacks is row 0, which is wide and harmless to read.
@@ -167,5 +173,22 @@ INLINE float flushed(float value)
 	}
 #define SAME(name, T, expression) ROWS(name, T, T, T, T, expression)
 #define UNARY(name, Result, A, expression) ROWS(name, Result, A, u32, u32, expression)
+
+/* Defines the version with subnormals, and the one for .ftz. */
+#define SINGLE(name, expression)                                                      \
+	INLINE float name##_of(const struct rk_op *op, float a, float b, float c)     \
+	{                                                                             \
+		return (expression);                                                  \
+	}                                                                             \
+	ROWS(name##_f32, u32, float, float, float, canonical(name##_of(op, a, b, c))) \
+	ROWS(name##_ftz, u32, float, float, float,                                    \
+	     canonical(flushed(name##_of(op, flushed(a), flushed(b), flushed(c)))))
+
+/* Two entries of a table: the opcodes as they are, and with .ftz. */
+#define F32(name, rows, version, exactness)                     \
+	{name ".f32", rows, version##_f32, exactness},          \
+	{                                                       \
+		name ".ftz.f32", rows, version##_ftz, exactness \
+	}
 
 #endif

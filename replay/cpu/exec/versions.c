@@ -2,6 +2,9 @@
 
 #include "cpu/exec/form.h"
 
+#include <stdio.h>
+#include <xmmintrin.h>
+
 /* Cuts a value to a type, and extends it again, with no branch. */
 struct extension {
 	uint64_t bits;
@@ -89,16 +92,22 @@ bool rk_has_rows(const struct rk_op *op, const char *rows)
 
 /* The fast versions of one build. */
 struct build {
-	const struct rk_version *tables[3];
+	const struct rk_version *random; /* these replace others when rounding is random */
+	const struct rk_version *tables[4];
 	rk_chooser_fn *choosers[2];
 };
 
+#define BUILD(name)                                                                             \
+	{                                                                                       \
+		rk_fast_random_##name,                                                          \
+			{rk_fast_integers_##name, rk_fast_floats_##name, rk_fast_series_##name, \
+			 rk_fast_warp_##name},                                                  \
+			{rk_fast_memory_##name, rk_fast_compare_##name},                        \
+	}
+
 static const struct build builds[] = {
-	[RK_CODE_PORTABLE] = {{rk_fast_integers_portable, rk_fast_floats_portable,
-			       rk_fast_warp_portable},
-			      {rk_fast_memory_portable, rk_fast_compare_portable}},
-	[RK_CODE_AVX2] = {{rk_fast_integers_avx2, rk_fast_floats_avx2, rk_fast_warp_avx2},
-			  {rk_fast_memory_avx2, rk_fast_compare_avx2}},
+	[RK_CODE_PORTABLE] = BUILD(portable),
+	[RK_CODE_AVX2] = BUILD(avx2),
 };
 
 struct chooser {
@@ -122,20 +131,59 @@ static bool index_table(struct rk_map *index, const struct rk_version *table)
 	return true;
 }
 
-/* The entries for one opcode follow each other. */
-static rk_run_fn *from_tables(const struct chooser *c, const struct rk_op *op)
+static bool index_build(struct chooser *c)
 {
-	size_t length = strlen(op->opcode);
+	const struct build *build = &builds[c->code];
+	bool ok = !c->switches->random_rounding || index_table(&c->versions, build->random);
+
+	for (size_t i = 0; i < RK_COUNT(build->tables); i++)
+		ok &= index_table(&c->versions, build->tables[i]);
+	return ok;
+}
+
+/* The entries for one opcode follow each other. */
+static rk_run_fn *from_tables(const struct chooser *c, const struct rk_op *op, const char *opcode)
+{
+	size_t length = strlen(opcode);
 	const struct rk_version *version =
-		rk_map_get_pointer(&c->versions, rk_hash_bytes(op->opcode, length));
+		rk_map_get_pointer(&c->versions, rk_hash_bytes(opcode, length));
 
 	if (!version || (version->exactness == APPROXIMATE && op->seed) ||
 	    (version->exactness != EXACT && op->modifiers & MOD_RANDOM_ROUNDING))
 		return NULL;
-	for (; version->run && rk_word_in(version->opcodes, ' ', op->opcode, length); version++)
+	for (; version->run && rk_word_in(version->opcodes, ' ', opcode, length); version++)
 		if (rk_has_rows(op, version->rows))
 			return version->run;
 	return NULL;
+}
+
+static void run_directed(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	static const unsigned modes[] = {
+		[RK_ROUND_ZERO] = _MM_ROUND_TOWARD_ZERO,
+		[RK_ROUND_DOWN] = _MM_ROUND_DOWN,
+		[RK_ROUND_UP] = _MM_ROUND_UP,
+	};
+	unsigned usual = _mm_getcsr();
+
+	_mm_setcsr(usual | modes[op->rounding]);
+	op->to_nearest(warp, op, mask);
+	_mm_setcsr(usual);
+}
+
+/* Arithmetic with .rz, .rm or .rp is that with .rn, while the host rounds another way. */
+static rk_run_fn *directed(const struct chooser *c, struct rk_op *op)
+{
+	const char *word = strchr(op->opcode, '.');
+	char twin[32];
+
+	if (op->rounding < RK_ROUND_ZERO || op->second || op->modifiers & MOD_RANDOM_ROUNDING ||
+	    (op->type != RK_PTX_F32 && op->type != RK_PTX_F64) || op->run || word[1] != 'r')
+		return NULL;
+	snprintf(twin, sizeof twin, "%.*s.rn%s", (int)(word - op->opcode), op->opcode,
+		 word + strlen(".rz"));
+	op->to_nearest = from_tables(c, op, twin);
+	return op->to_nearest ? run_directed : NULL;
 }
 
 static void choose(const struct chooser *c, struct rk_op *op)
@@ -144,7 +192,8 @@ static void choose(const struct chooser *c, struct rk_op *op)
 	rk_run_fn *fast = NULL;
 
 	if (c->code != RK_CODE_PLAIN && op->run != rk_run_unsupported && !op->listed) {
-		fast = from_tables(c, op);
+		if (!(fast = from_tables(c, op, op->opcode)))
+			fast = directed(c, op);
 		for (size_t i = 0; !fast && i < RK_COUNT(build->choosers); i++)
 			fast = build->choosers[i](op, c->switches);
 	}
@@ -215,10 +264,8 @@ bool rk_choose_versions(struct rk_program *program, enum rk_exec_code code,
 {
 	struct chooser c = {code, switches};
 	unsigned accesses = 0;
-	bool ok = assign_patterns(program);
+	bool ok = assign_patterns(program) && (code == RK_CODE_PLAIN || index_build(&c));
 
-	for (size_t i = 0; code != RK_CODE_PLAIN && i < RK_COUNT(builds[code].tables); i++)
-		ok &= index_table(&c.versions, builds[code].tables[i]);
 	measure_straight_runs(program);
 	RK_EACH(op, &program->ops) {
 		if (!rk_is_pure(op) && op->space != RK_PTX_SHARED)

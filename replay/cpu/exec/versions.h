@@ -44,6 +44,8 @@ rk_chooser_fn rk_fast_memory_portable, rk_fast_memory_avx2;
 rk_chooser_fn rk_fast_compare_portable, rk_fast_compare_avx2;
 extern const struct rk_version rk_fast_integers_portable[], rk_fast_integers_avx2[];
 extern const struct rk_version rk_fast_floats_portable[], rk_fast_floats_avx2[];
+extern const struct rk_version rk_fast_series_portable[], rk_fast_series_avx2[];
+extern const struct rk_version rk_fast_random_portable[], rk_fast_random_avx2[];
 extern const struct rk_version rk_fast_warp_portable[], rk_fast_warp_avx2[];
 
 /* Whether the op's results, and then its sources, are as `rows` says. */
