@@ -81,8 +81,7 @@ static void touch(struct access a)
 	uint8_t *host = span.host + a.offset;
 
 	if (a.writes || rk_logbook_wants_reads(logbooks[a.core], span))
-		ck_assert(rk_logbook_note(logbooks[a.core], a.offset % 2, &span, host, a.size,
-					  a.writes));
+		ck_assert(rk_logbook_note(logbooks[a.core], &span, host, a.size, a.writes));
 	for (unsigned i = 0; a.writes && i < a.size; i++)
 		host[i] = host[i] * 3 + a.core + 1;
 }
@@ -95,8 +94,6 @@ static enum rk_stint play(const struct access *accesses)
 	}
 	for (; accesses->size; accesses++)
 		touch(*accesses);
-	for (unsigned core = 0; core < CORES; core++)
-		rk_logbook_end(logbooks[core]);
 	return rk_logbooks_check(logbooks, CORES);
 }
 

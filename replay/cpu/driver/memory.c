@@ -16,6 +16,7 @@
 #define GUARD_BYTES 4096
 /* Beyond this, fresh memory is zero, so that a huge allocation costs only what is used of it. */
 #define MAX_GARBAGE (256 * RK_MIB)
+#define LARGE_PAGE (2 * RK_MIB)
 
 static struct rk_ranges allocations;
 static uint64_t next_global = GLOBALS_BASE;
@@ -49,9 +50,14 @@ void rk_backing_free(uint8_t *host, uint64_t size, bool on_card)
 
 void rk_write_garbage(struct rk_span span)
 {
-	if (rk_cpu.spec.switches.fill != 0)
-		rk_fill_fresh(span.host, RK_MIN(span.size, MAX_GARBAGE), span.start,
-			      &rk_cpu.spec.switches);
+	uint64_t size = RK_MIN(span.size, MAX_GARBAGE);
+
+	if (rk_cpu.spec.switches.fill == 0)
+		return;
+	/* All of it is about to be touched, so large pages cost nothing, and speed kernels up. */
+	if (size >= LARGE_PAGE)
+		madvise(span.host, size, MADV_HUGEPAGE);
+	rk_fill_fresh(span.host, size, span.start, &rk_cpu.spec.switches);
 }
 
 static uint64_t footprint(uint64_t size)

@@ -147,8 +147,7 @@ bool rk_observe(struct rk_warp *warp, const struct rk_op *op, struct rk_region *
 		if (!(region->observes[false] = region->wants_reads))
 			return true;
 	}
-	return rk_logbook_note(logbook, op->slot, &region->span, host, size, writes) ||
-	       rk_claim_order(warp);
+	return rk_logbook_note(logbook, &region->span, host, size, writes) || rk_claim_order(warp);
 }
 
 static bool is_write(const char *verb)

@@ -3,6 +3,7 @@
  * else, faults included, is left to the plain versions.
  */
 #include "cpu/exec/fast_pattern.h"
+#include "cpu/exec/logbook.h"
 
 /* Whether all lanes are among these, but for the first of each vector. */
 INLINE bool fill_all_vectors(rk_mask lanes)
@@ -13,6 +14,35 @@ INLINE bool fill_all_vectors(rk_mask lanes)
 INLINE vector broadcast(const uint8_t *word)
 {
 	return (vector){0} + (s32)rk_load(word, sizeof(s32));
+}
+
+/* A period of 8 is that of the warps of a usual block, so tiles show a steady trend too. */
+#define TREND_PERIOD 8
+#define PERIODS_AHEAD 4
+
+/* The host's own prefetcher stops at each page, and loses track of the rows of a tile. */
+INLINE void fetch_ahead(struct rk_warp *warp, const struct rk_op *op, struct places p)
+{
+	struct rk_trend *trend = &warp->grid->trends[op->slot];
+	uintptr_t host = (uintptr_t)p.host;
+
+	if (++trend->count % TREND_PERIOD == 0) {
+		trend->ahead = (s32)((host - trend->sampled) * PERIODS_AHEAD);
+		trend->sampled = host;
+	}
+	__builtin_prefetch((void *)(host + trend->ahead), 0, 2);
+	__builtin_prefetch((void *)(host + trend->ahead + p.pattern->bytes[LANES / 2]), 0, 2);
+}
+
+INLINE bool observe_run(struct rk_warp *warp, const struct rk_op *op, struct places p,
+			unsigned lane, unsigned size, bool writes)
+{
+	struct rk_logbook *logbook = warp->grid->logbook;
+
+	if (logbook && !(op->modifiers & MOD_POLLS) &&
+	    rk_logbook_note_again(logbook, place_of(p, lane), size, writes))
+		return true;
+	return rk_observe(warp, op, p.region, place_of(p, lane), size, writes);
 }
 
 /* Lanes whose bytes follow each other or repeat are shown together. */
@@ -27,7 +57,7 @@ static bool observe_runs(struct rk_warp *warp, const struct rk_op *op, rk_mask m
 		u64 run = rk_low_bits(__builtin_ctzll(~((follows | repeats) >> (lane + 1))));
 		unsigned count = 1 + __builtin_popcountll(follows >> (lane + 1) & run);
 
-		if (!rk_observe(warp, op, p.region, place_of(p, lane), size * count, writes))
+		if (!observe_run(warp, op, p, lane, size * count, writes))
 			return false;
 	}
 	return true;
@@ -39,7 +69,10 @@ INLINE bool observe(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, 
 	if (!p.region->observes[writes])
 		return true;
 	if (mask == ALL_LANES && p.pattern->follows == ALL_BUT_FIRST)
-		return rk_observe(warp, op, p.region, p.host, size * LANES, writes);
+		return observe_run(warp, op, p, 0, size * LANES, writes);
+	if (mask == ALL_LANES && p.pattern->follows == (ALL_BUT_FIRST & ~(1U << LANES / 2)))
+		return observe_run(warp, op, p, 0, size * LANES / 2, writes) &&
+		       observe_run(warp, op, p, LANES / 2, size * LANES / 2, writes);
 	return observe_runs(warp, op, mask, p, size, writes);
 }
 
@@ -108,9 +141,12 @@ INLINE void store_words(struct rk_warp *warp, const struct rk_op *op, rk_mask ma
 	{                                                                                     \
 		struct places p = locate_again(warp, op, mask, sizeof(u32), false);           \
                                                                                               \
-		if (!p.host)                                                                  \
+		if (!p.host) {                                                                \
 			name##_anywhere(warp, op, mask);                                      \
-		else if (observe(warp, op, mask, p, sizeof(u32), writes))                     \
+			return;                                                               \
+		}                                                                             \
+		fetch_ahead(warp, op, p);                                                     \
+		if (observe(warp, op, mask, p, sizeof(u32), writes))                          \
 			move(warp, op, mask, p);                                              \
 	}
 

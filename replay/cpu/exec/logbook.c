@@ -7,9 +7,9 @@
 #include "cpu/exec/logbook.h"
 
 #define MAX_PAGES 8192
+#define BYTES_PER_COUNTER (16 * LOGBOOK_PAGE)
 /* Beyond so many allocations, lists of them cost more than exact notes do. */
 #define MAX_UNNOTED 64
-#define WORD_BITS 64
 #define PAGE_WORDS (LOGBOOK_PAGE / WORD_BITS)
 
 struct contents {
@@ -24,24 +24,16 @@ struct page {
 	struct page *twin; /* in another logbook */
 };
 
-/* Bytes that an op has touched, whose bits are not set yet. Its next access often follows them. */
-struct pending {
-	uint8_t *start;
-	uint8_t *end;
-	uint8_t *limit;
-	uint64_t *bits;
-};
-
 struct rk_logbook {
+	struct rk_open_pages open; /* first, for rk_logbook_note_again */
 	struct rk_ledger *ledger;
-	struct pending pending[2][REGION_SLOTS];
 	struct rk_map index;
 	rk_span_list unnoted; /* what it may have read without a note */
 	rk_span_list written;
 	size_t copies;
 	size_t count;
 	struct page pages[MAX_PAGES];
-	struct page *copied[MAX_PAGES]; /* in the order of their numbers */
+	struct page *copied[MAX_PAGES];
 };
 
 struct rk_logbook *rk_logbook_new(void)
@@ -49,22 +41,10 @@ struct rk_logbook *rk_logbook_new(void)
 	return calloc(1, sizeof(struct rk_logbook));
 }
 
-void rk_logbook_free(struct rk_logbook *logbook)
-{
-	if (!logbook)
-		return;
-	for (size_t i = 0; i < MAX_PAGES && logbook->pages[i].contents; i++)
-		free(logbook->pages[i].contents);
-	rk_map_free(&logbook->index);
-	rk_vec_free(&logbook->unnoted);
-	rk_vec_free(&logbook->written);
-	free(logbook);
-}
-
 void rk_logbook_begin(struct rk_logbook *logbook, struct rk_ledger *ledger)
 {
 	logbook->ledger = ledger;
-	memset(logbook->pending, 0, sizeof logbook->pending);
+	memset(&logbook->open, 0, sizeof logbook->open);
 	rk_map_clear(&logbook->index);
 	logbook->unnoted.count = logbook->written.count = 0;
 	logbook->count = logbook->copies = 0;
@@ -118,22 +98,8 @@ static struct page *page_at(struct rk_logbook *logbook, uint8_t *start)
 	return page;
 }
 
-static void flush(const struct pending *pending)
-{
-	size_t at = offset_in_page(pending->start);
-	size_t end = at + (pending->end - pending->start);
-
-	while (at < end) {
-		size_t count = RK_MIN(end - at, WORD_BITS - at % WORD_BITS);
-
-		pending->bits[at / WORD_BITS] |= rk_low_bits(count) << at % WORD_BITS;
-		at += count;
-	}
-}
-
-/* Starts an empty run of bytes at `host`, which may grow to the end of its page. */
-static bool start_run(struct rk_logbook *logbook, struct pending *pending,
-		      const struct rk_span *span, uint8_t *host, bool writes)
+static bool open_page(struct rk_logbook *logbook, const struct rk_span *span, uint8_t *host,
+		      bool writes)
 {
 	uint8_t *start = RK_MAX(host - offset_in_page(host), span->host);
 	uint8_t *limit =
@@ -146,36 +112,30 @@ static bool start_run(struct rk_logbook *logbook, struct pending *pending,
 		if (!add_span(&logbook->written, *span))
 			return false;
 		memcpy(page->contents->before + offset_in_page(start), start, limit - start);
-		page->copy = ++logbook->ledger->copies;
+		page->copy =
+			++logbook->ledger
+				  ->counters[(uintptr_t)start / BYTES_PER_COUNTER % COPY_COUNTERS]
+				  .value;
 		logbook->copied[logbook->copies++] = page;
 	}
-	flush(pending);
-	*pending = (struct pending){host, host, limit, page->contents->touched[writes]};
+	*rk_open_page_for(logbook, host, writes) =
+		(struct rk_open_page){start, limit, page->contents->touched[writes]};
 	return true;
 }
 
-bool rk_logbook_note(struct rk_logbook *logbook, unsigned slot, const struct rk_span *span,
-		     uint8_t *host, size_t size, bool writes)
+bool rk_logbook_note(struct rk_logbook *logbook, const struct rk_span *span, uint8_t *host,
+		     size_t size, bool writes)
 {
-	struct pending *pending = &logbook->pending[writes][slot];
+	while (size) {
+		size_t part = RK_MIN(size, LOGBOOK_PAGE - offset_in_page(host));
 
-	for (uint8_t *end = host + size; host < end; host = pending->end) {
-		bool goes_on =
-			host >= pending->start && host <= pending->end && host < pending->limit;
-
-		if (!goes_on && !start_run(logbook, pending, span, host, writes))
-			return false;
-		pending->end = RK_MAX(pending->end, RK_MIN(end, pending->limit));
+		while (!rk_logbook_note_again(logbook, host, part, writes))
+			if (!open_page(logbook, span, host, writes))
+				return false;
+		host += part;
+		size -= part;
 	}
 	return true;
-}
-
-void rk_logbook_end(struct rk_logbook *logbook)
-{
-	for (size_t slot = 0; slot < REGION_SLOTS; slot++) {
-		flush(&logbook->pending[false][slot]);
-		flush(&logbook->pending[true][slot]);
-	}
 }
 
 size_t rk_logbook_copies(const struct rk_logbook *logbook)
@@ -263,8 +223,16 @@ static const struct page *last_copy(const struct rk_logbook *logbook)
 	return logbook->copied[logbook->copies - 1];
 }
 
+static int by_copy(const void *a, const void *b)
+{
+	return RK_ORDER((*(struct page *const *)a)->copy, (*(struct page *const *)b)->copy);
+}
+
+/* The highest numbers go first, so that the lowest has the last word. */
 void rk_logbooks_undo(struct rk_logbook **logbooks, size_t count)
 {
+	for (size_t j = 0; j < count; j++)
+		qsort((void *)logbooks[j]->copied, logbooks[j]->copies, sizeof(void *), by_copy);
 	for (;;) {
 		struct rk_logbook *latest = NULL;
 

@@ -47,6 +47,13 @@ struct rk_pattern {
 	uint32_t steps[2 * LANES]; /* of the indexes, as a row of their width */
 };
 
+/* How an op's accesses move through global memory, as sampled every few times that it runs. */
+struct rk_trend {
+	uintptr_t sampled;
+	int32_t ahead; /* in bytes, to where it will soon be */
+	uint32_t count;
+};
+
 /* Managed and pinned memory has one address for the host and the device. */
 static inline bool rk_is_host_memory(struct rk_span span)
 {
@@ -142,6 +149,7 @@ struct rk_grid {
 	uint64_t clock;
 	struct rk_region params;
 	struct rk_region regions[REGION_SLOTS];
+	struct rk_trend trends[REGION_SLOTS];
 	struct rk_region recent[RECENT_REGIONS];
 	unsigned next_recent;
 	struct rk_bound_texture textures[RECENT_TEXTURES];

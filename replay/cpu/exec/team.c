@@ -13,7 +13,7 @@
 #define WORTH_SHARING 30000
 /* What each core should do in a stint: much against meeting, little against its cache. */
 #define STINT_INSTRUCTIONS 200000
-#define STINT_COPIES 96
+#define STINT_COPIES 128
 /* With fewer blocks each, cores wait too long for the last. */
 #define STINT_BLOCKS 16
 /* The driver is locked during a stint. No block starts after the first, or goes on after the
@@ -142,7 +142,6 @@ static void take_part(void *data, unsigned index)
 			ok = run_block(team, member, number);
 	if (!ok)
 		team->has_failed = true;
-	rk_logbook_end(member->grid.logbook);
 }
 
 /* What all members did in a stint. */

@@ -16,7 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ROUNDS 5
+#define ROUNDS 30
 #define MOST_MEAN_RATIO 5.0
 #define LEAST_GAIN 1.7
 /* Sums are added in another order. */
