@@ -30,8 +30,8 @@ INLINE void fetch_ahead(struct rk_warp *warp, const struct rk_op *op, struct pla
 		trend->ahead = (s32)((host - trend->sampled) * PERIODS_AHEAD);
 		trend->sampled = host;
 	}
-	__builtin_prefetch((void *)(host + trend->ahead), 0, 2);
-	__builtin_prefetch((void *)(host + trend->ahead + p.pattern->bytes[LANES / 2]), 0, 2);
+	__builtin_prefetch((void *)(host + trend->ahead));
+	__builtin_prefetch((void *)(host + trend->ahead + p.pattern->bytes[LANES / 2]));
 }
 
 INLINE bool observe_run(struct rk_warp *warp, const struct rk_op *op, struct places p,

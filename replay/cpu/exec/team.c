@@ -13,7 +13,7 @@
 #define WORTH_SHARING 30000
 /* What each core should do in a stint: much against meeting, little against its cache. */
 #define STINT_INSTRUCTIONS 200000
-#define STINT_COPIES 128
+#define STINT_COPIES 384
 /* With fewer blocks each, cores wait too long for the last. */
 #define STINT_BLOCKS 16
 /* The driver is locked during a stint. No block starts after the first, or goes on after the
