@@ -94,7 +94,9 @@ libdevice_a_SOURCES = \
 	src/device/target.h \
 	src/device/texels.h \
 	src/device/textures.c \
-	src/device/textures.h
+	src/device/textures.h \
+	src/device/tuning.c \
+	src/device/tuning.h
 nodist_libdevice_a_SOURCES = kernels/fingerprint_ptx.c kernels/summary_ptx.c
 
 libtrace_a_SOURCES = \

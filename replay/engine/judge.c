@@ -99,7 +99,7 @@ static void enter_notes(const struct rk_run *run, const struct rk_hearing *h)
 		rk_remark(verdict, RK_REMARK_NOTE, h->event->step, "",
 			  "the recorded image has no code that loads on sm_%u, so its PTX for "
 			  "compute_%u was cut down to each kernel and retargeted. The program as "
-			  "recorded would not run here",
+			  "recorded would not run here, unless it compiles its own kernels",
 			  verdict->device.arch, run->kernel.ptx_arch);
 	if (run->lowered_opt_in)
 		note(h, "the program opted in to more shared memory than this device has, so the "

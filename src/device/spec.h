@@ -10,9 +10,6 @@
 
 /* The CPU driver takes its name from this environment variable. */
 #define RK_CPU_DEVICE_VARIABLE "REKERN_CPU_DEVICE"
-/* These change its speed, and none of its results. */
-#define RK_CPU_CORES_VARIABLE "REKERN_CPU_CORES"
-#define RK_CPU_CODE_VARIABLE "REKERN_CPU_CODE"
 
 #define RK_FILL_GARBAGE (-1)
 #define RK_NEWEST_DRIVER 13000

@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/util.h"
+#include "device/tuning.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -84,6 +85,12 @@ void rk_find_gpus(struct rk_gpus *gpus)
 
 int rk_target_cpu(struct rk_target *target, struct rk_device_spec spec, struct rk_error *err)
 {
+	struct rk_cpu_tuning tuning;
+	int rc;
+
+	/* Only the driver uses it, but here a mistake can be told plainly. */
+	if ((rc = rk_cpu_tuning_read(&tuning, err)) < 0)
+		return rc;
 	target->spec = spec;
 	return rk_own_library(&target->driver, "cpu/" SYSTEM_DRIVER, err);
 }

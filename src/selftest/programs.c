@@ -47,6 +47,8 @@ static const struct program {
 	{"CUDA 11 runtime", "plumbing", "pointers", 2, RUNTIME_11},
 	{"driver API", "driver-api", "module.ptx", 2, NO_RUNTIME | TAKES_FILE},
 	{"threads", "plumbing", "threads", 40},
+	{"graph", "plumbing", "graph", 4},
+	{"texture", "plumbing", "filtering", 1},
 	{"rounding and atomics", "healthy", NULL, 8, INEXACT},
 	{"spin on a launch", "waiting", "later-launch", 2, HAS_GAPS},
 	{"spin on the host", "waiting", "host", 2, HAS_GAPS},

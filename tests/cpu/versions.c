@@ -387,14 +387,12 @@ START_TEST(random_kernels_give_the_plain_bits_and_faults)
 }
 END_TEST
 
-START_TEST(an_unknown_code_is_refused)
+START_TEST(bad_settings_are_named)
 {
-	enum rk_exec_code code;
-	struct rk_error err;
-
-	setenv(RK_CPU_CODE_VARIABLE, "avx", true);
-	ck_assert_int_lt(rk_code_wanted(&code, &err), 0);
-	assert_has(err.message, "best, portable or plain");
+	assert_has(sh(128, "REKERN_CPU_CODE=avx rekern run --device cpu -- true").err,
+		   "REKERN_CPU_CODE is 'avx'; set it to best, portable or plain");
+	assert_has(sh(128, "REKERN_CPU_CORES=all rekern run --device cpu -- true").err,
+		   "REKERN_CPU_CORES is 'all'; unset it, or set it to a number");
 }
 END_TEST
 
@@ -406,5 +404,5 @@ void add_versions(SRunner *runner)
 	ADD_ROWS(tests, every_rounding_gives_the_plain_bits, directed);
 	ADD_ROWS(tests, every_comparison_gives_the_plain_bits, compared_types);
 	tcase_add_test(tests, random_kernels_give_the_plain_bits_and_faults);
-	tcase_add_test(tests, an_unknown_code_is_refused);
+	tcase_add_test(tests, bad_settings_are_named);
 }

@@ -5,7 +5,7 @@ START_TEST(the_cpu_half_passes_and_says_that_it_is_only_that)
 	struct result result = sh(0, "rekern selftest --device cpu -o kept");
 
 	assert_has(result.out, "Only the CPU half runs");
-	assert_has(result.out, "\n19 passed, 0 failed, 0 skipped in ");
+	assert_has(result.out, "\n21 passed, 0 failed, 0 skipped in ");
 	assert_has(result.out, "none of them on a GPU");
 	assert_has(sh(0, "cat kept/table.txt").out,
 		   "CUDA 11 runtime       cpu     pass    2 of 2 steps");

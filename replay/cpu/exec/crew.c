@@ -2,14 +2,11 @@
 
 #include "base/io.h"
 #include "base/thread.h"
-#include "base/util.h"
-#include "device/spec.h"
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <xmmintrin.h>
@@ -31,17 +28,6 @@ static struct {
 	unsigned size;
 	unsigned threads;
 } crew;
-
-unsigned rk_crew_size(void)
-{
-	const char *wanted = getenv(RK_CPU_CORES_VARIABLE);
-	long size = wanted ? strtol(wanted, NULL, 10) : 0;
-	cpu_set_t cores;
-
-	if (size < 1)
-		size = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-	return RK_MIN(size, MAX_CREW);
-}
 
 static void add(struct signal *signal, int change)
 {

@@ -2,11 +2,6 @@
 #ifndef RK_EXEC_CREW_H
 #define RK_EXEC_CREW_H
 
-#define MAX_CREW 32
-
-/* The cores that this thread may use, unless the environment names a number. */
-unsigned rk_crew_size(void);
-
 /*
  * Calls `job` as member 0, and in as many of the members from 1 to size - 1 as wake up before that
  * call returns. So member 0 must be ready to do all of the work. It returns when all have.

@@ -22,7 +22,6 @@ struct rk_decoder {
 	struct rk_ptx *ptx;
 	const struct rk_map *addresses;
 	const struct rk_switches *switches;
-	enum rk_exec_code code;
 	struct rk_ptx_reach reach; /* its functions match the routines and the bodies, by index */
 	struct rk_ptx_body *bodies;
 	struct rk_map offsets;	   /* of variables within their space or frame, plus one */

@@ -155,6 +155,32 @@ WORD_ACCESS(load, load_words, rk_run_load, false)
 WORD_ACCESS(store, store_words, rk_run_store, true)
 /* clang-format on */
 
+INLINE void fill_row(void *row, rk_mask mask, u64 value, bool is_wide)
+{
+	vector repeated = is_wide ? (vector)((wide_vector){0} + value) : (vector){0} + (s32)value;
+	u32 words[2 * LANES];
+
+	FOR_VECTORS(first, 2 * LANES)
+	VECTOR_AT(words + first) = repeated;
+	if (is_wide)
+		keep(row, mask, words, sizeof(u64));
+	else
+		keep(row, mask, words, sizeof(u32));
+}
+
+/* The short way where it leads anywhere, and else the long one. */
+INLINE struct places locate(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+			    unsigned size)
+{
+	struct places p = {0};
+
+	if (op->space == RK_PTX_SHARED)
+		p = locate_again(warp, op, mask, size, true);
+	else if (!rk_window(op->space))
+		p = locate_again(warp, op, mask, size, false);
+	return p.host ? p : IN_THIS_BUILD(rk_locate)(warp, op, mask, size);
+}
+
 /* Loads one element of a vector, or a lone one. `size` is a constant in every caller. */
 INLINE void load_element(void *row, rk_mask mask, struct places p, unsigned size, bool is_signed,
 			 bool is_wide, bool is_run)
@@ -163,7 +189,9 @@ INLINE void load_element(void *row, rk_mask mask, struct places p, unsigned size
 	u64 wide[LANES];
 	u32 narrow[LANES];
 
-	if (is_wide) {
+	if (p.pattern->repeats == ALL_BUT_FIRST) {
+		fill_row(row, mask, (rk_load(p.host, size) ^ sign) - sign, is_wide);
+	} else if (is_wide) {
 		FOR_ALL_LANES(lane)
 			wide[lane] = (rk_load(place_of(p, lane), size) ^ sign) - sign;
 		keep(row, mask, wide, sizeof(u64));
@@ -222,7 +250,7 @@ INLINE bool is_run_of_words(const struct rk_op *op, struct places p, const rk_re
 	return rk_bits_of(op) == 32 && !(all & REF_WIDE) && p.pattern->follows == ALL_BUT_FIRST;
 }
 
-static void load_elements(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
+INLINE void load_elements(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
 			  struct places p)
 {
 	unsigned size = rk_bits_of(op) / 8;
@@ -249,7 +277,7 @@ static void load_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	unsigned count = op->result_count;
 	unsigned size = rk_bits_of(op) / 8 * count;
-	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size);
+	struct places p = locate(warp, op, mask, size);
 
 	if (!p.host) {
 		rk_run_load(warp, op, mask);
@@ -311,7 +339,7 @@ static void store_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask
 {
 	unsigned count = op->source_count - 1;
 	unsigned size = rk_bits_of(op) / 8 * count;
-	struct places p = IN_THIS_BUILD(rk_locate)(warp, op, mask, size);
+	struct places p = locate(warp, op, mask, size);
 
 	if (!p.host) {
 		rk_run_store(warp, op, mask);

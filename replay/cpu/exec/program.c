@@ -117,7 +117,7 @@ static void emit_function(struct rk_decoder *d, size_t index)
 		emit_blocks(d, &order, starts);
 	if (d->rc == 0 && starts) {
 		resolve_targets(d, starts);
-		if (d->code != RK_CODE_PLAIN)
+		if (d->program->tuning.code != RK_CODE_PLAIN)
 			rk_optimize(d);
 		if (!rk_assign_rows(d->program, d->routine, d->body->registers.count))
 			rk_decoder_no_memory(d);
@@ -173,7 +173,10 @@ static int decode_all(struct rk_decoder *d)
 {
 	struct rk_program *program = d->program;
 	size_t count = d->reach.functions.count;
+	int rc;
 
+	if ((rc = rk_cpu_tuning_read(&program->tuning, d->err)) < 0)
+		return rc;
 	d->bodies = rk_arena_alloc(&d->scratch, count, sizeof *d->bodies);
 	program->routines = rk_arena_alloc(&program->arena, count, sizeof *program->routines);
 	if (!d->bodies || !program->routines)
@@ -191,7 +194,7 @@ static int decode_all(struct rk_decoder *d)
 	for (size_t i = count; i-- > 0;)
 		emit_after_callees(d, i);
 	size_frames(program);
-	if (d->rc == 0 && !rk_choose_versions(program, d->code, d->switches))
+	if (d->rc == 0 && !rk_choose_versions(program, d->switches))
 		rk_decoder_no_memory(d);
 	if (d->rc == 0 && program->register_bytes > REF_OFFSET)
 		return rk_fail(d->err, RK_EINVALID, "the kernel has too many registers");
@@ -205,8 +208,7 @@ int rk_program_build(struct rk_program **out, struct rk_ptx *ptx, const char *ke
 	struct rk_decoder d = {NULL, ptx, addresses, switches, .err = err};
 	int rc;
 
-	if ((rc = rk_code_wanted(&d.code, err)) < 0 ||
-	    (rc = rk_ptx_reach(&d.reach, ptx, kernel, err)) < 0)
+	if ((rc = rk_ptx_reach(&d.reach, ptx, kernel, err)) < 0)
 		return rc;
 	d.program = calloc(1, sizeof *d.program);
 	rc = d.program ? decode_all(&d) : rk_no_memory(err);

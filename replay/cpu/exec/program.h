@@ -5,6 +5,7 @@
 #include "base/minifloat.h"
 #include "base/util.h"
 #include "cpu/exec/exec.h"
+#include "device/tuning.h"
 
 #define LANES RK_WARP_SIZE
 #define ALL_LANES UINT32_MAX
@@ -207,6 +208,7 @@ struct rk_program {
 	bool holds_copies; /* it has a cp.async */
 	bool reentrant;	   /* a function may be entered again before it returns, so calls save
 			      registers */
+	struct rk_cpu_tuning tuning;
 	struct rk_arena arena;
 };
 

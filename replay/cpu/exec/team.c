@@ -41,7 +41,7 @@ struct rk_team {
 };
 
 /* They outlive a grid, since fresh memory is slow. Only one grid runs at a time. */
-static struct rk_logbook *logbooks[MAX_CREW];
+static struct rk_logbook *logbooks[RK_MAX_CORES];
 
 static struct rk_team *new_team(const struct rk_grid *grid, unsigned size)
 {
@@ -146,7 +146,7 @@ static void take_part(void *data, unsigned index)
 
 /* What all members did in a stint. */
 struct effort {
-	struct rk_logbook *logbooks[MAX_CREW];
+	struct rk_logbook *logbooks[RK_MAX_CORES];
 	size_t members;
 	uint64_t instructions;
 	uint64_t progress;
@@ -222,7 +222,7 @@ bool rk_run_as_team(struct rk_grid *grid)
 	if (!grid->team && !is_worth_sharing(grid))
 		return false;
 	if (!grid->team) {
-		unsigned size = grid->launch.watcher.see ? 1 : rk_crew_size();
+		unsigned size = grid->launch.watcher.see ? 1 : grid->program->tuning.cores;
 
 		grid->team = size > 1 ? new_team(grid, size) : NULL;
 	}

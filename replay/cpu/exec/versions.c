@@ -40,28 +40,6 @@ void rk_run_each_lane(struct rk_warp *warp, const struct rk_op *op, rk_mask mask
 		rk_set(warp, op->results[0], lane, extended(compute(op, in[lane]), result));
 }
 
-static bool has_avx2(void)
-{
-	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-	       __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
-}
-
-int rk_code_wanted(enum rk_exec_code *code, struct rk_error *err)
-{
-	const char *name = getenv(RK_CPU_CODE_VARIABLE);
-
-	if (!name || !*name || rk_streq(name, "best"))
-		*code = has_avx2() ? RK_CODE_AVX2 : RK_CODE_PORTABLE;
-	else if (rk_streq(name, "portable"))
-		*code = RK_CODE_PORTABLE;
-	else if (rk_streq(name, "plain"))
-		*code = RK_CODE_PLAIN;
-	else
-		return rk_fail(err, RK_EINVALID, "%s is '%s'; set it to best, portable or plain",
-			       RK_CPU_CODE_VARIABLE, name);
-	return 0;
-}
-
 bool rk_is_pure(const struct rk_op *op)
 {
 	if (op->run == rk_run_unsupported || op->listed)
@@ -111,7 +89,7 @@ static const struct build builds[] = {
 };
 
 struct chooser {
-	enum rk_exec_code code;
+	enum rk_cpu_code code;
 	const struct rk_switches *switches;
 	struct rk_map versions; /* the first entry for each opcode */
 };
@@ -259,9 +237,9 @@ static bool assign_patterns(struct rk_program *program)
 	return ok;
 }
 
-bool rk_choose_versions(struct rk_program *program, enum rk_exec_code code,
-			const struct rk_switches *switches)
+bool rk_choose_versions(struct rk_program *program, const struct rk_switches *switches)
 {
+	enum rk_cpu_code code = program->tuning.code;
 	struct chooser c = {code, switches};
 	unsigned accesses = 0;
 	bool ok = assign_patterns(program) && (code == RK_CODE_PLAIN || index_build(&c));

@@ -4,15 +4,6 @@
 
 #include "cpu/exec/program.h"
 
-enum rk_exec_code {
-	RK_CODE_PLAIN, /* each instruction as written, lane by lane: what the others are held to */
-	RK_CODE_PORTABLE, /* optimized, and on whole rows */
-	RK_CODE_AVX2,
-};
-
-/* The best that the host can run, unless the environment asks for another. */
-int rk_code_wanted(enum rk_exec_code *code, struct rk_error *err);
-
 /* Whether an op that is still being decoded only computes its results from its sources. */
 bool rk_is_pure(const struct rk_op *op);
 
@@ -20,8 +11,7 @@ bool rk_is_pure(const struct rk_op *op);
 bool rk_is_access(const struct rk_op *op);
 
 /* The last step of decoding. False when out of memory. */
-bool rk_choose_versions(struct rk_program *program, enum rk_exec_code code,
-			const struct rk_switches *switches);
+bool rk_choose_versions(struct rk_program *program, const struct rk_switches *switches);
 
 /* Which switches a version cannot follow. */
 enum rk_exactness {

@@ -9,7 +9,7 @@
 
 #include "base/io.h"
 #include "base/util.h"
-#include "device/spec.h"
+#include "device/tuning.h"
 
 #include <err.h>
 #include <math.h>
