@@ -60,6 +60,62 @@ START_TEST(any_number_of_cores_gives_the_same_bits)
 }
 END_TEST
 
+#define OWN_WORD WORK "mad.wide.u32 A, tid, 4, base;"
+
+/* The lanes of the second warp wait for the first, in shared memory. */
+#define HANDSHAKE                                                                                \
+	".shared .b32 flag; st.shared.u32 [flag], 0; bar.sync 0; setp.lt.u32 p, c, 32; @!p bra " \
+	"second;"                                                                                \
+	"first: ld.volatile.shared.u32 b, [flag]; setp.eq.u32 q, b, 0; @q bra first; ret;"       \
+	"second: st.volatile.shared.u32 [flag], 1;"
+
+static const struct {
+	const char *body;
+	bool is_managed;
+	bool is_shared;
+} sharings[] = {
+	{OWN_WORD "st.u32 [A], r;", false, true},
+	{OWN_WORD "ld.u32 b, [A]; add.u32 b, b, r; st.u32 [A], b;", true, true},
+	{OWN_WORD "st.volatile.u32 [A], r; red.add.u32 [A], 1;", false, true},
+	{WORK HANDSHAKE, false, true},
+	/* The host may act on these at once, so they must never be undone. */
+	{OWN_WORD "st.volatile.u32 [A], r;", true, false},
+	{OWN_WORD "st.release.sys.u32 [A], r;", true, false},
+	{OWN_WORD "red.add.u32 [A], r;", true, false},
+	{OWN_WORD "membar.sys; st.u32 [A], r;", true, false},
+	{OWN_WORD "fence.sc.sys; st.u32 [A], r;", true, false},
+};
+
+START_TEST(blocks_are_shared_where_that_is_safe)
+{
+	static struct trial trial = {"cpu", 200, 64};
+
+	trial.is_managed = sharings[_i].is_managed;
+	setenv(RK_CPU_CORES_VARIABLE, "2", true);
+	ck_assert_int_eq(run_kernel(&trial, sharings[_i].body), RK_GRID_DONE);
+	/* The first block runs alone, to show how long one takes. */
+	ck_assert_uint_eq(trial.blocks_shared, sharings[_i].is_shared ? 199 : 0);
+}
+END_TEST
+
+/* The brace ends the kernel. The function gives what its local word held, and sets that. */
+START_TEST(a_call_finds_fresh_local_memory_in_every_block)
+{
+	static struct trial trial = {"cpu:fill=0x11", 4, 1};
+
+	ck_assert_int_eq(
+		run_kernel(
+			&trial,
+			"{ .param .b32 old; call (old), f; ld.param.u32 r, [old]; }"
+			"mad.wide.u32 A, tid, 8, base; st.u32 [A], r; ret; }"
+			".func (.param .b32 held) f() { .local .b32 l; .reg .b32 x;"
+			"ld.local.u32 x, [l]; st.param.u32 [held], x; st.local.u32 [l], 5; ret;"),
+		RK_GRID_DONE);
+	for (size_t block = 0; block < 4; block++)
+		ck_assert_uint_eq(trial.memory[block], 0x11111111);
+}
+END_TEST
+
 /* Whether a second core joins in time is chance, so these tests play the cores themselves. */
 
 #define CORES 3
@@ -148,11 +204,26 @@ START_TEST(reads_are_noted_once_their_allocation_is_written)
 }
 END_TEST
 
+START_TEST(a_great_many_allocations_are_all_noted)
+{
+	play((struct access[]){{0}});
+	for (size_t i = 0; i < 1000; i++)
+		ck_assert(rk_logbook_note(logbooks[0], &(struct rk_span){0, 4, memory + 4 * i},
+					  memory + 4 * i, 4, true));
+	ck_assert_int_eq(rk_logbooks_check(logbooks, CORES), STINT_UNSURE);
+	ck_assert(rk_logbook_wants_reads(logbooks[1], (struct rk_span){0, 4, memory + 3996}));
+	ck_assert_uint_lt(ledger.written.count, 100);
+}
+END_TEST
+
 void add_cores(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "cores");
 
 	ADD_ROWS(tests, any_number_of_cores_gives_the_same_bits, kernels);
+	ADD_ROWS(tests, blocks_are_shared_where_that_is_safe, sharings);
+	tcase_add_test(tests, a_call_finds_fresh_local_memory_in_every_block);
 	tcase_add_test(tests, clashes_are_found_to_the_byte_and_undone);
 	tcase_add_test(tests, reads_are_noted_once_their_allocation_is_written);
+	tcase_add_test(tests, a_great_many_allocations_are_all_noted);
 }

@@ -93,6 +93,24 @@ START_TEST(a_block_may_wait_for_an_earlier_one)
 }
 END_TEST
 
+/* Two warps hand a counter back and forth for a long time, unless one of them leaves. */
+#define TAKING_TURNS(leaving)                                                                     \
+	".shared .b32 n; st.shared.u32 [n], 0; bar.sync 0; shr.u32 d, c, 5;" leaving              \
+	"wait: ld.volatile.shared.u32 r, [n]; setp.ne.u32 p, r, d; @p bra wait; add.u32 r, r, 1;" \
+	"st.volatile.shared.u32 [n], r; add.u32 d, d, 2; setp.lt.u32 p, d, 1000000000; @p bra "   \
+	"wait;"
+
+/* The recorder tells a slow kernel from one that will never end by its progress. */
+START_TEST(waiting_within_a_block_is_progress_while_it_gets_on)
+{
+	ck_assert_int_eq(run("cpu", 1, 64, TAKING_TURNS("")), RK_GRID_RUNNING);
+	ck_assert_uint_ge(trial.progress, 50);
+	ck_assert_int_eq(run("cpu", 1, 64, TAKING_TURNS("setp.eq.u32 p, d, 1; @p ret;")),
+			 RK_GRID_RUNNING);
+	ck_assert_uint_eq(trial.progress, 0);
+}
+END_TEST
+
 static uint64_t hash_of_run(const char *device, const char *body)
 {
 	ck_assert_int_eq(run(device, 16, 128, body), RK_GRID_DONE);
@@ -134,6 +152,7 @@ void add_execution(SRunner *runner)
 	tcase_add_test(tests, values_last_around_loops);
 	tcase_add_test(tests, a_lock_within_a_warp_needs_volta);
 	ADD_ROWS(tests, a_block_may_wait_for_an_earlier_one, orders);
+	tcase_add_test(tests, waiting_within_a_block_is_progress_while_it_gets_on);
 	tcase_add_test(tests, a_seed_fixes_the_order);
 	tcase_add_test(tests, fill_decides_what_fresh_memory_holds);
 }

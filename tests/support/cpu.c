@@ -45,7 +45,8 @@ enum rk_grid_state run_kernel(struct trial *trial, const char *body)
 	struct rk_grid *grid;
 	struct rk_error err;
 
-	allocation = (struct rk_span){BASE, sizeof trial->memory, (uint8_t *)trial->memory};
+	allocation = (struct rk_span){trial->is_managed ? (uintptr_t)trial->memory : BASE,
+				      sizeof trial->memory, (uint8_t *)trial->memory};
 	assert_ok(rk_device_spec_parse(&spec, trial->device, &err), err);
 	assert_ok(rk_program_build(&program, ptx, "k", &(struct rk_map){0}, &spec.switches, &err),
 		  err);
@@ -62,6 +63,8 @@ enum rk_grid_state run_kernel(struct trial *trial, const char *body)
 	for (int turn = 0; (state = rk_grid_run(grid)) == RK_GRID_RUNNING && turn < 50; turn++)
 		continue;
 	rk_error_set(&trial->fault, "%s", rk_grid_fault(grid));
+	trial->progress = rk_grid_progress(grid);
+	trial->blocks_shared = rk_grid_blocks_shared(grid);
 	rk_grid_free(grid);
 	rk_program_free(program);
 	rk_ptx_free(ptx);

@@ -18,7 +18,10 @@ struct trial {
 	unsigned blocks;
 	unsigned threads;
 	uint64_t memory[MEMORY_WORDS];
+	bool is_managed; /* the memory has its host address */
 	struct rk_error fault;
+	uint64_t progress;
+	uint64_t blocks_shared;
 };
 
 /* Runs `body`, as rk_add_test_module describes it. */

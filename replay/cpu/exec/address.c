@@ -1,5 +1,4 @@
 /* Turns device addresses into host memory. Every access of a kernel is checked against these. */
-#include "cpu/exec/form.h"
 #include "cpu/exec/logbook.h"
 
 #include <inttypes.h>
@@ -139,8 +138,7 @@ bool rk_observe(struct rk_warp *warp, const struct rk_op *op, struct rk_region *
 		return true;
 	}
 	/* The host may be waiting for such a write, and must not see one that is taken back. */
-	if (writes && rk_is_host_memory(region->span) &&
-	    (op->modifiers & MOD_POLLS || op->run == rk_run_atomic))
+	if (writes && rk_is_host_memory(region->span) && op->modifiers & MOD_POLLS)
 		return rk_claim_order(warp);
 	if (!writes && !region->wants_reads) {
 		region->wants_reads = rk_logbook_wants_reads(logbook, region->span);

@@ -51,9 +51,8 @@ static bool equip_warp(struct rk_block *block, unsigned index)
 	warp->grid = block->grid;
 	warp->block = block;
 	warp->index = index;
-	warp->local = (struct rk_region){
-		{LOCAL_WINDOW, program->local_bytes, calloc(LANES, program->local_bytes)},
-		program->local_bytes};
+	warp->local = (struct rk_region){{LOCAL_WINDOW, 0, calloc(LANES, program->local_bytes)},
+					 program->local_bytes};
 	warp->held_copies = program->holds_copies ? rk_held_copies_new() : NULL;
 	if (!warp->registers || !warp->local.span.host ||
 	    (program->holds_copies && !warp->held_copies))
@@ -141,6 +140,19 @@ static void clear_registers(struct rk_warp *warp)
 	*(rk_mask *)rk_row(warp, program->carry) = 0;
 }
 
+void rk_extend_stack(struct rk_warp *warp, uint64_t size)
+{
+	struct rk_span *stack = &warp->local.span;
+	uint8_t *fresh = stack->host + stack->size;
+
+	if (size <= stack->size)
+		return;
+	rk_fill_fresh(fresh, size - stack->size, LOCAL_WINDOW + stack->size, warp->grid->switches);
+	for (size_t lane = 1; lane < LANES; lane++)
+		memcpy(fresh + lane * warp->local.lane_stride, fresh, size - stack->size);
+	stack->size = size;
+}
+
 /* A warp that has ended waits for nothing, so most of its state is as it should be. */
 static void start_warp(struct rk_warp *warp)
 {
@@ -154,9 +166,9 @@ static void start_warp(struct rk_warp *warp)
 	warp->long_turns = 0;
 	warp->parked[0] = (struct rk_group){kernel->entry, warp->live};
 	warp->parked_count = 1;
+	warp->local.span.size = 0;
 	if (kernel->saved_offset > FRAME_HEADER)
-		FOR_ALL_LANES(lane)
-			memcpy(rk_frame(warp, lane, 0), grid->fresh_frame, kernel->saved_offset);
+		rk_extend_stack(warp, kernel->frame_bytes);
 }
 
 void rk_block_start(struct rk_block *block, uint64_t number)
@@ -183,6 +195,7 @@ static unsigned run_warps(struct rk_block *block)
 	uint64_t at = order.first;
 	unsigned pauses = 0;
 
+	block->polled_outside = block->saw_news = false;
 	for (unsigned i = 0; i < block->warp_count; i++, at = rk_next_permuted(order, at)) {
 		struct rk_warp *warp = &block->warps[at];
 
@@ -227,17 +240,21 @@ enum rk_block_state rk_block_run(struct rk_block *block)
 			continue;
 		if (pauses & 1U << PAUSE_TIME_UP)
 			return BLOCK_BUSY;
-		if (pauses != 1U << PAUSE_NONE)
+		if (pauses == 1U << PAUSE_NONE) {
+			if (!force_gathered(block))
+				report_deadlock(block);
+		} else if (pauses & 1U << PAUSE_AT_ATOMIC || block->polled_outside) {
 			return BLOCK_WAITING;
-		if (!force_gathered(block))
-			report_deadlock(block);
+		} else if (!block->saw_news) {
+			return BLOCK_STALLED;
+		}
 	}
 	return BLOCK_BUSY;
 }
 
 bool rk_block_gets_on(const struct rk_block *block, enum rk_block_state state)
 {
-	return state == BLOCK_BUSY && block->turns % PATIENT_TURNS != 0;
+	return (state == BLOCK_BUSY || state == BLOCK_STALLED) && block->turns % PATIENT_TURNS != 0;
 }
 
 bool rk_block_run_atomics(struct rk_block *block)

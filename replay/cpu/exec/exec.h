@@ -94,6 +94,8 @@ const char *rk_grid_fault(const struct rk_grid *grid);
 uint64_t rk_grid_clock(const struct rk_grid *grid);
 /* Counts the turns in which a block did more than poll. */
 uint64_t rk_grid_progress(const struct rk_grid *grid);
+/* How many blocks have run in a way that let other cores help. */
+uint64_t rk_grid_blocks_shared(const struct rk_grid *grid);
 void rk_grid_free(struct rk_grid *grid);
 
 /* Writes what fresh memory holds at `address` under these switches. */

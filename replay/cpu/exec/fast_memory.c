@@ -287,7 +287,7 @@ static void load_any(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 		return;
 	if (op->modifiers & MOD_POLLS)
 		FOR_LANES(lane, mask)
-			rk_warp_polled(warp, (uintptr_t)place_of(p, lane), *place_of(p, lane));
+			rk_warp_polled(warp, place_of(p, lane), *place_of(p, lane));
 	if (count == 1 || !is_run_of_words(op, p, op->results, count))
 		load_elements(warp, op, mask, p);
 	else if (count == 2)

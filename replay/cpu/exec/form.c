@@ -27,6 +27,7 @@ static const struct meaning {
 	{"volatile", MOD_POLLS},
 	{"relaxed", MOD_POLLS},
 	{"acquire", MOD_POLLS},
+	{"release", MOD_POLLS},
 	{"cv", MOD_POLLS},
 	{"cg", MOD_POLLS},
 	{"and", MOD_AND},
@@ -171,6 +172,8 @@ void rk_form_match(struct rk_opcode *opcode, const char *text, struct rk_arena *
 	op->run = form->run;
 	op->scalar = form->scalar;
 	op->gather = form->gather;
+	if (op->run == rk_run_atomic)
+		op->modifiers |= MOD_POLLS;
 	opcode->min_arch = min_arch_of(form, op);
 	opcode->operands = form->operands;
 	if (!form->refine || form->refine(opcode, arena))

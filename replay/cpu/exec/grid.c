@@ -63,7 +63,6 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 {
 	const struct rk_program *program = launch->program;
 	uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
-	uint32_t frame_bytes = program->routines[0].saved_offset;
 	struct rk_grid *grid = calloc(1, sizeof *grid);
 
 	if (!grid)
@@ -80,14 +79,12 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 	grid->order = rk_permutation(grid->switches, RK_MIN(blocks, MAX_BLOCKS), blocks);
 	grid->started = calloc(grid->order.count / 8 + 1, 1);
 	grid->fresh_shared = malloc(grid->shared_bytes + 1);
-	grid->fresh_frame = malloc(frame_bytes);
 	grid->patterns = rk_new_rows(program->pattern_count * sizeof *grid->patterns);
-	if (!grid->started || !grid->fresh_shared || !grid->fresh_frame || !grid->patterns) {
+	if (!grid->started || !grid->fresh_shared || !grid->patterns) {
 		rk_grid_free(grid);
 		return NULL;
 	}
 	rk_fill_fresh(grid->fresh_shared, grid->shared_bytes, SHARED_WINDOW, grid->switches);
-	rk_fill_fresh(grid->fresh_frame, frame_bytes, LOCAL_WINDOW, grid->switches);
 	if (blocks > MAX_BLOCKS) {
 		grid->state = RK_GRID_UNSUPPORTED;
 		rk_error_set(&grid->fault, "the CPU device cannot run a grid of so many blocks");
@@ -134,7 +131,10 @@ static bool admit_next(struct rk_grid *grid)
 
 static bool admit_lowest(struct rk_grid *grid)
 {
-	uint64_t room = (uint64_t)grid->switches->sms * grid->launch.device->profile->blocks_per_sm;
+	const struct rk_profile *profile = grid->launch.device->profile;
+	uint64_t room =
+		(uint64_t)grid->switches->sms *
+		RK_MIN(profile->blocks_per_sm, profile->threads_per_sm / grid->block_threads);
 
 	grid->needs_order = true;
 	if (grid->resident.count >= room)
@@ -174,7 +174,7 @@ static bool run_resident(struct rk_grid *grid)
 		struct rk_block **slot = &grid->resident.items[rk_permuted(order, i)];
 		enum rk_block_state state = rk_block_run(*slot);
 
-		grid->progress += state != BLOCK_WAITING;
+		grid->progress += state == BLOCK_DONE || state == BLOCK_BUSY;
 		busy |= rk_block_gets_on(*slot, state);
 		if (state == BLOCK_DONE)
 			retire(grid, slot);
@@ -238,6 +238,11 @@ uint64_t rk_grid_progress(const struct rk_grid *grid)
 	return grid->progress;
 }
 
+uint64_t rk_grid_blocks_shared(const struct rk_grid *grid)
+{
+	return grid->blocks_shared;
+}
+
 void rk_grid_free(struct rk_grid *grid)
 {
 	if (!grid)
@@ -248,7 +253,6 @@ void rk_grid_free(struct rk_grid *grid)
 	rk_vec_free(&grid->resident);
 	free(grid->started);
 	free(grid->fresh_shared);
-	free(grid->fresh_frame);
 	free(grid->patterns);
 	rk_team_free(grid->team);
 	free(grid);

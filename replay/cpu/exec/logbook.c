@@ -9,7 +9,7 @@
 #define MAX_PAGES 8192
 #define BYTES_PER_COUNTER (16 * LOGBOOK_PAGE)
 /* Beyond so many allocations, lists of them cost more than exact notes do. */
-#define MAX_UNNOTED 64
+#define MAX_SPANS 64
 #define PAGE_WORDS (LOGBOOK_PAGE / WORD_BITS)
 
 struct contents {
@@ -30,6 +30,7 @@ struct rk_logbook {
 	struct rk_map index;
 	rk_span_list unnoted; /* what it may have read without a note */
 	rk_span_list written;
+	bool wrote_too_many;
 	size_t copies;
 	size_t count;
 	struct page pages[MAX_PAGES];
@@ -48,6 +49,7 @@ void rk_logbook_begin(struct rk_logbook *logbook, struct rk_ledger *ledger)
 	rk_map_clear(&logbook->index);
 	logbook->unnoted.count = logbook->written.count = 0;
 	logbook->count = logbook->copies = 0;
+	logbook->wrote_too_many = false;
 }
 
 /* Two device addresses may map to the same host memory, so that is what counts. */
@@ -60,18 +62,19 @@ static bool overlaps_any(const rk_span_list *list, struct rk_span span)
 	return false;
 }
 
+/* False when the list is full. */
 static bool add_span(rk_span_list *list, struct rk_span span)
 {
 	RK_EACH(known, list)
 		if (known->host == span.host && known->size == span.size)
 			return true;
-	return rk_vec_push(list, span);
+	return list->count < MAX_SPANS && rk_vec_push(list, span);
 }
 
 bool rk_logbook_wants_reads(struct rk_logbook *logbook, struct rk_span span)
 {
-	return overlaps_any(&logbook->ledger->written, span) ||
-	       logbook->unnoted.count >= MAX_UNNOTED || !add_span(&logbook->unnoted, span);
+	return logbook->ledger->notes_all || overlaps_any(&logbook->ledger->written, span) ||
+	       !add_span(&logbook->unnoted, span);
 }
 
 static size_t offset_in_page(const uint8_t *host)
@@ -109,8 +112,8 @@ static bool open_page(struct rk_logbook *logbook, const struct rk_span *span, ui
 	if (!page)
 		return false;
 	if (writes && !page->copy) {
-		if (!add_span(&logbook->written, *span))
-			return false;
+		if (!logbook->ledger->notes_all)
+			logbook->wrote_too_many |= !add_span(&logbook->written, *span);
 		memcpy(page->contents->before + offset_in_page(start), start, limit - start);
 		page->copy =
 			++logbook->ledger
@@ -196,9 +199,10 @@ enum rk_stint rk_logbooks_check(struct rk_logbook **logbooks, size_t count)
 	for (size_t j = 0; j < count; j++) {
 		RK_EACH(span, &logbooks[j]->written) {
 			is_unsure |= is_unnoted_elsewhere(logbooks, count, j, *span);
-			if (!add_span(&ledger->written, *span))
-				return STINT_CLASHES;
+			ledger->notes_all |= !add_span(&ledger->written, *span);
 		}
+		ledger->notes_all |= logbooks[j]->wrote_too_many;
+		is_unsure |= logbooks[j]->wrote_too_many;
 	}
 	if (any_clash(logbooks, count))
 		return STINT_CLASHES;

@@ -28,6 +28,7 @@ typedef RK_VEC(struct rk_span) rk_span_list;
 /* What the logbooks of one grid share. */
 struct rk_ledger {
 	rk_span_list written; /* in earlier stints. Only reads of these are noted exactly */
+	bool notes_all;	      /* since so many allocations were written */
 	/* They number the copies. Each page uses one, so that cores seldom want the same. */
 	struct {
 		_Alignas(64) atomic_uint_fast64_t value;

@@ -123,6 +123,8 @@ struct rk_block {
 	uint64_t turns;
 	uint64_t passes;
 	uint64_t atomics;
+	bool polled_outside; /* of shared memory, in this pass over the warps */
+	bool saw_news;	     /* in this pass, a loop that polls */
 	uint32_t barriers_in_use;
 	struct rk_barrier barriers[BARRIERS];
 	unsigned warp_count;
@@ -144,7 +146,6 @@ struct rk_grid {
 	uint32_t block_threads;
 	uint32_t shared_bytes;
 	uint8_t *fresh_shared;
-	uint8_t *fresh_frame;
 	uint64_t progress;
 	uint64_t clock;
 	struct rk_region params;
@@ -164,7 +165,8 @@ struct rk_grid {
 	RK_VEC(struct rk_block *) resident;
 	struct rk_block *spare;
 
-	bool needs_order;	    /* so its blocks run on one core from now on */
+	bool needs_order; /* so its blocks run on one core from now on */
+	uint64_t blocks_shared;
 	struct rk_team *team;	    /* the cores that run it, if there are several */
 	struct rk_logbook *logbook; /* only in the copy of the grid that one of them has */
 
@@ -264,9 +266,13 @@ void rk_fault(struct rk_warp *warp, const struct rk_op *op, unsigned lane, enum 
 bool rk_claim_order(struct rk_warp *warp);
 
 /* Notes what a lane saw in memory that it may be waiting on. A chance match only costs a turn. */
-INLINE void rk_warp_polled(struct rk_warp *warp, uint64_t address, uint64_t value)
+INLINE void rk_warp_polled(struct rk_warp *warp, const void *host, uint64_t value)
 {
-	warp->polled += (value << 32 | value >> 32) + address + warp->pc;
+	struct rk_block *block = warp->block;
+
+	warp->polled += (value << 32 | value >> 32) + (uintptr_t)host + warp->pc;
+	block->polled_outside |=
+		(uintptr_t)host - (uintptr_t)block->shared.span.host >= block->shared.span.size;
 }
 
 /* Ends the run of the active lanes after this instruction. */
@@ -280,6 +286,7 @@ static inline void rk_warp_interrupt(struct rk_warp *warp)
 enum rk_block_state {
 	BLOCK_DONE,
 	BLOCK_BUSY,
+	BLOCK_STALLED, /* it polls its own shared memory, and nothing has changed there */
 	BLOCK_WAITING, /* for another block, or for its atomics' turn */
 };
 
@@ -294,6 +301,8 @@ bool rk_block_gets_on(const struct rk_block *block, enum rk_block_state state);
 /* Runs the one atomic at which each warp has paused. False when there was none. */
 bool rk_block_run_atomics(struct rk_block *block);
 void rk_block_free(struct rk_block *block);
+/* Lets all lanes reach so many bytes of local memory. What they could not reach before is fresh. */
+void rk_extend_stack(struct rk_warp *warp, uint64_t size);
 void rk_thread_id(const struct rk_warp *warp, unsigned lane, uint32_t id[3]);
 
 /* ops_barrier.c and ops_warp.c. Both say whether any lane was released. */

@@ -54,7 +54,7 @@ static void update(struct rk_warp *warp, const struct rk_op *op, unsigned lane, 
 		in[0] = rk_extend(rk_load(host, size), type);
 	while (!replace(host, size, in[0], rk_compute(op, in)));
 	if (op->result_count)
-		rk_warp_polled(warp, rk_address(warp, op, lane), in[0]);
+		rk_warp_polled(warp, host, in[0]);
 	rk_set(warp, op->results[0], lane, in[0]);
 }
 

@@ -80,6 +80,7 @@ static bool enter(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 			 program->local_bytes);
 		return false;
 	}
+	rk_extend_stack(warp, base + callee->frame_bytes);
 	rk_set(warp, program->frame, lane, base);
 	frame = rk_frame(warp, lane, 0);
 	memcpy(frame, header, sizeof header);
@@ -119,7 +120,7 @@ static bool leave(struct rk_warp *warp, unsigned lane)
 
 	if (call >= program->ops.count || program->ops.items[call].run != rk_run_call ||
 	    routine >= program->routine_count ||
-	    base + program->routines[routine].frame_bytes > program->local_bytes)
+	    base + program->routines[routine].frame_bytes > warp->local.span.size)
 		return false;
 	site = program->ops.items[call].call;
 	if (base < site->caller->frame_bytes)

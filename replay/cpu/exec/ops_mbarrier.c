@@ -144,8 +144,10 @@ static void test_phase(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 		if (!barrier)
 			return;
 		is_over = barrier->parity != (by_parity ? asked.word & 1 : asked.parity);
-		if (!is_over)
-			rk_warp_polled(warp, address, barrier->word);
+		if (is_over)
+			warp->block->saw_news = true;
+		else
+			rk_warp_polled(warp, barrier, barrier->word);
 		rk_set(warp, op->results[0], lane, is_over);
 	}
 }

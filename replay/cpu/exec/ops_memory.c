@@ -10,7 +10,7 @@ void rk_run_load(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 		return;
 	FOR_LANES(lane, mask) {
 		if (op->modifiers & MOD_POLLS)
-			rk_warp_polled(warp, (uintptr_t)hosts[lane], hosts[lane][0]);
+			rk_warp_polled(warp, hosts[lane], hosts[lane][0]);
 		for (size_t i = 0; i < op->result_count; i++)
 			rk_set(warp, op->results[i], lane,
 			       rk_extend(rk_load(hosts[lane] + i * size, size), op->type));
@@ -37,6 +37,12 @@ static void run_nothing(struct rk_warp *warp, const struct rk_op *op, rk_mask ma
 {
 }
 
+/* What follows may tell the host something, which could not be taken back. */
+static void run_system_fence(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	rk_claim_order(warp);
+}
+
 #define CACHE_HINTS                                                                       \
 	"ca cg cs lu cv wb wt nc L1::evict_normal L1::evict_unchanged L1::evict_first "   \
 	"L1::evict_last L1::no_allocate L2::evict_normal L2::evict_first L2::evict_last " \
@@ -48,7 +54,10 @@ const struct rk_form rk_memory_forms[] = {
 	{"ld", ACCESS, STORED, "T=a", NULL, rk_run_load},
 	{"ldu", ACCESS, STORED, "T=a", NULL, rk_run_load},
 	{"st", ACCESS, STORED, "=aT", NULL, rk_run_store},
-	{"membar", "cta gl sys", NO_TYPE, "=", NULL, run_nothing},
+	{"membar.sys", "", NO_TYPE, "=", NULL, run_system_fence},
+	{"fence.sys", "sc acq_rel acquire release", NO_TYPE, "=", NULL, run_system_fence,
+	 .min_arch = 70},
+	{"membar", "cta gl", NO_TYPE, "=", NULL, run_nothing},
 	{"fence", SCOPES "sc acq_rel acquire release", NO_TYPE, "=", NULL, run_nothing,
 	 .min_arch = 70},
 	{"prefetch", SPACES CACHE_HINTS "L1 L2", NO_TYPE, "=a", NULL, run_nothing},

@@ -56,7 +56,7 @@ enum rk_modifier {
 	MOD_HIGH = 1 << 7,
 	MOD_CARRY_OUT = 1 << 8,
 	MOD_TO_INTEGER = 1 << 9,
-	MOD_POLLS = 1 << 10, /* a load that may wait for another thread's store */
+	MOD_POLLS = 1 << 10, /* an access by which threads, or the host, may wait for each other */
 	MOD_AND = 1 << 11,
 	MOD_OR = 1 << 12,
 	MOD_XOR = 1 << 13,

@@ -119,7 +119,7 @@ static bool run_block(const struct rk_team *team, struct member *member, uint64_
 	rk_block_start(member->block, number);
 	do {
 		state = rk_block_run(member->block);
-		member->grid.progress++;
+		member->grid.progress += state != BLOCK_STALLED;
 	} while (rk_block_gets_on(member->block, state) &&
 		 instructions_of(member) < ENDLESS_STINT && !team->has_failed);
 	return state == BLOCK_DONE && member->grid.state == RK_GRID_RUNNING && !team->has_failed;
@@ -197,6 +197,7 @@ static enum rk_stint run_stint(struct rk_grid *grid, struct rk_team *team)
 		return stint;
 	}
 	grid->next_in_order += blocks;
+	grid->blocks_shared += blocks;
 	grid->clock += effort.instructions;
 	grid->progress += effort.progress;
 	grid->needs_order = !plan(team, blocks, &effort);

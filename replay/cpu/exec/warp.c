@@ -122,6 +122,7 @@ static bool is_spinning(struct rk_warp *warp)
 	if (!warp->polled)
 		return false;
 	warp->same_polls = warp->polled == warp->last_polled ? warp->same_polls + 1 : 0;
+	warp->block->saw_news |= !warp->same_polls;
 	warp->last_polled = warp->polled;
 	warp->polled = 0;
 	return warp->same_polls >= SPIN_POLLS;
