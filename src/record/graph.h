@@ -25,7 +25,7 @@
 	X(cuStreamCreate) X(cuStreamDestroy_v2) X(cuStreamWaitEvent) X(cuEventDestroy_v2) \
 	X(cuMemcpy3DAsync_v2) X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) \
 	X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) \
-	X(cuLaunchHostFunc) X(cuMemAllocAsync) X(cuMemFreeAsync)
+	X(cuLaunchHostFunc) X(cuMemFreeAsync)
 /* clang-format on */
 
 extern struct rk_graph_calls {
@@ -98,37 +98,17 @@ bool rk_has_device_graphs(void);
 
 /* graph_memory.c */
 
-/* Memory of ours, in place of some that a graph allocates and frees. */
-struct rk_substitute {
-	const struct rk_node *allocation;
-	const struct rk_node *release;
-	CUdeviceptr address;
-	bool is_live;
-};
-
-struct rk_graph_memory {
-	RK_VEC(struct rk_substitute) substitutes;
-	bool keeps_some;   /* it allocates memory that outlives the launch */
-	bool frees_others; /* and this, memory that it has not allocated */
-};
-
-/* It calls nothing. False when out of memory. */
-bool rk_survey_memory(struct rk_graph_memory *memory, const struct rk_graph *graph);
-/* Provides all that the nodes need, before the first. Gives the reason when it cannot. */
-const char *rk_provide_memory(struct rk_graph_memory *memory, const struct rk_instance *instance,
-			      CUstream stream);
+bool rk_allocates(const struct rk_graph *graph);
+/* Why its memory keeps its nodes from being issued; else NULL. */
+const char *rk_memory_obstacle(const struct rk_graph *graph);
 /* Launches the graph for its allocations alone. False when it cannot be muted, and has not run. */
 bool rk_launch_muted(CUresult *result, const struct rk_instance *instance, CUstream stream);
-CUresult rk_issue_memory_node(struct rk_graph_memory *memory, const struct rk_node *node,
-			      CUstream stream);
-uint64_t rk_substituted(const struct rk_graph_memory *memory, uint64_t address);
-/* Frees the substitutes behind all that is in the stream, and the survey. */
-void rk_release_memory(struct rk_graph_memory *memory, CUstream stream);
+CUresult rk_issue_memory_node(const struct rk_node *node, CUstream stream);
 
 /* graph_nodes.c */
 
 /* Records each node as the call that does the same. */
-CUresult rk_issue_graph(struct rk_graph *graph, struct rk_graph_memory *memory, CUstream stream);
+CUresult rk_issue_graph(struct rk_graph *graph, CUstream stream);
 /* Makes the streams and events that this needs. */
 CUresult rk_make_lanes(struct rk_graph *graph);
 

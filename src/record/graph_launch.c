@@ -42,7 +42,7 @@ static bool is_foreign(const struct rk_kernel_task *kernel, const struct rk_cont
 
 static const char *obstacle_in(const struct rk_graph *graph, const struct rk_context *context)
 {
-	const char *obstacle = graph->obstacle;
+	const char *obstacle = graph->obstacle ? graph->obstacle : rk_memory_obstacle(graph);
 
 	RK_EACH(node, &graph->nodes) {
 		if (!obstacle && node->child)
@@ -89,26 +89,20 @@ static bool can_order_launches(struct rk_instance *instance, struct rk_context *
 static const char *launch_by_nodes(CUresult *result, const struct rk_instance *instance,
 				   CUstream stream)
 {
-	struct rk_graph_memory memory = {0};
-	const char *obstacle = "the streams or the memory to run this CUDA graph could not be had";
-
 	*result = CUDA_SUCCESS;
-	if (instance->last_launch && rk_claim_trace() && !rk_make_lanes(instance->graph) &&
-	    rk_survey_memory(&memory, instance->graph))
-		obstacle = rk_provide_memory(&memory, instance, stream);
-	if (!obstacle && memory.keeps_some && !rk_launch_muted(result, instance, stream))
-		obstacle =
-			"this CUDA graph allocates memory that outlives it, and has a child graph "
-			"or needs a newer driver";
-	if (!obstacle && !*result) {
-		rk_write_marker(CALL_NAME, stream);
-		*result = rk_issue_graph(instance->graph, &memory, stream);
-		/* The fault of a node is not the launch's. The next call reports it. */
-		if (instance->context->failed)
-			*result = CUDA_SUCCESS;
-	}
-	rk_release_memory(&memory, stream);
-	return obstacle;
+	if (!instance->last_launch || !rk_claim_trace() || rk_make_lanes(instance->graph))
+		return "the streams to run this CUDA graph could not be had";
+	if (rk_allocates(instance->graph) && !rk_launch_muted(result, instance, stream))
+		return "this CUDA graph allocates memory, and has a child graph or needs a newer "
+		       "driver";
+	if (*result)
+		return NULL;
+	rk_write_marker(CALL_NAME, stream);
+	*result = rk_issue_graph(instance->graph, stream);
+	/* The fault of a node is not the launch's. The next call reports it. */
+	if (instance->context->failed)
+		*result = CUDA_SUCCESS;
+	return NULL;
 }
 
 static void write_gap(uint64_t step, CUstream stream, const char *obstacle)

@@ -32,51 +32,18 @@ static CUresult launch(const struct rk_launch_call *call)
 				      call->stream, call->params, call->extra);
 }
 
-/* Gives the call copies of its parameters, which point to the substitutes. */
-static bool substitute_params(struct rk_launch_call *call, const struct rk_graph_memory *memory,
-			      struct rk_arena *arena)
+static CUresult issue_kernel(const struct rk_kernel_task *kernel, CUstream stream)
 {
-	const struct rk_function *function = rk_function_of(call->function);
-	struct rk_launch given = {0};
-	void **copies;
-
-	if (!function || rk_read_params(&given, call, &function->info, NULL) < 0)
-		return false;
-	copies = rk_arena_alloc(arena, given.params.count + 1, sizeof(void *));
-	for (size_t i = 0; copies && i < given.params.count; i++) {
-		struct rk_bytes param = given.params.items[i];
-		uint8_t *copy = copies[i] = rk_arena_copy(arena, param.data, param.size);
-
-		for (size_t at = 0; copy && at + sizeof(uint64_t) <= param.size;
-		     at += sizeof(uint64_t))
-			memcpy(copy + at,
-			       &(uint64_t){rk_substituted(memory,
-							  rk_load(copy + at, sizeof(uint64_t)))},
-			       sizeof(uint64_t));
-	}
-	rk_vec_free(&given.params);
-	call->params = copies;
-	call->extra = NULL;
-	return !arena->failed;
-}
-
-static CUresult issue_kernel(const struct rk_kernel_task *kernel,
-			     const struct rk_graph_memory *memory, CUstream stream)
-{
-	struct rk_arena arena = {0};
 	struct rk_launch_call call;
 	struct rk_step step;
 	CUresult result = rk_kernel_call(&call, kernel);
 
-	if (!result && memory->substitutes.count && !substitute_params(&call, memory, &arena))
-		result = CUDA_ERROR_OUT_OF_MEMORY;
-	if (!result) {
-		call.stream = stream;
-		rk_step_begin(&step, call);
-		result = step.captured ? launch(&call) : RK_OUTSIDE(launch(&call));
-		rk_step_end(&step, result);
-	}
-	rk_arena_free(&arena);
+	if (result)
+		return result;
+	call.stream = stream;
+	rk_step_begin(&step, call);
+	result = step.captured ? launch(&call) : RK_OUTSIDE(launch(&call));
+	rk_step_end(&step, result);
 	return result;
 }
 
@@ -127,15 +94,12 @@ static CUresult copy_on_device(const CUDA_MEMCPY3D *c, CUstream stream)
 				    c->WidthInBytes, stream);
 }
 
-static CUresult issue_copy(CUDA_MEMCPY3D copy, const struct rk_graph_memory *memory,
-			   CUstream stream)
+static CUresult issue_copy(CUDA_MEMCPY3D copy, CUstream stream)
 {
-	bool uploads;
+	bool uploads = is_on_host(copy.srcMemoryType, copy.srcDevice);
 	CUresult result;
 
-	copy.srcDevice = rk_substituted(memory, copy.srcDevice);
-	copy.dstDevice = rk_substituted(memory, copy.dstDevice);
-	if ((uploads = is_on_host(copy.srcMemoryType, copy.srcDevice)))
+	if (uploads)
 		let_uploads_settle();
 	if (uploads || is_on_host(copy.dstMemoryType, copy.dstDevice))
 		result = copy_as_a_graph(&copy, stream);
@@ -168,13 +132,11 @@ static CUresult fill(const CUDA_MEMSET_NODE_PARAMS *f, CUstream stream)
 	return calls->cuMemsetD2D32Async(f->dst, f->pitch, f->value, f->width, f->height, stream);
 }
 
-static CUresult issue_fill(CUDA_MEMSET_NODE_PARAMS params, const struct rk_graph_memory *memory,
-			   CUstream stream)
+static CUresult issue_fill(CUDA_MEMSET_NODE_PARAMS params, CUstream stream)
 {
 	struct rk_extent extent = {params.width * params.elementSize, params.height, 1};
 	CUresult result;
 
-	params.dst = rk_substituted(memory, params.dst);
 	params.value &= rk_low_bits(8 * params.elementSize);
 	if (!(result = RK_OUTSIDE(fill(&params, stream))))
 		rk_write_fill("memset node", stream, (struct rk_side){params.dst, params.pitch},
@@ -200,33 +162,32 @@ static CUresult issue_wait(CUevent event, CUstream stream)
 	return result;
 }
 
-static CUresult issue(const struct rk_node *node, struct rk_graph_memory *memory, CUstream stream)
+static CUresult issue(const struct rk_node *node, CUstream stream)
 {
 	switch (node->is_disabled ? CU_GRAPH_NODE_TYPE_EMPTY : node->type) {
 	case CU_GRAPH_NODE_TYPE_KERNEL:
-		return issue_kernel(&node->task.kernel, memory, stream);
+		return issue_kernel(&node->task.kernel, stream);
 	case CU_GRAPH_NODE_TYPE_MEMCPY:
-		return issue_copy(node->task.copy, memory, stream);
+		return issue_copy(node->task.copy, stream);
 	case CU_GRAPH_NODE_TYPE_MEMSET:
-		return issue_fill(node->task.fill, memory, stream);
+		return issue_fill(node->task.fill, stream);
 	case CU_GRAPH_NODE_TYPE_HOST:
 		return issue_host_call(node->task.host, stream);
 	case CU_GRAPH_NODE_TYPE_GRAPH:
-		return rk_issue_graph(node->child, memory, stream);
+		return rk_issue_graph(node->child, stream);
 	case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
 		return issue_wait(node->task.event, stream);
 	case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
 		return rk_recorder.driver.cuEventRecord(node->task.event, stream);
 	case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
 	case CU_GRAPH_NODE_TYPE_MEM_FREE:
-		return rk_issue_memory_node(memory, node, stream);
+		return rk_issue_memory_node(node, stream);
 	default:
 		return CUDA_SUCCESS;
 	}
 }
 
-static CUresult issue_in_turn(const struct rk_graph *graph, size_t index,
-			      struct rk_graph_memory *memory)
+static CUresult issue_in_turn(const struct rk_graph *graph, size_t index)
 {
 	const struct rk_dag_node *links = &graph->dag.nodes.items[index];
 	const struct rk_node *node = &graph->nodes.items[index];
@@ -236,7 +197,7 @@ static CUresult issue_in_turn(const struct rk_graph *graph, size_t index,
 	RK_EACH(need, &links->needs)
 		if (!result && graph->dag.nodes.items[*need].lane != links->lane)
 			result = calls->cuStreamWaitEvent(lane, graph->nodes.items[*need].done, 0);
-	if (result || (result = issue(node, memory, lane)) || !links->is_awaited)
+	if (result || (result = issue(node, lane)) || !links->is_awaited)
 		return result;
 	return rk_recorder.driver.cuEventRecord(node->done, lane);
 }
@@ -248,7 +209,7 @@ static CUresult connect(const struct rk_graph *graph, unsigned first, unsigned s
 	return result ? result : calls->cuStreamWaitEvent(graph->lanes[second], graph->junction, 0);
 }
 
-CUresult rk_issue_graph(struct rk_graph *graph, struct rk_graph_memory *memory, CUstream stream)
+CUresult rk_issue_graph(struct rk_graph *graph, CUstream stream)
 {
 	CUresult result = CUDA_SUCCESS;
 
@@ -256,7 +217,7 @@ CUresult rk_issue_graph(struct rk_graph *graph, struct rk_graph_memory *memory, 
 	for (unsigned lane = 1; !result && lane < graph->dag.lanes; lane++)
 		result = connect(graph, 0, lane);
 	for (size_t turn = 0; !result && turn < graph->dag.order.count; turn++)
-		result = issue_in_turn(graph, graph->dag.order.items[turn], memory);
+		result = issue_in_turn(graph, graph->dag.order.items[turn]);
 	for (unsigned lane = 1; lane < graph->dag.lanes; lane++) {
 		CUresult joined = connect(graph, lane, 0);
 

@@ -80,13 +80,12 @@ static bool keep_if_needed(CUgraph source)
 {
 	RK_EACH(each, &instances) {
 		struct rk_instance *instance = *each;
-		struct rk_graph_memory memory = {0};
 
 		if (instance->source != source || instance->keeps_source)
 			continue;
-		rk_survey_memory(&memory, instance->graph);
-		rk_vec_free(&memory.substitutes);
-		if ((instance->keeps_source = memory.keeps_some))
+		instance->keeps_source =
+			rk_allocates(instance->graph) && !rk_memory_obstacle(instance->graph);
+		if (instance->keeps_source)
 			return true;
 		instance->source = NULL;
 	}

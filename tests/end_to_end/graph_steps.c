@@ -100,7 +100,7 @@ static const struct {
 	const char *reason;
 	const char *clear_step;
 } gaps[] = {
-	{"graphs stored-pointer", "may follow a stored pointer", "2"},
+	{"graphs scratch-memory", "both allocates and frees memory", "2"},
 	{"graphs for-the-device", "kernels can launch", "2"},
 	{"memories heap", "may lead into the heap", "3"},
 };
