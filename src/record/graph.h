@@ -25,6 +25,7 @@
 	X(cuStreamCreate) X(cuStreamDestroy_v2) X(cuStreamWaitEvent) X(cuEventDestroy_v2) \
 	X(cuMemcpy3DAsync_v2) X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) \
 	X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) \
+	X(cuLibraryGetKernel) X(cuKernelGetAttribute) X(cuKernelSetAttribute) \
 	X(cuLaunchHostFunc) X(cuMemFreeAsync)
 /* clang-format on */
 

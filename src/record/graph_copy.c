@@ -49,6 +49,7 @@ static CUresult hold_params(CUgraphNode *holder, struct rk_graph *graph,
 void rk_set_kernel(struct rk_graph *graph, struct rk_node *node, CUDA_KERNEL_NODE_PARAMS_v2 params)
 {
 	struct rk_kernel_task *kernel = &node->task.kernel;
+	const struct rk_function *function;
 	CUgraphNode holder;
 
 	if (hold_params(&holder, graph, &params)) {
@@ -62,6 +63,8 @@ void rk_set_kernel(struct rk_graph *graph, struct rk_node *node, CUDA_KERNEL_NOD
 	memcpy(kernel->shape.grid, &params.gridDimX, sizeof kernel->shape.grid);
 	memcpy(kernel->shape.block, &params.blockDimX, sizeof kernel->shape.block);
 	kernel->shape.shared = params.sharedMemBytes;
+	function = rk_function_of(kernel->function);
+	kernel->shape.shared_opt_in = function ? function->shared_opt_in : 0;
 }
 
 CUresult rk_kernel_call(struct rk_launch_call *call, const struct rk_kernel_task *kernel)

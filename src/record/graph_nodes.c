@@ -8,7 +8,7 @@
 
 static const struct rk_graph_calls *const calls = &rk_graph_calls;
 
-static CUresult launch(const struct rk_launch_call *call)
+static CUresult launch_plainly(const struct rk_launch_call *call)
 {
 	const struct rk_driver *driver = &rk_recorder.driver;
 	const struct rk_launch *l = &call->shape;
@@ -32,6 +32,65 @@ static CUresult launch(const struct rk_launch_call *call)
 				      call->stream, call->params, call->extra);
 }
 
+/* A kernel's limit on dynamic shared memory. It is reached by the call that the program used. */
+struct opt_in {
+	CUfunction function;
+	CUkernel kernel;
+	CUdevice device;
+};
+
+#define OPT_IN CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+
+static struct opt_in opt_in_of(const struct rk_function *function)
+{
+	struct opt_in opt_in = {0};
+
+	if (function->opts_in_by_function || !function->module->is_library)
+		opt_in.function = rk_current_function(function);
+	else if (!rk_recorder.driver.cuCtxGetDevice(&opt_in.device))
+		calls->cuLibraryGetKernel(&opt_in.kernel, function->module->handle,
+					  function->symbol);
+	return opt_in;
+}
+
+/* INT_MAX when it is unknown. */
+static int get_limit(struct opt_in opt_in)
+{
+	int bytes = INT_MAX;
+
+	if (opt_in.kernel)
+		calls->cuKernelGetAttribute(&bytes, OPT_IN, opt_in.kernel, opt_in.device);
+	else if (opt_in.function)
+		rk_recorder.driver.cuFuncGetAttribute(&bytes, OPT_IN, opt_in.function);
+	return bytes;
+}
+
+static CUresult set_limit(struct opt_in opt_in, int bytes)
+{
+	if (opt_in.kernel)
+		return calls->cuKernelSetAttribute(OPT_IN, bytes, opt_in.kernel, opt_in.device);
+	return rk_recorder.driver.cuFuncSetAttribute(opt_in.function, OPT_IN, bytes);
+}
+
+/*
+ * A node keeps its shared memory when the program lowers the kernel's limit, and a plain launch
+ * does not. While the limit is raised we keep the lock, so that no other thread sets it.
+ */
+static CUresult launch(const struct rk_launch_call *call, bool is_captured)
+{
+	int needed = (int)call->shape.shared;
+	const struct rk_function *function = needed ? rk_function_of(call->function) : NULL;
+	struct opt_in opt_in = function ? opt_in_of(function) : (struct opt_in){0};
+	int limit = get_limit(opt_in);
+	CUresult result;
+
+	if (needed <= limit || set_limit(opt_in, needed))
+		return is_captured ? launch_plainly(call) : RK_OUTSIDE(launch_plainly(call));
+	result = launch_plainly(call);
+	set_limit(opt_in, limit);
+	return result;
+}
+
 static CUresult issue_kernel(const struct rk_kernel_task *kernel, CUstream stream)
 {
 	struct rk_launch_call call;
@@ -42,7 +101,7 @@ static CUresult issue_kernel(const struct rk_kernel_task *kernel, CUstream strea
 		return result;
 	call.stream = stream;
 	rk_step_begin(&step, call);
-	result = step.captured ? launch(&call) : RK_OUTSIDE(launch(&call));
+	result = launch(&call, step.captured);
 	rk_step_end(&step, result);
 	return result;
 }

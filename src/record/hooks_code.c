@@ -23,6 +23,16 @@ static CUresult note_attribute(CUresult result, const void *handle, CUfunction_a
 	return result;
 }
 
+static CUresult note_function_attribute(CUresult result, CUfunction handle,
+					CUfunction_attribute attribute, int value)
+{
+	struct rk_function *function = rk_function_of(handle);
+
+	if (function && !result && attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+		function->opts_in_by_function = true;
+	return note_attribute(result, handle, attribute, value);
+}
+
 static void note_variable(void *handle, const char *symbol, CUdeviceptr address, size_t size)
 {
 	const struct rk_module *module = rk_adopt_module(handle);
@@ -144,7 +154,8 @@ VARIABLE(cuLibraryGetManaged, CUlibrary)
 
 RK_HOOK_AS(cuFuncSetAttribute, false, (CUfunction function, CUfunction_attribute which, int value),
 	   (function, which, value),
-	   result = note_attribute(RK_FORWARD((function, which, value)), function, which, value))
+	   result = note_function_attribute(RK_FORWARD((function, which, value)), function, which,
+					    value))
 RK_HOOK_AS(cuKernelSetAttribute, false,
 	   (CUfunction_attribute which, int value, CUkernel kernel, CUdevice device),
 	   (which, value, kernel, device),

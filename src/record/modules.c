@@ -310,14 +310,21 @@ static CUmodule current_module(const struct rk_module *module)
 	return handle;
 }
 
+CUfunction rk_current_function(const struct rk_function *function)
+{
+	CUfunction handle = NULL;
+
+	rk_recorder.driver.cuModuleGetFunction(&handle, current_module(function->module),
+					       function->symbol);
+	return handle;
+}
+
 static void write_kernel(struct rk_function *function)
 {
 	struct rk_module *module = function->module;
 	const struct rk_driver *driver = &rk_recorder.driver;
-	CUfunction handle = NULL;
+	CUfunction handle = rk_current_function(function);
 
-	/* The program's own handle may be a CUkernel, which cuFuncGetAttribute need not take. */
-	driver->cuModuleGetFunction(&handle, current_module(module), function->symbol);
 	if (!module->stored.size)
 		module->stored =
 			rk_write_blob(rk_recorder.writer, module->bytes.data, module->bytes.size);

@@ -195,7 +195,8 @@ struct rk_function {
 	struct rk_module *module;
 	char *symbol;
 	uint32_t shared_opt_in;
-	uint32_t cluster[3]; /* that its attributes require */
+	bool opts_in_by_function; /* cuFuncSetAttribute overrides cuKernelSetAttribute for good */
+	uint32_t cluster[3];	  /* that its attributes require */
 	bool only_matches;
 	/* The rest is set by rk_prepare_function, for the module's `arch`. */
 	struct rk_kernel kernel;
@@ -243,6 +244,8 @@ struct rk_module *rk_adopt_module(void *handle);
 struct rk_function *rk_function_of(const void *handle);
 /* Reads the kernel's layout, and writes its record and its image. */
 int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err);
+/* Its handle in the current context, or NULL. The program's own may be a CUkernel. */
+CUfunction rk_current_function(const struct rk_function *function);
 /* NULL when the driver does not know that variable. */
 struct rk_allocation *rk_module_variable(struct rk_module *module, const char *symbol);
 

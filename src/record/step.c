@@ -239,7 +239,7 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 	if (rc < 0)
 		return rc;
 	event->launch.kernel = function->kernel.id;
-	event->launch.shared_opt_in = function->shared_opt_in;
+	event->launch.shared_opt_in = RK_MAX(call->shape.shared_opt_in, function->shared_opt_in);
 	if (!rk_recorder.driver.cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE))
 		event->launch.stack = stack;
 	if (!event->launch.cluster[0])

@@ -14,9 +14,10 @@ static const struct {
 	const char *command;
 	int steps;
 } whole_runs[] = {
-	{"graphs by-hand", 6},	{"graphs captured", 8},	    {"graphs updated", 9},
-	{"graphs mixed", 3},	{"graphs allocating", 8},   {"memories managed", 2},
-	{"memories pinned", 2}, {"memories registered", 2}, {"memories pooled", 2},
+	{"graphs by-hand", 6},	     {"graphs captured", 8},	 {"graphs updated", 9},
+	{"graphs mixed", 3},	     {"graphs allocating", 8},	 {"memories managed", 2},
+	{"memories pinned", 2},	     {"memories registered", 2}, {"memories pooled", 2},
+	{"graphs lowered-limit", 1},
 };
 
 START_TEST(a_run_has_no_gap_and_raises_no_alarm)
