@@ -172,6 +172,11 @@ static void nap(bool unlocked)
 		rk_lock();
 }
 
+void rk_nap(void)
+{
+	nap(true);
+}
+
 static void give_up_on(struct fence *fence)
 {
 	fence->patience = 0;

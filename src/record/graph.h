@@ -76,6 +76,8 @@ struct rk_instance {
 	struct rk_graph *graph;
 	struct rk_context *context; /* of its streams and events, once it has any */
 	CUevent last_launch;
+	bool was_issued; /* node by node, so the driver does not know that it has work queued */
+	bool is_retired; /* the program has destroyed it, and we have yet to */
 };
 
 /* graph_copy.c */

@@ -86,8 +86,7 @@ static bool can_order_launches(struct rk_instance *instance, struct rk_context *
 }
 
 /* Gives the reason when it has launched nothing. */
-static const char *launch_by_nodes(CUresult *result, const struct rk_instance *instance,
-				   CUstream stream)
+static const char *launch_by_nodes(CUresult *result, struct rk_instance *instance, CUstream stream)
 {
 	*result = CUDA_SUCCESS;
 	if (!instance->last_launch || !rk_claim_trace() || rk_make_lanes(instance->graph))
@@ -97,6 +96,7 @@ static const char *launch_by_nodes(CUresult *result, const struct rk_instance *i
 		       "driver";
 	if (*result)
 		return NULL;
+	instance->was_issued = true;
 	rk_write_marker(CALL_NAME, stream);
 	*result = rk_issue_graph(instance->graph, stream);
 	/* The fault of a node is not the launch's. The next call reports it. */

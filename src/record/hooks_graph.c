@@ -6,6 +6,7 @@
 
 static RK_VEC(struct rk_instance *) instances;
 static bool has_device_graphs;
+static bool has_user_objects;
 
 struct rk_instance *rk_instance_of(CUgraphExec handle)
 {
@@ -35,6 +36,53 @@ static void forget(CUgraphExec handle)
 		rk_graph_calls.cuEventDestroy_v2(instance->last_launch);
 	rk_graph_free(instance->graph);
 	free(instance);
+}
+
+/* A capture forbids asking. */
+static bool may_be_running(const struct rk_instance *instance)
+{
+	return has_user_objects && instance && instance->was_issued && instance->last_launch &&
+	       (rk_recorder.captures.count || instance->context->may_end ||
+		rk_recorder.driver.cuEventQuery(instance->last_launch) == CUDA_ERROR_NOT_READY);
+}
+
+/*
+ * The driver keeps a graph's user objects until its launches end, but knows only the whole ones. So
+ * a call that lets go of those objects must wait for ours. False when they may still be running.
+ */
+static bool await_launches(CUgraphExec handle)
+{
+	struct rk_stopwatch watch = {0};
+
+	while (may_be_running(rk_instance_of(handle))) {
+		if (rk_recorder.captures.count ||
+		    rk_read_stopwatch(&watch) >= rk_recorder.session->patience)
+			return false;
+		rk_nap();
+	}
+	return true;
+}
+
+static void destroy_retired(void)
+{
+	for (size_t i = instances.count; has_user_objects && i-- > 0;) {
+		CUgraphExec handle = instances.items[i]->handle;
+
+		if (instances.items[i]->is_retired && !may_be_running(instances.items[i])) {
+			forget(handle);
+			rk_graph_calls.cuGraphExecDestroy(handle);
+		}
+	}
+}
+
+static CUresult destroy(__typeof__(cuGraphExecDestroy) *real, CUgraphExec handle)
+{
+	if (!await_launches(handle)) {
+		rk_instance_of(handle)->is_retired = true;
+		return CUDA_SUCCESS;
+	}
+	forget(handle);
+	return RK_FORWARD((handle));
 }
 
 static void forget_lanes(struct rk_graph *graph)
@@ -172,6 +220,11 @@ static void set_enabled(CUgraphExec handle, CUgraphNode original, bool is_enable
 		place.node->is_disabled = !is_enabled;
 }
 
+/* For a call that gives an executable graph the nodes, and so the user objects, of another. */
+#define REPLACES(name, params, args, statement)                      \
+	RK_HOOK_AS(                                                  \
+		name, false, params, args, await_launches(instance); \
+		if (!(result = RK_FORWARD(args))) { statement; })
 #define INSTANTIATES_WITH_LOG(name)                                                                \
 	RK_AFTER(                                                                                  \
 		name,                                                                              \
@@ -198,7 +251,6 @@ SETS_PARAMS(cuGraphExecKernelNodeSetParams_v2, CUDA_KERNEL_NODE_PARAMS_v2)
 SETS_PARAMS(cuGraphExecHostNodeSetParams, CUDA_HOST_NODE_PARAMS)
 SETS_PARAMS_IN_CONTEXT(cuGraphExecMemcpyNodeSetParams, CUDA_MEMCPY3D)
 SETS_PARAMS_IN_CONTEXT(cuGraphExecMemsetNodeSetParams, CUDA_MEMSET_NODE_PARAMS)
-SETS_HANDLE(cuGraphExecChildGraphNodeSetParams, CUgraph)
 SETS_HANDLE(cuGraphExecEventRecordNodeSetEvent, CUevent)
 SETS_HANDLE(cuGraphExecEventWaitNodeSetEvent, CUevent)
 
@@ -209,20 +261,25 @@ RK_AFTER_BOTH(cuGraphInstantiateWithParams, ptsz,
 	      (CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *params),
 	      (out, graph, params), instantiated(*out, graph, params->flags))
 
-RK_AFTER(cuGraphExecUpdate,
+REPLACES(cuGraphExecChildGraphNodeSetParams, (CUgraphExec instance, CUgraphNode node, CUgraph child),
+	 (instance, node, child), set_task(instance, node, (const void *)&child, sizeof(CUgraph)))
+REPLACES(cuGraphExecUpdate,
 	 (CUgraphExec instance, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *outcome),
 	 (instance, graph, culprit, outcome), updated(instance, graph))
-RK_AFTER(cuGraphExecUpdate_v2, (CUgraphExec instance, CUgraph graph, CUgraphExecUpdateResultInfo *info),
+REPLACES(cuGraphExecUpdate_v2, (CUgraphExec instance, CUgraph graph, CUgraphExecUpdateResultInfo *info),
 	 (instance, graph, info), updated(instance, graph))
-RK_AFTER(cuGraphExecNodeSetParams, (CUgraphExec instance, CUgraphNode node, CUgraphNodeParams *params),
+REPLACES(cuGraphExecNodeSetParams, (CUgraphExec instance, CUgraphNode node, CUgraphNodeParams *params),
 	 (instance, node, params), set_any_task(instance, node, params))
 RK_AFTER(cuGraphNodeSetEnabled, (CUgraphExec instance, CUgraphNode node, unsigned is_enabled),
 	 (instance, node, is_enabled), set_enabled(instance, node, is_enabled))
 
 RK_HOOK_BOTH(cuGraphLaunch, ptsz, (CUgraphExec instance, CUstream stream), (instance, stream),
-	     result = rk_launch_graph(real, instance, stream))
+	     destroy_retired(); result = rk_launch_graph(real, instance, stream))
 
-RK_BEFORE(cuGraphExecDestroy, (CUgraphExec instance), (instance), forget(instance))
+RK_BEFORE(cuGraphRetainUserObject, (CUgraph graph, CUuserObject object, unsigned count, unsigned flags),
+	  (graph, object, count, flags), has_user_objects = true)
+RK_HOOK_AS(cuGraphExecDestroy, false, (CUgraphExec instance), (instance),
+	   destroy_retired(); result = destroy(real, instance))
 RK_HOOK_AS(cuGraphDestroy, false, (CUgraph graph), (graph),
 	   result = graph && keep_if_needed(graph) ? CUDA_SUCCESS : RK_FORWARD((graph)))
 /* clang-format on */

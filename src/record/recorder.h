@@ -133,6 +133,9 @@ struct rk_stopwatch {
 
 double rk_read_stopwatch(struct rk_stopwatch *watch);
 
+/* Lets the other threads have the lock for a moment. */
+void rk_nap(void);
+
 /* Follows work that has just gone into a stream. What cannot poll is given much more time. */
 void rk_fence(CUstream stream, struct rk_hash source, bool may_poll);
 /* For work that always ends, unless it is held up by that of another device. */

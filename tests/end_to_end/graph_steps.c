@@ -96,6 +96,12 @@ START_TEST(branches_that_wait_for_each_other_still_end)
 }
 END_TEST
 
+START_TEST(user_objects_outlast_the_work_of_their_graph)
+{
+	assert_has(sh(0, RECORD "--strict --patience 0.5 graphs destroyed-early").out, "ok");
+}
+END_TEST
+
 static const struct {
 	const char *command;
 	const char *reason;
@@ -138,6 +144,7 @@ void add_graph_steps(SRunner *runner)
 	tcase_add_test(tests, a_fault_leaves_the_node_that_caused_it);
 	tcase_add_test(tests, steps_keep_their_numbers_when_a_graph_is_left_out);
 	tcase_add_test(tests, branches_that_wait_for_each_other_still_end);
+	tcase_add_test(tests, user_objects_outlast_the_work_of_their_graph);
 	ADD_ROWS(tests, what_cannot_be_captured_is_a_named_gap, gaps);
 	tcase_add_test(tests, the_heap_is_a_gap_when_its_first_use_was_left_out);
 }
