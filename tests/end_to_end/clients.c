@@ -74,6 +74,27 @@ START_TEST(a_plug_in_runs_unrecorded_and_leaves_no_files)
 }
 END_TEST
 
+#define RUN "rekern run --device cpu "
+
+/* Its libraries stand in for a compiler: with NVIDIA's version, with none, and without the call. */
+START_TEST(a_reference_to_a_compiler_leads_where_it_would_without_rekern)
+{
+	sh(0, "echo 'int nvrtcGetCUBIN(void *, void *) __attribute__((weak)); "
+	      "int main(void) { return nvrtcGetCUBIN ? nvrtcGetCUBIN(0, 0) : 50; }' >main.c && "
+	      "echo 'int puts(const char *); "
+	      "int nvrtcGetCUBIN(void *a, void *b) { puts(\"\"); return 60; }' >rtc.c && "
+	      "echo 'libnvrtc.so.12 { global: nvrtc*; };' >map && $CC -fPIC main.c -o bare && "
+	      "$CC -shared -fPIC rtc.c -o plain.so && "
+	      "$CC -shared -fPIC rtc.c -Wl,--version-script,map -o librtc.so && "
+	      "$CC -fPIC main.c -o linked -Wl,--no-as-needed,-rpath,$PWD -L. -lrtc");
+	sh(50, RUN "./bare");
+	sh(60, RUN "sh -c 'LD_PRELOAD=$LD_PRELOAD:./librtc.so ./bare'");
+	sh(60, RUN "./linked");
+	sh(60, "cp plain.so librtc.so && " RUN "./linked");
+	sh(11, "$CC -shared -fPIC rtc.c -DnvrtcGetCUBIN=other -o librtc.so && " RUN "./linked");
+}
+END_TEST
+
 /* The CPU device's own linker gives PTX, which would leave the recorder nothing to do. */
 START_TEST(the_cubin_of_a_gpus_linker_is_recorded_with_its_ptx)
 {
@@ -158,6 +179,7 @@ void add_clients(SRunner *runner)
 
 	ADD_ROWS(tests, code_from_linked_compilers_is_recorded_with_its_ptx, builds);
 	tcase_add_test(tests, a_plug_in_runs_unrecorded_and_leaves_no_files);
+	tcase_add_test(tests, a_reference_to_a_compiler_leads_where_it_would_without_rekern);
 	tcase_add_test(tests, the_cubin_of_a_gpus_linker_is_recorded_with_its_ptx);
 	ADD_ROWS(tests, code_from_cuda_python_is_recorded_with_its_ptx, python_builds);
 	ADD_ROWS(tests, a_cubin_of_triton_is_recorded_with_its_ptx, triton_cubins);

@@ -41,16 +41,19 @@ struct rk_watched_call {
 	RK_FORWARDER(, c_name, call, rk_linked_function(symbol, version), params, args) \
 	__asm__(".symver " #c_name "," symbol "@" version);
 
-#define RK_FORWARDER(storage, c_name, call, real, params, args) \
-	storage int c_name params                               \
-	{                                                       \
-		return on_##call(real, RK_UNPACK args);         \
+/* Each compiler's file defines INTERNAL_ERROR, its result for a call that has nowhere to go. */
+#define RK_FORWARDER(storage, c_name, call, real, params, args)                         \
+	storage int c_name params                                                       \
+	{                                                                               \
+		void *function = real;                                                  \
+                                                                                        \
+		return function ? on_##call(function, RK_UNPACK args) : INTERNAL_ERROR; \
 	}
 #define RK_UNPACK(...) __VA_ARGS__
 
 /* lookup.c */
 
-/* The function that an export of ours hides. */
+/* The function that an export of ours hides, or NULL. */
 void *rk_linked_function(const char *symbol, const char *version);
 /* Another function of the library that holds `function`, or NULL. It is never a hook. */
 void *rk_function_beside(const void *function, const char *symbol);

@@ -13,6 +13,8 @@
 #include <pthread.h>
 
 /* The toolkit may lack nvJitLink.h. */
+#define INTERNAL_ERROR 6 /* NVJITLINK_ERROR_INTERNAL */
+
 typedef int create_fn(void **handle, uint32_t count, const char **options);
 typedef int destroy_fn(void **handle);
 typedef int add_data_fn(void *handle, int type, const void *data, size_t size, const char *name);

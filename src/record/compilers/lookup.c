@@ -143,13 +143,25 @@ static bool is_ours(const void *function)
 }
 
 /* RTLD_NEXT does not reach what a plug-in, such as a module of Python, has brought along. */
+static void *function_anywhere(const char *symbol, const char *version)
+{
+	struct rk_path path;
+
+	for (size_t i = 0; path_of_library(&path, i); i++) {
+		void *function = function_in(path.text, symbol, version);
+
+		if (function && !is_ours(function))
+			return function;
+	}
+	return NULL;
+}
+
+/* The loader would also have taken a definition that has no version, which dlvsym does not. */
 void *rk_linked_function(const char *symbol, const char *version)
 {
 	void *function = dlvsym(RTLD_NEXT, symbol, version);
-	struct rk_path path;
 
-	for (size_t i = 0; !function && path_of_library(&path, i); i++)
-		if ((function = function_in(path.text, symbol, version)) && is_ours(function))
-			function = NULL;
-	return function;
+	if (!function)
+		function = function_anywhere(symbol, version);
+	return function ? function : function_anywhere(symbol, NULL);
 }

@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "image/kept.h"
 
+#define INTERNAL_ERROR 11 /* NVRTC_ERROR_INTERNAL_ERROR */
+
 typedef int get_size_fn(void *program, size_t *size);
 typedef int get_code_fn(void *program, char *code);
 
