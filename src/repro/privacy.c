@@ -10,7 +10,8 @@
 #define CROSS 'X' /* It has two digits, so it fits wherever PTX spells a letter as a number. */
 /* Machine code would hold a shorter name after a slash by chance. */
 #define MIN_NAME_IN_A_PART 4
-#define BYTE_LIST "= {"
+#define INITIALIZER "= {"
+#define DATA_LINE ".b8"
 
 static const char *const kind_names[] = {"home", "user", "host"};
 static const char *const stand_ins[] = {"~", "USER", "HOST"};
@@ -262,21 +263,38 @@ static bool cross_out_paths(struct rk_privacy *p, char *text, size_t size)
 	return is_changed;
 }
 
+static bool begins(const char *at, const char *end, const char *word)
+{
+	return (size_t)(end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
+}
+
+/* A section's bytes run on over lines. Within a cubin, a NUL ends each line. */
+static char *skip_to_number(char *at, const char *end)
+{
+	for (bool is_comment = false; at < end; at++) {
+		is_comment = (is_comment || begins(at, end, "//")) && *at && *at != '\n';
+		if (!is_comment && begins(at, end, DATA_LINE))
+			at += strlen(DATA_LINE) - 1;
+		else if (!is_comment && *at && *at != ',' && !isspace((unsigned char)*at))
+			break;
+	}
+	return at;
+}
+
 /* Reads the next of "47, 104, 111}". Returns its digits, or NULL at the end. */
 static char *next_number(unsigned *value, char **at, const char *end)
 {
-	char *digits = *at;
+	char *digits = skip_to_number(*at, end);
 
-	while (digits < end && (*digits == ',' || *digits == ' '))
-		digits++;
 	for (*value = 0, *at = digits; *at < end && isdigit((unsigned char)**at); ++*at)
 		*value = *value * 10 + (**at - '0');
 	return *at > digits ? digits : NULL;
 }
 
-/* An assertion's file name is such a list. */
-static bool cross_out_list(struct rk_privacy *p, char *list, const char *end)
+/* An assertion's file name is such a list, and so is debug information. It moves past the list. */
+static bool cross_out_list(struct rk_privacy *p, char **cursor, const char *end)
 {
+	char *list = *cursor;
 	struct rk_buf text = {0};
 	bool is_changed;
 	unsigned value;
@@ -286,6 +304,7 @@ static bool cross_out_list(struct rk_privacy *p, char *list, const char *end)
 		rk_buf_number(&text, value, 1);
 	p->arena.failed |= text.failed;
 	is_changed = cross_out_paths(p, (char *)text.data, text.size);
+	*cursor = at;
 	at = list;
 	for (size_t i = 0; is_changed && i < text.size; i++) {
 		char *digits = next_number(&value, &at, end);
@@ -300,13 +319,22 @@ static bool cross_out_list(struct rk_privacy *p, char *list, const char *end)
 	return is_changed;
 }
 
+static bool cross_out_lists(struct rk_privacy *p, char *at, const char *end, const char *opening)
+{
+	bool is_changed = false;
+
+	while ((at = memmem(at, end - at, opening, strlen(opening)))) {
+		at += strlen(opening);
+		is_changed |= cross_out_list(p, &at, end);
+	}
+	return is_changed;
+}
+
 bool rk_redact_code(void *privacy, uint8_t *bytes, size_t size)
 {
-	char *at = (char *)bytes;
-	const char *end = at + size;
-	bool is_changed = cross_out_paths(privacy, at, size);
+	char *text = (char *)bytes;
+	bool is_changed = cross_out_paths(privacy, text, size);
 
-	while ((at = memmem(at, end - at, BYTE_LIST, strlen(BYTE_LIST))))
-		is_changed |= cross_out_list(privacy, at += strlen(BYTE_LIST), end);
-	return is_changed;
+	is_changed |= cross_out_lists(privacy, text, text + size, INITIALIZER);
+	return cross_out_lists(privacy, text, text + size, DATA_LINE) || is_changed;
 }

@@ -77,7 +77,7 @@ END_TEST
 #define RUN "rekern run --device cpu "
 
 /* Its libraries stand in for a compiler: with NVIDIA's version, with none, and without the call. */
-START_TEST(a_reference_to_a_compiler_leads_where_it_would_without_rekern)
+START_TEST(a_reference_to_a_compiler_never_leads_nowhere)
 {
 	sh(0, "echo 'int nvrtcGetCUBIN(void *, void *) __attribute__((weak)); "
 	      "int main(void) { return nvrtcGetCUBIN ? nvrtcGetCUBIN(0, 0) : 50; }' >main.c && "
@@ -179,7 +179,7 @@ void add_clients(SRunner *runner)
 
 	ADD_ROWS(tests, code_from_linked_compilers_is_recorded_with_its_ptx, builds);
 	tcase_add_test(tests, a_plug_in_runs_unrecorded_and_leaves_no_files);
-	tcase_add_test(tests, a_reference_to_a_compiler_leads_where_it_would_without_rekern);
+	tcase_add_test(tests, a_reference_to_a_compiler_never_leads_nowhere);
 	tcase_add_test(tests, the_cubin_of_a_gpus_linker_is_recorded_with_its_ptx);
 	ADD_ROWS(tests, code_from_cuda_python_is_recorded_with_its_ptx, python_builds);
 	ADD_ROWS(tests, a_cubin_of_triton_is_recorded_with_its_ptx, triton_cubins);

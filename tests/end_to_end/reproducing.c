@@ -1,6 +1,8 @@
 /* The zip of `report`: what it is cut down to, and what a maintainer can do with it. */
 #include "tests/support/support.h"
 
+#include "repro/privacy.h"
+
 #include "report/report.h"
 
 #define ON_3080 "--device cpu:rtx3080"
@@ -322,6 +324,33 @@ START_TEST(the_golden_zip_still_reproduces)
 }
 END_TEST
 
+/* "/home/al/k", as nvcc, LLVM and a cubin's copy of its PTX spell it. */
+#define SPELLED(before, between) before "47,104,111,109,101,47,97" between "108,47,107"
+#define CROSSED(before, between) before "47,88 ,88 ,88 ,88 ,47,88" between "88 ,47,107"
+#define SPELLING(before, between)                                  \
+	{                                                          \
+		SPELLED(before, between), CROSSED(before, between) \
+	}
+
+static const char spellings[][2][96] = {
+	SPELLING(".b8 s[10] = {", ", "),
+	SPELLING(".b32 7\n.b8 0\n.b8 ", "\n.b8 "),
+	SPELLING(".b8\t", " // DW_AT_name 1\n\t.b8 "),
+	SPELLING(".b8 ", "\0.b8 "),
+};
+
+START_TEST(a_home_that_ptx_spells_in_numbers_is_crossed_out)
+{
+	char code[sizeof spellings[0][0]];
+	struct rk_privacy privacy = {0};
+
+	memcpy(code, spellings[_i][0], sizeof code);
+	ck_assert(rk_redact_code(&privacy, (uint8_t *)code, sizeof code));
+	ck_assert_mem_eq(code, spellings[_i][1], sizeof code);
+	rk_privacy_free(&privacy);
+}
+END_TEST
+
 void add_reproducing(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "reproducing");
@@ -342,4 +371,5 @@ void add_reproducing(SRunner *runner)
 	tcase_add_test(tests, a_zip_without_data_says_why);
 	tcase_add_test(tests, a_harmful_or_broken_zip_is_refused);
 	tcase_add_test(tests, the_golden_zip_still_reproduces);
+	ADD_ROWS(tests, a_home_that_ptx_spells_in_numbers_is_crossed_out, spellings);
 }
