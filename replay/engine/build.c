@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "image/cubin.h"
+#include "image/linker.h"
 #include "image/ptx_reach.h"
 #include "image/signature.h"
 
@@ -83,23 +84,63 @@ int rk_build_add_image(struct rk_build *build, const uint8_t *data, size_t size,
 	return build->arena.failed ? rk_no_memory(err) : 0;
 }
 
-static int add_images(struct rk_build *build, const struct rk_buf *file, struct rk_error *err)
+static int add_section(struct rk_build *build, struct rk_cursor section, struct rk_error *err)
 {
-	struct rk_elf elf = rk_elf_open(file->data, file->size);
-	struct rk_cursor section;
 	const uint8_t *image;
 	size_t size;
 	int rc = 0;
 
-	if (file->size < SELFMAG || memcmp(file->data, ELFMAG, SELFMAG) != 0 ||
-	    rk_cubin_arch(file->data, file->size))
-		return rk_build_add_image(build, file->data, file->size, err);
-	section = rk_elf_find(&elf, "", ".nv_fatbin");
-	if (!section.size)
-		section = rk_elf_find(&elf, "", "__nv_relfatbin");
 	while (rc == 0 && (image = rk_image_next_fatbin(&section, &size)))
 		rc = rk_build_add_image(build, image, size, err);
 	return rc;
+}
+
+/* Copies of the section's fatbins, listed as rk_image_parts does. NULL when out of memory. */
+static const void **copy_parts(struct rk_arena *arena, struct rk_cursor section)
+{
+	const void **parts;
+	size_t count = 0;
+	size_t size;
+
+	for (struct rk_cursor rest = section; rk_image_next_fatbin(&rest, &size);)
+		count++;
+	parts = (const void **)rk_arena_alloc(arena, count + 1, sizeof *parts);
+	for (size_t i = 0; parts && i < count; i++) {
+		const uint8_t *part = rk_image_next_fatbin(&section, &size);
+
+		parts[i] = rk_arena_copy(arena, part, size);
+	}
+	return arena->failed ? NULL : parts;
+}
+
+/* Notes them for each image from `first` on. */
+static int note_parts(struct rk_build *build, size_t first, struct rk_cursor section,
+		      struct rk_error *err)
+{
+	const void **parts = copy_parts(&build->arena, section);
+	bool ok = parts;
+
+	for (size_t i = first; ok && i < build->images.count; i++)
+		ok = rk_map_put_pointer(&build->parts, rk_key(0, (uintptr_t)build->images.items[i]),
+					(const void *)parts);
+	return ok ? 0 : rk_no_memory(err);
+}
+
+static int add_images(struct rk_build *build, const struct rk_buf *file, struct rk_error *err)
+{
+	struct rk_elf elf = rk_elf_open(file->data, file->size);
+	size_t first = build->images.count;
+	struct rk_cursor whole;
+	struct rk_cursor parts;
+	int rc;
+
+	if (file->size < SELFMAG || memcmp(file->data, ELFMAG, SELFMAG) != 0 ||
+	    rk_cubin_arch(file->data, file->size))
+		return rk_build_add_image(build, file->data, file->size, err);
+	whole = rk_elf_find(&elf, "", ".nv_fatbin");
+	parts = rk_elf_find(&elf, "", "__nv_relfatbin");
+	rc = add_section(build, whole.size ? whole : parts, err);
+	return rc == 0 && whole.size && parts.size ? note_parts(build, first, parts, err) : rc;
 }
 
 int rk_build_add(struct rk_build *build, const char *path, struct rk_error *err)
@@ -204,6 +245,48 @@ static const struct place *choose(const char **why_none, struct rk_build *build,
 	return is_tied ? NULL : best;
 }
 
+static bool has_kernel(const struct rk_buf *text, const char *symbol)
+{
+	struct rk_ptx *ptx;
+	bool found;
+
+	if (rk_ptx_parse(&ptx, (const char *)text->data, text->size, NULL) < 0)
+		return false;
+	found = rk_ptx_function(ptx, symbol);
+	rk_ptx_free(ptx);
+	return found;
+}
+
+/*
+ * nvcc -rdc leaves the linked image without PTX. Like the recorder, this joins that of the parts,
+ * for the architecture that was recorded. An image gets one try, before any kernel refers to it.
+ */
+static int add_missing_ptx(struct rk_build *build, const struct place *place, unsigned arch,
+			   struct rk_error *err)
+{
+	struct rk_stored_image *code = place->code;
+	struct rk_hash key = rk_key(0, (uintptr_t)code);
+	const void *const *parts = (const void *const *)rk_map_get_pointer(&build->parts, key);
+	struct rk_buf both = {0};
+	struct rk_buf ptx = {0};
+	bool is_found = parts && !rk_image_nearest_ptx(&code->image, arch) &&
+			rk_find_ptx(&ptx, &code->image, parts, arch, NULL) == 0 &&
+			has_kernel(&ptx, place->symbol) &&
+			rk_image_with_ptx(&both, &code->image, &ptx, NULL) == 0;
+
+	rk_map_remove(&build->parts, key);
+	rk_buf_free(&ptx);
+	if (!is_found) {
+		rk_buf_free(&both);
+		return 0;
+	}
+	free((void *)code->parsed);
+	rk_image_free(&code->image);
+	rk_buf_free(&code->bytes);
+	*code = (struct rk_stored_image){both};
+	return rk_parse_stored_image(code) ? 0 : rk_no_memory(err);
+}
+
 int rk_find_substitute(const struct rk_substitute **out, struct rk_build *build,
 		       const struct rk_known_kernel *recorded, struct rk_error *err)
 {
@@ -211,6 +294,7 @@ int rk_find_substitute(const struct rk_substitute **out, struct rk_build *build,
 	struct rk_substitute *substitute = rk_map_get_pointer(&build->matches, key);
 	struct rk_known_kernel *kernel;
 	const struct place *place;
+	int rc;
 
 	if ((*out = substitute))
 		return 0;
@@ -220,6 +304,8 @@ int rk_find_substitute(const struct rk_substitute **out, struct rk_build *build,
 	*out = substitute;
 	if (!(place = choose(&substitute->why_none, build, recorded)))
 		return 0;
+	if ((rc = add_missing_ptx(build, place, recorded->record->binary_arch, err)) < 0)
+		return rc;
 	substitute->record = *recorded->record;
 	substitute->record.symbol = place->symbol;
 	describe(&substitute->info, build, place, recorded->record->ptx_arch);
@@ -248,5 +334,6 @@ void rk_build_free(struct rk_build *build)
 	rk_vec_free(&build->images);
 	rk_map_free(&build->places);
 	rk_map_free(&build->matches);
+	rk_map_free(&build->parts);
 	rk_arena_free(&build->arena);
 }

@@ -12,6 +12,7 @@ struct rk_build {
 	RK_VEC(struct rk_stored_image *) images;
 	struct rk_map places;  /* by stable name, and by the function's own name */
 	struct rk_map matches; /* by the recorded image and symbol */
+	struct rk_map parts;   /* by an image that may have been linked from them */
 	RK_VEC(struct rk_known_kernel *) kernels;
 	struct rk_arena arena;
 };
