@@ -150,7 +150,7 @@ CUresult rk_launch_graph(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CU
 		rk_graph_calls.cuStreamWaitEvent(stream, instance->last_launch, 0);
 	if (obstacle || first_wanted(count_kernels(instance->graph)) == UINT64_MAX ||
 	    (obstacle = launch_by_nodes(&result, instance, stream))) {
-		if (!(result = RK_OUTSIDE(real(handle, given))))
+		if (!(result = RK_MAKING_ROOM(real(handle, given))))
 			note_whole_launch(instance, stream, obstacle);
 	}
 	if (is_ordered && !result)

@@ -60,7 +60,7 @@ bool rk_launch_muted(CUresult *result, const struct rk_instance *instance, CUstr
 	while (muted < graph->nodes.count && set_muted(instance, &graph->nodes.items[muted], true))
 		muted++;
 	if (muted == graph->nodes.count)
-		*result = RK_OUTSIDE(calls->cuGraphLaunch(instance->handle, stream));
+		*result = RK_MAKING_ROOM(calls->cuGraphLaunch(instance->handle, stream));
 	for (size_t i = 0; i < muted; i++)
 		set_muted(instance, &graph->nodes.items[i], false);
 	return muted == graph->nodes.count;

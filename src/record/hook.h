@@ -38,7 +38,7 @@ struct rk_hook {
 	RK_HOOK_AS(name##_##suffix, true, params, args, action)
 
 /* The program's own call. Other hooks may run during it, if it could wait for them. */
-#define RK_FORWARD(args) RK_OUTSIDE(real args)
+#define RK_FORWARD(args) RK_MAKING_ROOM(real args)
 
 /* Hooks that make the call, and then run `statement` if that succeeded. */
 #define RK_AFTER(name, params, args, statement) \

@@ -45,6 +45,17 @@ static void set_access(uint64_t address, uint64_t size, const CUmemAccessDesc *a
 			rk_add_mapping(address, size);
 }
 
+/* A program that sizes its work by this must not see our memory, which it can have. */
+static void count_ours_as_free(size_t *free_bytes)
+{
+	if (free_bytes)
+		*free_bytes += rk_stand_in_bytes();
+}
+
+/* For a call that needs memory, and is hooked only so that RK_FORWARD can make room. */
+#define NEEDS_ROOM(name, params, args) \
+	RK_HOOK_AS(name, false, params, args, result = RK_FORWARD(args))
+
 /* clang-format off */
 RK_AFTER(cuMemAlloc_v2, (CUdeviceptr *address, size_t size), (address, size),
 	 add(RK_BUFFER_DEVICE, *address, size))
@@ -80,13 +91,29 @@ RK_AFTER(cuMemSetAccess,
 RK_BEFORE(cuMemUnmap, (CUdeviceptr address, size_t size), (address, size),
 	  rk_remove_mapping(address, size))
 
+RK_AFTER(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total), (free_bytes, total),
+	 count_ours_as_free(free_bytes))
+NEEDS_ROOM(cuMemCreate,
+	   (CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *kind,
+	    unsigned long long flags),
+	   (handle, size, kind, flags))
+NEEDS_ROOM(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value))
+NEEDS_ROOM(cuArrayCreate_v2, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape))
+NEEDS_ROOM(cuArray3DCreate_v2, (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape))
+NEEDS_ROOM(cuMipmappedArrayCreate,
+	   (CUmipmappedArray *whole, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels),
+	   (whole, shape, levels))
+
+RK_AFTER(cuMipmappedArrayGetLevel, (CUarray *array, CUmipmappedArray whole, unsigned level),
+	 (array, whole, level), rk_note_level(whole, *array))
+RK_BEFORE(cuMipmappedArrayDestroy, (CUmipmappedArray whole), (whole), rk_forget_levels(whole))
 RK_BEFORE(cuArrayDestroy, (CUarray array), (array), rk_forget_array(array))
 RK_AFTER(cuTexObjectCreate,
 	 (CUtexObject *object, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *texture,
 	  const CUDA_RESOURCE_VIEW_DESC *view),
-	 (object, resource, texture, view), rk_note_texture(*object, false, view))
+	 (object, resource, texture, view), rk_note_texture(*object, false, resource, view))
 RK_AFTER(cuSurfObjectCreate, (CUsurfObject *object, const CUDA_RESOURCE_DESC *resource),
-	 (object, resource), rk_note_texture(*object, true, false))
+	 (object, resource), rk_note_texture(*object, true, resource, false))
 RK_BEFORE(cuTexObjectDestroy, (CUtexObject object), (object), rk_forget_texture(object, false))
 RK_BEFORE(cuSurfObjectDestroy, (CUsurfObject object), (object), rk_forget_texture(object, true))
 /* clang-format on */

@@ -133,6 +133,9 @@ bool rk_hook_begin(void)
 	rk_end_probe(RK_USE_UNKNOWN);
 	rk_lock();
 	if (!rk_is_recording()) {
+		if (recording && !rk_recorder.session->stop)
+			rk_free_stand_ins();
+		errno = saved_errno;
 		recording = false;
 		rk_unlock();
 		return false;
@@ -149,6 +152,8 @@ void rk_hook_end(void)
 	if (has_enough(rk_recorder.member))
 		rk_await_sketches();
 	rk_collect_sketches();
+	if (!recording)
+		rk_free_stand_ins();
 	rk_unlock();
 	in_hook = false;
 	pthread_setcancelstate(saved_cancel_state, NULL);

@@ -157,6 +157,14 @@ void rk_come_inside(struct rk_backlog *left);
 		rk_come_inside(left);                      \
 		returned;                                  \
 	})
+/* The same for a call of the program's. It is made again if memory of ours was in its way. */
+#define RK_MAKING_ROOM(call)                                                               \
+	({                                                                                 \
+		CUresult first = RK_OUTSIDE(call);                                         \
+                                                                                           \
+		first == CUDA_ERROR_OUT_OF_MEMORY &&rk_free_stand_ins() ? RK_OUTSIDE(call) \
+									: first;           \
+	})
 /* Marks and fences a call that holds its stream up until the host acts. */
 void rk_note_holdup(const char *name, CUstream stream);
 
@@ -320,9 +328,16 @@ const struct rk_ptx_flow *rk_flow_of(struct rk_function *function);
 
 /* textures.c */
 
-void rk_note_texture(uint64_t handle, bool is_surface, bool has_view);
+void rk_note_texture(uint64_t handle, bool is_surface, const CUDA_RESOURCE_DESC *resource,
+		     bool has_view);
 void rk_forget_texture(uint64_t handle, bool is_surface);
 void rk_forget_array(CUarray array);
+void rk_note_level(CUmipmappedArray whole, CUarray array);
+void rk_forget_levels(CUmipmappedArray whole);
+/* What the copies of arrays take on the current device. */
+uint64_t rk_stand_in_bytes(void);
+/* Gives that memory back, outside a step. False when there was none, or it cannot be freed now. */
+bool rk_free_stand_ins(void);
 /* Handles are small numbers, so this is often true by chance. */
 bool rk_may_be_texture(uint64_t word);
 /* Adds the texels to the step's buffers, and turns each handle in its event into a pointer. */

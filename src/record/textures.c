@@ -9,19 +9,28 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum object_state {
-	UNKNOWN,
-	PLAIN,
-	HAS_VIEW,
+struct object {
+	bool has_view;
+	CUarray array;
+	uint64_t array_life; /* since a later array may get the same handle */
+};
+
+/* An array that ends with its mipmapped array. */
+struct level {
+	CUmipmappedArray whole;
+	CUarray array;
 };
 
 /* Memory of ours. It is gone, with its context, once another allocation is found at its address. */
 struct stand_in {
 	uint64_t address;
 	uint64_t allocation;
+	CUdevice device;
 };
 
 static struct rk_map objects;
+static struct rk_map array_lives; /* a number for each live array that has had an object */
+static RK_VEC(struct level) levels;
 static struct rk_map stand_ins; /* by an array's handle, or by the hash of a record */
 
 /* Each context counts its own, and surfaces apart from textures. */
@@ -30,15 +39,36 @@ static struct rk_hash object_key(uint64_t handle, bool is_surface)
 	return rk_key((uintptr_t)rk_current_context() + is_surface, handle);
 }
 
-void rk_note_texture(uint64_t handle, bool is_surface, bool has_view)
+static uint64_t life_of(CUarray array)
 {
-	if (!rk_map_put(&objects, object_key(handle, is_surface), has_view ? HAS_VIEW : PLAIN))
-		rk_give_up("out of memory");
+	return rk_map_get(&array_lives, rk_key(0, (uintptr_t)array));
+}
+
+void rk_note_texture(uint64_t handle, bool is_surface, const CUDA_RESOURCE_DESC *resource,
+		     bool has_view)
+{
+	static uint64_t lives;
+	CUarray array =
+		resource->resType == CU_RESOURCE_TYPE_ARRAY ? resource->res.array.hArray : NULL;
+	struct object *object = malloc(sizeof *object);
+
+	rk_forget_texture(handle, is_surface);
+	if (object &&
+	    (life_of(array) || rk_map_put(&array_lives, rk_key(0, (uintptr_t)array), ++lives)) &&
+	    rk_map_put_pointer(&objects, object_key(handle, is_surface), object)) {
+		*object = (struct object){has_view, array, life_of(array)};
+		return;
+	}
+	free(object);
+	rk_give_up("out of memory");
 }
 
 void rk_forget_texture(uint64_t handle, bool is_surface)
 {
-	rk_map_remove(&objects, object_key(handle, is_surface));
+	struct rk_hash key = object_key(handle, is_surface);
+
+	free(rk_map_get_pointer(&objects, key));
+	rk_map_remove(&objects, key);
 }
 
 bool rk_may_be_texture(uint64_t word)
@@ -73,6 +103,7 @@ static struct rk_allocation *stand_in_for(struct rk_hash key, enum rk_buffer_kin
 	    !(allocation = rk_add_allocation(kind, address, size, NULL, "")))
 		return NULL;
 	*stand_in = (struct stand_in){address, allocation->id};
+	rk_recorder.driver.cuCtxGetDevice(&stand_in->device);
 	return allocation;
 }
 
@@ -87,11 +118,67 @@ void rk_forget_array(CUarray array)
 	uint64_t address = allocation_of(stand_in) ? stand_in->address : 0;
 
 	rk_map_remove(&stand_ins, rk_key(0, (uintptr_t)array));
+	rk_map_remove(&array_lives, rk_key(0, (uintptr_t)array));
 	free(stand_in);
 	if (address) {
 		rk_remove_allocation(address);
 		RK_OUTSIDE(rk_recorder.driver.cuMemFree_v2(address));
 	}
+}
+
+void rk_note_level(CUmipmappedArray whole, CUarray array)
+{
+	RK_EACH(level, &levels)
+		if (level->whole == whole && level->array == array)
+			return;
+	if (!rk_vec_push(&levels, (struct level){whole, array}))
+		rk_give_up("out of memory");
+}
+
+/* Other hooks may run while one is forgotten, so the search starts anew. */
+void rk_forget_levels(CUmipmappedArray whole)
+{
+	for (size_t i = 0; i < levels.count;) {
+		struct level level = levels.items[i++];
+
+		if (level.whole == whole) {
+			rk_vec_remove(&levels, i - 1);
+			rk_forget_array(level.array);
+			i = 0;
+		}
+	}
+}
+
+static const struct stand_in *stand_in_at(size_t slot)
+{
+	return (const struct stand_in *)(uintptr_t)stand_ins.slots[slot].value;
+}
+
+uint64_t rk_stand_in_bytes(void)
+{
+	const struct rk_context *context = stand_ins.count ? rk_current_context() : NULL;
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; context && i < stand_ins.capacity; i++)
+		if (allocation_of(stand_in_at(i)) && stand_in_at(i)->device == context->device)
+			bytes += allocation_of(stand_in_at(i))->size;
+	return bytes;
+}
+
+/* Freeing waits for the device, so it must be quiet. A step makes anew whatever it needs. */
+bool rk_free_stand_ins(void)
+{
+	bool has_freed = false;
+
+	for (size_t i = 0; i < stand_ins.capacity && !rk_recorder.captures.count; i++) {
+		const struct stand_in *stand_in = stand_in_at(i);
+
+		if (!allocation_of(stand_in) || !rk_await_step(stand_in->device))
+			continue;
+		rk_remove_allocation(stand_in->address);
+		has_freed |= !rk_recorder.driver.cuMemFree_v2(stand_in->address);
+	}
+	return has_freed;
 }
 
 struct rk_side rk_array_side(CUarray array, struct rk_extent start)
@@ -114,7 +201,12 @@ static int failed(CUresult result, struct rk_error *err)
 	if (result == CUDA_ERROR_NOT_SUPPORTED)
 		return rk_fail(err, RK_EUNSUPPORTED,
 			       "it uses a texture with mipmaps, a view, or packed or compressed "
-			       "texels, and those are not captured");
+			       "texels, and those are not captured; --ignore it in the replay");
+	if (result == CUDA_ERROR_OUT_OF_MEMORY)
+		return rk_fail(
+			err, RK_EUNSUPPORTED,
+			"the device has no room for a copy of its CUDA array; record a smaller "
+			"problem, or --ignore it in the replay");
 	return rk_fail(err, RK_EDEVICE, "one of its textures could not be read: %s",
 		       rk_driver_error(&rk_recorder.driver, result).message);
 }
@@ -192,18 +284,24 @@ static bool replace_handle(struct rk_event *event, struct rk_handle_use use, uin
 static int capture_object(struct rk_step *step, struct rk_handle_use use, uint64_t handle,
 			  struct rk_error *err)
 {
-	enum object_state state = rk_map_get(&objects, object_key(handle, use.is_surface));
+	const struct object *object =
+		rk_map_get_pointer(&objects, object_key(handle, use.is_surface));
 	struct rk_texture_record record;
 	uint64_t address;
 	CUresult result;
 	CUarray array;
 
-	if (state == UNKNOWN || !rk_recorder.has_texture_calls)
+	if (!object || !rk_recorder.has_texture_calls)
 		return rk_fail(err, RK_EUNSUPPORTED,
 			       "it uses a texture or surface object, %" PRIu64
-			       ", that was destroyed or that rekern did not see created",
+			       ", that was destroyed or that rekern did not see created; if it "
+			       "does not read that one, pass 0 for it",
 			       handle);
-	if (state == HAS_VIEW)
+	if (object->array_life != life_of(object->array))
+		return rk_fail(err, RK_EUNSUPPORTED,
+			       "it takes a texture or surface object whose array was destroyed; "
+			       "if it does not read that one, pass 0 for it");
+	if (object->has_view)
 		return failed(CUDA_ERROR_NOT_SUPPORTED, err);
 	if ((result = rk_describe_texture(&record, &array, &rk_recorder.texture_calls, handle,
 					  use.is_surface)) ||

@@ -3,7 +3,8 @@
 
 #include "image/ptx_flow.h"
 
-static const char *const cases[] = {"linear", "pitched", "filtered", "volume", "surface"};
+static const char *const cases[] = {"linear", "pitched", "filtered",
+				    "volume", "surface", "crowded"};
 
 /* With $SPARE, every handle and address is another. */
 START_TEST(a_texture_is_no_gap_and_its_handle_no_difference)
@@ -52,13 +53,18 @@ START_TEST(other_texels_and_other_settings_are_other_inputs)
 }
 END_TEST
 
-START_TEST(a_handle_from_memory_is_a_named_gap)
+static const char *const gaps[][2] = {
+	{"textures stored-handle", "does not come straight from its parameters"},
+	{"textures freed-array", "whose array was destroyed"},
+};
+
+START_TEST(a_texture_that_cannot_be_captured_is_a_named_gap)
 {
 	struct result result;
 
-	record("textures stored-handle");
+	record(gaps[_i][0]);
 	result = replay(125, "--device cpu");
-	assert_has(result.out, "does not come straight from its parameters");
+	assert_has(result.out, gaps[_i][1]);
 	assert_number(result, "steps.compared", 1);
 }
 END_TEST
@@ -112,6 +118,6 @@ void add_textures(SRunner *runner)
 	ADD_ROWS(tests, a_texture_is_no_gap_and_its_handle_no_difference, cases);
 	tcase_add_test(tests, a_wrong_write_to_a_surface_is_found);
 	tcase_add_test(tests, other_texels_and_other_settings_are_other_inputs);
-	tcase_add_test(tests, a_handle_from_memory_is_a_named_gap);
+	ADD_ROWS(tests, a_texture_that_cannot_be_captured_is_a_named_gap, gaps);
 	ADD_ROWS(tests, the_ptx_shows_where_handles_and_pointers_come_from, flows);
 }
