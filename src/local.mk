@@ -63,6 +63,7 @@ libimage_a_SOURCES = \
 	src/image/ptx_decl.h \
 	src/image/ptx_flow.c \
 	src/image/ptx_flow.h \
+	src/image/ptx_handles.c \
 	src/image/ptx_lex.c \
 	src/image/ptx_lex.h \
 	src/image/ptx_reach.c \

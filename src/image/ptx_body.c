@@ -422,6 +422,13 @@ bool rk_ptx_insn_is(const struct rk_ptx_insn *insn, const char *name)
 	return starts_with_word(insn->opcode, name);
 }
 
+bool rk_ptx_insn_is_one_of(const struct rk_ptx_insn *insn, const char *const *names)
+{
+	while (*names && !rk_ptx_insn_is(insn, *names))
+		names++;
+	return *names;
+}
+
 bool rk_ptx_insn_has(const struct rk_ptx_insn *insn, const char *modifier)
 {
 	for (const char *dot = strchr(insn->opcode, '.'); dot; dot = strchr(dot + 1, '.'))

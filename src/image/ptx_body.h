@@ -58,6 +58,10 @@ void rk_ptx_body_free(struct rk_ptx_body *body);
 
 /* Whether the opcode's first word is `name`. */
 bool rk_ptx_insn_is(const struct rk_ptx_insn *insn, const char *name);
+/* The same for a list that ends with NULL. */
+bool rk_ptx_insn_is_one_of(const struct rk_ptx_insn *insn, const char *const *names);
+#define RK_PTX_IS_ONE_OF(insn, ...) \
+	rk_ptx_insn_is_one_of(insn, (const char *const[]){__VA_ARGS__, NULL})
 /* Whether one of the words after the first is `modifier`. */
 bool rk_ptx_insn_has(const struct rk_ptx_insn *insn, const char *modifier);
 /* The first type among the modifiers, which is that of the result. */

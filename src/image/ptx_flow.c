@@ -4,12 +4,7 @@
 #include "image/ptx_body.h"
 #include "image/ptx_reach.h"
 
-enum mark {
-	LOADED = 1,  /* from memory. It spreads to the results of an instruction */
-	TEXTURE = 2, /* these two spread to its sources */
-	SURFACE = 4,
-	HANDLE = TEXTURE | SURFACE,
-};
+#define LOADED 1 /* from memory. It spreads to the results of an instruction */
 
 struct analysis {
 	struct rk_ptx_flow *flow;
@@ -17,15 +12,6 @@ struct analysis {
 	uint8_t *marks; /* for each register */
 	bool changed;
 };
-
-static bool is_one_of(const struct rk_ptx_insn *insn, const char *const *names)
-{
-	while (*names && !rk_ptx_insn_is(insn, *names))
-		names++;
-	return *names;
-}
-
-#define IS_ONE_OF(insn, ...) is_one_of(insn, (const char *const[]){__VA_ARGS__, NULL})
 
 static unsigned marks_of(const struct analysis *a, const struct rk_ptx_operand *operand)
 {
@@ -66,11 +52,11 @@ static void follow_pointers(struct analysis *a, const struct rk_ptx_insn *insn)
 {
 	size_t first = rk_ptx_insn_is(insn, "mad") ? 3 : 1;
 
-	if (IS_ONE_OF(insn, "ld", "ldu", "atom")) {
+	if (RK_PTX_IS_ONE_OF(insn, "ld", "ldu", "atom")) {
 		if (param_read_by(a, insn) < 0 && !rk_ptx_type_is_float(rk_ptx_insn_type(insn)))
 			mark(a, &insn->operands[0], LOADED);
-	} else if (IS_ONE_OF(insn, "mov", "selp", "cvta", "add", "sub", "mad", "and", "or",
-			     "shfl")) {
+	} else if (RK_PTX_IS_ONE_OF(insn, "mov", "selp", "cvta", "add", "sub", "mad", "and", "or",
+				    "shfl")) {
 		for (size_t i = first; i < insn->operand_count; i++)
 			mark(a, &insn->operands[0], marks_of(a, &insn->operands[i]) & LOADED);
 	}
@@ -94,73 +80,12 @@ static bool follows_loaded_pointer(const struct analysis *a, const struct rk_ptx
 	return false;
 }
 
-static void note_handle(struct rk_ptx_flow *flow, struct rk_handle_use use)
-{
-	for (unsigned i = 0; i < flow->handle_count; i++)
-		if (flow->handles[i].param == use.param && flow->handles[i].offset == use.offset)
-			return;
-	if (flow->handle_count == RK_MAX_HANDLES || use.offset % sizeof(uint64_t))
-		flow->has_loose_handles = true;
-	else
-		flow->handles[flow->handle_count++] = use;
-}
-
-static void take_as_handle(struct analysis *a, const struct rk_ptx_operand *operand, unsigned marks)
-{
-	bool is_none = operand->kind == RK_OPERAND_LITERAL && !operand->literal.bits;
-
-	if (operand->kind == RK_OPERAND_REGISTER)
-		mark(a, operand, marks);
-	else
-		a->flow->has_loose_handles |= !is_none;
-}
-
-static void find_handle_in(struct analysis *a, const struct rk_ptx_insn *insn, unsigned kind)
-{
-	a->flow->has_loose_handles |= insn->malformed;
-	for (size_t i = 0; i < insn->operand_count; i++)
-		if (insn->operands[i].is_address)
-			take_as_handle(a, rk_ptx_parts_of(&insn->operands[i]).items, kind);
-}
-
-/* For an instruction whose result is a handle. */
-static void trace_handle_back(struct analysis *a, const struct rk_ptx_insn *insn, unsigned marks)
-{
-	struct rk_ptx_parts results = rk_ptx_parts_of(&insn->operands[0]);
-	int param = a->function->is_kernel ? param_read_by(a, insn) : -1;
-
-	if (IS_ONE_OF(insn, "mov", "selp")) {
-		for (size_t i = 1; i < RK_MIN(insn->operand_count, 3); i++)
-			take_as_handle(a, &insn->operands[i], marks);
-		return;
-	}
-	a->flow->has_loose_handles |= param < 0;
-	for (size_t i = 0; param >= 0 && i < results.count; i++) {
-		uint32_t offset = insn->operands[1].offset + i * sizeof(uint64_t);
-		unsigned own = marks_of(a, &results.items[i]);
-
-		if (own & HANDLE)
-			note_handle(a->flow, (struct rk_handle_use){param, offset, own & SURFACE});
-	}
-}
-
 static void follow(struct analysis *a, const struct rk_ptx_insn *insn)
 {
 	a->flow->uses_tensor_maps |= rk_ptx_insn_is(insn, "cp") && rk_ptx_insn_has(insn, "tensor");
 	a->flow->follows_stored_pointers |= insn->malformed || follows_loaded_pointer(a, insn);
-	if (IS_ONE_OF(insn, "tex", "tld4", "txq"))
-		find_handle_in(a, insn, TEXTURE);
-	if (IS_ONE_OF(insn, "suld", "sust", "sured", "suq"))
-		find_handle_in(a, insn, SURFACE);
-	if (insn->operand_count < 2)
-		return;
-	if (rk_ptx_insn_is(insn, "st") && marks_of(a, &insn->operands[1]) & HANDLE)
-		a->flow->has_loose_handles = true;
-	if (!rk_ptx_insn_has_result(insn))
-		return;
-	follow_pointers(a, insn);
-	if (marks_of(a, &insn->operands[0]) & HANDLE)
-		trace_handle_back(a, insn, marks_of(a, &insn->operands[0]) & HANDLE);
+	if (insn->operand_count >= 2 && rk_ptx_insn_has_result(insn))
+		follow_pointers(a, insn);
 }
 
 static int analyze(struct rk_ptx_flow *flow, struct rk_ptx *ptx,
@@ -196,6 +121,8 @@ int rk_ptx_flow(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel
 	RK_EACH(function, &reach.functions)
 		if (rc == 0 && (*function)->body.size)
 			rc = analyze(flow, ptx, *function, err);
+	if (rc == 0 && reach.traits & RK_USES_TEXTURES)
+		rc = rk_ptx_find_handles(flow, ptx, kernel, &reach, err);
 	rk_ptx_reach_free(&reach);
 	return rc;
 }

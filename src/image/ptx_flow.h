@@ -2,7 +2,7 @@
 #ifndef RK_IMAGE_PTX_FLOW_H
 #define RK_IMAGE_PTX_FLOW_H
 
-#include "image/ptx.h"
+#include "image/ptx_reach.h"
 
 #define RK_MAX_HANDLES 64
 
@@ -26,5 +26,8 @@ struct rk_ptx_flow {
 /* Looks at the kernel and all that it calls. In doubt, it sets a flag. */
 int rk_ptx_flow(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel,
 		struct rk_error *err);
+/* ptx_handles.c: the part of that which finds the handles. */
+int rk_ptx_find_handles(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel,
+			const struct rk_ptx_reach *reach, struct rk_error *err);
 
 #endif

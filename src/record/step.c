@@ -85,9 +85,10 @@ static int find_buffers(struct rk_event *event, struct rk_function *function, st
 			uint64_t word = rk_load(param->data + at, POINTER_SIZE);
 
 			if (!function->has_ptx && rk_may_be_texture(word))
-				return rk_fail(err, RK_EUNSUPPORTED,
-					       "it seems to take a texture, and has no PTX to show "
-					       "where; textures are captured only with that");
+				return rk_fail(
+					err, RK_EUNSUPPORTED,
+					"it seems to take a texture, and has no PTX to show "
+					"where; build it with PTX, or --ignore it in the replay");
 			if (!add_view(event, word, param - event->launch.params.items, at))
 				return rk_no_memory(err);
 		}

@@ -331,11 +331,14 @@ int rk_capture_textures(struct rk_step *step, const struct rk_ptx_flow *flow, st
 
 	if (flow->uses_tensor_maps)
 		return rk_fail(err, RK_EUNSUPPORTED,
-			       "it uses a tensor map, and those are not captured");
+			       "it uses a tensor map, and those are not captured; --ignore it in "
+			       "the replay");
 	if (flow->has_loose_handles)
-		return rk_fail(err, RK_EUNSUPPORTED,
-			       "it uses a texture or surface that does not come straight from its "
-			       "parameters, and those are not captured");
+		return rk_fail(
+			err, RK_EUNSUPPORTED,
+			"it has a texture or surface whose handle it loads from device memory, "
+			"computes or stores; pass the handle as a parameter, or --ignore it in "
+			"the replay");
 	for (unsigned i = 0; rc == 0 && i < flow->handle_count; i++) {
 		uint64_t handle = handle_at(&step->event.launch, flow->handles[i]);
 

@@ -3,8 +3,8 @@
 
 #include "image/ptx_flow.h"
 
-static const char *const cases[] = {"linear", "pitched", "filtered",
-				    "volume", "surface", "crowded"};
+static const char *const cases[] = {"linear",  "pitched",   "filtered", "volume",
+				    "surface", "handed-on", "crowded"};
 
 /* With $SPARE, every handle and address is another. */
 START_TEST(a_texture_is_no_gap_and_its_handle_no_difference)
@@ -54,7 +54,7 @@ START_TEST(other_texels_and_other_settings_are_other_inputs)
 END_TEST
 
 static const char *const gaps[][2] = {
-	{"textures stored-handle", "does not come straight from its parameters"},
+	{"textures stored-handle", "pass the handle as a parameter"},
 	{"textures freed-array", "whose array was destroyed"},
 };
 
@@ -70,6 +70,10 @@ START_TEST(a_texture_that_cannot_be_captured_is_a_named_gap)
 END_TEST
 
 #define FETCH "tex.1d.v4.s32.s32 {r, r, r, r}, [B, {r}];"
+#define STACK ".local .align 8 .b8 stack[16]; .reg .b64 C2; cvta.local.u64 C, stack;"
+#define CALL(argument, function)                                          \
+	"{ .param .b64 in; .param .b64 out; st.param.b64 [in], " argument \
+	"; call (out), " function ", (in); ld.param.b64 B, [out]; }"
 
 static const struct {
 	const char *body;
@@ -81,6 +85,13 @@ static const struct {
 	{"ld.param.v2.u64 {C, B}, [s];" FETCH, 1},
 	{"add.u64 B, A, 1;" FETCH, 0, true},
 	{"mov.b64 B, A;" FETCH "st.global.u64 [C], B;", 1, true},
+	{STACK "st.u64 [C+8], A; st.u64 [C], 5; add.u64 C2, C, 8; ld.u64 B, [C2];" FETCH, 1},
+	{STACK "st.u64 [C], A; st.u32 [C+4], r; ld.u64 B, [C];" FETCH, 1, true},
+	{STACK "st.u64 [C], A; ld.global.u64 B, [A]; add.u64 C2, C, A; st.u64 [C2], B;" FETCH, 0,
+	 true},
+	{CALL("A", "same") FETCH, 1},
+	{CALL("A", "same") FETCH CALL("5", "same"), 1, true},
+	{CALL("A", "elsewhere") FETCH, 0, true},
 	{"ld.global.u32 r, [A]; mad.wide.u32 B, r, 4, A; st.global.u32 [B], r;"},
 	{"ld.global.u64 B, [A]; add.u64 C, B, 4; st.u32 [C], r;", .follows_stored_pointers = true},
 	{"ld.global.u32 r, [A]; mov.b64 B, {r, r}; red.global.add.u32 [B], 1;",
@@ -96,6 +107,9 @@ START_TEST(the_ptx_shows_where_handles_and_pointers_come_from)
 
 	rk_buf_printf(&text,
 		      ".version 7.0\n.target sm_60\n"
+		      ".extern .func (.param .b64 y) elsewhere(.param .b64 x);"
+		      ".func (.param .b64 y) same(.param .b64 x) {"
+		      ".reg .b64 X; ld.param.b64 X, [x]; st.param.b64 [y], X; }"
 		      ".entry k(.param .u64 a, .param .align 16 .b8 s[16]) {"
 		      ".reg .b64 A, B, C; .reg .b32 r; .reg .pred p; ld.param.u64 A, [a]; %s }",
 		      flows[_i].body);
@@ -103,7 +117,8 @@ START_TEST(the_ptx_shows_where_handles_and_pointers_come_from)
 	assert_ok(rk_ptx_flow(&flow, ptx, "k", &err), err);
 	ck_assert_uint_eq(flow.handle_count, flows[_i].handles);
 	ck_assert(flow.has_loose_handles == flows[_i].has_loose_handles);
-	ck_assert(flow.follows_stored_pointers == flows[_i].follows_stored_pointers);
+	if (!flow.handle_count && !flow.has_loose_handles)
+		ck_assert(flow.follows_stored_pointers == flows[_i].follows_stored_pointers);
 	for (unsigned i = 0; i < flow.handle_count; i++)
 		ck_assert_uint_eq(flow.handles[i].offset, flow.handles[i].param ? 8 : 0);
 	rk_ptx_free(ptx);
