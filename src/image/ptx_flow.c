@@ -122,7 +122,7 @@ int rk_ptx_flow(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel
 		if (rc == 0 && (*function)->body.size)
 			rc = analyze(flow, ptx, *function, err);
 	if (rc == 0 && reach.traits & RK_USES_TEXTURES)
-		rc = rk_ptx_find_handles(flow, ptx, kernel, &reach, err);
+		rc = rk_ptx_find_handles(flow, ptx, &reach, err);
 	rk_ptx_reach_free(&reach);
 	return rc;
 }

@@ -27,7 +27,7 @@ struct rk_ptx_flow {
 int rk_ptx_flow(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel,
 		struct rk_error *err);
 /* ptx_handles.c: the part of that which finds the handles. */
-int rk_ptx_find_handles(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel,
+int rk_ptx_find_handles(struct rk_ptx_flow *flow, struct rk_ptx *ptx,
 			const struct rk_ptx_reach *reach, struct rk_error *err);
 
 #endif

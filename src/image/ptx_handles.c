@@ -46,6 +46,7 @@ struct search {
 	struct rk_map sets;
 	struct set escaped; /* into memory or code that we do not follow */
 	struct set spare;   /* stands in when memory runs out */
+	bool has_settled;   /* once, so a set that is still empty was filled in a way we miss */
 	bool changed;
 	bool failed;
 };
@@ -149,7 +150,11 @@ static void load_word(struct search *s, struct set *to, struct value place)
 	} else if (kernel_param(s, place.variable) >= 0) {
 		add(s, to, (struct value){GIVEN, place.variable, place.offset});
 	} else {
-		add_all(s, to, set_of(s, place.variable, place.offset));
+		const struct set *word = set_of(s, place.variable, place.offset);
+
+		if (s->has_settled && !word->values.count)
+			add(s, to, unknown);
+		add_all(s, to, word);
 		add_all(s, to, set_of(s, place.variable, ANYWHERE));
 	}
 }
@@ -175,8 +180,10 @@ static void load_or_store(struct search *s, const struct rk_ptx_insn *insn, bool
 	const struct rk_ptx_operand *address = &insn->operands[loads];
 	struct rk_ptx_parts data = rk_ptx_parts_of(&insn->operands[!loads]);
 	int64_t size = rk_ptx_type_bits(rk_ptx_insn_type(insn)) / 8;
-	const struct set *places = values_of(s, address);
+	struct set *places = values_of(s, address);
 
+	if (s->has_settled && !places->values.count)
+		add(s, places, unknown);
 	for (size_t i = 0; i < data.count; i++) {
 		struct set *set = values_of(s, &data.items[i]);
 
@@ -364,6 +371,14 @@ static void visit_all(struct search *s, void (*visit)(struct search *, const str
 	}
 }
 
+static void settle(struct search *s)
+{
+	do {
+		s->changed = false;
+		visit_all(s, follow);
+	} while (s->changed && !s->failed);
+}
+
 static int add_routine(struct search *s, struct rk_ptx *ptx, const struct rk_ptx_function *function,
 		       struct rk_error *err)
 {
@@ -393,21 +408,21 @@ static void free_search(struct search *s)
 	rk_map_free(&s->sets);
 }
 
-int rk_ptx_find_handles(struct rk_ptx_flow *flow, struct rk_ptx *ptx, const char *kernel,
+int rk_ptx_find_handles(struct rk_ptx_flow *flow, struct rk_ptx *ptx,
 			const struct rk_ptx_reach *reach, struct rk_error *err)
 {
-	struct search s = {flow, rk_ptx_function(ptx, kernel), .changed = true};
+	struct search s = {flow, reach->functions.items[0]};
 	int rc = 0;
 
 	RK_EACH(function, &reach->functions)
 		if (rc == 0 && (*function)->body.size)
 			rc = add_routine(&s, ptx, *function, err);
-	while (rc == 0 && s.changed && !s.failed) {
-		s.changed = false;
-		visit_all(&s, follow);
-	}
-	if (rc == 0)
+	if (rc == 0) {
+		settle(&s);
+		s.has_settled = true;
+		settle(&s);
 		visit_all(&s, look_for_use);
+	}
 	free_search(&s);
 	return s.failed ? rk_no_memory(err) : rc;
 }

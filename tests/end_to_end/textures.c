@@ -89,6 +89,7 @@ static const struct {
 	{STACK "st.u64 [C], A; st.u32 [C+4], r; ld.u64 B, [C];" FETCH, 1, true},
 	{STACK "st.u64 [C], A; ld.global.u64 B, [A]; add.u64 C2, C, A; st.u64 [C2], B;" FETCH, 0,
 	 true},
+	{STACK "ld.u64 C2, [C]; selp.b64 B, A, C2, p;" FETCH, 1, true},
 	{CALL("A", "same") FETCH, 1},
 	{CALL("A", "same") FETCH CALL("5", "same"), 1, true},
 	{CALL("A", "elsewhere") FETCH, 0, true},
@@ -117,8 +118,7 @@ START_TEST(the_ptx_shows_where_handles_and_pointers_come_from)
 	assert_ok(rk_ptx_flow(&flow, ptx, "k", &err), err);
 	ck_assert_uint_eq(flow.handle_count, flows[_i].handles);
 	ck_assert(flow.has_loose_handles == flows[_i].has_loose_handles);
-	if (!flow.handle_count && !flow.has_loose_handles)
-		ck_assert(flow.follows_stored_pointers == flows[_i].follows_stored_pointers);
+	ck_assert(flow.follows_stored_pointers == flows[_i].follows_stored_pointers);
 	for (unsigned i = 0; i < flow.handle_count; i++)
 		ck_assert_uint_eq(flow.handles[i].offset, flow.handles[i].param ? 8 : 0);
 	rk_ptx_free(ptx);
