@@ -80,16 +80,33 @@ static bool is_as_loaded(struct rk_trace *trace, const struct rk_known_kernel *k
 			: !writes->may_miss_some;
 }
 
+static size_t common_ending(const char *a, const char *b)
+{
+	size_t length = 0;
+
+	for (size_t i = strlen(a), k = strlen(b); i && k && a[--i] == b[--k];)
+		length++;
+	return length;
+}
+
+/*
+ * With -rdc, several files may have a private variable of one name. Each symbol has a hash and then
+ * its file's name, so the one that ends most alike is taken. NULL for none, and for a tie.
+ */
 static const char *symbol_in(const struct rk_substitute *substitute, const char *recorded)
 {
 	char *wanted = rk_stable_name(recorded);
 	const char *found = NULL;
+	size_t best = 0;
 
 	RK_EACH(symbol, &substitute->info.globals) {
+		size_t likeness = 1 + common_ending(*symbol, recorded);
 		char *name = rk_stable_name(*symbol);
 
-		if (name && wanted && rk_streq(name, wanted))
-			found = *symbol;
+		if (name && wanted && rk_streq(name, wanted) && likeness >= best) {
+			found = likeness > best ? *symbol : NULL;
+			best = likeness;
+		}
 		free(name);
 	}
 	free(wanted);
@@ -124,7 +141,8 @@ static int adapt_variable(struct rk_buffer *buffer, struct rk_trace *trace,
 
 	if (!symbol && !(is_loaded && rk_hash_equal(buffer->before, buffer->after)))
 		return rk_fail(err, RK_EUNSUPPORTED,
-			       "the build's kernel lacks the variable %s, which gets written",
+			       "the build's kernel lacks the variable %s, which gets written, or "
+			       "has several of that name",
 			       buffer->symbol);
 	if (!is_loaded && old && new && !have_same_first_value(old, new) &&
 	    rk_map_get(&writes->allocations, rk_key(0, buffer->allocation)) !=
