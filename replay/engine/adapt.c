@@ -80,19 +80,7 @@ static bool is_as_loaded(struct rk_trace *trace, const struct rk_known_kernel *k
 			: !writes->may_miss_some;
 }
 
-static size_t common_ending(const char *a, const char *b)
-{
-	size_t length = 0;
-
-	for (size_t i = strlen(a), k = strlen(b); i && k && a[--i] == b[--k];)
-		length++;
-	return length;
-}
-
-/*
- * With -rdc, several files may have a private variable of one name. Each symbol has a hash and then
- * its file's name, so the one that ends most alike is taken. NULL for none, and for a tie.
- */
+/* With -rdc, several files may have a variable of one name. NULL for none, and for a tie. */
 static const char *symbol_in(const struct rk_substitute *substitute, const char *recorded)
 {
 	char *wanted = rk_stable_name(recorded);
@@ -100,7 +88,7 @@ static const char *symbol_in(const struct rk_substitute *substitute, const char 
 	size_t best = 0;
 
 	RK_EACH(symbol, &substitute->info.globals) {
-		size_t likeness = 1 + common_ending(*symbol, recorded);
+		size_t likeness = rk_symbol_likeness(*symbol, recorded);
 		char *name = rk_stable_name(*symbol);
 
 		if (name && wanted && rk_streq(name, wanted) && likeness >= best) {

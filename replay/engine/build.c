@@ -225,7 +225,7 @@ static const struct place *choose(const char **why_none, struct rk_build *build,
 
 		if (first->next)
 			each_kernel(recorded->code, count_shared, &v);
-		v.shared = 2 * v.shared + rk_streq(place->symbol, symbol);
+		v.shared = RK_SAME_SYMBOL * v.shared + rk_symbol_likeness(place->symbol, symbol);
 		if (!best || v.shared > most) {
 			best = place;
 			most = v.shared;

@@ -61,6 +61,35 @@ static const char *without_file_prefix(const char *symbol)
 	return length < strlen(rest) && length + 2 < strlen(rest) ? rest + length + 2 : symbol;
 }
 
+/* The id is "_HASH_4_a_cu_" and more. This finds "4_a_cu"; NULL for another kind of symbol. */
+static const char *file_in(const char *symbol, size_t *size)
+{
+	const char *end = without_file_prefix(symbol);
+	const char *hash = end == symbol ? NULL : strstr(symbol + 1, "__");
+	const char *start = hash ? strchr(hash + 2, '_') : NULL;
+	char *name;
+	size_t length;
+
+	if (!start || start >= end)
+		return NULL;
+	length = strtoul(++start, &name, 10);
+	if (name >= end || length >= (size_t)(end - name))
+		return NULL;
+	*size = name + 1 + length - start;
+	return start;
+}
+
+enum rk_likeness rk_symbol_likeness(const char *a, const char *b)
+{
+	size_t size = 0;
+	const char *first = file_in(a, &size);
+	const char *second = file_in(b, &size);
+
+	if (rk_streq(a, b))
+		return RK_SAME_SYMBOL;
+	return first && second && strncmp(first, second, size) == 0 ? RK_SAME_FILE : RK_SAME_NAME;
+}
+
 char *rk_stable_name(const char *symbol)
 {
 	char *name = rk_demangle(without_file_prefix(symbol));

@@ -12,6 +12,15 @@ char *rk_demangle(const char *symbol);
 /* The same without the hashes that nvcc gives a file's private names anew in each build. */
 char *rk_stable_name(const char *symbol);
 
+enum rk_likeness {
+	RK_SAME_NAME = 1,
+	RK_SAME_FILE, /* which only the private symbols of -rdc tell */
+	RK_SAME_SYMBOL,
+};
+
+/* For two symbols of one stable name. */
+enum rk_likeness rk_symbol_likeness(const char *a, const char *b);
+
 /* The function's own name within a demangled one: "scale" for "void ns::scale<float>(float*)". */
 const char *rk_signature_name(const char *demangled, size_t *length);
 

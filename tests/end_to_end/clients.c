@@ -2,6 +2,8 @@
  */
 #include "tests/support/cpu.h"
 
+#include "image/signature.h"
+
 #include <stdlib.h>
 
 #define SOURCES "$SOURCE/fixtures/clients/"
@@ -175,6 +177,19 @@ START_TEST(separately_compiled_files_run_and_replay)
 }
 END_TEST
 
+START_TEST(a_private_symbol_is_matched_by_its_file)
+{
+	const char *symbol = "__nv_static_21__af5b1a35_4_a_cu_main_count";
+
+	ck_assert(rk_symbol_likeness(symbol, symbol) == RK_SAME_SYMBOL);
+	ck_assert(rk_symbol_likeness(symbol, "__nv_static_22__2286c5aa_4_a_cu_other_count") ==
+		  RK_SAME_FILE);
+	ck_assert(rk_symbol_likeness(symbol, "__nv_static_21__af5b1a35_4_b_cu_main_count") ==
+		  RK_SAME_NAME);
+	ck_assert(rk_symbol_likeness(symbol, "count") == RK_SAME_NAME);
+}
+END_TEST
+
 void add_clients(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "clients");
@@ -188,4 +203,5 @@ void add_clients(SRunner *runner)
 	tcase_add_test(tests, the_ptx_of_another_cubin_in_the_cache_is_not_taken);
 	tcase_add_test(tests, cupy_is_told_to_compile_again_unless_the_user_has_decided);
 	ADD_ROWS(tests, separately_compiled_files_run_and_replay, cards);
+	tcase_add_test(tests, a_private_symbol_is_matched_by_its_file);
 }
