@@ -25,7 +25,7 @@ const char *rk_memory_obstacle(const struct rk_graph *graph)
 {
 	if (!rk_allocates(graph) || !has_node(graph, CU_GRAPH_NODE_TYPE_MEM_FREE))
 		return NULL;
-	return "this CUDA graph both allocates and frees memory (either could move out of it)";
+	return "this CUDA graph both allocates and frees memory";
 }
 
 static void do_nothing(void *unused)
