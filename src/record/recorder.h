@@ -133,6 +133,9 @@ struct rk_stopwatch {
 
 double rk_read_stopwatch(struct rk_stopwatch *watch);
 
+/* Lets the other threads have the lock for a moment. */
+void rk_nap(void);
+
 /* Follows work that has just gone into a stream. What cannot poll is given much more time. */
 void rk_fence(CUstream stream, struct rk_hash source, bool may_poll);
 /* For work that always ends, unless it is held up by that of another device. */
@@ -153,6 +156,14 @@ void rk_come_inside(struct rk_backlog *left);
                                                            \
 		rk_come_inside(left);                      \
 		returned;                                  \
+	})
+/* The same for a call of the program's. It is made again if memory of ours was in its way. */
+#define RK_MAKING_ROOM(call)                                                               \
+	({                                                                                 \
+		CUresult first = RK_OUTSIDE(call);                                         \
+                                                                                           \
+		first == CUDA_ERROR_OUT_OF_MEMORY &&rk_free_stand_ins() ? RK_OUTSIDE(call) \
+									: first;           \
 	})
 /* Marks and fences a call that holds its stream up until the host acts. */
 void rk_note_holdup(const char *name, CUstream stream);
@@ -195,7 +206,8 @@ struct rk_function {
 	struct rk_module *module;
 	char *symbol;
 	uint32_t shared_opt_in;
-	uint32_t cluster[3]; /* that its attributes require */
+	bool opts_in_by_function; /* cuFuncSetAttribute overrides cuKernelSetAttribute for good */
+	uint32_t cluster[3];	  /* that its attributes require */
 	bool only_matches;
 	/* The rest is set by rk_prepare_function, for the module's `arch`. */
 	struct rk_kernel kernel;
@@ -243,6 +255,8 @@ struct rk_module *rk_adopt_module(void *handle);
 struct rk_function *rk_function_of(const void *handle);
 /* Reads the kernel's layout, and writes its record and its image. */
 int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err);
+/* Its handle in the current context, or NULL. The program's own may be a CUkernel. */
+CUfunction rk_current_function(const struct rk_function *function);
 /* NULL when the driver does not know that variable. */
 struct rk_allocation *rk_module_variable(struct rk_module *module, const char *symbol);
 
@@ -314,9 +328,16 @@ const struct rk_ptx_flow *rk_flow_of(struct rk_function *function);
 
 /* textures.c */
 
-void rk_note_texture(uint64_t handle, bool is_surface, bool has_view);
+void rk_note_texture(uint64_t handle, bool is_surface, const CUDA_RESOURCE_DESC *resource,
+		     bool has_view);
 void rk_forget_texture(uint64_t handle, bool is_surface);
 void rk_forget_array(CUarray array);
+void rk_note_level(CUmipmappedArray whole, CUarray array);
+void rk_forget_levels(CUmipmappedArray whole);
+/* What the copies of arrays take on the current device. */
+uint64_t rk_stand_in_bytes(void);
+/* Gives that memory back, outside a step. False when there was none, or it cannot be freed now. */
+bool rk_free_stand_ins(void);
 /* Handles are small numbers, so this is often true by chance. */
 bool rk_may_be_texture(uint64_t word);
 /* Adds the texels to the step's buffers, and turns each handle in its event into a pointer. */

@@ -85,9 +85,10 @@ static int find_buffers(struct rk_event *event, struct rk_function *function, st
 			uint64_t word = rk_load(param->data + at, POINTER_SIZE);
 
 			if (!function->has_ptx && rk_may_be_texture(word))
-				return rk_fail(err, RK_EUNSUPPORTED,
-					       "it seems to take a texture, and has no PTX to show "
-					       "where; textures are captured only with that");
+				return rk_fail(
+					err, RK_EUNSUPPORTED,
+					"it seems to take a texture, and has no PTX to show "
+					"where; build it with PTX, or --ignore it in the replay");
 			if (!add_view(event, word, param - event->launch.params.items, at))
 				return rk_no_memory(err);
 		}
@@ -239,7 +240,7 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 	if (rc < 0)
 		return rc;
 	event->launch.kernel = function->kernel.id;
-	event->launch.shared_opt_in = function->shared_opt_in;
+	event->launch.shared_opt_in = RK_MAX(call->shape.shared_opt_in, function->shared_opt_in);
 	if (!rk_recorder.driver.cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE))
 		event->launch.stack = stack;
 	if (!event->launch.cluster[0])

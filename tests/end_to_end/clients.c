@@ -2,6 +2,8 @@
  */
 #include "tests/support/cpu.h"
 
+#include "image/signature.h"
+
 #include <stdlib.h>
 
 #define SOURCES "$SOURCE/fixtures/clients/"
@@ -71,6 +73,27 @@ START_TEST(a_plug_in_runs_unrecorded_and_leaves_no_files)
 		   "rmdir tmp")
 			.out,
 		STRETCHED);
+}
+END_TEST
+
+#define RUN "rekern run --device cpu "
+
+/* Its libraries stand in for a compiler: with NVIDIA's version, with none, and without the call. */
+START_TEST(a_reference_to_a_compiler_never_leads_nowhere)
+{
+	sh(0, "echo 'int nvrtcGetCUBIN(void *, void *) __attribute__((weak)); "
+	      "int main(void) { return nvrtcGetCUBIN ? nvrtcGetCUBIN(0, 0) : 50; }' >main.c && "
+	      "echo 'int puts(const char *); "
+	      "int nvrtcGetCUBIN(void *a, void *b) { puts(\"\"); return 60; }' >rtc.c && "
+	      "echo 'libnvrtc.so.12 { global: nvrtc*; };' >map && $CC -fPIC main.c -o bare && "
+	      "$CC -shared -fPIC rtc.c -o plain.so && "
+	      "$CC -shared -fPIC rtc.c -Wl,--version-script,map -o librtc.so && "
+	      "$CC -fPIC main.c -o linked -Wl,--no-as-needed,-rpath,$PWD -L. -lrtc");
+	sh(50, RUN "./bare");
+	sh(60, RUN "sh -c 'LD_PRELOAD=$LD_PRELOAD:./librtc.so ./bare'");
+	sh(60, RUN "./linked");
+	sh(60, "cp plain.so librtc.so && " RUN "./linked");
+	sh(11, "$CC -shared -fPIC rtc.c -DnvrtcGetCUBIN=other -o librtc.so && " RUN "./linked");
 }
 END_TEST
 
@@ -149,6 +172,21 @@ START_TEST(separately_compiled_files_run_and_replay)
 	ck_assert_str_eq(sh(0, "rekern record --device %s -o t.rekern separate", cards[_i]).out,
 			 "in apply\nin stretch\n215\n");
 	assert_replays_anywhere(CUBIN_AND_PTX);
+	assert_text(replay(0, "--device cpu --code $BUILD/fixtures/separate"), "verdict",
+		    "identical");
+}
+END_TEST
+
+START_TEST(a_private_symbol_is_matched_by_its_file)
+{
+	const char *symbol = "__nv_static_21__af5b1a35_4_a_cu_main_count";
+
+	ck_assert(rk_symbol_likeness(symbol, symbol) == RK_SAME_SYMBOL);
+	ck_assert(rk_symbol_likeness(symbol, "__nv_static_22__2286c5aa_4_a_cu_other_count") ==
+		  RK_SAME_FILE);
+	ck_assert(rk_symbol_likeness(symbol, "__nv_static_21__af5b1a35_4_b_cu_main_count") ==
+		  RK_SAME_NAME);
+	ck_assert(rk_symbol_likeness(symbol, "count") == RK_SAME_NAME);
 }
 END_TEST
 
@@ -158,10 +196,12 @@ void add_clients(SRunner *runner)
 
 	ADD_ROWS(tests, code_from_linked_compilers_is_recorded_with_its_ptx, builds);
 	tcase_add_test(tests, a_plug_in_runs_unrecorded_and_leaves_no_files);
+	tcase_add_test(tests, a_reference_to_a_compiler_never_leads_nowhere);
 	tcase_add_test(tests, the_cubin_of_a_gpus_linker_is_recorded_with_its_ptx);
 	ADD_ROWS(tests, code_from_cuda_python_is_recorded_with_its_ptx, python_builds);
 	ADD_ROWS(tests, a_cubin_of_triton_is_recorded_with_its_ptx, triton_cubins);
 	tcase_add_test(tests, the_ptx_of_another_cubin_in_the_cache_is_not_taken);
 	tcase_add_test(tests, cupy_is_told_to_compile_again_unless_the_user_has_decided);
 	ADD_ROWS(tests, separately_compiled_files_run_and_replay, cards);
+	tcase_add_test(tests, a_private_symbol_is_matched_by_its_file);
 }
