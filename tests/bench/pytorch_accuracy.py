@@ -14,7 +14,17 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "pytorch"))
-from support import FIXTURES, NEW, PLANTING, SOURCE, TRAIN, check, record, replay  # noqa: E402
+from support import (  # noqa: E402
+    FIXTURES,
+    NEW,
+    PLANTING,
+    SOURCE,
+    TRAIN,
+    WIDEST_VECTORS,
+    check,
+    record,
+    replay,
+)
 
 # There is no torchvision for the newest release yet, and timm needs that.
 WITH_MODELS, OLDER = (SOURCE / f"build/models-{each}/bin/python" for each in ("2.10.0", "2.4.0"))
@@ -32,9 +42,9 @@ Setting = collections.namedtuple("Setting", "python capability threads has_onedn
 SETTINGS = {
     "AVX2": Setting(NEW, "avx2", 1, True),
     "no vectors": Setting(NEW, "default", 1, True),
-    "2 threads": Setting(NEW, "avx512", 2, True),
-    "no oneDNN": Setting(NEW, "avx512", 1, False),
-    "2.4.0": Setting(OLDER, "avx512", 1, True),
+    "2 threads": Setting(NEW, WIDEST_VECTORS, 2, True),
+    "no oneDNN": Setting(NEW, WIDEST_VECTORS, 1, False),
+    "2.4.0": Setting(OLDER, WIDEST_VECTORS, 1, True),
     "all of those": Setting(OLDER, "default", 2, False),
 }
 FAULTS_SETTING = Setting(NEW, "default", 2, False)

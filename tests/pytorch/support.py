@@ -25,6 +25,9 @@ OLDER = python_with("2.4.0")
 OLDEST = python_with("1.13.1")
 WITHOUT_MODES = python_with("1.10.0")
 
+# For ATEN_CPU_CAPABILITY. PyTorch takes that on trust, and crashes where the processor lacks it.
+WIDEST_VECTORS = "avx512" if " avx512vl" in Path("/proc/cpuinfo").read_text() else "avx2"
+
 SAME, DIVERGED, INCONCLUSIVE, ERROR = 0, 1, 125, 128
 
 

@@ -11,6 +11,7 @@ from support import (
     OLDEST,
     PLANTING,
     TRAIN,
+    WIDEST_VECTORS,
     assert_whole,
     check,
     line_of,
@@ -117,7 +118,7 @@ def test_another_view_of_a_tensor_is_other_data():
     """
     record(OLDEST, script(text), "same")
     for view, name in (("slice", "aten::exp"), ("turned", "aten::exp"), ("whole", "aten::log")):
-        for capability in ("avx512", "default"):
+        for capability in (WIDEST_VECTORS, "default"):
             verdict = check(
                 OLDEST, "script.py", view, status=DIVERGED, ATEN_CPU_CAPABILITY=capability
             )
