@@ -1,7 +1,7 @@
 # A library for each layer. A program takes from them only the objects that it needs.
 
 noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
-	libselftest.a libjob.a libdiff.a libbisect.a librepro.a libmarks.a
+	libselftest.a libjob.a libdiff.a libbisect.a librepro.a libmarks.a libexplain.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 libbase_a_SOURCES = \
@@ -33,6 +33,8 @@ libbase_a_SOURCES = \
 	src/base/minifloat.h \
 	src/base/ranges.c \
 	src/base/ranges.h \
+	src/base/spans.c \
+	src/base/spans.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/thread.c \
@@ -81,6 +83,7 @@ libdevice_a_SOURCES = \
 	src/device/fingerprint.h \
 	src/device/graph_calls.h \
 	src/device/info.h \
+	src/device/inspection.h \
 	src/device/link_target.h \
 	src/device/processor.c \
 	src/device/processor.h \
@@ -228,6 +231,16 @@ libdiff_a_SOURCES = \
 	src/diff/walk.h \
 	src/diff/writes.c
 
+libexplain_a_SOURCES = \
+	src/explain/audit.c \
+	src/explain/explain.h \
+	src/explain/inquiry.c \
+	src/explain/inquiry.h \
+	src/explain/ops.c \
+	src/explain/ops.h \
+	src/explain/streams.c \
+	src/explain/streams.h
+
 libbisect_a_SOURCES = \
 	src/bisect/attempt.c \
 	src/bisect/bisect.c \
@@ -268,6 +281,7 @@ librepro_a_SOURCES = \
 libreport_a_SOURCES = \
 	src/report/bisection.c \
 	src/report/bundle.c \
+	src/report/causes.c \
 	src/report/document.c \
 	src/report/document.h \
 	src/report/dossier.h \
@@ -316,6 +330,7 @@ bin_rekern_SOURCES = \
 	src/cli/devices.c \
 	src/cli/diff.c \
 	src/cli/env.c \
+	src/cli/explain.c \
 	src/cli/export.c \
 	src/cli/files.c \
 	src/cli/judging.c \
@@ -338,8 +353,8 @@ bin_rekern_SOURCES = \
 	src/cli/show_step.c \
 	src/cli/terminal.c \
 	src/cli/verify.c
-bin_rekern_LDADD = libselftest.a libreport.a libbisect.a librepro.a libjob.a libdiff.a \
-	libengine.a libcompare.a $(LOWER_LAYERS) \
+bin_rekern_LDADD = libselftest.a libreport.a libbisect.a librepro.a libjob.a libexplain.a \
+	libdiff.a libengine.a libcompare.a $(LOWER_LAYERS) \
 	$(GIT2_LIBS) $(ZIP_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
 
 # The recorder defines only the calls that it wraps. For all others it needs a library that

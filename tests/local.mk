@@ -23,6 +23,7 @@ tests_run_SOURCES = \
 	tests/cpu/execution.c \
 	tests/cpu/float_results.c \
 	tests/cpu/graphs.c \
+	tests/cpu/hazards.c \
 	tests/cpu/instructions.c \
 	tests/cpu/linking.c \
 	tests/cpu/sampling.c \
@@ -35,6 +36,7 @@ tests_run_SOURCES = \
 	tests/end_to_end/checking.c \
 	tests/end_to_end/clients.c \
 	tests/end_to_end/comparing.c \
+	tests/end_to_end/explaining.c \
 	tests/end_to_end/graph_steps.c \
 	tests/end_to_end/library.c \
 	tests/end_to_end/page.c \
@@ -50,6 +52,7 @@ tests_run_SOURCES = \
 	tests/end_to_end/seeds.c \
 	tests/end_to_end/selftest.c \
 	tests/end_to_end/serializing.c \
+	tests/end_to_end/stream_races.c \
 	tests/end_to_end/surroundings.c \
 	tests/end_to_end/textures.c \
 	tests/end_to_end/two_ways.c \

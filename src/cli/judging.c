@@ -242,7 +242,7 @@ int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 		[RK_DIVERGED] = RK_EXIT_DIVERGED,
 		[RK_INCONCLUSIVE] = RK_EXIT_INCONCLUSIVE,
 	};
-	int status = statuses[rk_conclude(verdict)];
+	int status = verdict->causes.count ? RK_EXIT_DIVERGED : statuses[rk_conclude(verdict)];
 	char *text;
 	int rc = 0;
 

@@ -192,14 +192,14 @@ const char *rk_divergence_kind_name(enum rk_divergence_kind kind)
 
 enum rk_conclusion rk_conclude(const struct rk_verdict *verdict)
 {
-	if (verdict->diverged)
+	if (verdict->diverged || (verdict->is_audit && verdict->causes.count))
 		return RK_DIVERGED;
 	RK_EACH(remark, &verdict->remarks)
 		if (remark->kind == RK_REMARK_GAP)
 			return RK_INCONCLUSIVE;
 	if (!verdict->compared)
 		return RK_INCONCLUSIVE;
-	return verdict->inexact ? RK_WITHIN_TOLERANCE : RK_IDENTICAL;
+	return verdict->inexact || verdict->is_audit ? RK_WITHIN_TOLERANCE : RK_IDENTICAL;
 }
 
 void rk_verdict_free(struct rk_verdict *verdict)
@@ -207,6 +207,8 @@ void rk_verdict_free(struct rk_verdict *verdict)
 	rk_vec_free(&verdict->remarks);
 	rk_vec_free(&verdict->unstable);
 	rk_vec_free(&verdict->changed_inputs);
+	rk_vec_free(&verdict->causes);
+	rk_vec_free(&verdict->attempts);
 	rk_vec_free(&verdict->timeline);
 	rk_vec_free(&verdict->environment);
 	rk_arena_free(&verdict->arena);

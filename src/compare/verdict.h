@@ -127,6 +127,19 @@ struct rk_unstable_step {
 	struct rk_site site;
 };
 
+/* What `rekern explain` has found. Its texts belong to the verdict. */
+struct rk_cause {
+	const char *cause;
+	uint64_t step; /* the first that has it */
+	const char *name;
+	const char *evidence;
+	uint64_t count; /* of the steps that have it */
+	struct rk_role role;
+	struct rk_site site;
+	const char *source; /* "reduce.cu:42", for a kernel; or NULL */
+	uint32_t ptx_line;  /* or 0 */
+};
+
 /* From the best to the worst. */
 enum rk_step_state {
 	RK_STEP_SAME,
@@ -187,6 +200,14 @@ struct rk_verdict {
 	bool keeps_timeline;
 	RK_VEC(struct rk_step_result) timeline;
 	const char *report_command; /* may be NULL */
+
+	/* When it was explained */
+	bool has_causes;     /* though perhaps none; they replace that of the first divergence */
+	bool is_unexplained; /* a divergence for which no cause was found */
+	bool is_audit;
+	bool has_emulated;
+	RK_VEC(struct rk_cause) causes; /* the most likely first */
+	RK_VEC(const char *) attempts;	/* the experiments that showed nothing */
 
 	/* When a reproducer was replayed */
 	enum rk_reproduction reproduction;

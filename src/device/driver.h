@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "device/cuda.h"
 #include "device/info.h"
+#include "device/inspection.h"
 
 /* clang-format off */
 #define RK_REQUIRED_CALLS(X) \
@@ -32,7 +33,8 @@
 	X(cuFuncGetModule, 11000) X(cuLaunchKernelEx, 11060) \
 	X(cuLibraryGetModule, 12000) \
 	X(cuFuncGetName, 12030) X(cuKernelGetName, 12030) X(cuLibraryGetKernelCount, 12040) \
-	X(rekernCpuFinding, 0) X(rekernCpuProgress, 0) X(rekernCpuWatch, 0)
+	X(rekernCpuFinding, 0) X(rekernCpuProgress, 0) X(rekernCpuWatch, 0) \
+	X(rekernCpuInspect, 0)
 /* clang-format on */
 
 #define RK_AS_POINTER(name, ...) __typeof__(name) *name; /* NOLINT: a declaration */

@@ -166,14 +166,40 @@ static json_t *divergence_of(const struct rk_verdict *verdict)
 	return with_site(json, &d->site);
 }
 
+static json_t *cause_of(const struct rk_cause *c)
+{
+	return with_site(json_pack("{ss sI so so ss sI so sI so so}", "cause", c->cause, "step",
+				   (json_int_t)c->step, "name", rk_json_text(c->name), "evidence",
+				   rk_json_text(c->evidence), "fix", rk_usual_fix(c->cause),
+				   "count", (json_int_t)c->count, "rank", rk_json_rank(c->role),
+				   "process", (json_int_t)c->role.process, "kernel_source",
+				   text_or_null(c->source), "ptx_line",
+				   c->ptx_line ? json_integer(c->ptx_line) : json_null()),
+			 &c->site);
+}
+
 static json_t *causes_of(const struct rk_verdict *verdict)
 {
 	const struct rk_divergence *d = &verdict->first;
+	json_t *list = json_array();
 
-	if (!verdict->diverged || !d->cause)
-		return json_array();
-	return json_pack("[{ss sI so so}]", "cause", d->cause, "step", (json_int_t)d->step, "name",
-			 rk_json_text(d->name), "evidence", rk_json_text(d->evidence.message));
+	RK_EACH(cause, &verdict->causes)
+		json_array_append_new(list, cause_of(cause));
+	if (!verdict->has_causes && verdict->diverged && d->cause)
+		json_array_append_new(list, cause_of(&(struct rk_cause){d->cause, d->step, d->name,
+									d->evidence.message, 1,
+									d->role, d->site}));
+	return list;
+}
+
+static json_t *attempts_of(const struct rk_verdict *verdict)
+{
+	json_t *list = json_array();
+
+	RK_EACH(attempt, &verdict->attempts)
+		if (verdict->is_unexplained)
+			json_array_append_new(list, rk_json_text(*attempt));
+	return list;
 }
 
 static json_t *unstable_of(const struct rk_verdict *verdict)
@@ -310,6 +336,7 @@ json_t *rk_report_json(const struct rk_verdict *verdict)
 		{"changed_inputs", files_of(verdict)},
 		{"unstable", unstable_of(verdict)},
 		{"causes", causes_of(verdict)},
+		{"tried", attempts_of(verdict)},
 		{"divergences", remarks_of(verdict, RK_REMARK_DIVERGED)},
 		{"gaps", remarks_of(verdict, RK_REMARK_GAP)},
 		{"allowed_gaps", remarks_of(verdict, RK_REMARK_ACCEPTED_GAP)},

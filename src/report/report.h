@@ -55,6 +55,11 @@ struct rk_line rk_opinion_line(const struct rk_verdict *verdict);
 /* "grid 4x2, block 256, 16 KiB of dynamic shared memory" */
 struct rk_line rk_launch_line(const struct rk_launch *launch);
 
+/* causes.c */
+
+const char *rk_usual_fix(const char *cause);
+void rk_print_causes(FILE *out, const struct rk_verdict *verdict);
+
 /* text_runs.c: the parts of the text that are about the two runs as wholes. */
 
 void rk_print_runs(FILE *out, const struct rk_verdict *verdict);

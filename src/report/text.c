@@ -134,9 +134,9 @@ static void print_divergence(FILE *out, const struct rk_verdict *verdict)
 		print_tensor(out, verdict);
 	else if (d->difference.region.name[0] && !d->difference.region.is_tensor)
 		print_values(out, d);
-	if (d->cause)
+	if (d->cause && !verdict->has_causes)
 		fprintf(out, "  cause     %s: %s\n", d->cause, d->evidence.message);
-	else if (d->evidence.message[0])
+	else if (!d->cause && d->evidence.message[0])
 		fprintf(out, "  %-9s %s\n", d->site.is_op ? "note" : "caution",
 			d->evidence.message);
 }
@@ -189,7 +189,7 @@ static void print_setting(FILE *out, const struct rk_verdict *verdict)
 		fprintf(out, "Reported on %s\n", rk_device_line(&verdict->reporter).text);
 	if (verdict->run_path && !verdict->reproduction)
 		rk_print_runs(out, verdict);
-	else
+	else if (!verdict->is_audit)
 		fprintf(out, "Replayed on %s\n", rk_device_line(&verdict->device).text);
 	if (verdict->run_path && verdict->reproduction)
 		fprintf(out, "Each step ran the reporter's code on the reporter's inputs\n");
@@ -206,9 +206,28 @@ static void print_setting(FILE *out, const struct rk_verdict *verdict)
 			!verdict->relocated	   ? "at the recorded addresses"
 			: !verdict->same_addresses ? "relocated to new addresses"
 						   : "some relocated to new addresses");
+	if (verdict->has_emulated)
+		fprintf(out,
+			"Checks and experiments on kernels ran on the CPU device, an emulator\n");
 	print_tolerance(out, &verdict->tolerance);
 	if (verdict->rules_path)
 		fprintf(out, "Rules: %s\n", verdict->rules_path);
+}
+
+static void print_findings(FILE *out, const struct rk_verdict *verdict)
+{
+	size_t count = verdict->causes.count;
+
+	if (count)
+		fprintf(out, "\n%zu finding%s", count, rk_plural(count));
+	else
+		fprintf(out, "\n%s",
+			rk_conclude(verdict) == RK_INCONCLUSIVE ? "inconclusive" : "no finding");
+	fprintf(out, ": %" PRIu64 " of %" PRIu64 " step%s audited", verdict->compared,
+		verdict->total, rk_plural(verdict->total));
+	if (rk_conclude(verdict) == RK_INCONCLUSIVE && verdict->compared)
+		fprintf(out, ", with no finding, but there are gaps");
+	fprintf(out, "\n");
 }
 
 static void print_conclusion(FILE *out, const struct rk_verdict *verdict)
@@ -227,6 +246,9 @@ static void print_conclusion(FILE *out, const struct rk_verdict *verdict)
 		fprintf(out, " (%zu unstable)", verdict->unstable.count);
 	if (rk_conclude(verdict) == RK_INCONCLUSIVE && verdict->compared)
 		fprintf(out, ", and none diverged, but there are gaps");
+	if (verdict->causes.count)
+		fprintf(out, "; %zu finding%s", verdict->causes.count,
+			rk_plural(verdict->causes.count));
 	fprintf(out, "\n");
 }
 
@@ -235,6 +257,7 @@ static void print_verdict(FILE *out, const struct rk_verdict *verdict, bool is_b
 	print_setting(out, verdict);
 	if (verdict->diverged)
 		print_divergence(out, verdict);
+	rk_print_causes(out, verdict);
 	if (verdict->diverged > 1)
 		print_remarks(out, verdict, RK_REMARK_DIVERGED, "All that diverged");
 	rk_print_drift(out, verdict);
@@ -251,7 +274,7 @@ static void print_verdict(FILE *out, const struct rk_verdict *verdict, bool is_b
 			"machine, and\n"
 			"then check full.rekern on the other:\n  %s\n",
 			verdict->next_command);
-	print_conclusion(out, verdict);
+	(verdict->is_audit ? print_findings : print_conclusion)(out, verdict);
 	if (verdict->reproduction)
 		fprintf(out, "%s: %s\n",
 			verdict->reproduction == RK_REPRODUCED ? "reproduced"

@@ -1,8 +1,9 @@
-/* The map and the ranges, against plain arrays. */
+/* The map, the ranges and the spans, against plain arrays. */
 #include "tests/support/support.h"
 
 #include "base/map.h"
 #include "base/ranges.h"
+#include "base/spans.h"
 
 START_TEST(map_agrees_with_an_array)
 {
@@ -47,10 +48,54 @@ START_TEST(ranges_find_owners_and_end_pointers)
 }
 END_TEST
 
+static struct rk_spans spans_of(uint64_t bits)
+{
+	struct rk_spans spans = {0};
+
+	for (uint64_t at = 0; at < 64; at++)
+		if (bits >> at & 1)
+			ck_assert(rk_spans_append(&spans, (struct rk_interval){at, at + 1}));
+	return spans;
+}
+
+static void assert_spans(struct rk_spans spans, uint64_t bits)
+{
+	uint64_t found = 0;
+
+	RK_EACH(run, &spans.list)
+		found |= rk_low_bits(run->end) - rk_low_bits(run->start);
+	ck_assert_uint_eq(found, bits);
+	ck_assert_uint_eq(spans.list.count, __builtin_popcountll(bits & ~(bits << 1)));
+	ck_assert_uint_eq(rk_spans_size(&spans), __builtin_popcountll(bits));
+	rk_spans_free(&spans);
+}
+
+START_TEST(spans_agree_with_bits)
+{
+	for (uint64_t turn = 0; turn < 300; turn++) {
+		uint64_t a = turn % 7 ? rk_mix(1, turn) | rk_mix(2, turn) : 0;
+		uint64_t b = turn % 5 ? rk_mix(3, turn) & rk_mix(4, turn) : 0;
+		struct rk_spans results[] = {spans_of(a), spans_of(a), spans_of(a)};
+		struct rk_spans other = spans_of(b);
+		struct rk_interval overlap = rk_spans_overlap(&results[0], &other);
+
+		ck_assert_uint_eq(overlap.start, a & b ? __builtin_ctzll(a & b) : overlap.end);
+		ck_assert(rk_spans_add(&results[0], &other));
+		ck_assert(rk_spans_remove(&results[1], &other));
+		ck_assert(rk_spans_keep(&results[2], &other));
+		assert_spans(results[0], a | b);
+		assert_spans(results[1], a & ~b);
+		assert_spans(results[2], a & b);
+		rk_spans_free(&other);
+	}
+}
+END_TEST
+
 void add_containers(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "containers");
 
 	tcase_add_test(tests, map_agrees_with_an_array);
 	tcase_add_test(tests, ranges_find_owners_and_end_pointers);
+	tcase_add_test(tests, spans_agree_with_bits);
 }

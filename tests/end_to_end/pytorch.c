@@ -50,6 +50,7 @@ static void add_file(SRunner *runner, const char *suite, const char *name)
 	}
 
 ADD_FILE(checking)
+ADD_FILE(explaining)
 ADD_FILE(extending)
 ADD_FILE(recording)
 ADD_FILE(replaying)

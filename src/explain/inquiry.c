@@ -1,0 +1,52 @@
+#include "explain/inquiry.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static bool is_repeat(const struct rk_cause *a, const struct rk_cause *b)
+{
+	return rk_streq(a->cause, b->cause) && a->name == b->name &&
+	       a->site.place.source == b->site.place.source;
+}
+
+struct rk_cause *rk_name_cause(struct rk_inquiry *q, const char *cause, uint64_t step,
+			       const char *name, const char *format, ...)
+{
+	struct rk_verdict *verdict = q->verdict;
+	struct rk_cause found = {cause,	     step,	    rk_verdict_text(verdict, name),
+				 .count = 1, verdict->role, rk_site_of(verdict, step)};
+	char evidence[2 * RK_MESSAGE_SIZE];
+	va_list args;
+
+	RK_EACH(known, &verdict->causes) {
+		if (is_repeat(known, &found)) {
+			known->count += known->step != step;
+			return NULL;
+		}
+	}
+	va_start(args, format);
+	vsnprintf(evidence, sizeof evidence, format, args);
+	va_end(args);
+	found.evidence = rk_verdict_text(verdict, evidence);
+	if (rk_vec_push(&verdict->causes, found))
+		return &verdict->causes.items[verdict->causes.count - 1];
+	verdict->failed = true;
+	return NULL;
+}
+
+void rk_note_attempt(struct rk_inquiry *q, const char *format, ...)
+{
+	struct rk_verdict *verdict = q->verdict;
+	struct rk_error words;
+	const char *text;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(words.message, sizeof words.message, format, args);
+	va_end(args);
+	text = rk_verdict_text(verdict, words.message);
+	RK_EACH(known, &verdict->attempts)
+		if (*known == text)
+			return;
+	verdict->failed |= !rk_vec_push(&verdict->attempts, text);
+}

@@ -1,0 +1,1 @@
+"""rekern explain, on ops."""
