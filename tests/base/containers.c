@@ -79,7 +79,8 @@ START_TEST(spans_agree_with_bits)
 		struct rk_spans other = spans_of(b);
 		struct rk_interval overlap = rk_spans_overlap(&results[0], &other);
 
-		ck_assert_uint_eq(overlap.start, a & b ? __builtin_ctzll(a & b) : overlap.end);
+		ck_assert_uint_eq(overlap.start,
+				  a & b ? (uint64_t)__builtin_ctzll(a & b) : overlap.end);
 		ck_assert(rk_spans_add(&results[0], &other));
 		ck_assert(rk_spans_remove(&results[1], &other));
 		ck_assert(rk_spans_keep(&results[2], &other));
