@@ -20,6 +20,7 @@ libengine_a_SOURCES = \
 	replay/engine/op_trial.h \
 	replay/engine/origin.c \
 	replay/engine/origin.h \
+	replay/engine/probe.c \
 	replay/engine/python.c \
 	replay/engine/python.h \
 	replay/engine/python_wire.c \
@@ -89,6 +90,8 @@ libexec_a_SOURCES = \
 	replay/cpu/exec/team.h \
 	replay/cpu/exec/tensor_core.c \
 	replay/cpu/exec/tensor_core.h \
+	replay/cpu/exec/variation.c \
+	replay/cpu/exec/variation.h \
 	replay/cpu/exec/versions.c \
 	replay/cpu/exec/versions.h \
 	replay/cpu/exec/warp.c

@@ -70,6 +70,8 @@ libimage_a_SOURCES = \
 	src/image/ptx_lex.h \
 	src/image/ptx_reach.c \
 	src/image/ptx_reach.h \
+	src/image/ptx_source.c \
+	src/image/ptx_source.h \
 	src/image/ptx_usage.c \
 	src/image/ptx_usage.h \
 	src/image/signature.c \
@@ -233,13 +235,32 @@ libdiff_a_SOURCES = \
 
 libexplain_a_SOURCES = \
 	src/explain/audit.c \
+	src/explain/audit.h \
+	src/explain/cards.c \
+	src/explain/change.c \
+	src/explain/change.h \
+	src/explain/exhibit.c \
+	src/explain/exhibit.h \
+	src/explain/explain.c \
 	src/explain/explain.h \
+	src/explain/findings.h \
+	src/explain/floats.c \
+	src/explain/footprints.c \
+	src/explain/footprints.h \
+	src/explain/freshness.c \
+	src/explain/freshness.h \
+	src/explain/hazard_text.c \
+	src/explain/hazards.c \
 	src/explain/inquiry.c \
 	src/explain/inquiry.h \
 	src/explain/ops.c \
 	src/explain/ops.h \
+	src/explain/pair.h \
+	src/explain/reading.c \
 	src/explain/streams.c \
-	src/explain/streams.h
+	src/explain/streams.h \
+	src/explain/switches.c \
+	src/explain/variations.c
 
 libbisect_a_SOURCES = \
 	src/bisect/attempt.c \

@@ -174,10 +174,15 @@ int rk_bench_run(struct rk_run *run, struct rk_bench *bench, const struct rk_eve
 		goto done;
 	}
 	run->relocated = placement.relocated;
+	if ((rc = rk_start_probing(bench, &placement, err)) < 0) {
+		run->spoiled = true;
+		goto done;
+	}
 	rk_start_watching(&watch);
 	execute(run, bench, event, loaded.function, params);
 	rk_stop_watching(&watch, run);
-	if (run->state == RK_RAN && (rc = rk_read_surfaces(&textures, bench, err)) == 0)
+	rc = rk_stop_probing(bench, &placement, err);
+	if (rc == 0 && run->state == RK_RAN && (rc = rk_read_surfaces(&textures, bench, err)) == 0)
 		rc = rk_send_outputs(bench, event, &placement, err);
 	/* What is in the buffers is then unknown, so this process must not run another step. */
 	run->spoiled = rc < 0 || (run->error && bench->driver.cuCtxSynchronize());

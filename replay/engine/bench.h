@@ -13,6 +13,8 @@ struct rk_bench {
 	struct rk_catalog *catalog;
 	struct rk_build *build;
 	bool watches;
+	struct rk_probe probe; /* of the current step; it has no checks when there is none */
+	uint8_t fill;
 	struct rk_driver driver;
 	struct rk_device_info device;
 	CUdevice ordinal;
@@ -29,8 +31,10 @@ enum rk_message_kind {
 	RK_MESSAGE_PATCH, /* the chunk's bytes follow */
 	RK_MESSAGE_BLOCK, /* these two are sightings. `chunk` counts blocks, or lines */
 	RK_MESSAGE_LINE,
-	RK_MESSAGE_DONE,  /* a struct rk_run follows */
-	RK_MESSAGE_ERROR, /* a struct rk_error follows */
+	RK_MESSAGE_HAZARD, /* a struct rk_hazard follows */
+	RK_MESSAGE_TOUCH,  /* the three spans of a buffer follow */
+	RK_MESSAGE_DONE,   /* a struct rk_run follows */
+	RK_MESSAGE_ERROR,  /* a struct rk_error follows */
 };
 
 struct rk_message {
@@ -143,6 +147,18 @@ struct rk_watch {
 /* These go around a launch, and send its sightings if the bench watches. */
 void rk_start_watching(struct rk_watch *watch);
 void rk_stop_watching(struct rk_watch *watch, const struct rk_run *run);
+
+/* probe.c */
+
+/* In the parent. `probe` may be NULL. */
+bool rk_send_probe(int socket, const struct rk_probe *probe);
+int rk_take_finding(struct rk_probe *probe, int socket, struct rk_message message);
+/* In the child. The last two go around a launch. */
+int rk_receive_probe(struct rk_bench *bench, const struct rk_event *event, struct rk_error *err);
+int rk_start_probing(struct rk_bench *bench, const struct rk_placement *placement,
+		     struct rk_error *err);
+int rk_stop_probing(struct rk_bench *bench, const struct rk_placement *placement,
+		    struct rk_error *err);
 
 /* limits.c */
 

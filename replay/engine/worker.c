@@ -45,7 +45,7 @@ static bool answer(struct rk_bench *bench, struct request request)
 	struct rk_error err;
 	int rc = receive_event(&event, bench->socket, request, &err);
 
-	if (rc == 0)
+	if (rc == 0 && (rc = rk_receive_probe(bench, &event, &err)) == 0)
 		rc = rk_bench_run(&run, bench, &event, request.choice, &err);
 	rk_event_free(&event);
 	if (rc == RK_EUNSUPPORTED || rc == RK_EDEVICE || rc == RK_ENOMEM) {
@@ -60,7 +60,8 @@ static bool answer(struct rk_bench *bench, struct request request)
 static void serve(int socket, void *data)
 {
 	struct rk_worker *worker = data;
-	struct rk_bench bench = {socket, worker->catalog, worker->build, worker->sightings};
+	struct rk_bench bench = {socket, worker->catalog, worker->build, worker->sightings,
+				 .fill = worker->target.spec.switches.fill};
 	struct greeting greeting = {0};
 	struct request request;
 
@@ -139,6 +140,8 @@ static int follow(struct rk_run *run, struct rk_outputs *outputs, struct rk_work
 			rc = receive_patch(outputs, socket, event, message);
 		else if (message.kind == RK_MESSAGE_BLOCK || message.kind == RK_MESSAGE_LINE)
 			rc = take_sighting(worker->sightings, message);
+		else if (message.kind == RK_MESSAGE_HAZARD || message.kind == RK_MESSAGE_TOUCH)
+			rc = rk_take_finding(worker->probe, socket, message);
 		else if (message.kind == RK_MESSAGE_ERROR)
 			rc = rk_receive(socket, err, sizeof *err, 0) < 0 ? RK_EIO : RK_EDAMAGED;
 		else if (message.kind != RK_MESSAGE_FINISHED)
@@ -163,8 +166,10 @@ static void explain_loss(struct rk_run *run, int rc, int status, double seconds)
 			     WEXITSTATUS(status));
 }
 
-static int send_request(int socket, const struct rk_event *event, enum rk_code_choice choice)
+static int send_request(const struct rk_worker *worker, const struct rk_event *event,
+			enum rk_code_choice choice)
 {
+	int socket = worker->child.socket;
 	struct request request = {.choice = choice};
 	struct rk_buf bytes = {0};
 	struct rk_codec c = {&bytes};
@@ -177,7 +182,7 @@ static int send_request(int socket, const struct rk_event *event, enum rk_code_c
 	if (c.failed || bytes.failed)
 		rc = RK_ENOMEM;
 	else if (!rk_send(socket, &request, sizeof request) ||
-		 !rk_send(socket, bytes.data, bytes.size))
+		 !rk_send(socket, bytes.data, bytes.size) || !rk_send_probe(socket, worker->probe))
 		rc = RK_EIO;
 	rk_buf_free(&bytes);
 	return rc;
@@ -191,7 +196,7 @@ static int run_in_child(struct rk_run *run, struct rk_outputs *outputs, struct r
 
 	if ((rc = rk_worker_start(worker, err)) < 0)
 		return rc;
-	if ((rc = send_request(worker->child.socket, event, choice)) == 0)
+	if ((rc = send_request(worker, event, choice)) == 0)
 		rc = follow(run, outputs, worker, event, seconds, err);
 	if (rc == RK_EDAMAGED)
 		return rc;

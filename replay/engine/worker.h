@@ -47,6 +47,12 @@ struct rk_sightings {
 	RK_VEC(struct rk_view) lines; /* that it reaches, if it runs only some of its blocks */
 };
 
+/* Has the CPU device check a step. There is an area for each buffer, at its recorded address. */
+struct rk_probe {
+	struct rk_inspection inspection;
+	bool fills; /* unwritten bytes first, with the byte of the device's switch */
+};
+
 /* It starts as {catalog, target}. */
 struct rk_worker {
 	struct rk_catalog *catalog;
@@ -56,6 +62,7 @@ struct rk_worker {
 	struct rk_build *build;	      /* whose kernels run in place of the recorded ones; or NULL */
 	struct rk_writes writes;      /* for a build */
 	struct rk_sightings *sightings; /* gets those of each run; may be NULL */
+	struct rk_probe *probe;		/* for the next run; may be NULL */
 };
 
 int rk_worker_start(struct rk_worker *worker, struct rk_error *err);

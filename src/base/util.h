@@ -33,6 +33,14 @@ static inline bool rk_fits(uint64_t offset, uint64_t length, uint64_t size)
 	return offset <= size && length <= size - offset;
 }
 
+/* 0 within [start, start + size), and 1 for the first byte on either side. */
+static inline uint64_t rk_distance_to(uint64_t address, uint64_t start, uint64_t size)
+{
+	if (address < start)
+		return start - address;
+	return address - start < size ? 0 : address - start - size + 1;
+}
+
 /* A mask of the low `bits` bits, from 0 to 64. */
 static inline uint64_t rk_low_bits(unsigned bits)
 {

@@ -176,18 +176,41 @@ void rk_add_replay_words(struct rk_buf *out, const struct rk_args *args)
 			rk_add_option_words(out, given);
 }
 
+static void start_command(struct rk_buf *command, const char *verb,
+			  const struct rk_verdict *verdict, const char *device)
+{
+	rk_buf_printf(command, "rekern %s", verb);
+	rk_shell_word(command, verdict->trace_path);
+	if (verdict->run_path)
+		rk_shell_word(command, verdict->run_path);
+	if (device)
+		rk_add_option_words(command, &(struct rk_given){"device", device});
+}
+
+/* `explain` takes no other build, and with one trace it audits all that it is given. */
+static void offer_explanation(struct rk_verdict *verdict, const struct rk_args *args,
+			      const char *device)
+{
+	struct rk_buf command = {0};
+
+	if (!verdict->diverged || verdict->has_causes || verdict->code_path)
+		return;
+	start_command(&command, "explain", verdict, device);
+	if (!verdict->run_path)
+		rk_buf_printf(&command, " --step %" PRIu64, verdict->first.step);
+	rk_add_judging_words(&command, args);
+	verdict->explain_command = rk_verdict_text(verdict, rk_buf_text(&command));
+	rk_buf_free(&command);
+}
+
 void rk_offer_report(struct rk_verdict *verdict, const struct rk_args *args, const char *device)
 {
 	struct rk_buf command = {0};
 
 	if (verdict->reproduction)
 		return;
-	rk_buf_printf(&command, "rekern report");
-	rk_shell_word(&command, verdict->trace_path);
-	if (verdict->run_path)
-		rk_shell_word(&command, verdict->run_path);
-	if (device)
-		rk_add_option_words(&command, &(struct rk_given){"device", device});
+	offer_explanation(verdict, args, device);
+	start_command(&command, "report", verdict, device);
 	rk_add_replay_words(&command, args);
 	rk_add_judging_words(&command, args);
 	rk_buf_printf(&command, " %s", rk_report_outputs(verdict->diverged, args));

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "cli/comparison.h"
+#include "explain/explain.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -218,6 +219,9 @@ static int compare(struct request *r, struct rk_error *err)
 	r->verdict.keeps_timeline = r->paths[RK_FORM_PAGE] || r->paths[RK_FORM_ZIP];
 	if ((rc = has_two ? compare_runs(r, err) : replay(r, err)) < 0)
 		return rc;
+	if (!rk_arg(args, "no-explain") &&
+	    (rc = rk_explain(&r->verdict, r->sets, &r->options.replay, RK_ANY_STEP, err)) < 0)
+		return rc;
 	rk_mention_unused_rules(&r->verdict, &r->rules);
 	return describe_case(r, err);
 }
@@ -289,6 +293,7 @@ const struct rk_verb rk_report_verb = {
 	(const struct rk_option[]){
 		{"output", "FILE", "issue.md, report.html or repro.zip; may be repeated", 'o'},
 		{"no-data", NULL, "leave out tensors and code"},
+		{"no-explain", NULL, "do not look for the cause, as 'explain' does"},
 		{"max-size", "MB", "of the zip; 25, which is GitHub's limit"},
 		{"bisect", "FILE", "add this result of 'rekern bisect'"},
 		{"device", "D", "as for 'replay' with one trace, and for 'diff' with two"},

@@ -199,7 +199,8 @@ struct rk_verdict {
 	RK_VEC(struct rk_changed_input) changed_inputs;
 	bool keeps_timeline;
 	RK_VEC(struct rk_step_result) timeline;
-	const char *report_command; /* may be NULL */
+	const char *report_command;  /* may be NULL */
+	const char *explain_command; /* likewise */
 
 	/* When it was explained */
 	bool has_causes;     /* though perhaps none; they replace that of the first divergence */

@@ -47,6 +47,12 @@ static bool parse_choice(const char *value, const char *no, const char *yes, boo
 	return *out || strcasecmp(value, no) == 0;
 }
 
+static bool parse_fusion(const char *value, struct rk_switches *s)
+{
+	s->splits_fma = strcasecmp(value, "split") == 0;
+	return parse_choice(value, "off", "on", &s->fmad) || s->splits_fma;
+}
+
 static bool parse_fill(const char *value, int *out)
 {
 	uint64_t byte;
@@ -107,7 +113,13 @@ static const char *set_switch(struct rk_switches *s, const char *name, const cha
 	if (strcasecmp(name, "seed") == 0)
 		return rk_parse_u64(value, &s->seed) ? NULL : "a whole number";
 	if (strcasecmp(name, "fmad") == 0)
-		return parse_choice(value, "off", "on", &s->fmad) ? NULL : "on or off";
+		return parse_fusion(value, s) ? NULL : "on, off or split";
+	if (strcasecmp(name, "ftz") == 0)
+		return parse_choice(value, "on", "off", &s->keeps_subnormals) ? NULL : "on or off";
+	if (strcasecmp(name, "approx") == 0)
+		return parse_choice(value, "on", "off", &s->is_exact) ? NULL : "on or off";
+	if (strcasecmp(name, "tf32") == 0)
+		return parse_choice(value, "on", "off", &s->widens_tf32) ? NULL : "on or off";
 	if (strcasecmp(name, "fill") == 0)
 		return parse_fill(value, &s->fill) ? NULL : "garbage, zero, nan or a byte";
 	if (strcasecmp(name, "order") == 0)
@@ -149,11 +161,11 @@ static int parse_switches(struct rk_switches *switches, char *list, struct rk_er
 		if (wanted && wanted[0])
 			return rk_fail(err, RK_EINVALID, "the switch '%s' takes %s", name, wanted);
 		if (wanted)
-			return rk_fail(
-				err, RK_EINVALID,
-				"the CPU device has no switch '%s'; it has seed, fmad, fill, "
-				"order, rounding, atomics, sms, page, hints, vmm, gpus and driver",
-				name);
+			return rk_fail(err, RK_EINVALID,
+				       "the CPU device has no switch '%s'; it has seed, fmad, ftz, "
+				       "approx, tf32, fill, order, rounding, atomics, sms, page, "
+				       "hints, vmm, gpus and driver",
+				       name);
 		order_given |= strcasecmp(name, "order") == 0;
 	}
 	if (!order_given)
@@ -233,7 +245,13 @@ struct rk_device_name rk_device_spec_name(const struct rk_device_spec *spec)
 	if (s->seed)
 		append(&name, ",seed=%" PRIu64, s->seed);
 	if (!s->fmad)
-		append(&name, ",fmad=off");
+		append(&name, ",fmad=%s", s->splits_fma ? "split" : "off");
+	if (s->keeps_subnormals)
+		append(&name, ",ftz=off");
+	if (s->is_exact)
+		append(&name, ",approx=off");
+	if (s->widens_tf32)
+		append(&name, ",tf32=off");
 	if (s->fill != RK_FILL_GARBAGE)
 		append(&name, ",fill=%d", s->fill);
 	if (s->order != order_for_seed(s->seed))

@@ -25,6 +25,10 @@ enum rk_order {
 struct rk_switches {
 	uint64_t seed;
 	bool fmad;
+	bool splits_fma;
+	bool keeps_subnormals;
+	bool is_exact; /* in its approximations */
+	bool widens_tf32;
 	int fill;	     /* a byte, or RK_FILL_GARBAGE */
 	enum rk_order order; /* of blocks, warps, atomics and streams */
 	bool random_rounding;

@@ -18,6 +18,9 @@ struct rk_cause *rk_name_cause(struct rk_inquiry *q, const char *cause, uint64_t
 	char evidence[2 * RK_MESSAGE_SIZE];
 	va_list args;
 
+	if (q->is_deaf)
+		return NULL;
+	q->findings++;
 	RK_EACH(known, &verdict->causes) {
 		if (is_repeat(known, &found)) {
 			known->count += known->step != step;

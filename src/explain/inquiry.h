@@ -8,6 +8,8 @@ struct rk_inquiry {
 	struct rk_verdict *verdict;
 	const struct rk_replay_options *options;
 	struct rk_error *err;
+	uint64_t findings; /* so far, with those that only added to a count */
+	bool is_deaf;	   /* to findings, for the moment */
 };
 
 /*

@@ -3,27 +3,28 @@
 
 #include <inttypes.h>
 
-static const char numbering[] = "\n{\n"
-				".reg .b32 %rk_id, %rk_size;\n"
-				".reg .b64 %rk_block, %rk_rest;\n"
-				".reg .pred %rk_runs, %rk_fits;\n"
-				"mov.u32 %rk_id, %ctaid.y;\n"
-				"cvt.u64.u32 %rk_rest, %rk_id;\n"
-				"mov.u32 %rk_id, %ctaid.z;\n"
-				"mov.u32 %rk_size, %nctaid.y;\n"
-				"mad.wide.u32 %rk_block, %rk_id, %rk_size, %rk_rest;\n"
-				"mov.u32 %rk_size, %nctaid.x;\n"
-				"cvt.u64.u32 %rk_rest, %rk_size;\n"
-				"mul.lo.u64 %rk_block, %rk_block, %rk_rest;\n"
-				"mov.u32 %rk_id, %ctaid.x;\n"
-				"cvt.u64.u32 %rk_rest, %rk_id;\n"
-				"add.u64 %rk_block, %rk_block, %rk_rest;\n";
+/* It adds no line, so that the others keep their numbers. */
+static const char numbering[] = " { "
+				".reg .b32 %rk_id, %rk_size; "
+				".reg .b64 %rk_block, %rk_rest; "
+				".reg .pred %rk_runs, %rk_fits; "
+				"mov.u32 %rk_id, %ctaid.y; "
+				"cvt.u64.u32 %rk_rest, %rk_id; "
+				"mov.u32 %rk_id, %ctaid.z; "
+				"mov.u32 %rk_size, %nctaid.y; "
+				"mad.wide.u32 %rk_block, %rk_id, %rk_size, %rk_rest; "
+				"mov.u32 %rk_size, %nctaid.x; "
+				"cvt.u64.u32 %rk_rest, %rk_size; "
+				"mul.lo.u64 %rk_block, %rk_block, %rk_rest; "
+				"mov.u32 %rk_id, %ctaid.x; "
+				"cvt.u64.u32 %rk_rest, %rk_id; "
+				"add.u64 %rk_block, %rk_block, %rk_rest; ";
 
 static void add_test(struct rk_buf *out, const char *result, uint64_t first, uint64_t count)
 {
 	rk_buf_printf(out,
-		      "sub.u64 %%rk_rest, %%rk_block, %" PRIu64 ";\n"
-		      "setp.lt.u64 %s, %%rk_rest, %" PRIu64 ";\n",
+		      "sub.u64 %%rk_rest, %%rk_block, %" PRIu64 "; "
+		      "setp.lt.u64 %s, %%rk_rest, %" PRIu64 "; ",
 		      first, result, count);
 }
 
@@ -34,13 +35,13 @@ static void add_guard(struct rk_buf *out, const struct rk_range *ranges, size_t 
 
 	rk_buf_printf(out, "%s", numbering);
 	add_test(out, "%rk_runs", ranges->start, last->start + last->size - ranges->start);
-	rk_buf_printf(out, "@!%%rk_runs exit;\n");
+	rk_buf_printf(out, "@!%%rk_runs exit; ");
 	add_test(out, "%rk_runs", ranges->start, ranges->size);
 	for (const struct rk_range *range = ranges + 1; range <= last; range++) {
 		add_test(out, "%rk_fits", range->start, range->size);
-		rk_buf_printf(out, "or.pred %%rk_runs, %%rk_runs, %%rk_fits;\n");
+		rk_buf_printf(out, "or.pred %%rk_runs, %%rk_runs, %%rk_fits; ");
 	}
-	rk_buf_printf(out, "@!%%rk_runs exit;\n}\n");
+	rk_buf_printf(out, "@!%%rk_runs exit; } ");
 }
 
 int rk_ptx_keep_blocks(struct rk_buf *module, const char *kernel, const struct rk_range *ranges,

@@ -238,36 +238,63 @@ static void add_body(struct rk_buf *out, struct rk_ptx_span body)
 		copied = lex.consumed_end;
 	}
 	rk_buf_add(out, copied, body.start + body.size - copied);
-	rk_buf_printf(out, "\n");
 }
 
-static void add_line(struct rk_buf *out, struct rk_ptx_span text, const char *ending)
+/* Appends the text on one line, without its comments. */
+static void add_flat(struct rk_buf *out, struct rk_ptx_span text, const char *ending)
 {
-	rk_buf_add(out, text.start, text.size);
-	rk_buf_printf(out, "%s\n", ending);
+	struct rk_lexer lex;
+
+	for (rk_lex_start(&lex, text, 1, NULL); !rk_lex_done(&lex);) {
+		const char *last_end = lex.consumed_end;
+		struct rk_token token = rk_lex_next(&lex);
+
+		if (token.text != last_end)
+			rk_buf_add(out, " ", 1);
+		rk_buf_add(out, token.text, lex.consumed_end - token.text);
+	}
+	rk_buf_printf(out, "%s", ending);
 }
 
+/* How far the lines of a text have been counted. */
+struct position {
+	size_t size;
+	unsigned line;
+};
+
+static void go_to_line(struct rk_buf *out, struct position *at, unsigned line)
+{
+	for (; at->size < out->size; at->size++)
+		at->line += out->data[at->size] == '\n';
+	for (unsigned next = at->line; next < line; next++)
+		rk_buf_add(out, "\n", 1);
+}
+
+/* Each instruction keeps the number of its line, so that what a driver says of it holds. */
 static void add_reached(struct rk_buf *out, const struct rk_ptx *ptx,
 			const struct rk_ptx_reach *reach)
 {
 	const char *last_declaration = NULL;
+	struct position at = {0, 1};
 
 	RK_EACH(function, &reach->functions)
 		if (!(*function)->is_kernel)
-			add_line(out, (*function)->head, ";");
+			add_flat(out, (*function)->head, ";");
 	/* In the module's order, in which an initial value names only earlier variables. */
 	RK_EACH(variable, &ptx->variables) {
 		if (was_reached(reach, *variable) && (*variable)->text.start != last_declaration) {
-			add_line(out, (*variable)->text, "");
+			add_flat(out, (*variable)->text, "");
 			last_declaration = (*variable)->text.start;
 		}
 	}
 	RK_EACH(function, &ptx->functions) {
 		if (was_reached(reach, *function) && (*function)->body.size) {
-			add_line(out, (*function)->head, "");
+			go_to_line(out, &at, (*function)->body_line);
+			add_flat(out, (*function)->head, " ");
 			add_body(out, (*function)->body);
 		}
 	}
+	rk_buf_add(out, "\n", 1);
 }
 
 int rk_ptx_retarget(struct rk_buf *out, const struct rk_ptx *ptx, const char *kernel, unsigned arch,

@@ -342,6 +342,7 @@ json_t *rk_report_json(const struct rk_verdict *verdict)
 		{"allowed_gaps", remarks_of(verdict, RK_REMARK_ACCEPTED_GAP)},
 		{"notes", remarks_of(verdict, RK_REMARK_NOTE)},
 		{"reproduction", reproduction_of(verdict)},
+		{"explain_command", text_or_null(verdict->explain_command)},
 		{"report_command", text_or_null(verdict->report_command)},
 	};
 	json_t *json = json_object();

@@ -27,13 +27,11 @@ static void write_summary(struct rk_document *doc, const struct rk_verdict *v)
 	const char *source = first->site.place.source;
 
 	if (v->diverged)
-		rk_paragraph(doc, "The first divergence: %s, %s%s%s%s%s.%s%s%s%s%s",
+		rk_paragraph(doc, "The first divergence: %s, %s%s%s%s%s.",
 			     rk_step_line(v, first->role, first->step).text,
 			     rk_short_name(first->name).text, source ? " at " : "",
 			     source ? source : "", first->name[0] ? ", " : "",
-			     rk_divergence_phrase(first->kind), first->cause ? " The cause (" : "",
-			     first->cause ? first->cause : "", first->cause ? "): " : "",
-			     first->cause ? first->evidence.message : "", first->cause ? "." : "");
+			     rk_divergence_phrase(first->kind));
 	else
 		rk_paragraph(doc,
 			     "No step diverged, and %" PRIu64 " of %" PRIu64 " were compared.%s",
@@ -41,6 +39,21 @@ static void write_summary(struct rk_document *doc, const struct rk_verdict *v)
 			     rk_conclude(v) == RK_INCONCLUSIVE
 				     ? " There are gaps, so that proves nothing."
 				     : "");
+}
+
+/* The others are in the text of the step. */
+static void write_cause(struct rk_document *doc, const struct rk_verdict *v)
+{
+	const struct rk_cause *found = v->causes.count ? &v->causes.items[0] : NULL;
+	const char *known = v->diverged && !v->has_causes ? v->first.cause : NULL;
+	const char *cause = found ? found->cause : known;
+
+	if (cause)
+		rk_paragraph(doc, "The cause (%s): %s. The usual fix: %s.", cause,
+			     found ? found->evidence : v->first.evidence.message,
+			     rk_usual_fix(cause));
+	else if (v->is_unexplained)
+		rk_paragraph(doc, "No check or experiment shows the cause.");
 }
 
 void rk_write_finding(struct rk_document *doc, const struct rk_dossier *d)
@@ -56,6 +69,7 @@ void rk_write_finding(struct rk_document *doc, const struct rk_dossier *d)
 			     v->first.name[0] ? ", " : "", rk_short_name(v->first.name).text);
 	rk_section(doc, 1, TITLE_ROOM, title.message);
 	write_summary(doc, v);
+	write_cause(doc, v);
 	if (v->reference.name[0] && v->device.name[0])
 		rk_paragraph(doc, "The reference ran on %s. %s ran on %s.",
 			     rk_device_line(&v->reference).text, other_side(d),

@@ -280,6 +280,8 @@ static void print_verdict(FILE *out, const struct rk_verdict *verdict, bool is_b
 			verdict->reproduction == RK_REPRODUCED ? "reproduced"
 							       : "not reproduced here",
 			verdict->reproduction_text);
+	if (verdict->explain_command)
+		fprintf(out, "\nTo find out why:\n  %s\n", verdict->explain_command);
 	rk_print_report_command(out, verdict->report_command);
 }
 

@@ -277,6 +277,33 @@ START_TEST(seeds_move_approximations_within_bounds)
 }
 END_TEST
 
+/* 1e9 is 159154943.09 revolutions, and a float that large has no fraction. */
+static const struct {
+	const char *device;
+	const char *code;
+	float input;
+	float expected;
+} variations[] = {
+	{"cpu", "cos.approx.f32 r, a", 1e9F, 1},
+	{"cpu:approx=off", "cos.approx.f32 r, a", 1e9F, 0.83788718136F},
+	{"cpu:approx=off", "sin.approx.f32 r, a", 1e9F, 0.54584344944F},
+	{"cpu:approx=off,seed=5", "ex2.approx.f32 r, a", 0.5F, (float)M_SQRT2},
+	{"cpu", "div.approx.f32 r, a, a", 0x1p127F, 0},
+	{"cpu:approx=off", "div.approx.f32 r, a, a", 0x1p127F, 1},
+	{"cpu", "mul.ftz.f32 r, a, a", 0x1p-70F, 0},
+	{"cpu:ftz=off", "mul.ftz.f32 r, a, a", 0x1p-70F, 0x1p-140F},
+	{"cpu", "cvt.rna.tf32.f32 r, a", 1024.5F, 1025},
+	{"cpu:tf32=off", "cvt.rna.tf32.f32 r, a", 1024.5F, 1024.5F},
+};
+
+START_TEST(switches_vary_instructions)
+{
+	rows[0][0] = rk_f32_bits(variations[_i].input);
+	run_rows(results, variations[_i].device, variations[_i].code, rows, 1);
+	ck_assert_uint_eq((uint32_t)results[0], rk_f32_bits(variations[_i].expected));
+}
+END_TEST
+
 /* (1 + 2^-12)^2 is 1 + 2^-11 + 2^-24, and only a fused product keeps the last term. */
 static const struct {
 	const char *device;
@@ -287,6 +314,8 @@ static const struct {
 	{"cpu", ".reg .f32 t; mul.f32 t, a, a; sub.f32 r, b, t", -0x1p-24F},
 	{"cpu", ".reg .f32 t, u; mul.f32 t, a, a; mul.f32 u, a, a; sub.f32 r, t, u", 0x1p-24F},
 	{"cpu:fmad=off", ".reg .f32 t; mul.f32 t, a, a; sub.f32 r, t, b", 0},
+	{"cpu:fmad=off", ".reg .f32 t; neg.f32 t, b; fma.rn.f32 r, a, a, t", 0x1p-24F},
+	{"cpu:fmad=split", ".reg .f32 t; neg.f32 t, b; fma.rn.f32 r, a, a, t", 0},
 	{"cpu", ".reg .f32 t; mul.rn.f32 t, a, a; sub.f32 r, t, b", 0},
 	{"cpu", ".reg .f32 t; mul.f32 t, a, a; sub.f32 r, t, b; st.f32 [base], t", 0},
 	{"cpu", ".reg .f32 t; mul.f32 t, a, a; mov.f32 a, 0f00000000; sub.f32 r, t, b", 0},
@@ -310,4 +339,5 @@ void add_float_results(SRunner *runner)
 	ADD_ROWS(tests, fp8_conversions_round_to_nearest_and_saturate, fp8_formats);
 	ADD_ROWS(tests, seeds_move_approximations_within_bounds, approximations);
 	ADD_ROWS(tests, products_fuse_where_ptxas_fuses_them, fusions);
+	ADD_ROWS(tests, switches_vary_instructions, variations);
 }

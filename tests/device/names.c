@@ -23,7 +23,10 @@ static const struct {
 	{"gpu", NULL, "give cuda:N, cpu or cpu:PROFILE"},
 	{"cuda:-1", NULL, "is not a device"},
 	{"cpu:titanx", NULL, "titan-x"},
-	{"cpu:a100,fmad=no", NULL, "on or off"},
+	{"cpu:a100,fmad=no", NULL, "on, off or split"},
+	{"cpu:tf32=off,approx=off,ftz=off,fmad=split",
+	 "cpu:a100,fmad=split,ftz=off,approx=off,tf32=off"},
+	{"cpu:tf32=on,approx=on,ftz=on,fmad=split,fmad=on", "cpu:a100"},
 	{"cpu:a100,speed=3", NULL, "no switch 'speed'"},
 	{"cpu:a100,fill=256", NULL, "or a byte"},
 };

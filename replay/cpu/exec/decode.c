@@ -1,6 +1,8 @@
 /* Turns one instruction into an op, as its form describes. */
 #include "cpu/exec/decode.h"
 
+#include "cpu/exec/variation.h"
+
 #include <ctype.h>
 
 void rk_emit(struct rk_decoder *d, struct rk_op op)
@@ -20,15 +22,14 @@ static const struct rk_opcode *match(struct rk_decoder *d, const char *text)
 	if (opcode)
 		return opcode;
 	opcode = rk_arena_alloc(&d->scratch, 1, sizeof *opcode);
-	if (opcode && (text = rk_arena_copy(arena, text, strlen(text))))
+	if (opcode && (text = rk_arena_copy(arena, text, strlen(text)))) {
 		rk_form_match(opcode, text, arena);
+		rk_vary(opcode, d->switches, arena);
+	}
 	if (!opcode || arena->failed || !rk_map_put_pointer(&d->opcodes, key, opcode)) {
 		rk_decoder_no_memory(d);
 		return NULL;
 	}
-	opcode->op.seed = d->switches->seed;
-	if (d->switches->random_rounding && rk_ptx_type_is_float(opcode->op.type))
-		opcode->op.modifiers |= MOD_RANDOM_ROUNDING;
 	return opcode;
 }
 

@@ -256,14 +256,29 @@ static double wave_error(double angle)
 	return fmax(fabs(angle) / 4, 1) * 0x1p-22;
 }
 
+/*
+ * ptxas turns an angle into revolutions with one float product, rounded toward zero, and so loses
+ * a large one. That is imitated where the manual's bounds end.
+ */
+static double angle_of(const struct rk_op *op, const uint64_t *in)
+{
+	double angle = input(op, in, 0);
+	double turns = angle * (float)(0.5 * M_1_PI);
+
+	if (fabs(angle) <= 100 * M_PI)
+		return angle;
+	turns = rk_f32_value(rk_float_encode(RK_SINGLE, turns, RK_ROUND_ZERO));
+	return 2 * M_PI * (turns - trunc(turns));
+}
+
 static uint64_t fast_sine(const struct rk_op *op, const uint64_t *in)
 {
-	return scattered(op, sin(input(op, in, 0)), wave_error(input(op, in, 0)), 1);
+	return scattered(op, sin(angle_of(op, in)), wave_error(input(op, in, 0)), 1);
 }
 
 static uint64_t fast_cosine(const struct rk_op *op, const uint64_t *in)
 {
-	return scattered(op, cos(input(op, in, 0)), wave_error(input(op, in, 0)), 1);
+	return scattered(op, cos(angle_of(op, in)), wave_error(input(op, in, 0)), 1);
 }
 
 static uint64_t fast_tanh(const struct rk_op *op, const uint64_t *in)

@@ -63,6 +63,21 @@ VECTORIZED static void multiply_doubles(const struct rk_product *p, const struct
 		}
 }
 
+/* What a card without TF32 makes of the same floats. */
+static void multiply_singles(const struct rk_product *p)
+{
+	struct rk_shape s = p->shape;
+
+	for (size_t i = 0; i < s.m * s.n; i++) {
+		float sum = rk_f32_value(p->c.cells[i]);
+
+		for (size_t k = 0; k < s.k; k++)
+			sum = fmaf(rk_f32_value(p->a.cells[i / s.n * s.k + k]),
+				   rk_f32_value(p->b.cells[k * s.n + i % s.n]), sum);
+		p->d.cells[i] = rk_f32_bits(sum);
+	}
+}
+
 static struct rk_matrix nth_matrix(const struct rk_fragment *fragment, uint64_t *cells, unsigned n)
 {
 	return (struct rk_matrix){fragment->element,
@@ -91,6 +106,8 @@ static void run_multiply(struct rk_warp *warp, const struct rk_op *op, rk_mask m
 			multiply_integers(&product, op);
 		else if (op->type == RK_PTX_F64)
 			multiply_doubles(&product, op);
+		else if (warp->grid->switches->widens_tf32 && rk_element_in(m->a.element, "tf32"))
+			multiply_singles(&product);
 		else
 			rk_tensor_core_multiply(&product, op,
 						warp->grid->launch.device->profile->arch);

@@ -1,0 +1,45 @@
+/* Measures how two results of a step differ. */
+#ifndef RK_EXPLAIN_CHANGE_H
+#define RK_EXPLAIN_CHANGE_H
+
+#include "compare/tally.h"
+#include "explain/exhibit.h"
+
+/* One region, as a step left it. */
+struct rk_sample {
+	const struct rk_exhibit *exhibit;
+	size_t region;
+	const struct rk_result *result; /* NULL for the recording */
+};
+
+/* Over the elements that either side has changed. */
+struct rk_change {
+	struct rk_region region;
+	uint64_t elements;
+	struct rk_tally tally; /* it leaves out what the user's tolerance allows */
+	double share;
+};
+
+/* The two regions have one type. `ignored` has offsets in the first one's buffer, or is NULL. */
+int rk_measure_change(struct rk_change *change, struct rk_sample a, struct rk_sample b,
+		      const struct rk_spans *ignored);
+
+enum rk_interest {
+	RK_IN_ANY_BITS,
+	RK_IN_FLOATS, /* but not in the same ones in another order */
+};
+
+/* The region in which two reruns differ the most. `ignored` has spans for each buffer, or is NULL.
+ */
+int rk_largest_change(struct rk_change *change, const struct rk_exhibit *s,
+		      const struct rk_result *a, const struct rk_result *b,
+		      enum rk_interest interest, const struct rk_spans *ignored);
+/* Whether the step has left a NaN or an infinity where there was none. */
+int rk_has_new_non_finite(bool *found, const struct rk_exhibit *s);
+
+/* "3 of 4,096 values change, and param1[7] goes from 2 to 3" */
+struct rk_line rk_change_line(const struct rk_change *change);
+/* "4,096" */
+struct rk_label rk_count_label(uint64_t count);
+
+#endif

@@ -1,0 +1,26 @@
+/* Follows which bytes of device memory nothing has written yet. In doubt, they count as written. */
+#ifndef RK_EXPLAIN_FRESHNESS_H
+#define RK_EXPLAIN_FRESHNESS_H
+
+#include "base/map.h"
+#include "device/inspection.h"
+#include "trace/reader.h"
+
+/* A zeroed one is at the start of a trace. */
+struct rk_freshness {
+	struct rk_map allocations;
+	struct rk_ranges mappings; /* the large allocations, as they were last seen */
+	bool has_unseen_work;
+	bool failed; /* for lack of memory */
+};
+
+/* Whether a trace has every write of its run. */
+bool rk_shows_all_writes(const struct rk_trace *trace);
+/* Before a kernel: a set for each of its buffers, to be read only. The caller frees the array. */
+struct rk_spans *rk_unwritten_before(struct rk_freshness *f, const struct rk_event *kernel);
+/* After every event. `touches` has one for each buffer of a kernel, or is NULL when unknown. */
+void rk_note_written(struct rk_freshness *f, const struct rk_event *event,
+		     const struct rk_touch *touches);
+void rk_freshness_free(struct rk_freshness *f);
+
+#endif
