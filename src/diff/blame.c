@@ -190,6 +190,15 @@ void rk_explain_host_data(struct rk_divergence *d, struct rk_walk *w,
 			"data, or has a seed that was not kept");
 }
 
+void rk_explain_absence(struct rk_divergence *d, const struct rk_walk *w)
+{
+	if (!rk_trace_fact(rk_trace_of(w, RK_RUN), "no-kernel-image"))
+		return;
+	d->cause = "no-kernel-image";
+	rk_error_set(&d->evidence,
+		     "the driver found no code for this device in one of the program's images");
+}
+
 static int blame_host(struct rk_match *m, const struct rk_culprit *culprit)
 {
 	struct rk_walk *w = m->walk;

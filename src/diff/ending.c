@@ -99,12 +99,8 @@ static int blame_tail(struct rk_walk *w, const uint32_t tails[RK_SIDES], enum rk
 	} else {
 		rk_error_set(&d.error, "the reference ended here, and this run went on");
 	}
-	if (longer == RK_REF && rk_trace_fact(rk_trace_of(w, RK_RUN), "no-kernel-image")) {
-		d.cause = "no-kernel-image";
-		rk_error_set(
-			&d.evidence,
-			"the driver found no code for this device in one of the program's images");
-	}
+	if (longer == RK_REF)
+		rk_explain_absence(&d, w);
 	if (!has_failed && (w->host_drift > 0 || steps_from(w, !longer, tails[!longer]))) {
 		rk_error_set(
 			&d.error, "%s. %s", d.error.message,

@@ -61,6 +61,8 @@ static void describe_lead(struct rk_divergence *d, struct rk_walk *w,
 	struct rk_scalar scalar;
 
 	d->kind = RK_DIVERGENCE_SEQUENCE;
+	if (ref && !run)
+		rk_explain_absence(d, w);
 	if (!ref || !run)
 		rk_error_set(&d->error, "only %s launches it here",
 			     ref ? "the reference" : "this run");

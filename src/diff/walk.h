@@ -362,6 +362,8 @@ void rk_describe_scalar(struct rk_divergence *d, const struct rk_scalar *scalar)
 /* Names the file that is behind other data from the host, or says that there is none. */
 void rk_explain_host_data(struct rk_divergence *d, struct rk_walk *w,
 			  const struct rk_changed_input *file);
+/* For a kernel that the run lacks: names the cause if some of its code did not load. */
+void rk_explain_absence(struct rk_divergence *d, const struct rk_walk *w);
 int rk_blame_scalar(struct rk_match *m, const struct rk_comparison *comparison);
 int rk_blame_failure(struct rk_match *m);
 

@@ -12,6 +12,7 @@ struct variation {
 	double harmless; /* the share of a region's norm that is still rounding */
 	const char *words;
 	void (*apply)(struct rk_switches *switches);
+	unsigned seeds; /* to try it with, from 1 on; 0 for none */
 };
 
 static void widen_tf32(struct rk_switches *switches)
@@ -29,32 +30,38 @@ static void shuffle(struct rk_switches *switches)
 	switches->order = RK_ORDER_SHUFFLED;
 }
 
+static void interleave(struct rk_switches *switches)
+{
+	switches->atomics_in_rounds = true;
+}
+
 static void stop_fusing(struct rk_switches *switches)
 {
 	switches->fmad = false;
 }
 
+/* The seed does it. */
 static void scatter(struct rk_switches *switches)
 {
-	switches->seed = 1;
 }
 
 static const struct variation variations[] = {
 	{"tf32", RK_HAS_TF32, 3e-5, "with all the bits of a float in place of TF32", widen_tf32},
 	{"atomic-order", RK_HAS_FLOAT_ATOMICS, 1e-2, "with its atomics in reverse order", reverse},
-	{"atomic-order", RK_HAS_FLOAT_ATOMICS, 1e-2, "with its atomics shuffled", shuffle},
+	{"atomic-order", RK_HAS_FLOAT_ATOMICS, 1e-2, "with its atomics shuffled", shuffle, 8},
+	{"atomic-order", RK_HAS_FLOAT_ATOMICS, 1e-2, "with its warps taking turns at each atomic",
+	 interleave},
 	{"fma", RK_HAS_LOOSE_PRODUCTS, 1e-2, "with fusion off, which is the compiler's choice",
 	 stop_fusing},
 	{"fast-math", RK_HAS_APPROXIMATIONS, 1e-4,
-	 "with its approximate instructions moved within their bounds", scatter},
+	 "with its approximate instructions as far off as a card's may be", scatter, 1},
 };
 
 struct series {
 	const struct rk_exhibit *exhibit;
 	const struct rk_change *seen; /* NULL in an audit */
 	size_t region;
-	struct rk_result usual;
-	bool has_usual;
+	struct rk_result usual; /* with exact approximations, which no seed moves */
 };
 
 static int measure(struct rk_change *change, const struct series *series,
@@ -84,17 +91,16 @@ static void judge(const struct series *series, const struct variation *v,
 				change->tally.count ? "change too little" : "stay the same");
 }
 
-static int try_one(struct series *series, const struct variation *v)
+static int try_one(struct series *series, const struct variation *v, unsigned seed)
 {
 	const struct rk_exhibit *s = series->exhibit;
 	struct rk_device_spec device = rk_calm_device(s);
 	struct rk_result varied = {0};
 	struct rk_change change;
-	int rc = series->has_usual ? 0 : rk_rerun(&series->usual, s, device);
+	int rc;
 
-	series->has_usual = true;
-	if (rc < 0 || series->usual.run.state != RK_RAN)
-		return rc;
+	device.switches.seed = seed;
+	device.switches.is_exact = v->needs != RK_HAS_APPROXIMATIONS;
 	v->apply(&device.switches);
 	if ((rc = rk_rerun(&varied, s, device)) == 0 && varied.run.state == RK_RAN &&
 	    (rc = measure(&change, series, &varied)) == 0)
@@ -104,18 +110,41 @@ static int try_one(struct series *series, const struct variation *v)
 }
 
 /* Results that are sensitive to one thing are so to others, and the first finding is enough. */
-static int try_all(struct series *series)
+static int try_each(struct series *series)
 {
 	const struct rk_exhibit *s = series->exhibit;
 	uint64_t before = s->q->findings;
 	int rc = 0;
 
+	for (const struct variation *v = variations; v < variations + RK_COUNT(variations); v++)
+		for (unsigned seed = v->seeds > 0; seed <= v->seeds; seed++)
+			if (rc == 0 && s->features & v->needs && s->q->findings == before)
+				rc = try_one(series, v, seed);
+	return rc;
+}
+
+static bool can_vary(const struct rk_exhibit *s)
+{
+	unsigned needed = 0;
+
+	for (size_t i = 0; i < RK_COUNT(variations); i++)
+		needed |= variations[i].needs;
 	/* Each variation moves the clock too. */
-	if (s->kernel->traits & RK_USES_CLOCK || !(s->kernel->traits & RK_USES_FLOATS))
+	return s->features & needed && s->kernel->traits & RK_USES_FLOATS &&
+	       !(s->kernel->traits & RK_USES_CLOCK);
+}
+
+static int try_all(struct series *series)
+{
+	struct rk_device_spec device = rk_calm_device(series->exhibit);
+	int rc;
+
+	if (!can_vary(series->exhibit))
 		return 0;
-	for (size_t i = 0; rc == 0 && s->q->findings == before && i < RK_COUNT(variations); i++)
-		if (s->features & variations[i].needs)
-			rc = try_one(series, &variations[i]);
+	device.switches.is_exact = true;
+	rc = rk_rerun(&series->usual, series->exhibit, device);
+	if (rc == 0 && series->usual.run.state == RK_RAN)
+		rc = try_each(series);
 	rk_result_free(&series->usual);
 	return rc;
 }
