@@ -99,7 +99,8 @@ static inline void rk_inspection_free(struct rk_inspection *inspection)
 
 /*
  * The CPU driver alone exports it. It applies to the next kernel that starts, and the results are
- * there once that has ended or faulted. NULL withdraws it.
+ * there once that has ended or faulted. NULL withdraws it; a kernel that still runs then leaves
+ * the results so far.
  */
 void rekernCpuInspect(struct rk_inspection *inspection);
 

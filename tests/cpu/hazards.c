@@ -1,6 +1,335 @@
-#include "tests/support/support.h"
+/* The checks of doc/hazards.md, on kernels in plain PTX. */
+#include "tests/support/cpu.h"
+
+#include "device/tuning.h"
+
+#include <inttypes.h>
+
+/* The line of the module at which a body starts. Descriptions count from 1. */
+#define FIRST_LINE 6
+/* These bytes of the memory hold nothing before the kernel. */
+#define UNWRITTEN_START 32768
+#define UNWRITTEN_END 40960
+
+/* A is the thread's word of global memory, and d that of shared memory. c is its %tid.x. */
+#define PRELUDE                                                                        \
+	".shared .align 16 .b8 s[2048]; .reg .b32 v<8>; mad.wide.u32 A, tid, 4, base;" \
+	"shl.b32 d, c, 2; add.u32 r, tid, 1;"
+#define CLEARED "st.shared.u32 [d], 0; bar.sync 0;"
+#define ONLY(thread) "setp.ne.u32 p, tid, " #thread "; @p ret;"
+#define IF(thread) "setp.eq.u32 p, tid, " #thread "; @p "
+
+static struct trial trial;
+static struct rk_inspection inspection;
+
+struct example {
+	unsigned blocks;
+	unsigned threads;
+	const char *body;
+	const char *hazards; /* in ascending order; NULL for none */
+};
+
+static void run(const struct example *example, const char *device, unsigned checks)
+{
+	struct rk_area area = {TRIAL_BASE, sizeof trial.memory};
+	struct rk_buf body = {0};
+
+	rk_inspection_free(&inspection);
+	inspection = (struct rk_inspection){checks};
+	ck_assert(rk_spans_add(&area.unwritten, RK_SPAN(UNWRITTEN_START, UNWRITTEN_END)));
+	ck_assert(rk_vec_push(&inspection.areas, area));
+	trial = (struct trial){device, example->blocks, example->threads,
+			       .inspection = checks ? &inspection : NULL};
+	rk_buf_printf(&body, "%s%s", PRELUDE, example->body);
+	ck_assert_msg(run_kernel(&trial, rk_buf_text(&body)) != RK_GRID_UNSUPPORTED, "%s",
+		      trial.fault.message);
+	ck_assert(!inspection.failed);
+	rk_buf_free(&body);
+}
+
+/* As in "0.33 reads 2": the block, the thread, and the line. */
+static void describe_actor(struct rk_buf *out, const struct rk_actor *actor)
+{
+	static const char *const verbs[] = {"at", "reads", "writes", "updates"};
+
+	rk_buf_printf(out, " %u.%u %s%s %u", actor->block[0], actor->thread[0],
+		      actor->is_volatile ? "volatile " : "", verbs[actor->action],
+		      actor->line - FIRST_LINE + 1);
+}
+
+static void describe(struct rk_buf *out, const struct rk_hazard *h)
+{
+	static const char *const kinds[] = {"bounds",	 "barrier",   "race",
+					    "warp race", "unwritten", "not finite"};
+	static const char *const spaces[] = {"global", "shared", "local", "param"};
+
+	rk_buf_printf(out, "%s%s", out->size ? "; " : "", kinds[h->kind]);
+	if (h->size)
+		rk_buf_printf(out, " %s[%" PRIu64 "+%u]", spaces[h->space],
+			      h->address - (h->space == RK_GLOBAL_MEMORY ? TRIAL_BASE : 0),
+			      h->size);
+	if (h->kind == RK_HAZARD_BOUNDS && h->limit)
+		rk_buf_printf(out, " of %" PRIu64, h->limit);
+	for (unsigned i = 0; i < RK_COUNT(h->actors) && h->actors[i].line; i++)
+		describe_actor(out, &h->actors[i]);
+	if (h->has_two_writers)
+		rk_buf_printf(out, " (two writers)");
+	for (unsigned i = 0; i < h->operand_count; i++)
+		rk_buf_printf(out, "%s%g", i ? ", " : " from ", h->operands[i]);
+	if (h->kind == RK_HAZARD_NOT_FINITE)
+		rk_buf_printf(out, " made %g", h->result);
+}
+
+static void assert_hazards(const char *expected)
+{
+	struct rk_buf text = {0};
+
+	RK_EACH(hazard, &inspection.hazards)
+		describe(&text, hazard);
+	ck_assert_str_eq(rk_buf_text(&text), expected ? expected : "");
+	rk_buf_free(&text);
+}
+
+static uint64_t total_count(void)
+{
+	uint64_t count = 0;
+
+	RK_EACH(hazard, &inspection.hazards)
+		count += hazard->count;
+	return count;
+}
+
+/* Every version of the code finds the same, and computes what it does unchecked. */
+static void assert_example(const struct example *example, unsigned checks)
+{
+	static const char *const codes[] = {"plain", "portable", "best"};
+	static struct trial unchecked;
+	uint64_t count = 0;
+
+	run(example, "cpu", 0);
+	unchecked = trial;
+	for (size_t i = 0; i < RK_COUNT(codes); i++) {
+		setenv(RK_CPU_CODE_VARIABLE, codes[i], true);
+		run(example, "cpu", checks);
+		assert_hazards(example->hazards);
+		ck_assert(memcmp(trial.memory, unchecked.memory, sizeof trial.memory) == 0);
+		ck_assert(i == 0 || total_count() == count);
+		count = total_count();
+	}
+}
+
+#define NEIGHBOUR(lanes) "xor.b32 b, c, " #lanes "; shl.b32 b, b, 2; ld.shared.u32 a, [b];"
+#define SWAP(barrier, distance) CLEARED "st.shared.u32 [d], r;" barrier "\n" NEIGHBOUR(distance)
+/* The lanes below 16 have the mask v0, and the others its complement. */
+#define HALVES "and.b32 a, c, 16; mov.b32 v0, 0xffff; shl.b32 v0, v0, a;"
+#define WARP_0 "setp.lt.u32 p, c, 32;"
+/* Thread 0 hands a word to thread 32, which spins for it. */
+#define HANDOVER(signal, poll)           \
+	IF(0)                            \
+	"st.u32 [base], 7; @p " signal   \
+	";" ONLY(32) "\nspin: " poll ";" \
+		     "setp.eq.u32 q, a, 0; @q bra spin; ld.u32 a, [base];"
+#define LOCKED(fence)                                                            \
+	"setp.ne.u32 p, c, 0; @p ret; take: atom.cas.b32 a, [base+8], 0, 1;"     \
+	"setp.ne.u32 q, a, 0; @q bra take; ld.u32 a, [base]; add.u32 a, a, 1;\n" \
+	"st.u32 [base], a;" fence "atom.exch.b32 a, [base+8], 0;"
+#define GRID_SYNC(barrier)                                                                 \
+	"st.u32 [A+64], r;" barrier "setp.ne.u32 p, c, 0; @p bra wait; membar.gl;"         \
+	"red.add.u32 [base], 1; spin: ld.volatile.u32 a, [base]; setp.lt.u32 q, a, 2;"     \
+	"@q bra spin; wait: bar.sync 0; xor.b32 a, tid, 64; mad.wide.u32 B, a, 4, base;\n" \
+	"ld.u32 a, [B+64];"
+#define MBARRIER(wait)                                                                     \
+	CLEARED IF(0) "mbarrier.init.shared.b64 [s+1024], 64; bar.sync 0;"                 \
+		      "st.shared.u32 [d], r; mbarrier.arrive.shared.b64 R, [s+1024];" wait \
+		      "\n" NEIGHBOUR(32)
+#define COPY "st.u32 [A], r; cp.async.ca.shared.global [d], [A], 4;"
+#define TILE "and.b32 a, c, 7; shl.b32 a, a, 4; ldmatrix.sync.aligned.m8n8.x1.shared.b16 {a}, [a];"
+#define STORE_FRAGMENT \
+	"wmma.store.d.sync.aligned.row.m16n16k16.global.f32 [base], {r,r,r,r,r,r,r,r};"
+
+/* clang-format off */
+static const struct example examples[] = {
+	/* Between warps */
+	{1, 64, SWAP("", 32), "race shared[128+4] 0.0 reads 2 0.32 writes 1"},
+	{1, 64, SWAP("bar.sync 0;", 32)},
+	{1, 64, SWAP("bar.warp.sync -1;", 32), "race shared[128+4] 0.0 reads 2 0.32 writes 1"},
+	{1, 64, SWAP("bar.sync 0;", 32) "\nst.shared.u32 [d], 0;",
+	 "race shared[0+4] 0.0 writes 3 0.32 reads 2"},
+	{1, 64, SWAP("bar.sync 0;", 32) "bar.sync 0; st.shared.u32 [d], 0;"},
+	{1, 64, CLEARED "ld.shared.u32 a, [s];\n" IF(63) "st.shared.u32 [s], 5;",
+	 "race shared[0+4] 0.0 reads 1 0.63 writes 2"},
+	{1, 64, SWAP("atom.add.u32 a, [base], 1; st.u32 [A+8], a;", 32) "setp.eq.u32 p, a, 0;",
+	 "race shared[128+4] 0.0 reads 2 0.32 writes 1"},
+	{1, 256, "ld.u32 a, [base]; add.u32 a, a, 1;\nst.u32 [base], a;",
+	 "race global[0+4] 0.31 writes 2 0.32 reads 1 (two writers);"
+	 " race global[0+4] 0.31 writes 2 0.32 writes 2 (two writers)"},
+	{4, 256, "red.add.u32 [base], 1;"},
+
+	/* Within a warp */
+	{1, 64, SWAP("", 1), "warp race shared[4+4] 0.1 writes 1 0.0 reads 2"},
+	{1, 64, SWAP("bar.warp.sync -1;", 1)},
+	{1, 64, SWAP("shfl.sync.bfly.b32 a, r, 1, 31, -1;", 1)},
+	{1, 64, SWAP("vote.sync.any.pred p, q, -1;", 16)},
+	{1, 32, HALVES SWAP("bar.warp.sync v0;", 8)},
+	{1, 32, HALVES SWAP("bar.warp.sync v0;", 16), "warp race shared[64+4] 0.16 writes 1 0.0 reads 2"},
+	{1, 32, HALVES SWAP("bar.warp.sync v0; and.b32 a, c, 1; mov.b32 v1, 0x55555555;"
+			    "shl.b32 v1, v1, a; bar.warp.sync v1;", 17)},
+	{1, 32, CLEARED "st.volatile.shared.u32 [d], r; xor.b32 b, d, 4;\nld.volatile.shared.u32 a, [b];",
+	 "warp race shared[4+4] 0.1 volatile writes 1 0.0 volatile reads 2"},
+	{1, 32, "st.u32 [base], r;", "warp race global[0+4] 0.0 writes 1 0.1 writes 1 (two writers)"},
+	{1, 2, "sub.u32 a, 1, c; st.u32 [base], a;",
+	 "warp race global[0+4] 0.0 writes 1 0.1 writes 1 (two writers)"},
+
+	/* Between blocks */
+	{2, 32, "st.u32 [A], r; bar.sync 0; xor.b32 a, tid, 32; mad.wide.u32 B, a, 4, base;\nld.u32 a, [B];",
+	 "race global[128+4] 0.0 reads 2 1.0 writes 1"},
+	{4, 64, "ld.u32 a, [A]; add.u32 a, a, r; st.u32 [A], a; ld.u32 a, [A];"},
+	{4, 64, SWAP("bar.sync 0;", 32)},
+
+	/* Bytes and values */
+	{2, 64, "mad.wide.u32 A, tid, 1, base; ld.u8 a, [A]; st.u8 [A], r;"},
+	{2, 64, "ld.u32 a, [A+1024]; mad.wide.u32 A, tid, 2, base; st.u16 [A], r;"},
+	{1, 64, IF(0) "st.u8 [base+2], 1;" ONLY(32) "\nld.u16 a, [base];\nld.u32 a, [base];",
+	 "race global[2+1] 0.0 writes 1 0.32 reads 3"},
+	{2, 32, "mad.wide.u32 A, tid, 16, base; st.v4.u32 [A], {r, r, r, r};" ONLY(32) "\nld.u8 a, [base+85];",
+	 "race global[85+1] 0.5 writes 1 1.0 reads 2"},
+	{4, 64, "st.u32 [base], 1;"},
+	{1, 64, "st.shared.u32 [s], 1; ld.shared.u32 a, [s];"},
+	{2, 64, "ld.u32 a, [base]; st.u32 [A], 0;"},
+
+	/* Atomics, release and acquire */
+	{2, 64, "st.volatile.u32 [base], r; ld.relaxed.gpu.u32 a, [base]; red.add.u32 [base], 1;"},
+	{1, 64, IF(0) "st.shared.u32 [s], 0;\nsetp.eq.u32 p, c, 32; @p red.shared.add.u32 [s], 1;",
+	 "race shared[0+4] 0.0 writes 1 0.32 updates 2 (two writers)"},
+	{1, 64, CLEARED "red.shared.add.u32 [s], 1; ld.acquire.cta.shared.u32 a, [s];"},
+	{2, 1, "red.add.u32 [base], 1;\nld.u32 a, [base];", "race global[0+4] 0.0 reads 2 1.0 updates 1"},
+	{2, 32, HANDOVER("atom.exch.b32 a, [base+8], 1", "atom.or.b32 a, [base+8], 0"),
+	 "race global[0+4] 0.0 writes 1 1.0 reads 2"},
+	{2, 32, HANDOVER("membar.gl; @p atom.exch.b32 a, [base+8], 1", "atom.or.b32 a, [base+8], 0")},
+	{2, 32, HANDOVER("st.release.gpu.u32 [base+8], 1", "ld.acquire.gpu.u32 a, [base+8]")},
+	{1, 64, HANDOVER("fence.sc.cta; @p st.volatile.u32 [base+8], 1", "ld.volatile.u32 a, [base+8]")},
+	{2, 1, IF(0) "st.u32 [base], 7; membar.gl; atom.add.u32 v0, [base+8], 1;\n@!p ld.u32 a, [base];",
+	 "race global[0+4] 0.0 writes 1 1.0 reads 2"},
+	{4, 64, LOCKED("membar.gl;")},
+	{2, 64, LOCKED(""), "race global[0+4] 0.0 writes 2 1.0 reads 1 (two writers);"
+			    " race global[0+4] 0.0 writes 2 1.0 writes 2 (two writers)"},
+	{2, 64, GRID_SYNC("bar.sync 0;")},
+	{2, 64, GRID_SYNC(""), "race global[192+4] 0.32 writes 1 1.32 reads 2"},
+
+	/* Named barriers and mbarriers */
+	{1, 128, CLEARED "shr.u32 v0, c, 6; add.u32 v0, v0, 1;" SWAP("bar.sync v0, 64;", 32)},
+	{1, 128, CLEARED "shr.u32 v0, c, 6; add.u32 v0, v0, 1;" SWAP("bar.sync v0, 64;", 64),
+	 "race shared[256+4] 0.64 writes 1 0.0 reads 2"},
+	{1, 64, CLEARED WARP_0 "@p st.shared.u32 [d], r; @p bar.arrive 1, 64; @p ret; bar.sync 1, 64;" NEIGHBOUR(32)},
+	{1, 64, CLEARED WARP_0 "@p bar.arrive 1, 64; @p st.shared.u32 [d], r; @p ret; bar.sync 1, 64;\n" NEIGHBOUR(32),
+	 "race shared[0+4] 0.0 writes 1 0.32 reads 2"},
+	{1, 64, MBARRIER("spin: mbarrier.test_wait.shared.b64 q, [s+1024], R; @!q bra spin;")},
+	{1, 64, MBARRIER(""), "race shared[128+4] 0.0 reads 2 0.32 writes 1"},
+
+	/* Copies and matrices */
+	{1, 64, COPY "cp.async.wait_all; bar.sync 0;" NEIGHBOUR(32)},
+	{1, 64, CLEARED COPY "bar.sync 0;\ncp.async.wait_all;\n" NEIGHBOUR(32),
+	 "race shared[128+4] 0.0 reads 3 0.32 writes 1"},
+	{1, 64, CLEARED NEIGHBOUR(32) "\n" COPY "bar.sync 0; cp.async.wait_all;",
+	 "race shared[128+4] 0.0 reads 1 0.32 writes 2"},
+	{1, 32, COPY "\nld.shared.u32 a, [d];", "unwritten shared[0+4] 0.0 reads 2"},
+	{1, 32, "st.shared.u32 [d], r;" TILE "st.shared.u32 [d], 0;"},
+	{1, 64, CLEARED "st.shared.u32 [d], r;\n" TILE, "race shared[0+4] 0.0 writes 1 0.32 reads 2"},
+	{1, 32, STORE_FRAGMENT "ld.u32 a, [A];"},
+	{1, 64, WARP_0 "@p " STORE_FRAGMENT "\nld.u32 a, [A];", "race global[128+4] 0.0 writes 1 0.32 reads 2"},
+
+	/* Divergent barriers */
+	{1, 64, WARP_0 "@p bra other; bar.sync 0; ret;\nother: bar.sync 0;", "barrier 0.0 at 2 0.32 at 1"},
+	{1, 64, WARP_0 "@p bra other; barrier.sync 0; ret; other: barrier.sync 0;"},
+	{1, 64, WARP_0 "@p bra on; bar.sync 0;\non: st.u32 [A], r;", "barrier 0.32 at 1 0.0 writes 2"},
+	{1, 64, WARP_0 "@p bra end; bar.sync 0; st.u32 [A], r; end:"},
+	{1, 64, WARP_0 "@p bra early; bar.sync 0; st.u32 [A], r; ret; early: st.u32 [A], 9;"},
+	{1, 64, WARP_0 "mov.u32 a, 0; round: bar.sync 0; st.u32 [A], a; @p ret; add.u32 a, a, 1;"
+		"setp.lt.u32 q, a, 3; @q bra round;"},
+	{1, 64, "shr.u32 a, c, 5; round: bar.sync 0; sub.u32 a, a, 1; setp.ge.s32 q, a, 0; @q bra round;\n"
+		"st.u32 [A], r;", "barrier 0.32 at 1 0.0 writes 2"},
+	{1, 64, WARP_0 "@p bar.sync 1;\n@!p bar.sync 2;", "barrier 0.0 at 1 0.32 at 2"},
+
+	/* Unwritten memory */
+	{1, 64, WARP_0 "@p st.shared.u32 [d], 0; bar.sync 0;\nld.shared.u32 a, [d];",
+	 "unwritten shared[128+4] 0.32 reads 2"},
+	{2, 1, IF(0) "st.shared.u32 [s], 1;\nld.shared.u32 a, [s];", "unwritten shared[0+4] 1.0 reads 2"},
+	{1, 1, "st.shared.u8 [s], 1;\nld.shared.u16 a, [s];", "unwritten shared[1+1] 0.0 reads 2"},
+	{1, 32, "red.add.u32 [base+32768], 1;", "unwritten global[32768+4] 0.0 updates 1"},
+	{1, 64, "ld.u32 a, [A+32640];", "unwritten global[32768+4] 0.32 reads 1"},
+	{1, 64, "st.u32 [A+32768], 0; ld.u32 a, [A+32768]; ld.u32 a, [A+40960];"},
+
+	/* Bounds */
+	{1, 64, "ld.u32 a, [A+65284];", "bounds global[65536+4] 0.63 reads 1"},
+	{1, 64, "st.u32 [A+65280], r;"},
+	{1, 64, "st.shared.u32 [d+1800], r;", "bounds shared[2048+4] of 2048 0.62 writes 1"},
+	{1, 1, ".local .b8 l[8]; st.local.u16 [l+4088], r;", "bounds local[4096+2] of 16 0.0 writes 1"},
+	{1, 1, "ld.param.u32 a, [memory+8];", "bounds param[8+4] of 8 0.0 reads 1"},
+};
+/* clang-format on */
+
+START_TEST(hazards_are_named)
+{
+	assert_example(&examples[_i], RK_CHECK_HAZARDS);
+}
+END_TEST
+
+START_TEST(no_schedule_makes_or_hides_a_hazard)
+{
+	static const char *const devices[] = {"cpu:order=descending", "cpu:order=shuffled,seed=1",
+					      "cpu:order=shuffled,seed=2", "cpu:atomics=rounds"};
+
+	for (size_t i = 0; i < RK_COUNT(devices); i++) {
+		run(&examples[_i], devices[i], RK_CHECK_HAZARDS);
+		if (examples[_i].hazards)
+			ck_assert_msg(inspection.hazards.count, "none on %s", devices[i]);
+		else
+			assert_hazards(NULL);
+	}
+}
+END_TEST
+
+static const struct {
+	struct example example;
+	const char *touch;
+} touches[] = {
+	{{2, 64, "ld.u32 a, [A+4096]; st.u32 [A], 0; red.add.u32 [base+9000], 1;"},
+	 "reads 4096-4608 writes 0-512 updates 9000-9004"},
+	{{1, 3, "st.u8 [A+1], r; ld.u16 a, [A+2];"},
+	 "reads 2-4 6-8 10-12 writes 1-2 5-6 9-10 updates"},
+	{{1, 32, "setp.lt.u32 p, c, 2; @p ld.u32 a, [A+4092];"}, "reads 4092-4100 writes updates"},
+	{{1, 32, "st.u32 [A], r; red.add.u32 [A], 1; st.u32 [A+65500], r;"},
+	 "reads writes 0-128 updates 0-128"},
+	{{1, 32, COPY STORE_FRAGMENT}, "reads 0-128 writes 0-1024 updates"},
+};
+
+static void describe_spans(struct rk_buf *out, const char *name, const struct rk_spans *spans)
+{
+	rk_buf_printf(out, "%s", name);
+	RK_EACH(span, &spans->list)
+		rk_buf_printf(out, " %" PRIu64 "-%" PRIu64, span->start, span->end);
+}
+
+START_TEST(the_bytes_touched_are_exact)
+{
+	struct rk_buf text = {0};
+	const struct rk_touch *touch;
+
+	run(&touches[_i].example, "cpu", RK_CHECK_HAZARDS);
+	touch = &inspection.areas.items[0].touch;
+	describe_spans(&text, "reads", &touch->reads);
+	describe_spans(&text, " writes", &touch->writes);
+	describe_spans(&text, " updates", &touch->updates);
+	ck_assert_str_eq(rk_buf_text(&text), touches[_i].touch);
+	rk_buf_free(&text);
+}
+END_TEST
 
 void add_hazards(SRunner *runner)
 {
-	new_suite(runner, "hazards");
+	TCase *tests = new_suite(runner, "hazards");
+
+	ADD_ROWS(tests, hazards_are_named, examples);
+	ADD_ROWS(tests, no_schedule_makes_or_hides_a_hazard, examples);
+	ADD_ROWS(tests, the_bytes_touched_are_exact, touches);
 }

@@ -2,7 +2,6 @@
 
 #include "device/target.h"
 
-#define BASE ((uint64_t)1 << 40)
 #define ROW_WORDS (RK_OPERANDS + 1)
 
 static struct rk_span allocation;
@@ -45,7 +44,7 @@ enum rk_grid_state run_kernel(struct trial *trial, const char *body)
 	struct rk_grid *grid;
 	struct rk_error err;
 
-	allocation = (struct rk_span){trial->is_managed ? (uintptr_t)trial->memory : BASE,
+	allocation = (struct rk_span){trial->is_managed ? (uintptr_t)trial->memory : TRIAL_BASE,
 				      sizeof trial->memory, (uint8_t *)trial->memory};
 	assert_ok(rk_device_spec_parse(&spec, trial->device, &err), err);
 	assert_ok(rk_program_build(&program, ptx, "k", &(struct rk_map){0}, &spec.switches, &err),
@@ -58,6 +57,7 @@ enum rk_grid_state run_kernel(struct trial *trial, const char *body)
 		.params = (uint8_t *)&allocation.start,
 		.param_bytes = sizeof allocation.start,
 		.find_memory = find_memory,
+		.inspection = trial->inspection,
 	});
 	/* A kernel that spins for good is left running. */
 	for (int turn = 0; (state = rk_grid_run(grid)) == RK_GRID_RUNNING && turn < 50; turn++)

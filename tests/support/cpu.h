@@ -11,6 +11,7 @@
 struct rk_driver start_driver(const char *device);
 
 #define MEMORY_WORDS 8192
+#define TRIAL_BASE ((uint64_t)1 << 40)
 
 /* The executor alone, with one allocation. */
 struct trial {
@@ -18,7 +19,8 @@ struct trial {
 	unsigned blocks;
 	unsigned threads;
 	uint64_t memory[MEMORY_WORDS];
-	bool is_managed; /* the memory has its host address */
+	bool is_managed;		  /* the memory has its host address */
+	struct rk_inspection *inspection; /* or NULL. The memory is at TRIAL_BASE */
 	struct rk_error fault;
 	uint64_t progress;
 	uint64_t blocks_shared;

@@ -32,6 +32,20 @@ struct launch {
 /* That of the kernel which the executor runs now. */
 static struct rk_context *running_context;
 
+/* What the next kernel is to be checked for, and the grid that took the last such request. */
+static struct rk_inspection *next_inspection;
+static struct rk_grid *inspected_grid;
+
+void rekernCpuInspect(struct rk_inspection *inspection)
+{
+	rk_lock();
+	if (inspected_grid)
+		rk_grid_end_inspection(inspected_grid);
+	inspected_grid = NULL;
+	next_inspection = inspection;
+	rk_leave(NULL);
+}
+
 static struct rk_span reachable_memory(uint64_t address)
 {
 	const struct rk_memory *memory = rk_memory_at(address);
@@ -149,6 +163,7 @@ static bool start(struct launch *launch, const struct rk_function *function)
 		.release = release,
 		.output = &rk_cpu.output,
 		.watcher = rk_cpu.watcher,
+		.inspection = next_inspection,
 	};
 
 	memcpy(exec.grid, r->grid, sizeof exec.grid);
@@ -159,13 +174,19 @@ static bool start(struct launch *launch, const struct rk_function *function)
 			return false;
 		exec.sync_workspace = launch->workspace->span.start;
 	}
-	return (launch->grid = rk_grid_new(&exec));
+	launch->grid = rk_grid_new(&exec);
+	if (next_inspection)
+		inspected_grid = launch->grid;
+	next_inspection = NULL;
+	return launch->grid;
 }
 
 static void cancel(struct rk_work *work)
 {
 	struct launch *launch = (struct launch *)work;
 
+	if (launch->grid == inspected_grid)
+		inspected_grid = NULL;
 	rk_grid_free(launch->grid);
 	rk_object_destroy((struct rk_object *)launch->workspace);
 }

@@ -1,5 +1,6 @@
 /* Turns device addresses into host memory. Every access of a kernel is checked against these. */
 #include "cpu/exec/logbook.h"
+#include "cpu/inspect/hooks.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -99,12 +100,23 @@ const struct rk_texture *rk_find_texture(struct rk_warp *warp, uint64_t handle)
 	return &bound->texture;
 }
 
+static enum rk_action action_of(const char *verb)
+{
+	if (rk_streq(verb, "reads"))
+		return RK_READS;
+	return rk_streq(verb, "writes") ? RK_WRITES : RK_UPDATES;
+}
+
 static void out_of_bounds(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 			  uint64_t address, unsigned size, const char *verb)
 {
 	struct rk_span span = rk_find_region(warp, op, address)->span;
 	enum rk_ptx_space space = rk_space_of(address);
 
+	if (warp->grid->inspector)
+		rk_inspect_out_of_bounds(
+			warp, (struct rk_piece){op, lane, action_of(verb), address, size},
+			span.size);
 	for (unsigned back = 1; !span.size && space == RK_PTX_GLOBAL && back <= OVERRUN_REACH;
 	     back++)
 		span = global_region(warp->grid, address - back).span;
@@ -174,6 +186,9 @@ uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lan
 		return NULL;
 	}
 	host = region->span.host + (size_t)lane * region->lane_stride + offset;
+	if (op->effect == EFFECT_TRANSFER && warp->grid->inspector)
+		rk_inspect_piece(warp,
+				 (struct rk_piece){op, lane, action_of(verb), generic, size, host});
 	if (!region->observes[true] || !region->observes[is_write(verb)])
 		return host;
 	return rk_observe(warp, op, region, host, size, is_write(verb)) ? host : NULL;

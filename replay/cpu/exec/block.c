@@ -1,5 +1,6 @@
 /* Runs the warps of one block, each until it has to wait. */
 #include "cpu/exec/machine.h"
+#include "cpu/inspect/hooks.h"
 
 #define ROW_ALIGNMENT 64
 /* Barriers that a block may pass before other work gets a turn. */
@@ -90,7 +91,7 @@ struct rk_block *rk_block_new(struct rk_grid *grid)
 		return NULL;
 	block->grid = grid;
 	block->warp_count = count;
-	if (equip(block))
+	if ((!grid->inspector || rk_inspect_new_block(block)) && equip(block))
 		return block;
 	rk_block_free(block);
 	return NULL;
@@ -107,6 +108,7 @@ void rk_block_free(struct rk_block *block)
 	}
 	free(block->shared.span.host);
 	free(block->constants);
+	rk_inspected_block_free(block->inspected);
 	free(block);
 }
 
@@ -182,6 +184,8 @@ void rk_block_start(struct rk_block *block, uint64_t number)
 		memset(block->barriers, 0, sizeof block->barriers);
 	block->barriers_in_use = 0;
 	memcpy(block->shared.span.host, grid->fresh_shared, grid->shared_bytes);
+	if (grid->inspector)
+		rk_inspect_block_start(block);
 	set_up(&block->warps[0], ON_BLOCK);
 	for (unsigned i = 0; i < block->warp_count; i++)
 		start_warp(&block->warps[i]);
@@ -219,6 +223,8 @@ static bool force_gathered(struct rk_block *block)
 
 static void report_deadlock(struct rk_block *block)
 {
+	if (block->grid->inspector)
+		rk_inspect_deadlock(block);
 	for (unsigned i = 0; i < block->warp_count; i++) {
 		struct rk_warp *warp = &block->warps[i];
 

@@ -3,6 +3,7 @@
 #define RK_EXEC_EXEC_H
 
 #include "device/cuda.h"
+#include "device/inspection.h"
 #include "device/spec.h"
 #include "image/ptx.h"
 
@@ -70,6 +71,7 @@ struct rk_exec_launch {
 	bool (*release)(uint64_t address);
 	struct rk_buf *output; /* takes what the kernel prints */
 	struct rk_cpu_watcher watcher;
+	struct rk_inspection *inspection; /* or NULL */
 };
 
 enum rk_grid_state {
@@ -96,6 +98,8 @@ uint64_t rk_grid_clock(const struct rk_grid *grid);
 uint64_t rk_grid_progress(const struct rk_grid *grid);
 /* How many blocks have run in a way that let other cores help. */
 uint64_t rk_grid_blocks_shared(const struct rk_grid *grid);
+/* Completes the inspection with what has run so far. A grid that ends does so itself. */
+void rk_grid_end_inspection(struct rk_grid *grid);
 void rk_grid_free(struct rk_grid *grid);
 
 /* Writes what fresh memory holds at `address` under these switches. */

@@ -7,6 +7,7 @@
  * and then the atomics run in ascending order. So `order` moves everything but the atomics.
  */
 #include "cpu/exec/team.h"
+#include "cpu/inspect/hooks.h"
 
 #define MAX_BLOCKS UINT32_MAX
 #define INSTRUCTIONS_PER_RUN 100000
@@ -80,7 +81,10 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 	grid->started = calloc(grid->order.count / 8 + 1, 1);
 	grid->fresh_shared = malloc(grid->shared_bytes + 1);
 	grid->patterns = rk_new_rows(program->pattern_count * sizeof *grid->patterns);
-	if (!grid->started || !grid->fresh_shared || !grid->patterns) {
+	grid->inspector = launch->inspection ? rk_inspector_new(grid, launch->inspection) : NULL;
+	grid->needs_order = launch->inspection;
+	if (!grid->started || !grid->fresh_shared || !grid->patterns ||
+	    (launch->inspection && !grid->inspector)) {
 		rk_grid_free(grid);
 		return NULL;
 	}
@@ -220,6 +224,8 @@ enum rk_grid_state rk_grid_run(struct rk_grid *grid)
 	rk_forget_regions(grid);
 	while (grid->state == RK_GRID_RUNNING && grid->clock < end)
 		take_turn(grid);
+	if (grid->state != RK_GRID_RUNNING)
+		rk_grid_end_inspection(grid);
 	return grid->state;
 }
 
@@ -243,10 +249,17 @@ uint64_t rk_grid_blocks_shared(const struct rk_grid *grid)
 	return grid->blocks_shared;
 }
 
+void rk_grid_end_inspection(struct rk_grid *grid)
+{
+	rk_inspector_finish(grid->inspector);
+	grid->inspector = NULL;
+}
+
 void rk_grid_free(struct rk_grid *grid)
 {
 	if (!grid)
 		return;
+	rk_grid_end_inspection(grid);
 	RK_EACH(block, &grid->resident)
 		rk_block_free(*block);
 	rk_block_free(grid->spare);

@@ -127,6 +127,7 @@ struct rk_block {
 	bool saw_news;	     /* in this pass, a loop that polls */
 	uint32_t barriers_in_use;
 	struct rk_barrier barriers[BARRIERS];
+	struct rk_inspected_block *inspected;
 	unsigned warp_count;
 	struct rk_warp warps[];
 };
@@ -167,8 +168,9 @@ struct rk_grid {
 
 	bool needs_order; /* so its blocks run on one core from now on */
 	uint64_t blocks_shared;
-	struct rk_team *team;	    /* the cores that run it, if there are several */
-	struct rk_logbook *logbook; /* only in the copy of the grid that one of them has */
+	struct rk_team *team;		/* the cores that run it, if there are several */
+	struct rk_logbook *logbook;	/* only in the copy of the grid that one of them has */
+	struct rk_inspector *inspector; /* NULL unless it is inspected, and then on one core */
 
 	enum rk_grid_state state;
 	struct rk_error fault;

@@ -3,6 +3,7 @@
  * that a missing wait shows. Until then the warp holds it. Bulk copies are done at once.
  */
 #include "cpu/exec/mbarrier.h"
+#include "cpu/inspect/hooks.h"
 
 #define MAX_COPY_BYTES 16
 /* With more than these under way in a thread, the oldest arrives early. */
@@ -11,6 +12,7 @@
 
 struct copy {
 	uint8_t bytes[MAX_COPY_BYTES];
+	const struct rk_op *op;
 	uint32_t to;
 	uint16_t size;
 	uint16_t group;
@@ -49,11 +51,11 @@ static const struct copy *oldest(const struct queue *queue)
 	return &queue->copies[queue->arrived % MAX_HELD];
 }
 
-static void deliver_oldest(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
-			   struct queue *queue)
+static void deliver_oldest(struct rk_warp *warp, unsigned lane, struct queue *queue)
 {
 	const struct copy *copy = oldest(queue);
-	uint8_t *host = rk_translate(warp, op, lane, RK_PTX_SHARED, copy->to, copy->size, "writes");
+	uint8_t *host =
+		rk_translate(warp, copy->op, lane, RK_PTX_SHARED, copy->to, copy->size, "writes");
 
 	if (host)
 		memcpy(host, copy->bytes, copy->size);
@@ -61,13 +63,13 @@ static void deliver_oldest(struct rk_warp *warp, const struct rk_op *op, unsigne
 }
 
 /* Leaves the copies of so many of the newest groups, of which the open one is the first. */
-static void deliver(struct rk_warp *warp, const struct rk_op *op, unsigned lane, uint64_t spared)
+static void deliver(struct rk_warp *warp, unsigned lane, uint64_t spared)
 {
 	struct queue *queue = queue_of(warp, lane);
 
 	while (queue->arrived != queue->started &&
 	       (uint16_t)(queue->open_group - oldest(queue)->group) >= spared)
-		deliver_oldest(warp, op, lane, queue);
+		deliver_oldest(warp, lane, queue);
 }
 
 /* What is left out need not be in any allocation. */
@@ -94,7 +96,8 @@ static bool start_copy(struct rk_warp *warp, const struct rk_op *op, unsigned la
 	struct queue *queue = queue_of(warp, lane);
 	uint32_t size = rk_get(warp, op->sources[2], lane);
 	uint32_t wanted = op->source_count > 3 ? rk_get(warp, op->sources[3], lane) : size;
-	struct copy copy = {.to = rk_get(warp, op->sources[0], lane) + op->offset,
+	struct copy copy = {.op = op,
+			    .to = rk_get(warp, op->sources[0], lane) + op->offset,
 			    .size = size,
 			    .group = queue->open_group};
 
@@ -105,11 +108,14 @@ static bool start_copy(struct rk_warp *warp, const struct rk_op *op, unsigned la
 		return false;
 	}
 	/* The target is checked now, so that a fault names this instruction. */
-	if (!rk_translate(warp, op, lane, RK_PTX_SHARED, copy.to, size, "writes") ||
-	    !read_source(&copy, warp, op, lane, wanted))
+	if (!rk_translate(warp, op, lane, RK_PTX_SHARED, copy.to, size, "writes"))
+		return false;
+	if (warp->grid->inspector)
+		rk_inspect_promise(warp);
+	if (!read_source(&copy, warp, op, lane, wanted))
 		return false;
 	if ((uint16_t)(queue->started - queue->arrived) == MAX_HELD)
-		deliver_oldest(warp, op, lane, queue);
+		deliver_oldest(warp, lane, queue);
 	queue->copies[queue->started++ % MAX_HELD] = copy;
 	return true;
 }
@@ -130,13 +136,13 @@ static void run_commit(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 static void run_wait_group(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	FOR_LANES(lane, mask)
-		deliver(warp, op, lane, rk_source(warp, op, 0, lane) + 1);
+		deliver(warp, lane, rk_source(warp, op, 0, lane) + 1);
 }
 
 static void run_wait_all(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
 	FOR_LANES(lane, mask)
-		deliver(warp, op, lane, 0);
+		deliver(warp, lane, 0);
 }
 
 /* Without .noinc, the arrival only takes back what the instruction itself added. */

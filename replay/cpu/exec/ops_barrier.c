@@ -1,5 +1,6 @@
 /* A block's barriers. They count whole warps, and a thread that has exited counts as arrived. */
 #include "cpu/exec/form.h"
+#include "cpu/inspect/hooks.h"
 
 /* The sources are the barrier's number, then perhaps a thread count, then perhaps a vote. */
 static struct rk_barrier *arrive(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
@@ -52,6 +53,8 @@ static void release(struct rk_block *block, struct rk_barrier *barrier)
 {
 	uint64_t tally[] = {barrier->ayes, barrier->voters};
 
+	if (block->grid->inspector)
+		rk_inspect_release(block, barrier);
 	for (unsigned i = 0; i < block->warp_count; i++) {
 		struct rk_warp *warp = &block->warps[i];
 		rk_mask waiting = barrier->waiting[i];

@@ -4,9 +4,12 @@
  * value, and gets its result when the group is whole.
  */
 #include "cpu/exec/form.h"
+#include "cpu/inspect/hooks.h"
 
 static void release(struct rk_warp *warp, rk_mask group)
 {
+	if (warp->grid->inspector)
+		rk_inspect_meeting(warp, group);
 	warp->gathering &= ~group;
 	for (rk_mask rest = group; rest;) {
 		const struct rk_op *op = warp->waits_at[__builtin_ctz(rest)];

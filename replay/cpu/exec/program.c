@@ -1,5 +1,6 @@
 /* Builds a program: places variables, then decodes each function after those that it calls. */
 #include "cpu/exec/decode.h"
+#include "cpu/inspect/hooks.h"
 
 #define FRAME_ALIGNMENT 16
 #define RECURSION_BYTES (64 * RK_KIB)
@@ -117,6 +118,7 @@ static void emit_function(struct rk_decoder *d, size_t index)
 		emit_blocks(d, &order, starts);
 	if (d->rc == 0 && starts) {
 		resolve_targets(d, starts);
+		rk_mark_effects(d);
 		if (d->program->tuning.code != RK_CODE_PLAIN)
 			rk_optimize(d);
 		if (!rk_assign_rows(d->program, d->routine, d->body->registers.count))

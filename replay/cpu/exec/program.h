@@ -66,6 +66,27 @@ enum rk_modifier {
 	MOD_RANDOM_ROUNDING = 1 << 17,
 };
 
+/* What an op means to the checks in cpu/inspect. */
+enum rk_effect {
+	EFFECT_NONE,
+	EFFECT_LOAD,
+	EFFECT_STORE,
+	EFFECT_ATOMIC,
+	EFFECT_TRANSFER, /* it reaches memory in some other way, through rk_translate */
+	EFFECT_FENCE,
+	EFFECT_MEETING, /* of lanes */
+	EFFECT_BARRIER,
+};
+
+enum rk_ordering {
+	ORDER_VOLATILE = 1 << 0,
+	ORDER_ATOMIC = 1 << 1, /* which relaxed loads and stores are too */
+	ORDER_ACQUIRES = 1 << 2,
+	ORDER_RELEASES = 1 << 3,
+	ORDER_SIGNALS = 1 << 4, /* it releases only the reads before it */
+	ORDER_WHOLE_WARP = 1 << 5,
+};
+
 /* A comparison is the set of outcomes for which it is true. */
 enum rk_outcome {
 	IS_LESS = 1,
@@ -110,6 +131,7 @@ struct rk_op {
 	uint32_t sign;	  /* the sign bit of a narrow sources[0] that has one, else 0 */
 	uint32_t pattern; /* among the grid's */
 	uint8_t slot;	  /* where the grid remembers the allocation that it last reached */
+	uint8_t effect;	  /* enum rk_effect */
 
 	uint16_t straight; /* how many of the following ops run after it, come what may */
 	uint32_t modifiers;
@@ -123,6 +145,7 @@ struct rk_op {
 	uint8_t space;	  /* enum rk_ptx_space */
 	uint8_t rounding; /* enum rk_rounding */
 	uint8_t outcomes;
+	uint8_t ordering; /* enum rk_ordering */
 
 	rk_scalar_fn *scalar;
 	rk_gather_fn *gather;

@@ -1,6 +1,7 @@
 #include "cpu/exec/sampler.h"
 
 #include "cpu/exec/rounding.h"
+#include "cpu/inspect/hooks.h"
 #include "device/texels.h"
 
 #include <inttypes.h>
@@ -35,8 +36,11 @@ const struct rk_texture *rk_bind_texture(struct rk_warp *warp, const struct rk_o
 	uint64_t handle = rk_get(warp, op->listed->sources[0], lane);
 	const struct rk_texture *texture = rk_find_texture(warp, handle);
 
-	if (texture->texels && texture->is_surface == is_surface)
+	if (texture->texels && texture->is_surface == is_surface) {
+		if (warp->grid->inspector)
+			rk_inspect_texture(warp, op, texture);
 		return texture;
+	}
 	rk_fault(warp, op, lane, RK_GRID_BAD_ADDRESS, "uses 0x%" PRIx64 ", which is no %s object",
 		 handle, is_surface ? "surface" : "texture");
 	return NULL;

@@ -4,6 +4,7 @@
  * instruction that they have in common.
  */
 #include "cpu/exec/machine.h"
+#include "cpu/inspect/hooks.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,6 +74,18 @@ const struct rk_op *rk_warp_last_op(const struct rk_warp *warp, unsigned lane)
 	return &warp->grid->program->ops.items[warp->parked[group].pc - 1];
 }
 
+INLINE void run_ops(struct rk_warp *warp, const struct rk_op *op, const struct rk_op *last)
+{
+	for (; op <= last; op++) {
+		rk_mask mask = warp->active;
+
+		if (op->guard)
+			mask &= rk_pred(warp, op->guard);
+		if (mask)
+			op->run(warp, op, mask);
+	}
+}
+
 /* Lanes can only join or leave at the end of a straight run of ops, so only there do we look. */
 static void run_active(struct rk_warp *warp)
 {
@@ -85,14 +98,10 @@ static void run_active(struct rk_warp *warp)
 
 		warp->pc += op->straight + 1;
 		grid->clock += op->straight + 1;
-		for (; op <= last; op++) {
-			rk_mask mask = warp->active;
-
-			if (op->guard)
-				mask &= rk_pred(warp, op->guard);
-			if (mask)
-				op->run(warp, op, mask);
-		}
+		if (__builtin_expect(grid->inspector != NULL, false))
+			rk_inspect_ops(warp, op, last);
+		else
+			run_ops(warp, op, last);
 	} while (warp->pc < warp->rejoin);
 	if (warp->active)
 		park(warp, warp->active, warp->pc);
