@@ -15,3 +15,10 @@ libexec_a_SOURCES += \
 # These belong in FAST.
 libportable_a_SOURCES += replay/cpu/inspect/access.c replay/cpu/inspect/stamps.c
 libavx2_a_SOURCES += replay/cpu/inspect/access.c replay/cpu/inspect/stamps.c
+
+EXTRA_PROGRAMS += tests/bench/checked
+tests_bench_checked_SOURCES = \
+	tests/bench/kernels/checked.c \
+	tests/bench/kernels/on_cpu_device.c \
+	tests/bench/kernels/workloads.c
+tests_bench_checked_LDADD = $(LOWER_LAYERS) $(SYSTEM_LIBS)

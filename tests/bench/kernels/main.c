@@ -44,7 +44,7 @@ static double run(enum way way, const struct workload *work, const void *in, voi
 		return run_on_opencl(work, in, out, way == POCL_TWO_CORES ? 2 : 1);
 	setenv(RK_CPU_CORES_VARIABLE, way == TWO_CORES ? "2" : "1", true);
 	setenv(RK_CPU_CODE_VARIABLE, way == PORTABLE ? "portable" : "best", true);
-	return run_on_cpu_device(work, in, out);
+	return run_on_cpu_device(work, in, out, NULL).elapsed;
 }
 
 static void check_result(const struct workload *work, enum way way, const float *got,
@@ -83,14 +83,6 @@ static void measure(double best[WAYS], const struct workload *work)
 	free(out);
 }
 
-static bool is_chosen(const char *name, char **names)
-{
-	for (char **chosen = names; *chosen; chosen++)
-		if (rk_streq(*chosen, name))
-			return true;
-	return !*names;
-}
-
 /* Returns whether two cores gained enough. */
 static bool print_row(const struct workload *work, const double best[WAYS])
 {
@@ -121,7 +113,7 @@ int main(int argc, char **argv)
 	for (const struct workload *work = workloads; work < workloads + WORKLOADS; work++) {
 		double best[WAYS];
 
-		if (!is_chosen(work->name, argv + 4))
+		if (!is_chosen(work, argv + 4))
 			continue;
 		measure(best, work);
 		gains_enough &= print_row(work, best);

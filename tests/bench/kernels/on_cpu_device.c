@@ -4,6 +4,7 @@
 #include "device/target.h"
 
 #include <err.h>
+#include <time.h>
 
 static struct rk_driver driver;
 static struct rk_buf ptx;
@@ -35,26 +36,45 @@ static CUdeviceptr upload(const void *data, size_t count)
 	return address;
 }
 
-double run_on_cpu_device(const struct workload *work, const void *in, void *out)
+static void inspect(struct rk_inspection *inspection, const struct workload *work,
+		    const CUdeviceptr buffers[2])
+{
+	if (!rk_vec_push(&inspection->areas,
+			 (struct rk_area){buffers[0], work->inputs * ELEMENT_BYTES}) ||
+	    !rk_vec_push(&inspection->areas,
+			 (struct rk_area){buffers[1], work->outputs * ELEMENT_BYTES}))
+		errx(2, "out of memory");
+	driver.rekernCpuInspect(inspection);
+}
+
+static struct timing since(struct timing start)
+{
+	return (struct timing){rk_now() - start.elapsed,
+			       (double)clock() / CLOCKS_PER_SEC - start.busy};
+}
+
+struct timing run_on_cpu_device(const struct workload *work, const void *in, void *out,
+				struct rk_inspection *inspection)
 {
 	CUdeviceptr buffers[] = {upload(in, work->inputs), upload(out, work->outputs)};
 	void *params[] = {&buffers[0], &buffers[1], (void *)&work->n};
 	CUfunction kernel;
 	CUmodule module;
-	double start;
-	double seconds;
+	struct timing timing = {0};
 
 	check(driver.cuModuleLoadData(&module, rk_buf_text(&ptx)));
 	check(driver.cuModuleGetFunction(&kernel, module, work->name));
 	check(driver.cuCtxSynchronize());
-	start = rk_now();
+	if (inspection)
+		inspect(inspection, work, buffers);
+	timing = since(timing);
 	check(driver.cuLaunchKernel(kernel, work->grid[0], work->grid[1], 1, work->block[0],
 				    work->block[1], 1, 0, NULL, params, NULL));
 	check(driver.cuCtxSynchronize());
-	seconds = rk_now() - start;
+	timing = since(timing);
 	check(rk_download(&driver, out, buffers[1], work->outputs * ELEMENT_BYTES));
 	check(driver.cuMemFree_v2(buffers[1]));
 	check(driver.cuMemFree_v2(buffers[0]));
 	check(driver.cuModuleUnload(module));
-	return seconds;
+	return timing;
 }

@@ -196,3 +196,11 @@ const struct workload workloads[WORKLOADS] = {
 	{"softmax", VECTOR, VECTOR, VECTOR, {VECTOR / ROW_LENGTH, 1}, {32, 1}, fill_floats, softmax},
 };
 /* clang-format on */
+
+bool is_chosen(const struct workload *work, char **names)
+{
+	for (char **chosen = names; *chosen; chosen++)
+		if (strcmp(*chosen, work->name) == 0)
+			return true;
+	return !*names;
+}

@@ -22,4 +22,7 @@ struct workload {
 #define WORKLOADS 8
 extern const struct workload workloads[WORKLOADS];
 
+/* Whether it is among the names, which end with NULL. No names choose all. */
+bool is_chosen(const struct workload *work, char **names);
+
 #endif
