@@ -156,6 +156,7 @@ int rk_save_event(struct rk_saver *saver, struct rk_event *event, const struct r
 	if (!saver->writer || !is_wanted(saver))
 		return 0;
 	event->device = 0;
+	event->order.is_known = false; /* it names events by the ids of the source */
 	event->parent = rk_map_get(&saver->ids, rk_key(0, event->parent));
 	if (trial && trial->run.state != RK_RUN_IMPOSSIBLE) {
 		rc = save_step(saver, event, trial, err);

@@ -1,5 +1,5 @@
 /* What the recorder keeps for each of the program's contexts. */
-#include "record/recorder.h"
+#include "record/order.h"
 
 static RK_VEC(struct rk_context *) contexts;
 /* A runtime may get its primary context by a call that we do not see, so we note all the others. */
@@ -79,6 +79,7 @@ void rk_context_ended(CUcontext handle, bool really)
 		if ((*context)->handle == handle)
 			settle(*context, really);
 	if (really) {
+		rk_order_barrier();
 		rk_map_remove(&created, rk_key(0, (uintptr_t)handle));
 		rk_prune_allocations();
 	}
@@ -102,6 +103,8 @@ void rk_primary_ended(CUdevice device, bool really)
 	RK_EACH(context, &contexts)
 		if (is_primary(*context, device))
 			settle(*context, really);
-	if (really)
+	if (really) {
+		rk_order_barrier();
 		rk_prune_allocations();
+	}
 }

@@ -9,6 +9,7 @@
 #include "record/recorder.h"
 
 #include "base/io.h"
+#include "record/order.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -141,6 +142,7 @@ void rk_fence(CUstream stream, struct rk_hash source, bool may_poll)
 void rk_note_holdup(const char *name, CUstream stream)
 {
 	rk_write_marker(name, stream);
+	rk_order_holdup(rk_plain_stream(stream));
 	rk_fence(stream, rk_hash_text(name), true);
 }
 

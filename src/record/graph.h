@@ -26,7 +26,7 @@
 	X(cuMemcpy3DAsync_v2) X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) \
 	X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) \
 	X(cuLibraryGetKernel) X(cuKernelGetAttribute) X(cuKernelSetAttribute) \
-	X(cuLaunchHostFunc) X(cuMemFreeAsync)
+	X(cuLaunchHostFunc) X(cuMemFreeAsync) X(cuStreamGetFlags)
 /* clang-format on */
 
 extern struct rk_graph_calls {

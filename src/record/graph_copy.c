@@ -1,6 +1,8 @@
 /* Reads a graph through the driver's queries. The program may change or destroy it afterwards. */
 #include "record/graph.h"
 
+#include "record/order.h"
+
 #include <dlfcn.h>
 
 /* Toolkits before 12.4 lack the name. */
@@ -232,20 +234,33 @@ struct rk_graph *rk_read_graph(CUgraph handle)
 	return graph;
 }
 
+static void destroy_event(CUevent event)
+{
+	if (!event)
+		return;
+	rk_order_forget_mark(event);
+	calls->cuEventDestroy_v2(event);
+}
+
+static void destroy_lane(CUstream lane)
+{
+	if (!lane)
+		return;
+	rk_order_forget_stream(lane);
+	calls->cuStreamDestroy_v2(lane);
+}
+
 void rk_graph_free(struct rk_graph *graph)
 {
 	if (!graph)
 		return;
 	RK_EACH(node, &graph->nodes) {
 		rk_graph_free(node->child);
-		if (node->done)
-			calls->cuEventDestroy_v2(node->done);
+		destroy_event(node->done);
 	}
 	for (int i = 1; i < RK_MAX_LANES; i++)
-		if (graph->lanes[i])
-			calls->cuStreamDestroy_v2(graph->lanes[i]);
-	if (graph->junction)
-		calls->cuEventDestroy_v2(graph->junction);
+		destroy_lane(graph->lanes[i]);
+	destroy_event(graph->junction);
 	if (graph->holders)
 		calls->cuGraphDestroy(graph->holders);
 	rk_vec_free(&graph->nodes);

@@ -2,6 +2,7 @@
 #include "record/graph.h"
 
 #include "api/marks.h"
+#include "record/order.h"
 
 #define CALL_NAME "cuGraphLaunch"
 
@@ -115,6 +116,28 @@ static void write_gap(uint64_t step, CUstream stream, const char *obstacle)
 	rk_write_gap(RK_EVENT_GRAPH, CALL_NAME, stream, reason.message);
 }
 
+/* For a launch of the whole graph, whose nodes are taken to run one after another. */
+static void order_nodes(const struct rk_graph *graph, CUstream stream)
+{
+	if (graph->obstacle) {
+		rk_order_holdup(stream);
+		rk_order_barrier();
+		return;
+	}
+	RK_EACH(index, &graph->dag.order) {
+		const struct rk_node *node = &graph->nodes.items[*index];
+
+		if (node->child)
+			order_nodes(node->child, stream);
+		else if (node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+			rk_order_wait(stream, node->task.event);
+		else if (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+			rk_order_record(node->task.event, stream);
+		else if (node->type == CU_GRAPH_NODE_TYPE_HOST)
+			rk_order_holdup(stream);
+	}
+}
+
 /* Its kernels get their numbers all the same, so that those of later steps do not depend on it. */
 static void note_whole_launch(const struct rk_instance *instance, CUstream stream,
 			      const char *obstacle)
@@ -126,8 +149,11 @@ static void note_whole_launch(const struct rk_instance *instance, CUstream strea
 		write_gap(first_wanted(kernels), stream, obstacle);
 	rk_member()->next_step = end;
 	rk_fence(stream, rk_hash_text(CALL_NAME), true);
-	if (!instance)
+	if (!instance) {
+		rk_order_barrier();
 		return;
+	}
+	order_nodes(instance->graph, stream);
 	RK_EACH(node, &instance->graph->nodes)
 		if (node->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
 			rk_remove_allocation(node->task.memory.start);
@@ -146,6 +172,8 @@ CUresult rk_launch_graph(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CU
 		return RK_OUTSIDE(real(handle, given));
 	obstacle = obstacle_to(instance, stream, context);
 	is_ordered = !rk_recorder.captures.count && can_order_launches(instance, context);
+	if (instance)
+		rk_order_wait(stream, instance);
 	if (is_ordered)
 		rk_graph_calls.cuStreamWaitEvent(stream, instance->last_launch, 0);
 	if (obstacle || first_wanted(count_kernels(instance->graph)) == UINT64_MAX ||
@@ -153,6 +181,8 @@ CUresult rk_launch_graph(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CU
 		if (!(result = RK_MAKING_ROOM(real(handle, given))))
 			note_whole_launch(instance, stream, obstacle);
 	}
+	if (instance && !result)
+		rk_order_record(instance, stream);
 	if (is_ordered && !result)
 		rk_recorder.driver.cuEventRecord(instance->last_launch, stream);
 	return result;

@@ -4,6 +4,7 @@
  */
 #include "record/graph.h"
 
+#include "record/order.h"
 #include "record/transfer.h"
 
 static const struct rk_graph_calls *const calls = &rk_graph_calls;
@@ -212,9 +213,22 @@ static CUresult issue_host_call(CUDA_HOST_NODE_PARAMS host, CUstream stream)
 	return result;
 }
 
+/* These two stand for the graph's edges and nodes, so they count as the program's own. */
+static CUresult record_event(CUevent event, CUstream stream)
+{
+	rk_order_record(event, stream);
+	return rk_recorder.driver.cuEventRecord(event, stream);
+}
+
+static CUresult wait_for_event(CUstream stream, CUevent event)
+{
+	rk_order_wait(stream, event);
+	return calls->cuStreamWaitEvent(stream, event, 0);
+}
+
 static CUresult issue_wait(CUevent event, CUstream stream)
 {
-	CUresult result = RK_OUTSIDE(calls->cuStreamWaitEvent(stream, event, 0));
+	CUresult result = RK_OUTSIDE(wait_for_event(stream, event));
 
 	if (!result)
 		rk_fence_if_entangled(stream);
@@ -237,7 +251,7 @@ static CUresult issue(const struct rk_node *node, CUstream stream)
 	case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
 		return issue_wait(node->task.event, stream);
 	case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-		return rk_recorder.driver.cuEventRecord(node->task.event, stream);
+		return record_event(node->task.event, stream);
 	case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
 	case CU_GRAPH_NODE_TYPE_MEM_FREE:
 		return rk_issue_memory_node(node, stream);
@@ -255,17 +269,17 @@ static CUresult issue_in_turn(const struct rk_graph *graph, size_t index)
 
 	RK_EACH(need, &links->needs)
 		if (!result && graph->dag.nodes.items[*need].lane != links->lane)
-			result = calls->cuStreamWaitEvent(lane, graph->nodes.items[*need].done, 0);
+			result = wait_for_event(lane, graph->nodes.items[*need].done);
 	if (result || (result = issue(node, lane)) || !links->is_awaited)
 		return result;
-	return rk_recorder.driver.cuEventRecord(node->done, lane);
+	return record_event(node->done, lane);
 }
 
 static CUresult connect(const struct rk_graph *graph, unsigned first, unsigned second)
 {
-	CUresult result = rk_recorder.driver.cuEventRecord(graph->junction, graph->lanes[first]);
+	CUresult result = record_event(graph->junction, graph->lanes[first]);
 
-	return result ? result : calls->cuStreamWaitEvent(graph->lanes[second], graph->junction, 0);
+	return result ? result : wait_for_event(graph->lanes[second], graph->junction);
 }
 
 CUresult rk_issue_graph(struct rk_graph *graph, CUstream stream)

@@ -9,6 +9,11 @@ struct rk_hook {
 	void *function;
 };
 
+/* Makes it known to cuGetProcAddress. */
+#define RK_LIST_HOOK(symbol)                      \
+	static const struct rk_hook hook_##symbol \
+		__attribute__((used, section("rk_hooks"))) = {#symbol, (void *)(symbol)};
+
 /* Defines the export `symbol`. While recording, it runs `action`, which sets `result`. */
 #define RK_HOOK_AS(symbol, is_twin, params, args, action)                         \
 	CUresult symbol params                                                    \
@@ -29,8 +34,7 @@ struct rk_hook {
 		rk_hook_end();                                                    \
 		return result;                                                    \
 	}                                                                         \
-	static const struct rk_hook hook_##symbol                                 \
-		__attribute__((used, section("rk_hooks"))) = {#symbol, (void *)(symbol)};
+	RK_LIST_HOOK(symbol)
 
 /* Defines `name` and its twin for the per-thread default stream. */
 #define RK_HOOK_BOTH(name, suffix, params, args, action) \

@@ -1,5 +1,6 @@
 /* Hooks for the calls that set up the driver, load code and hand out its parts. */
 #include "record/hook.h"
+#include "record/order.h"
 
 static CUresult note_setup(CUresult result)
 {
@@ -134,8 +135,9 @@ SETUP(cuLibraryLoadFromFile,
       (library, path, jit_options, jit_values, jit_count, options, values, count),
       rk_add_module_file(*library, path, true);
       rk_note_jit_options(*library, jit_count, jit_options, jit_values))
-RK_BEFORE(cuModuleUnload, (CUmodule module), (module), rk_remove_module(module))
-RK_BEFORE(cuLibraryUnload, (CUlibrary library), (library), rk_remove_module(library))
+RK_BEFORE(cuModuleUnload, (CUmodule module), (module), rk_remove_module(module); rk_order_barrier())
+RK_BEFORE(cuLibraryUnload, (CUlibrary library), (library),
+	  rk_remove_module(library); rk_order_barrier())
 
 SETUP(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *symbol),
       (function, module, symbol), rk_add_function(*function, module, symbol))

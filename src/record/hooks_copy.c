@@ -2,6 +2,7 @@
 #include "record/hook.h"
 
 #include "device/stream_calls.h"
+#include "record/order.h"
 #include "record/transfer.h"
 
 /* A blocking call has no stream among its parameters. */
@@ -52,6 +53,7 @@ static void copy_row(const char *name, CUstream stream, struct rk_side to, struc
 static void write_value(const char *name, CUstream stream, uint64_t to, uint64_t value, size_t size)
 {
 	rk_write_fill(name, stream, (struct rk_side){to}, value, (struct rk_extent){size, 1, 1});
+	rk_order_signal(rk_plain_stream(stream));
 }
 
 /* Those that do not write may wait. */
@@ -65,6 +67,9 @@ static void batch_of_operations(const char *name, CUstream stream,
 		if (each->operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)
 			write_value(name, stream, each->writeValue.address,
 				    each->writeValue.value64, sizeof(uint64_t));
+		if (each->operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 ||
+		    each->operation == CU_STREAM_MEM_OP_WAIT_VALUE_64)
+			rk_order_holdup(rk_plain_stream(stream));
 	}
 	rk_fence(stream, rk_hash_text(name), true);
 }

@@ -1,6 +1,7 @@
 /* Hooks for the calls that make, change, launch and destroy an executable graph. */
 #include "record/graph.h"
 #include "record/hook.h"
+#include "record/order.h"
 
 #define LOST_CHANGE "rekern could not follow a change to this CUDA graph"
 
@@ -34,6 +35,7 @@ static void forget(CUgraphExec handle)
 		rk_graph_calls.cuGraphDestroy(instance->source);
 	if (instance->last_launch)
 		rk_graph_calls.cuEventDestroy_v2(instance->last_launch);
+	rk_order_forget_mark(instance);
 	rk_graph_free(instance->graph);
 	free(instance);
 }

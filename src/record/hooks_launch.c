@@ -2,6 +2,10 @@
 #include "record/hook.h"
 
 #include "device/stream_calls.h"
+#include "record/order.h"
+
+/* Toolkits before 12.3 lack the name. */
+#define LAUNCH_COMPLETION_EVENT ((CUlaunchAttributeID)12)
 
 #define NO_DECOMPRESSION "decompression in hardware is not replayed; --allow-gaps accepts that"
 #define NO_OLD_LAUNCHES "this deprecated launch call is not captured; use cuLaunchKernel"
@@ -43,6 +47,8 @@ static struct rk_launch_call call_of_cuLaunchKernelEx(const CUlaunchConfig *c, C
 		if (c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
 			memcpy(call.shape.cluster, &c->attrs[i].value.clusterDim,
 			       sizeof call.shape.cluster);
+		call.records_event |= c->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+				      c->attrs[i].id == LAUNCH_COMPLETION_EVENT;
 	}
 	return call;
 }
@@ -65,6 +71,7 @@ static void not_captured(const char *name, CUstream stream, const char *reason)
 	if (rk_is_capturing(stream))
 		return;
 	rk_write_gap(RK_EVENT_GAP, name, stream, reason);
+	rk_order_work(rk_plain_stream(stream));
 	rk_fence(stream, rk_hash_text(name), true);
 }
 

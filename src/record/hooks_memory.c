@@ -1,16 +1,28 @@
 /* Hooks for allocating and freeing. */
 #include "record/hook.h"
+#include "record/order.h"
 
+/* CUDA counts allocating and freeing among the calls that may wait for the device. */
 static void add(enum rk_buffer_kind kind, uint64_t address, uint64_t size)
 {
 	rk_add_allocation(kind, address, size, NULL, "");
+	rk_order_barrier();
+}
+
+/* Programs free NULL only to start the runtime. */
+static void release(uint64_t address)
+{
+	rk_remove_allocation(address);
+	if (address)
+		rk_order_barrier();
 }
 
 /* A graph's allocation has no memory yet. */
 static void add_in_stream(uint64_t address, uint64_t size, CUstream stream)
 {
 	if (!rk_is_capturing(stream))
-		add(RK_BUFFER_DEVICE, address, size);
+		rk_add_allocation(RK_BUFFER_DEVICE, address, size, NULL, "");
+	rk_order_work(rk_plain_stream(stream));
 }
 
 /* Where kernels see this host memory. Mostly that is the same address. */
@@ -70,11 +82,13 @@ RK_AFTER_BOTH(cuMemAllocAsync, ptsz, (CUdeviceptr *address, size_t size, CUstrea
 RK_AFTER_BOTH(cuMemAllocFromPoolAsync, ptsz,
 	      (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream),
 	      (address, size, pool, stream), add_in_stream(*address, size, stream))
-RK_BEFORE(cuMemFree_v2, (CUdeviceptr address), (address), rk_remove_allocation(address))
+RK_BEFORE(cuMemFree_v2, (CUdeviceptr address), (address), release(address))
 RK_HOOK_BOTH(cuMemFreeAsync, ptsz, (CUdeviceptr address, CUstream stream), (address, stream),
-	     rk_remove_allocation(address); result = RK_FORWARD((address, stream)))
+	     rk_remove_allocation(address); rk_order_work(rk_plain_stream(stream));
+	     result = RK_FORWARD((address, stream)))
 /* Only the last close unmaps it. */
-RK_AFTER(cuIpcCloseMemHandle, (CUdeviceptr address), (address), rk_prune_allocations())
+RK_AFTER(cuIpcCloseMemHandle, (CUdeviceptr address), (address),
+	 rk_prune_allocations(); rk_order_barrier())
 
 RK_AFTER(cuMemAllocHost_v2, (void **host, size_t size), (host, size),
 	 add_host(*host, size))
@@ -82,14 +96,14 @@ RK_AFTER(cuMemHostAlloc, (void **host, size_t size, unsigned flags), (host, size
 	 add_host(*host, size))
 RK_AFTER(cuMemHostRegister_v2, (void *host, size_t size, unsigned flags), (host, size, flags),
 	 add_host(host, size))
-RK_BEFORE(cuMemFreeHost, (void *host), (host), rk_remove_allocation(device_address_of(host)))
-RK_BEFORE(cuMemHostUnregister, (void *host), (host), rk_remove_allocation(device_address_of(host)))
+RK_BEFORE(cuMemFreeHost, (void *host), (host), release(device_address_of(host)))
+RK_BEFORE(cuMemHostUnregister, (void *host), (host), release(device_address_of(host)))
 
 RK_AFTER(cuMemSetAccess,
 	 (CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count),
 	 (address, size, access, count), set_access(address, size, access, count))
 RK_BEFORE(cuMemUnmap, (CUdeviceptr address, size_t size), (address, size),
-	  rk_remove_mapping(address, size))
+	  rk_remove_mapping(address, size); rk_order_barrier())
 
 RK_AFTER(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total), (free_bytes, total),
 	 count_ours_as_free(free_bytes))
@@ -97,7 +111,7 @@ NEEDS_ROOM(cuMemCreate,
 	   (CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *kind,
 	    unsigned long long flags),
 	   (handle, size, kind, flags))
-NEEDS_ROOM(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value))
+RK_AFTER(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value), rk_order_barrier())
 NEEDS_ROOM(cuArrayCreate_v2, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape))
 NEEDS_ROOM(cuArray3DCreate_v2, (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape))
 NEEDS_ROOM(cuMipmappedArrayCreate,
@@ -106,8 +120,9 @@ NEEDS_ROOM(cuMipmappedArrayCreate,
 
 RK_AFTER(cuMipmappedArrayGetLevel, (CUarray *array, CUmipmappedArray whole, unsigned level),
 	 (array, whole, level), rk_note_level(whole, *array))
-RK_BEFORE(cuMipmappedArrayDestroy, (CUmipmappedArray whole), (whole), rk_forget_levels(whole))
-RK_BEFORE(cuArrayDestroy, (CUarray array), (array), rk_forget_array(array))
+RK_BEFORE(cuMipmappedArrayDestroy, (CUmipmappedArray whole), (whole),
+	  rk_forget_levels(whole); rk_order_barrier())
+RK_BEFORE(cuArrayDestroy, (CUarray array), (array), rk_forget_array(array); rk_order_barrier())
 RK_AFTER(cuTexObjectCreate,
 	 (CUtexObject *object, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *texture,
 	  const CUDA_RESOURCE_VIEW_DESC *view),

@@ -2,6 +2,7 @@
 #include "record/hook.h"
 
 #include "device/stream_calls.h"
+#include "record/order.h"
 
 #define HOLDS_UP(name, suffix, params, args) \
 	RK_AFTER_BOTH(name, suffix, params, args, rk_note_holdup(#name, stream))
@@ -40,7 +41,8 @@ HOLDS_UP(cuWaitExternalSemaphoresAsync, ptsz,
 	  unsigned count, CUstream stream),
 	 (semaphores, params, count, stream))
 RK_AFTER_BOTH(cuStreamWaitEvent, ptsz, (CUstream stream, CUevent event, unsigned flags),
-	      (stream, event, flags), rk_fence_if_entangled(stream))
+	      (stream, event, flags),
+	      rk_order_wait(rk_plain_stream(stream), event); rk_fence_if_entangled(stream))
 
 BEGINS_CAPTURE(cuStreamBeginCapture, (CUstream stream), (stream))
 BEGINS_CAPTURE(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode), (stream, mode))
@@ -54,7 +56,7 @@ RK_HOOK_BOTH(cuStreamEndCapture, ptsz, (CUstream stream, CUgraph *graph), (strea
 	     bool was_capturing = rk_is_capturing(stream); result = real(stream, graph);
 	     if (was_capturing && !rk_is_capturing(stream)) capture_ended(stream))
 RK_HOOK_AS(cuStreamDestroy_v2, false, (CUstream stream), (stream),
-	   bool was_capturing = rk_is_capturing(stream);
+	   bool was_capturing = rk_is_capturing(stream); rk_order_forget_stream(stream);
 	   result = was_capturing ? real(stream) : RK_FORWARD((stream));
 	   if (was_capturing && !result) capture_ended(stream))
 /* clang-format on */

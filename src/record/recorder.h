@@ -6,6 +6,7 @@
  *  - It keeps errno, exports nothing but hooks, and never asks for the loader's lock under its own.
  *  - It reaches the device only through the driver API, so the CPU device tests what a GPU runs.
  * One lock covers each hook, with the real call, so that nothing else touches the device in a step.
+ * (Those in hooks_order.c put no work on the device, and do without it.)
  * fences.c keeps that from hanging a program whose device work waits for the program itself.
  */
 #ifndef RK_RECORD_RECORDER_H
@@ -291,6 +292,7 @@ struct rk_launch_call {
 	CUstream stream;
 	void **params;
 	void **extra;
+	bool records_event; /* by a launch attribute */
 };
 
 /* A CUDA array, and the memory that stands for it. */
@@ -307,6 +309,8 @@ struct rk_step {
 	struct rk_context *context;
 	bool captured;
 	bool may_poll;
+	bool may_be_held; /* by something that we cannot see, so the work behind it is too */
+	bool records_event;
 	bool runs; /* it goes to a device, and not into a graph */
 	struct rk_hash source;
 	double start;

@@ -4,6 +4,7 @@
 #include "api/marks.h"
 #include "base/io.h"
 #include "image/signature.h"
+#include "record/order.h"
 
 #include <inttypes.h>
 
@@ -261,6 +262,15 @@ static bool is_wanted(const struct rk_function *function)
 	return rk_step_is_wanted() && (!function || function->only_matches);
 }
 
+/* Of a function that has been prepared. */
+static uint32_t order_traits(const struct rk_function *function)
+{
+	unsigned traits = function->has_ptx ? function->info.traits : RK_USES_ATOMICS;
+
+	return (traits & RK_MAY_POLL ? RK_KERNEL_POLLS : 0) |
+	       (traits & RK_USES_ATOMICS ? RK_KERNEL_MAY_UPDATE : 0);
+}
+
 static void write_step(struct rk_step *step, const struct rk_launch_call *call,
 		       struct rk_function *function, bool is_quiet)
 {
@@ -275,9 +285,14 @@ static void write_step(struct rk_step *step, const struct rk_launch_call *call,
 		step->event.gap = err.message;
 		step->event.buffers.count = step->event.views.count = 0;
 		rk_count_gap(err.message);
+	} else {
+		step->event.order.traits = order_traits(function);
 	}
+	/* Only a step that we wait for shows that its kernel ends by itself. */
+	step->may_be_held = !step->captured ||
+			    (step->event.is_summary && step->event.order.traits & RK_KERNEL_POLLS);
 	step->event.time = rk_session_time(rk_recorder.session);
-	rk_write_event(rk_recorder.writer, &step->event);
+	rk_write_ordered(&step->event, rk_plain_stream(call->stream));
 	step->event.gap = NULL;
 	rk_member()->begun = true;
 }
@@ -288,7 +303,9 @@ void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
 	struct rk_function *function;
 	bool is_quiet = false;
 
-	*step = (struct rk_step){.stream = call.stream, .context = rk_current_context()};
+	*step = (struct rk_step){.stream = call.stream,
+				 .context = rk_current_context(),
+				 .records_event = call.records_event};
 	if (!(step->runs = will_run(step)))
 		return;
 	function = rk_function_of(call.function);
@@ -382,6 +399,7 @@ static bool finish_in_full(struct rk_step *step, CUresult launch_result)
 	if (ended && !launch_result)
 		ending->run_error = await_outputs(step);
 	step->context->failed = ending->run_error;
+	step->may_be_held = !ended;
 	ending->nanoseconds = (uint64_t)((rk_now() - step->start) * 1e9);
 	RK_EACH(buffer, &step->event.buffers)
 		buffer->after = buffer->before;
@@ -430,6 +448,18 @@ static void notice_recovery(struct rk_step *step)
 		     "it was taken for a launch into a failed context, but it ran");
 }
 
+static void note_order(const struct rk_step *step)
+{
+	CUstream stream = rk_plain_stream(step->stream);
+
+	if (step->may_be_held && step->may_poll)
+		rk_order_holdup(stream);
+	else if (step->records_event)
+		rk_order_signal(stream);
+	else if (!step->captured)
+		rk_order_work(stream);
+}
+
 void rk_step_end(struct rk_step *step, CUresult launch_result)
 {
 	if (!step->runs && !launch_result)
@@ -438,6 +468,8 @@ void rk_step_end(struct rk_step *step, CUresult launch_result)
 		rk_fence(step->stream, step->source, step->may_poll);
 	if (step->captured)
 		finish(step, launch_result);
+	if (step->runs && !launch_result)
+		note_order(step);
 	rk_event_free(&step->event);
 	rk_vec_free(&step->surfaces);
 }

@@ -1,5 +1,7 @@
 #include "record/transfer.h"
 
+#include "record/order.h"
+
 /* A larger upload is taken to be data. */
 #define MAX_POINTER_TABLE RK_MIB
 
@@ -50,6 +52,9 @@ static void add_view(struct rk_event *event, enum rk_view_role role, struct rk_s
 	struct rk_view view = {event->buffers.count, .length = reach_of(side, extent),
 			       .role = role};
 
+	if (view.length != extent.width * extent.height * extent.depth)
+		view.rows = (struct rk_rows){extent.width, side.row_pitch, extent.height,
+					     side.layer_pitch};
 	if (!a || !rk_fits(view.offset = side.address - a->address, view.length, a->size))
 		return;
 	if (!rk_vec_push(&event->buffers, (struct rk_buffer){a->id, a->kind, a->address, a->size,
@@ -120,36 +125,116 @@ static void store_rows(struct rk_event *event, struct rk_side from, struct rk_ex
 	rk_buf_free(&packed);
 }
 
-void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
-		   struct rk_extent extent)
+static void write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
+		       struct rk_extent extent)
 {
-	struct rk_event event;
-	bool goes_to_host;
+	struct rk_event event = rk_new_event(RK_EVENT_COPY, name, stream);
+	bool goes_to_host = rk_is_on_host(to);
 
-	if (!is_wanted(stream, extent))
-		return;
-	event = rk_new_event(RK_EVENT_COPY, name, stream);
-	goes_to_host = rk_is_on_host(to);
 	if (!goes_to_host)
 		add_view(&event, RK_VIEW_DESTINATION, to, extent);
 	if (!rk_is_on_host(from))
 		add_view(&event, RK_VIEW_SOURCE, from, extent);
 	else if (to.address && !goes_to_host)
 		store_rows(&event, from, extent);
-	rk_write_event(rk_recorder.writer, &event);
+	rk_write_ordered(&event, rk_plain_stream(stream));
 	rk_event_free(&event);
+}
+
+static void write_fill(const char *name, CUstream stream, struct rk_side to, uint64_t value,
+		       struct rk_extent extent)
+{
+	struct rk_event event = rk_new_event(RK_EVENT_MEMSET, name, stream);
+
+	event.fill = value;
+	add_view(&event, RK_VIEW_DESTINATION, to, extent);
+	rk_write_ordered(&event, rk_plain_stream(stream));
+	rk_event_free(&event);
+}
+
+/* As opposed to a graph's node, or a value that a stream writes. */
+static bool is_memory_call(const char *name)
+{
+	return rk_starts_with(name, "cuMem");
+}
+
+static bool is_blocking(const char *name)
+{
+	return is_memory_call(name) && !strstr(name, "Async");
+}
+
+static bool host_can_reach(struct rk_side side)
+{
+	const struct rk_allocation *allocation = rk_allocation_at(side.address);
+
+	return rk_is_on_host(side) || (allocation && allocation->kind == RK_BUFFER_MANAGED);
+}
+
+static bool is_pageable(struct rk_side side)
+{
+	return side.address && rk_recorder.driver.cuPointerGetAttribute(
+				       &(unsigned){0}, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+				       side.address) == CUDA_ERROR_INVALID_VALUE;
+}
+
+static bool is_on_other_device(struct rk_side side)
+{
+	const struct rk_driver *driver = &rk_recorder.driver;
+	CUdevice current;
+	int holder;
+
+	return !driver->cuCtxGetDevice(&current) &&
+	       !driver->cuPointerGetAttribute(&holder, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+					      side.address) &&
+	       holder != current && !rk_is_on_host(side);
+}
+
+/* Such a copy comes after all earlier work of the devices, and before all their later work. */
+static bool joins_devices(const char *name, struct rk_side to, struct rk_side from)
+{
+	return is_blocking(name) &&
+	       (strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from));
+}
+
+/* An upload from pageable memory may return a moment before it ends. That is not held against it.
+ */
+static bool host_awaits_copy(const char *name, struct rk_side to, struct rk_side from)
+{
+	if (is_blocking(name))
+		return host_can_reach(to) || host_can_reach(from);
+	return is_memory_call(name) &&
+	       (is_pageable(to) || (rk_is_on_host(to) && rk_is_on_host(from)));
+}
+
+static void note_wait(CUstream stream)
+{
+	rk_order_waited(rk_past_of_stream(rk_plain_stream(stream)), true);
+}
+
+void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
+		   struct rk_extent extent)
+{
+	bool is_barrier = joins_devices(name, to, from);
+
+	if (is_barrier)
+		rk_order_barrier();
+	if (is_wanted(stream, extent))
+		write_copy(name, stream, to, from, extent);
+	else
+		rk_order_work(rk_plain_stream(stream));
+	if (is_barrier)
+		rk_order_barrier();
+	if (host_awaits_copy(name, to, from))
+		note_wait(stream);
 }
 
 void rk_write_fill(const char *name, CUstream stream, struct rk_side to, uint64_t value,
 		   struct rk_extent extent)
 {
-	struct rk_event event;
-
-	if (!is_wanted(stream, extent))
-		return;
-	event = rk_new_event(RK_EVENT_MEMSET, name, stream);
-	event.fill = value;
-	add_view(&event, RK_VIEW_DESTINATION, to, extent);
-	rk_write_event(rk_recorder.writer, &event);
-	rk_event_free(&event);
+	if (is_wanted(stream, extent))
+		write_fill(name, stream, to, value, extent);
+	else
+		rk_order_work(rk_plain_stream(stream));
+	if (is_blocking(name) && host_can_reach(to))
+		note_wait(stream);
 }

@@ -220,6 +220,7 @@ static int write_event(struct copier *c, struct rk_event event)
 	if (c->cut->mask && rk_event_is_step(&event))
 		event.excerpt = c->cut->excerpts[c->side];
 	event.parent = 0;
+	event.order.is_known = false;
 	event.op.call = rk_redact(privacy, event.op.call);
 	event.op.place.source = rk_redact(privacy, event.op.place.source);
 	event.gap = rk_redact(privacy, event.gap);

@@ -288,6 +288,12 @@ static void code_view(struct rk_codec *c, void *item)
 	NUMBER(c, view->role);
 	NUMBER(c, view->param);
 	NUMBER(c, view->param_offset);
+	NUMBER(c, view->rows.width);
+	if (view->rows.width) {
+		NUMBER(c, view->rows.pitch);
+		NUMBER(c, view->rows.height);
+		NUMBER(c, view->rows.layer_pitch);
+	}
 	if (!c->out && view->dtype >= RK_DTYPE_COUNT)
 		view->dtype = RK_DTYPE_UNKNOWN;
 }
@@ -355,6 +361,29 @@ static void code_op(struct rk_codec *c, void *item)
 	LIST(c, &op->inputs.list, code_tensor);
 }
 
+static void code_queue_place(struct rk_codec *c, void *item)
+{
+	struct rk_queue_place *place = item;
+
+	NUMBER(c, place->queue);
+	NUMBER(c, place->event);
+	c->failed |= place->queue > RK_MAX_QUEUES;
+}
+
+static void code_order(struct rk_codec *c, void *item)
+{
+	struct rk_precedence *order = item;
+
+	NUMBER(c, order->is_known);
+	if (!order->is_known)
+		return;
+	NUMBER(c, order->queue);
+	LIST(c, &order->after.list, code_queue_place);
+	LIST(c, &order->finished.list, code_queue_place);
+	NUMBER(c, order->traits);
+	c->failed |= order->queue > RK_MAX_QUEUES;
+}
+
 static bool lies_in_a_buffer(const struct rk_view *view, const struct rk_event *event)
 {
 	return view->buffer < event->buffers.count &&
@@ -383,6 +412,7 @@ void rk_code_event(struct rk_codec *c, struct rk_event *event)
 	LIST(c, &event->excerpt.focus, code_view);
 	LIST(c, &event->excerpt.blocks, code_range);
 	code_item(c, code_op, &event->op);
+	code_item(c, code_order, &event->order);
 	RK_EACH(view, &event->views)
 		c->failed |= !lies_in_a_buffer(view, event);
 	RK_EACH(view, &event->excerpt.focus)
@@ -497,5 +527,7 @@ void rk_event_free(struct rk_event *event)
 	rk_vec_free(&event->sketches);
 	rk_vec_free(&event->op.inputs.list);
 	rk_vec_free(&event->op.outputs.list);
+	rk_vec_free(&event->order.after.list);
+	rk_vec_free(&event->order.finished.list);
 	rk_arena_free(&event->arena);
 }

@@ -66,6 +66,14 @@ enum rk_view_role {
 	RK_VIEW_SOURCE = 2,
 };
 
+/* The rows of a pitched copy or memset. `width` is 0 when it has no bytes between them. */
+struct rk_rows {
+	uint64_t width;
+	uint64_t pitch;
+	uint64_t height;
+	uint64_t layer_pitch;
+};
+
 /* A part of a buffer that an event refers to. */
 struct rk_view {
 	uint32_t buffer;
@@ -75,6 +83,7 @@ struct rk_view {
 	uint32_t role;
 	uint32_t param;
 	uint32_t param_offset; /* of the pointer, within a struct */
+	struct rk_rows rows;
 };
 
 enum rk_typed_by {
@@ -146,6 +155,36 @@ struct rk_excerpt {
 	RK_VEC(struct rk_range) blocks; /* the only ones that run, counted along x, y, z; or all */
 };
 
+#define RK_MAX_QUEUES 1024
+
+/* An event, and with it all the earlier ones of its queue. */
+struct rk_queue_place {
+	uint32_t queue;
+	uint64_t event;
+};
+
+struct rk_places {
+	RK_VEC(struct rk_queue_place) list;
+};
+
+/* How a kernel could keep order by itself. */
+enum rk_precedence_trait {
+	RK_KERNEL_POLLS = 1,	  /* its PTX has atomics, fences or volatile loads */
+	RK_KERNEL_MAY_UPDATE = 2, /* it has atomics, or no PTX to tell */
+};
+
+/*
+ * What the program has ordered before a kernel, a copy or a memset. A queue is a series of events
+ * of which each comes after the last. The lists have only what earlier events have not said.
+ */
+struct rk_precedence {
+	bool is_known;		   /* else the rest says nothing */
+	uint32_t queue;		   /* from 1. 0 when it waits for something that was not seen */
+	struct rk_places after;	   /* these come before it, and before the rest of its queue */
+	struct rk_places finished; /* these come before it, and before all later events */
+	uint32_t traits;
+};
+
 struct rk_event {
 	uint64_t id;
 	uint32_t kind;
@@ -166,6 +205,7 @@ struct rk_event {
 	struct rk_hash data_hash; /* stands for `data` in a summary */
 	struct rk_excerpt excerpt;
 	struct rk_op op; /* a kernel has only the place, that of its op */
+	struct rk_precedence order;
 	struct rk_ending ending;
 	RK_VEC(struct rk_sketch) sketches; /* they come with the ending */
 	struct rk_arena arena;		   /* holds the text and bytes of an event that was read */

@@ -314,6 +314,11 @@ void rk_write_kernel(struct rk_writer *writer, const struct rk_kernel *kernel)
 	append_payload(writer, &c, RK_RECORD_KERNEL, rk_key(RK_RECORD_KERNEL, kernel->id));
 }
 
+uint64_t rk_writer_events(const struct rk_writer *writer)
+{
+	return writer->events;
+}
+
 void rk_write_event(struct rk_writer *writer, struct rk_event *event)
 {
 	struct rk_codec c = start_payload(writer);

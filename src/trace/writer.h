@@ -31,6 +31,8 @@ void rk_writer_abandon(struct rk_writer *writer);
 /* The first failure of any call below. */
 int rk_writer_status(const struct rk_writer *writer, struct rk_error *err);
 uint64_t rk_writer_size(const struct rk_writer *writer);
+/* How many there are, which is the id of the next. */
+uint64_t rk_writer_events(const struct rk_writer *writer);
 
 /* Each stores what the trace does not hold yet, and returns its name. */
 struct rk_hash rk_write_chunk(struct rk_writer *writer, const void *data, size_t size);
