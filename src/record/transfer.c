@@ -196,8 +196,7 @@ static bool joins_devices(const char *name, struct rk_side to, struct rk_side fr
 	       (strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from));
 }
 
-/* An upload from pageable memory may return a moment before it ends. That is not held against it.
- */
+/* An upload from pageable memory may return a moment before it ends, but counts all the same. */
 static bool host_awaits_copy(const char *name, struct rk_side to, struct rk_side from)
 {
 	if (is_blocking(name))

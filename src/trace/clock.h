@@ -1,5 +1,4 @@
-/* A vector clock: for each of some queues, how far it is known to have come. A zeroed one is empty.
- */
+/* A vector clock: how far each of some queues is known to have come. A zeroed one is empty. */
 #ifndef RK_TRACE_CLOCK_H
 #define RK_TRACE_CLOCK_H
 
