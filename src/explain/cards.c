@@ -91,15 +91,22 @@ void rk_check_image(const struct rk_exhibit *s, const struct rk_device_info *car
 	rk_buf_free(&held);
 }
 
+struct replay {
+	bool has_passed;
+	bool has_diverged;
+	unsigned ptx_arch;
+	struct rk_divergence divergence; /* without the verdict's texts */
+};
+
 /* A replay knows how to tell other code that is wrong from code that is tuned for another launch.
  */
-static int replay_on(const struct rk_exhibit *s, const struct rk_profile *profile)
+static int replay_on(struct replay *replay, const struct rk_exhibit *s,
+		     const struct rk_profile *profile)
 {
 	struct rk_device_spec device = rk_calm_device(s);
 	struct rk_replay_options options = *s->q->options;
 	struct rk_verdict verdict;
 	struct rk_court court = {&options, &verdict, {&s->lab->catalog}};
-	const struct rk_divergence *d = &verdict.first;
 	struct rk_trial trial = {0};
 	int rc;
 
@@ -109,22 +116,50 @@ static int replay_on(const struct rk_exhibit *s, const struct rk_profile *profil
 	if ((rc = rk_target_cpu(&court.worker.target, device, s->q->err)) == 0 &&
 	    (rc = rk_worker_start(&court.worker, s->q->err)) == 0)
 		rc = rk_judge_step(&trial, &court, s->event, s->q->err);
-	if (rc == 0 && verdict.diverged && d->cause && d->has_elements)
-		rk_blame(
-			s, d->cause, 0, "on an emulated %s, %s[%" PRIu64 "] is %s and not %s: %s",
-			profile->card, d->difference.region.name, d->difference.worst.index,
-			rk_dtype_label(d->difference.region.dtype, d->difference.worst.actual).text,
-			rk_dtype_label(d->difference.region.dtype, d->difference.worst.expected)
-				.text,
-			d->evidence.message);
-	else if (rc == 0 && verdict.diverged && d->cause)
-		rk_blame(s, d->cause, 0, "on an emulated %s it fails with %s: %s", profile->card,
-			 d->error.message, d->evidence.message);
+	*replay = (struct replay){verdict.compared && !verdict.diverged, verdict.diverged,
+				  trial.run.kernel.ptx_arch, verdict.first};
 	rk_trial_free(&trial);
 	rk_worker_stop(&court.worker);
 	rk_map_free(&court.diverged_kernels);
 	rk_verdict_free(&verdict);
 	return rc;
+}
+
+static struct rk_error outcome_of(const struct rk_divergence *d)
+{
+	const struct rk_region *region = &d->difference.region;
+	struct rk_element worst = d->difference.worst;
+	struct rk_error text;
+
+	if (d->has_elements)
+		rk_error_set(&text, "%s[%" PRIu64 "] is %s and not %s", region->name, worst.index,
+			     rk_dtype_label(region->dtype, worst.actual).text,
+			     rk_dtype_label(region->dtype, worst.expected).text);
+	else
+		rk_error_set(&text, "it fails with %s", d->error.message);
+	return text;
+}
+
+static int try_card(const struct rk_exhibit *s, const struct rk_profile *profile)
+{
+	struct replay abroad;
+	struct replay at_home;
+	const struct rk_divergence *d = &abroad.divergence;
+	int rc = replay_on(&abroad, s, profile);
+
+	if (rc < 0 || !abroad.has_diverged ||
+	    (rc = replay_on(&at_home, s, s->device.profile)) < 0 || !at_home.has_passed)
+		return rc;
+	if (d->cause && rk_streq(d->cause, "launch-limit"))
+		rk_blame(s, d->cause, 0, "an emulated %s refuses the launch: %s", profile->card,
+			 d->evidence.message);
+	else
+		rk_blame(s, "arch-branch", 0,
+			 "an emulated %s runs the image's code for compute_%u, and there %s. That "
+			 "for "
+			 "compute_%u gives the recorded values",
+			 profile->card, abroad.ptx_arch, outcome_of(d).message, at_home.ptx_arch);
+	return 0;
 }
 
 /* Zero when the card does not load it, or would run no PTX that we can read. */
@@ -156,7 +191,7 @@ int rk_try_other_cards(const struct rk_exhibit *s)
 		struct rk_hash code = code_on(s, &rk_profiles[i]);
 
 		if (code.low && !rk_map_get(&tried, code) && rk_map_put(&tried, code, 1))
-			rc = replay_on(s, &rk_profiles[i]);
+			rc = try_card(s, &rk_profiles[i]);
 	}
 	rk_map_free(&tried);
 	return rc;

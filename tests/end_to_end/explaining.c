@@ -97,8 +97,7 @@ START_TEST(the_ptx_line_is_that_of_the_build)
 }
 END_TEST
 
-static const char *const healthy[] = {"thrust", "cub", "healthy", "causes early-return",
-				      "causes fast-math"};
+static const char *const healthy[] = {"thrust", "cub", "causes early-return", "causes fast-math"};
 
 START_TEST(healthy_programs_have_no_finding)
 {
@@ -109,6 +108,18 @@ START_TEST(healthy_programs_have_no_finding)
 	assert_no_cause(result);
 	assert_number(result, "steps.skipped", 0);
 	ck_assert_uint_eq(json_array_size(at(result, "notes")), 0);
+}
+END_TEST
+
+/* One of these sums is nothing but rounding errors, and so depends on fusion altogether. */
+START_TEST(noise_is_a_finding_only_where_it_is_all_there_is)
+{
+	struct result result;
+
+	record("healthy");
+	result = explain(1, "t.rekern");
+	ck_assert_uint_eq(json_array_size(at(result, "causes")), 1);
+	assert_has(text_at(result, "causes.0.name"), "cancelling_sum");
 }
 END_TEST
 
@@ -292,7 +303,7 @@ START_TEST(reports_have_the_cause)
 	assert_has(sh(0, "cat page.html").out, "The cause (race)");
 	assert_text(explain(1, "repro.zip"), "causes.0.cause", "race");
 	sh(0, "rekern report t.rekern --device cpu:seed=3 --no-explain -o issue.md");
-	sh(1, "grep -i 'cause.*race' issue.md");
+	sh(1, "grep -e 'Cause:' -e 'The cause' issue.md");
 }
 END_TEST
 
@@ -303,6 +314,7 @@ void add_explaining(SRunner *runner)
 	ADD_ROWS(tests, an_audit_names_the_cause_first, audits);
 	add_long_test(tests, the_ptx_line_is_that_of_the_build);
 	ADD_ROWS(tests, healthy_programs_have_no_finding, healthy);
+	tcase_add_test(tests, noise_is_a_finding_only_where_it_is_all_there_is);
 	ADD_ROWS(tests, a_device_narrows_the_question, targets);
 	tcase_add_test(tests, a_refused_launch_is_explained_where_it_was_recorded);
 	tcase_add_test(tests, steps_can_be_chosen);

@@ -12,7 +12,8 @@ static double loss_after(const char **text, const char *iteration)
 
 START_TEST(the_demo_shows_the_launch_and_the_file)
 {
-	const char *text = sh(0, "$SOURCE/fixtures/renderer/demo.sh $FIXTURES/render").out;
+	const char *text =
+		sh(0, "$SOURCE/fixtures/renderer/demo.sh $FIXTURES/render $FIXTURES/causes").out;
 	double start = loss_after(&text, "iteration  0  loss");
 
 	ck_assert_double_lt(loss_after(&text, "iteration 30  loss"), start / 3);
@@ -23,6 +24,7 @@ START_TEST(the_demo_shows_the_launch_and_the_file)
 	assert_has(text, "  file      mesh.txt\n");
 	assert_has(text, "is 100 times larger");
 	assert_has(text, "These faults are planted");
+	assert_has(text, "\nCause: race\n");
 	assert_has(text, "\nreproduced: step 0, rasterize");
 	sh(0, "grep -q mesh.txt issue.md && grep -q mesh.txt report.html && test -s repro.zip");
 }
