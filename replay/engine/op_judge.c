@@ -3,9 +3,6 @@
 
 #include "trace/tensor.h"
 
-/* Steps of other threads may come between an op and the first step within it. */
-#define MAX_LOOKAHEAD 4096
-
 struct docket {
 	struct rk_court *court;
 	struct rk_recorded_op op;
@@ -18,29 +15,6 @@ static void remark(const struct docket *d, enum rk_remark_kind kind, const char 
 	rk_remark(d->court->verdict, kind, d->op.event->step, d->op.event->name, "%s", text);
 }
 
-/* An extension may do work of its own beside the operators that it calls, but not beside kernels.
- */
-static bool is_made_of_steps(struct rk_recorded_op op)
-{
-	uint64_t end = RK_MIN(op.event->id + MAX_LOOKAHEAD, rk_trace_summary(op.trace)->events);
-	bool is_within = true;
-	bool found = false;
-
-	for (uint64_t id = op.event->id + 1; is_within && !found && id < end; id++) {
-		struct rk_event event;
-
-		if (rk_trace_event(&event, op.trace, id, NULL) < 0)
-			break;
-		if (event.thread == op.event->thread) {
-			is_within = event.parent > op.event->id;
-			found = is_within && (event.kind == RK_EVENT_KERNEL ||
-					      (event.kind == RK_EVENT_OP && !op.event->op.kind));
-		}
-		rk_event_free(&event);
-	}
-	return found;
-}
-
 static void enter_gap(const struct docket *d)
 {
 	struct rk_op_run *run = &d->trial->run;
@@ -49,7 +23,7 @@ static void enter_gap(const struct docket *d)
 		rk_error_set(&run->text, "this PyTorch or device refuses it: %s",
 			     run->text.message);
 	run->state = RK_OP_IMPOSSIBLE;
-	if (!is_made_of_steps(d->op)) {
+	if (!rk_is_made_of_steps(d->op)) {
 		remark(d, RK_REMARK_GAP, run->text.message);
 		return;
 	}

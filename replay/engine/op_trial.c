@@ -3,6 +3,9 @@
 #include "trace/tensor.h"
 #include "trace/writer.h"
 
+/* Steps of other threads may come between an op and the first step within it. */
+#define MAX_LOOKAHEAD 4096
+
 struct attempt {
 	struct rk_python *python;
 	struct rk_recorded_op op;
@@ -13,6 +16,29 @@ struct attempt {
 bool rk_is_runnable(const struct rk_event *op)
 {
 	return op->op.kind == RK_OP_OPERATOR || op->op.kind == RK_OP_EXTENSION;
+}
+
+/* An extension may do work of its own beside the operators that it calls, but not beside kernels.
+ */
+bool rk_is_made_of_steps(struct rk_recorded_op op)
+{
+	uint64_t end = RK_MIN(op.event->id + MAX_LOOKAHEAD, rk_trace_summary(op.trace)->events);
+	bool is_within = true;
+	bool found = false;
+
+	for (uint64_t id = op.event->id + 1; is_within && !found && id < end; id++) {
+		struct rk_event event;
+
+		if (rk_trace_event(&event, op.trace, id, NULL) < 0)
+			break;
+		if (event.thread == op.event->thread) {
+			is_within = event.parent > op.event->id;
+			found = is_within && (event.kind == RK_EVENT_KERNEL ||
+					      (event.kind == RK_EVENT_OP && !op.event->op.kind));
+		}
+		rk_event_free(&event);
+	}
+	return found;
 }
 
 bool rk_is_abroad(const struct rk_python *python, struct rk_recorded_op op)

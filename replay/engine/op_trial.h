@@ -18,6 +18,8 @@ void rk_op_trial_free(struct rk_op_trial *trial);
 
 /* Whether a Python could be asked to run it, if the user allows that. */
 bool rk_is_runnable(const struct rk_event *op);
+/* Whether the steps within it can stand for it. */
+bool rk_is_made_of_steps(struct rk_recorded_op op);
 /* Whether it is in another release of PyTorch, or on another kind of device, than was recorded. */
 bool rk_is_abroad(const struct rk_python *python, struct rk_recorded_op op);
 

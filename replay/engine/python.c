@@ -26,6 +26,7 @@ struct launch {
 	const char *program;
 	const char *layer;
 	int log;
+	const char *capability;
 };
 
 static void become_python(int socket, void *data)
@@ -37,6 +38,8 @@ static void become_python(int socket, void *data)
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	dup2(launch->log, STDOUT_FILENO);
 	dup2(launch->log, STDERR_FILENO);
+	if (launch->capability)
+		setenv("ATEN_CPU_CAPABILITY", launch->capability, 1);
 	execlp(launch->program, launch->program, "-c", BOOTSTRAP, launch->layer, number.text, NULL);
 	dprintf(STDERR_FILENO, "%s\n", strerror(errno));
 }
@@ -164,7 +167,8 @@ static int start_program(struct rk_python *python, const char *program, struct r
 	if (rc < 0 || (rc = python->log = rk_scratch_file(err)) < 0)
 		return rc;
 	rc = rk_child_start(&python->child, become_python,
-			    &(struct launch){program, layer.text, python->log}, err);
+			    &(struct launch){program, layer.text, python->log, python->capability},
+			    err);
 	if (rc < 0)
 		close(python->log);
 	else if ((rc = greet(python, err)) < 0)
@@ -218,8 +222,9 @@ static int request(struct rk_python *python, struct rk_recorded_op op, struct rk
 		   struct rk_error *err)
 {
 	static const char *const names[] = {"recorded", "contiguous", "double"};
-	json_t *message = json_pack("{ss si sf}", "variant", names[way.variant], "number",
-				    (int)way.number, "jitter", way.jitter);
+	json_t *message =
+		json_pack("{ss si sf ss}", "variant", names[way.variant], "number", (int)way.number,
+			  "jitter", way.jitter, "settings", way.settings ? way.settings : "");
 
 	if (python->loaded_trace == op.trace && python->loaded_event == op.event->id)
 		return rk_wire_send(python->child.socket, message);

@@ -33,8 +33,9 @@ enum rk_variant {
 
 struct rk_way {
 	enum rk_variant variant;
-	unsigned number; /* in double, the runs from 1 on have jitter */
-	double jitter;	 /* the share by which that moves an input */
+	unsigned number;      /* in double, the runs from 1 on have jitter */
+	double jitter;	      /* the share by which that moves an input */
+	const char *settings; /* for this run alone, as in "threads=2 tf32=imitated"; or NULL */
 };
 
 struct rk_op_output {
@@ -47,6 +48,7 @@ struct rk_op_run {
 	struct rk_error text;
 	RK_VEC(struct rk_op_output) outputs;
 	bool used_stand_in;
+	bool overflowed; /* by the processor's flag, which sees the first thread only */
 	uint64_t nanoseconds;
 	struct rk_arena arena;
 };
@@ -61,6 +63,7 @@ struct rk_python {
 	const struct rk_python_options *options;
 	const struct rk_target *target; /* NULL for the processor */
 	double timeout;			/* 0 derives it from the recorded time */
+	const char *capability;		/* for ATEN_CPU_CAPABILITY; NULL leaves that as it is */
 	struct rk_child child;
 	int log;		      /* its stdout and stderr */
 	struct rk_error obstacle;     /* why it does not start; else empty */

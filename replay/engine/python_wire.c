@@ -172,6 +172,7 @@ int rk_wire_receive(json_t **reply, struct rk_op_run *run, int socket, double se
 			break;
 	rk_error_set(&run->text, "%s", rk_wire_text(*reply, "text"));
 	run->used_stand_in = json_is_true(json_object_get(*reply, "stand_in"));
+	run->overflowed = json_is_true(json_object_get(*reply, "overflowed"));
 	run->nanoseconds = (uint64_t)(json_number_value(json_object_get(*reply, "seconds")) * 1e9);
 	tensors = json_object_get(*reply, "tensors");
 	for (size_t i = 0; rc == 0 && i < json_array_size(tensors); i++)

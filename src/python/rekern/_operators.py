@@ -228,6 +228,15 @@ def extension_outputs(arguments: dict[str, Any], result: Any) -> list[tuple[str,
     return [(name, tensor, 0) for name, tensor in tensors]
 
 
+def is_factor(operator_name: str, argument: str) -> bool:
+    """Whether TF32 rounds this argument. What is only added keeps its bits."""
+    if operator_name not in _PRODUCTS and operator_name not in _CONVOLUTIONS:
+        return False
+    if argument == "self":
+        return operator_name not in _SCALING_SELF and operator_name != "aten::_addmm_activation"
+    return "bias" not in argument and argument != "z"
+
+
 def really_draws(arguments: dict[str, Any]) -> bool:
     """Attention and dropout have the tag of random operators even when they are switched off."""
     if arguments.get("train") is False or ("noise" in arguments and not arguments.get("training")):

@@ -14,13 +14,14 @@ from .._operators import (
     apply_mask,
     extension_outputs,
     generator_name,
+    is_factor,
     really_draws,
     results_of,
 )
 from . import guard, settings
 from .portable import STAND_INS
 from .values import Impossible, Recorded, decode, dtype_of
-from .variants import Single, Variant
+from .variants import Single, Variant, round_to_tf32
 
 Outputs = List[Tuple[str, Any, int]]
 
@@ -83,6 +84,8 @@ class Attempt:
     def _tensor(self, variant: Variant, name: str) -> Any:
         recorded = self.tensors[name]
         elements = variant.elements(recorded.elements())
+        if settings.imitates_tf32() and is_factor(self.name, name):
+            elements = round_to_tf32(elements)
         device = self._place(recorded.is_on_gpu, variant)
         if variant.is_contiguous:
             tensor = elements.expand(recorded.shape).contiguous().to(device)

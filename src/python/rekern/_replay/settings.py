@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import platform
-from typing import Any
+from typing import Any, Iterator
 
 import torch
 
@@ -19,12 +20,12 @@ _DEVICE_ERRORS = (
     "CUSOLVER_",
 )
 
-_forced_tf32: bool | None = None
+_tf32 = "as recorded"  # or "on", "off" or "imitated"
 
 
 def apply(name: str, value: str) -> None:
     """One --setting, which the rekern command has checked."""
-    global _forced_tf32
+    global _tf32
     is_on = value == "on"
     if name == "threads":
         torch.set_num_threads(int(value))
@@ -35,7 +36,32 @@ def apply(name: str, value: str) -> None:
     elif name == "deterministic":
         torch.use_deterministic_algorithms(is_on, warn_only=True)
     elif name == "tf32":
-        _forced_tf32 = is_on
+        _tf32 = value
+
+
+def _value_of(name: str) -> str:
+    """Of a setting that an experiment may change."""
+    if name == "threads":
+        return str(torch.get_num_threads())
+    if name == "onednn":
+        return "on" if torch._C._get_mkldnn_enabled() else "off"
+    if name == "deterministic":
+        return "on" if torch.are_deterministic_algorithms_enabled() else "off"
+    return _tf32
+
+
+@contextlib.contextmanager
+def changed(words: str) -> Iterator[None]:
+    """Applies settings such as "threads=2 onednn=off" for one run."""
+    wanted = dict(word.split("=", 1) for word in words.split())
+    before = {name: _value_of(name) for name in wanted if _value_of(name) != wanted[name]}
+    try:
+        for name in before:
+            apply(name, wanted[name])
+        yield
+    finally:
+        for name, value in before.items():
+            apply(name, value)
 
 
 @functools.lru_cache(maxsize=1)
@@ -45,7 +71,11 @@ def _switch_tf32(is_on: bool) -> None:
 
 
 def allow_tf32(as_recorded: bool) -> None:
-    _switch_tf32(as_recorded if _forced_tf32 is None else _forced_tf32)
+    _switch_tf32(as_recorded if _tf32 == "as recorded" else _tf32 == "on")
+
+
+def imitates_tf32() -> bool:
+    return _tf32 == "imitated"
 
 
 def is_device_error(error: BaseException) -> bool:
@@ -60,7 +90,7 @@ def describe(device: Any) -> dict[str, Any]:
     traits = [f"Python {platform.python_version()}"]
     about: dict[str, Any] = {"version": str(torch.__version__), "facts": _settings.current()}
     for name in ("TF32 in matrix products", "TF32 in cuDNN"):
-        about["facts"][name] = {None: "as recorded", True: "on", False: "off"}[_forced_tf32]
+        about["facts"][name] = _tf32
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
         about.update(arch=10 * card.major + card.minor, sms=card.multi_processor_count)

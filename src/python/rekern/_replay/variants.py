@@ -58,6 +58,14 @@ class Double(Variant):
         return wide * (1 + self.jitter * noise.double())
 
 
+def round_to_tf32(elements: Any) -> Any:
+    """To 10 bits of fraction, with ties away from zero, as cvt.rna.tf32 does it."""
+    if elements.dtype != torch.float32:
+        return elements
+    rounded = ((elements.view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
+    return torch.where(elements.isfinite(), rounded, elements)
+
+
 def named(name: str, number: int, jitter: float) -> Variant:
     if name == "double":
         return Double(number, jitter)

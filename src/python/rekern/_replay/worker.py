@@ -15,6 +15,8 @@ from typing import Any
 
 from .._library import DTYPES
 
+_FE_OVERFLOW = 8  # of <fenv.h> on x86-64
+
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
@@ -75,6 +77,7 @@ def _serve(channel: Channel, device: Any) -> None:
     from .attempt import Attempt
     from .values import Impossible, Recorded
 
+    libm = ctypes.CDLL("libm.so.6")
     attempt = None
     while True:
         request = channel.receive()
@@ -90,7 +93,10 @@ def _serve(channel: Channel, device: Any) -> None:
                 raise Impossible("its arguments cannot be read")
             start = time.perf_counter()
             variant = variants.named(request["variant"], request["number"], request["jitter"])
-            outputs = attempt.run(variant)
+            with settings.changed(request["settings"]):
+                libm.feclearexcept(_FE_OVERFLOW)
+                outputs = attempt.run(variant)
+                overflowed = bool(libm.fetestexcept(_FE_OVERFLOW))
         except Impossible as error:
             channel.send({"state": "impossible", "text": str(error)})
         except Exception as error:
@@ -99,7 +105,7 @@ def _serve(channel: Channel, device: Any) -> None:
         else:
             seconds = time.perf_counter() - start
             reply = {"state": "ran", "seconds": seconds, "stand_in": attempt.used_stand_in}
-            channel.send(reply, outputs)
+            channel.send({**reply, "overflowed": overflowed}, outputs)
 
 
 def main() -> None:
