@@ -79,21 +79,21 @@ static int find_obstacle(struct rk_error *obstacle, struct rk_op_dispute *d)
 	return rc;
 }
 
+/* A NaN in float64 may come from the very formula that is in doubt. */
 static void word_opinion(struct rk_op_dispute *d, const double exact[RK_SIDES],
 			 const double errors[RK_SIDES])
 {
 	const struct rk_difference *difference = &d->contrast.difference;
 	enum rk_side_name worse = errors[RK_RUN] > errors[RK_REF] ? RK_RUN : RK_REF;
-	bool is_clear = errors[worse] > CLEAR_RATIO * errors[!worse];
+	struct rk_error ruling = {"both are about as wrong"};
 
-	if (errors[worse] > 0)
-		rk_error_set(&d->opinion, ". In float64, %s is %.9g, so %s wrong%s",
-			     rk_element_words(&difference->region, difference->worst.index).text,
-			     exact[worse],
-			     !is_clear	       ? "both are"
-			     : worse == RK_REF ? "the reference is"
-					       : "the other run is",
-			     is_clear ? "" : ", by about as much");
+	if (errors[worse] == 0 || isnan(exact[worse]))
+		return;
+	if (errors[worse] > CLEAR_RATIO * errors[!worse])
+		rk_error_set(&ruling, "%s is wrong", rk_side_words(worse));
+	rk_error_set(&d->opinion, "float64 gives %.9g for %s, so %s", exact[worse],
+		     rk_element_words(&difference->region, difference->worst.index).text,
+		     ruling.message);
 }
 
 static int ask_float64(struct rk_op_dispute *d)
@@ -207,7 +207,7 @@ void rk_settle(struct rk_op_dispute *d, const char *cause, const char *format, .
 	va_start(args, format);
 	vsnprintf(evidence.message, sizeof evidence.message, format, args);
 	va_end(args);
-	rk_name_cause(d->lab->q, cause, event->step, event->name, "%s%s", evidence.message,
-		      d->opinion.message);
+	rk_name_cause(d->lab->q, cause, event->step, event->name, "%s%s%s", evidence.message,
+		      d->opinion.message[0] ? "; " : "", d->opinion.message);
 	d->is_named = true;
 }

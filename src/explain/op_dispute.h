@@ -10,7 +10,7 @@ struct rk_op_dispute {
 	struct rk_op_run results[RK_SIDES];
 	bool is_about_failure; /* only one of them ran through. Then there is no contrast */
 	struct rk_contrast contrast;
-	struct rk_error opinion; /* a sentence on float64, to end the evidence with; or empty */
+	struct rk_error opinion; /* which side float64 finds wrong; or empty */
 	bool is_named;
 };
 

@@ -175,7 +175,7 @@ static void describe(struct rk_blowup *found, const struct rk_op_output *output,
 		     extent.message, reason.message);
 }
 
-/* What is infinite in float64 too, as log(0) is, is the right answer. */
+/* What is infinite in float64 too, as log(0) is, counts as the right answer. */
 static void search_output(struct rk_blowup *found, const struct search *s,
 			  const struct rk_op_output *output)
 {

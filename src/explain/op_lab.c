@@ -63,6 +63,15 @@ bool rk_ran_on_gpu(struct rk_recorded_op op)
 	       !rk_is_processor(device);
 }
 
+bool rk_had_tf32(struct rk_recorded_op op)
+{
+	const struct rk_device_info *device;
+
+	return op.event->op.may_use_tf32 &&
+	       rk_trace_device(&device, op.trace, op.event->device, NULL) == 0 &&
+	       device->arch >= FIRST_ARCH_WITH_TF32;
+}
+
 static unsigned recorded_threads(const struct rk_trace *trace)
 {
 	const char *text = rk_trace_fact(trace, "library PyTorch's threads");

@@ -36,6 +36,8 @@ struct rk_op_lab {
 /* The widest that this processor has. */
 enum rk_capability rk_widest_capability(void);
 bool rk_ran_on_gpu(struct rk_recorded_op op);
+/* Whether it allowed TF32, and ran on a card that has it. */
+bool rk_had_tf32(struct rk_recorded_op op);
 /* What its trace says of a switch. That may be more than this machine has. */
 unsigned rk_recorded_value(struct rk_recorded_op op, enum rk_switch which);
 /* As near to how it was recorded as this machine can come, but without TF32. */

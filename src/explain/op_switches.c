@@ -199,8 +199,7 @@ int rk_try_recorded_switches(struct rk_op_dispute *d)
 	if (rc == 0 && !d->is_named)
 		rc = try_together(d);
 	RK_EACH_SIDE(side)
-		if (rc == 0 && !d->is_named && d->contrast.output &&
-		    rk_recorded_value(d->ops[side], RK_SWITCH_TF32))
+		if (rc == 0 && !d->is_named && d->contrast.output && rk_had_tf32(d->ops[side]))
 			rc = try_tf32_by_size(d, side);
 	return rc;
 }
@@ -215,8 +214,9 @@ int rk_try_other_switches(struct rk_op_dispute *d)
 	RK_EACH_SIDE(side)
 		if (!rk_ran_on_gpu(d->ops[side]) &&
 		    rk_recorded_value(d->ops[side], RK_SWITCH_CAPABILITY) > rk_widest_capability())
-			rk_note_attempt(d->lab->q,
-					"not the CPU capability of %s, which this processor lacks",
-					rk_side_words(side));
+			rk_note_attempt(
+				d->lab->q,
+				"(untried: the CPU capability of %s, which this processor lacks)",
+				rk_side_words(side));
 	return rc;
 }

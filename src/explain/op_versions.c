@@ -50,8 +50,10 @@ static int try_as(struct rk_op_dispute *d, enum rk_side_name side)
 	    rk_streq(python->version.text, version_of(d, side)))
 		return rc;
 	if (!are_on_one_kind(d) && !is_on_kind_of(d->ops[side], &python->device)) {
-		rk_note_attempt(d->lab->q, "not the device of %s, so its version is only a suspect",
-				rk_side_words(side));
+		rk_note_attempt(
+			d->lab->q,
+			"(untried: the device of %s, which may count as much as its version)",
+			rk_side_words(side));
 		return 0;
 	}
 	rk_settle(d, "library-version",
@@ -119,7 +121,8 @@ int rk_read_versions(struct rk_op_dispute *d)
 			  "PyTorch %s draws other numbers than %s",
 			  version_of(d, RK_RUN), version_of(d, RK_REF));
 	else
-		rk_note_attempt(d->lab->q, "not the reference in PyTorch %s in place of %s",
-				version_of(d, RK_RUN), version_of(d, RK_REF));
+		rk_note_attempt(d->lab->q,
+				"(untried: the reference had PyTorch %s, and the other run %s)",
+				version_of(d, RK_REF), version_of(d, RK_RUN));
 	return rc;
 }

@@ -43,18 +43,19 @@ static int read_traces(struct rk_op_dispute *d, const char *obstacle)
 
 	rk_note_attempt(d->lab->q, "to run the op again, but %s", obstacle);
 	if (verdict->diverged && first->step == d->ops[RK_REF].event->step && first->cause &&
-	    rk_streq(first->cause, "tf32"))
+	    rk_streq(first->cause, "tf32") &&
+	    (rk_had_tf32(d->ops[RK_REF]) || rk_had_tf32(d->ops[RK_RUN])))
 		rk_settle(d, "tf32",
-			  "by the traces alone: TF32 was allowed for this op, and its rounding is "
-			  "as large as the difference");
+			  "by the traces alone: a card with TF32 was allowed to use it, and its "
+			  "rounding is as large as the difference");
 	for (enum rk_switch which = 0; which < RK_SWITCHES; which++) {
 		unsigned ref = rk_recorded_value(d->ops[RK_REF], which);
 		unsigned run = rk_recorded_value(d->ops[RK_RUN], which);
 
 		if (ref != run)
-			rk_note_attempt(d->lab->q, "not the reference with %s in place of %s",
-					rk_value_words(which, run).text,
-					rk_value_words(which, ref).text);
+			rk_note_attempt(
+				d->lab->q, "(untried: the reference had %s, and the other run %s)",
+				rk_value_words(which, ref).text, rk_value_words(which, run).text);
 	}
 	return rk_read_versions(d);
 }
@@ -87,7 +88,7 @@ static int try_float64(struct rk_op_dispute *d)
 				      rk_side_words(side), found.evidence.message);
 	}
 	if (d->opinion.message[0])
-		rk_note_attempt(d->lab->q, "for the true value%s", d->opinion.message);
+		rk_note_attempt(d->lab->q, "%s", d->opinion.message);
 	return 0;
 }
 

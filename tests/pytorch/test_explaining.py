@@ -21,7 +21,7 @@ from support import (
 )
 
 CAUSES = FIXTURES / "causes.py"
-PIECES = ("cpu_isa", "threads", "tf32", "overflow", "overflow_on_the_way", "nan")
+PIECES = ("cpu_isa", "threads", "tf32", "overflow", "overflow_on_the_way", "overflow_to_nan", "nan")
 NO_PYTHON = {"REKERN_PYTHON": "/bin/false"}
 
 
@@ -59,6 +59,7 @@ def check_audit():
         marked("threads"),
         marked("tf32"),
         marked("overflow"),
+        marked("overflow", "by way of infinity"),
         marked("nan"),
     ]
     assert "is 0 with 1 thread, and 131072 with 2 threads" in evidence_of(verdict, 2)
@@ -110,8 +111,8 @@ def test_each_cause_is_named_from_one_trace_and_from_two():
 HARMLESS = """
 import math, runpy, sys
 causes, train, *pieces = sys.argv[1:]
-threads = str(torch.get_num_threads())
-for sys.argv in ([causes, *pieces], [train, "conv", "--steps", "1", "--threads", threads]):
+options = ["--threads", "2", "--no-onednn"] if torch.get_num_threads() > 1 else []
+for sys.argv in ([causes, *pieces], [train, "conv", "--steps", "1", *options]):
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 scores = torch.randn(4, 4)
@@ -119,8 +120,14 @@ scores = torch.randn(4, 4)
 lowest = torch.full((4, 4), torch.finfo().min).triu(1)
 lowest + lowest
 torch.full((4, 4), -1e9).triu(1).half()
-torch.zeros(4).log()
+torch.zeros(40).log()
+torch.zeros(40).pow(-1.5)
 scores.masked_fill(scores > 0, math.nan).sum()
+
+# With 8 threads this is beyond the tolerance, but only in its last digits.
+torch.manual_seed(0)
+images = torch.randn(512, 64, 64, 2).permute(0, 3, 1, 2)
+torch.nn.functional.batch_norm(images, None, None, training=True)
 
 weight = torch.ones(4, requires_grad=True)
 ((weight.half() * 4).float().sum() * 32768).backward()
