@@ -141,6 +141,15 @@ static int name_switch(const struct audit *a, struct rk_setup changed, enum rk_s
 	return rc;
 }
 
+/* TF32 is always slight, but it is a choice, and a replay diverges by it. */
+static int compare(struct rk_contrast *contrast, const struct audit *a, enum rk_switch which,
+		   const struct rk_op_run *run)
+{
+	if (which == RK_SWITCH_TF32)
+		return rk_contrast_results(contrast, a->lab, a->op, &a->usual, run);
+	return rk_contrast_coarsely(contrast, a->lab, a->op, &a->usual, run);
+}
+
 /* An exception is no finding: some ops exist only with oneDNN. */
 static int try_value(bool *is_named, struct audit *a, enum rk_switch which, unsigned value)
 {
@@ -152,12 +161,12 @@ static int try_value(bool *is_named, struct audit *a, enum rk_switch which, unsi
 	if (*is_named || changed.values[which] != value || value == a->setup.values[which])
 		return 0;
 	if ((rc = rk_run_with(&run, a->lab, a->op, changed)) == 0 && run.state == RK_OP_RAN)
-		rc = rk_contrast_results(&contrast, a->lab, a->op, &a->usual, &run);
+		rc = compare(&contrast, a, which, &run);
 	else if (rc == 0 && run.state != RK_OP_RAISED)
 		rk_error_set(a->gap, "with %s, %s", rk_setup_words(a->lab, changed, which).text,
 			     run.text.message);
 	rk_op_run_free(&run);
-	*is_named = contrast.output && (!contrast.is_slight || which == RK_SWITCH_TF32);
+	*is_named = contrast.output;
 	return rc == 0 && *is_named ? name_switch(a, changed, which, &contrast) : rc;
 }
 

@@ -121,13 +121,6 @@ static bool is_slight(const struct rk_pair *pair)
 	return pair->tally.furthest < FELT_SHARE * typical;
 }
 
-static bool is_worse(const struct rk_pair *pair, const struct rk_contrast *than)
-{
-	if (than->output && than->is_slight != is_slight(pair))
-		return than->is_slight;
-	return pair->ruling > than->ruling;
-}
-
 static int choose_worst(struct rk_contrast *contrast, const struct rk_pairs *pairs,
 			struct rk_recorded_op op, struct rk_error *err)
 {
@@ -139,10 +132,10 @@ static int choose_worst(struct rk_contrast *contrast, const struct rk_pairs *pai
 
 		if (rc < 0)
 			return rc;
-		if (!own || !matters || !is_worse(pair, contrast))
+		if (!own || !matters || pair->ruling <= contrast->ruling)
 			continue;
 		*contrast = (struct rk_contrast){own->name, pair->ruling, pair->difference,
-						 sqrt(pair->tally.errors), is_slight(pair)};
+						 sqrt(pair->tally.errors)};
 		/* The referee has excused every element of such a pair. */
 		if (!pair->difference.mismatches) {
 			contrast->difference.mismatches = pair->tally.count;
@@ -152,9 +145,9 @@ static int choose_worst(struct rk_contrast *contrast, const struct rk_pairs *pai
 	return 0;
 }
 
-int rk_contrast_results(struct rk_contrast *contrast, struct rk_op_lab *lab,
-			struct rk_recorded_op op, const struct rk_op_run *expected,
-			const struct rk_op_run *actual)
+static int contrast_outputs(struct rk_contrast *contrast, bool is_coarse, struct rk_op_lab *lab,
+			    struct rk_recorded_op op, const struct rk_op_run *expected,
+			    const struct rk_op_run *actual)
 {
 	struct rk_op_rules rules = {lab->q->options->rules, op.event};
 	struct rk_error *err = lab->q->err;
@@ -168,6 +161,9 @@ int rk_contrast_results(struct rk_contrast *contrast, struct rk_op_lab *lab,
 		if (rc == 0 && namesake)
 			rc = add_pair(&pairs, &rules, output, namesake, err);
 	}
+	RK_EACH(pair, &pairs.list)
+		if (is_coarse && is_slight(pair))
+			pair->ruling = RK_CLOSE;
 	if (rc == 0 && rk_worst_ruling(&pairs) == RK_WRONG)
 		rc = rk_hear_op_referee(&pairs, rk_python_for(lab, rk_setup_of(lab, op)), op,
 					op.event->op.may_use_tf32, err);
@@ -175,6 +171,20 @@ int rk_contrast_results(struct rk_contrast *contrast, struct rk_op_lab *lab,
 		rc = choose_worst(contrast, &pairs, op, err);
 	rk_pairs_free(&pairs);
 	return rc;
+}
+
+int rk_contrast_results(struct rk_contrast *contrast, struct rk_op_lab *lab,
+			struct rk_recorded_op op, const struct rk_op_run *expected,
+			const struct rk_op_run *actual)
+{
+	return contrast_outputs(contrast, false, lab, op, expected, actual);
+}
+
+int rk_contrast_coarsely(struct rk_contrast *contrast, struct rk_op_lab *lab,
+			 struct rk_recorded_op op, const struct rk_op_run *expected,
+			 const struct rk_op_run *actual)
+{
+	return contrast_outputs(contrast, true, lab, op, expected, actual);
 }
 
 int rk_exact_value(double *value, bool *is_known, struct rk_op_lab *lab, struct rk_recorded_op op,

@@ -11,7 +11,6 @@ struct rk_contrast {
 	enum rk_ruling ruling;
 	struct rk_difference difference;
 	double distance; /* between the two, as a norm */
-	bool is_slight;	 /* beyond the automatic tolerance, but only in the last digits */
 };
 
 /* Gives the op's recorded outputs the form of a run. Free that even after an error. */
@@ -22,6 +21,10 @@ double rk_output_value(const struct rk_op_output *output, uint64_t index);
 int rk_contrast_results(struct rk_contrast *contrast, struct rk_op_lab *lab,
 			struct rk_recorded_op op, const struct rk_op_run *expected,
 			const struct rk_op_run *actual);
+/* The same, but it overlooks what is beyond the automatic tolerance only in the last digits. */
+int rk_contrast_coarsely(struct rk_contrast *contrast, struct rk_op_lab *lab,
+			 struct rk_recorded_op op, const struct rk_op_run *expected,
+			 const struct rk_op_run *actual);
 /* Whether both have this output of `op`, and it passes the quick rule or the user's tolerance. */
 int rk_match_output(bool *matches, struct rk_op_lab *lab, struct rk_recorded_op op,
 		    const char *output, const struct rk_op_run *expected,

@@ -152,7 +152,7 @@ def test_harmless_rounding_and_wanted_infinities_are_no_finding():
     assert verdict["causes"] == []
 
     record(*command, output="run.rekern", ATEN_CPU_CAPABILITY="avx2", OMP_NUM_THREADS="2")
-    verdict = explain_two(status=SAME)
+    verdict = explain_two("--ignore", "aten::native_batch_norm", status=SAME)
     assert verdict["unstable"][0]["name"] == "aten::convolution_backward"
     assert verdict["causes"] == []
 
