@@ -7,9 +7,13 @@ libexec_a_SOURCES += \
 	replay/cpu/inspect/inspector.c \
 	replay/cpu/inspect/inspector.h \
 	replay/cpu/inspect/order.c \
+	replay/cpu/inspect/origins.c \
+	replay/cpu/inspect/origins.h \
+	replay/cpu/inspect/origins_memory.c \
 	replay/cpu/inspect/races.c \
 	replay/cpu/inspect/shadow.c \
 	replay/cpu/inspect/shadow.h \
+	replay/cpu/inspect/tags.c \
 	replay/cpu/inspect/touch.c
 
 # These belong in FAST.

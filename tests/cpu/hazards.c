@@ -289,6 +289,70 @@ START_TEST(no_schedule_makes_or_hides_a_hazard)
 }
 END_TEST
 
+/* Thread 3 alone has 1e30 in a, and an infinity in b that stands for one in the input. */
+#define LARGE "setp.eq.u32 p, tid, 3; selp.f32 a, 1e30, 1.0, p; selp.b32 b, 0x7f800000, 0, p;\n"
+#define OVERFLOW LARGE "mul.rn.f32 a, a, a;\n"
+#define KEEP "st.f32 [A], a;"
+#define OVERFLOWED(store) "not finite " store " from 1e+30, 1e+30 made inf"
+#define KEPT OVERFLOWED("global[12+4] 0.3 at 2 0.3 writes 3")
+#define PRODUCT(sum)                                                                             \
+	"mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {v0, v1}, {a, a}, {a}, {" sum ", " sum \
+	"};"
+
+/* clang-format off */
+static const struct example floats[] = {
+	{1, 32, OVERFLOW KEEP, KEPT},
+	{1, 32, LARGE "add.f32 a, a, a;" KEEP},
+	{1, 32, OVERFLOW "add.f32 a, a, 1.0; rcp.rn.f32 a, a;" KEEP},
+	{1, 32, OVERFLOW "min.f32 v0, a, 5.0; add.f32 a, v0, b;" KEEP},
+	{1, 32, OVERFLOW "selp.f32 a, b, a, p;" KEEP},
+	{1, 32, OVERFLOW "cvt.rzi.s32.f32 a, a;" KEEP},
+	{1, 32, OVERFLOW "sub.f32 a, a, a;" KEEP, KEPT},
+	{1, 32, OVERFLOW "xor.b32 a, a, 0x80000000;" KEEP, KEPT},
+	{1, 32, OVERFLOW "cvt.f64.f32 B, a; mov.b64 {v0, v1}, B; mov.b64 B, {v0, v1}; cvt.rn.f32.f64 a, B;" KEEP, KEPT},
+	{1, 32, OVERFLOW ".local .align 4 .b8 l[8]; st.local.f32 [l+4], a; ld.local.f32 a, [l+4];" KEEP, KEPT},
+	{1, 32, OVERFLOW "shfl.sync.down.b32 a, a, 2, 31, -1;" KEEP, OVERFLOWED("global[4+4] 0.3 at 2 0.1 writes 3")},
+	{1, 64, OVERFLOW "st.shared.f32 [d], a; bar.sync 0;" NEIGHBOUR(32) KEEP,
+	 OVERFLOWED("global[140+4] 0.3 at 2 0.35 writes 3")},
+	{1, 32, OVERFLOW "st.shared.f32 [d], a; st.shared.f32 [d], b; ld.shared.f32 a, [d];" KEEP},
+	{1, 32, OVERFLOW "red.add.f32 [base], a;", OVERFLOWED("global[0+4] 0.3 at 2 0.3 updates 3")},
+	{1, 32, OVERFLOW "st.shared.f32 [d], a;" TILE KEEP, KEPT},
+
+	/* Inputs and literals */
+	{1, 32, LARGE "mul.f32 a, b, 2.0;" KEEP},
+	{1, 32, LARGE "sub.f32 a, b, b;" KEEP, "not finite global[12+4] 0.3 at 2 0.3 writes 2 from inf, inf made nan"},
+	{1, 32, LARGE "selp.f32 a, 0fFF800000, a, p;" KEEP},
+	{1, 32, LARGE "selp.f32 a, 0f7FFFFFFF, a, p;\n" KEEP, "not finite global[12+4] 0.3 at 2 0.3 writes 3 made nan"},
+	{1, 32, LARGE "mov.f32 v0, 0f7FFFFFFF;\nselp.f32 a, v0, a, p;" KEEP,
+	 "not finite global[12+4] 0.3 at 2 0.3 writes 3 made nan"},
+	{2, 32, "mov.f32 v0, 0.0;\nrcp.rn.f32 v1, v0;\n" ONLY(40) "st.f32 [A], v1;",
+	 "not finite global[160+4] 1.8 at 2 1.8 writes 3 from 0 made inf"},
+
+	/* Other types, sums and products */
+	{1, 32, LARGE "cvt.rn.f16.f32 ha, a; st.b16 [A], ha;",
+	 "not finite global[12+2] 0.3 at 2 0.3 writes 2 from 1e+30 made inf"},
+	{1, 32, LARGE "cvt.rn.f16x2.f32 a, a, 2.0;" KEEP, "not finite global[12+4] 0.3 at 2 0.3 writes 2 from 1e+30 made inf"},
+	{1, 1, "mov.b32 a, 0x7bff3c00; add.f16x2 a, a, a;" KEEP,
+	 "not finite global[0+4] 0.0 at 1 0.0 writes 1 from 65504, 65504 made inf"},
+	{1, 1, "mov.b16 ha, 0x7f00; fma.rn.bf16 ha, ha, ha, ha; st.b16 [A], ha;",
+	 "not finite global[0+2] 0.0 at 1 0.0 writes 1 from 1.70141e+38, 1.70141e+38, 1.70141e+38 made inf"},
+	{1, 1, "mov.f64 B, -4.0; sqrt.rn.f64 B, B; st.f64 [A], B;", "not finite global[0+8] 0.0 at 1 0.0 writes 1 from -4 made nan"},
+	{2, 1, "red.add.f32 [base], 3e38;", "not finite global[0+4] 1.0 updates 1 1.0 updates 1 from 3e+38, 3e+38 made inf"},
+	{1, 1, "st.shared.f32 [s], 3e38; red.shared.add.f32 [s], 3e38;\nld.shared.f32 a, [s];" KEEP,
+	 "not finite global[0+4] 0.0 updates 1 0.0 writes 2 from 3e+38, 3e+38 made inf"},
+	{1, 32, "mov.b32 a, 0x5c005c00;" PRODUCT("0") "\nst.b32 [A], v0;", "not finite global[0+4] 0.0 at 1 0.0 writes 2 made inf"},
+	{1, 32, "mov.b32 a, 0x3c003c00;" PRODUCT("0x7c007c00") "st.b32 [A], v0;"},
+	{1, 32, OVERFLOW "mov.b32 r, a;" STORE_FRAGMENT, OVERFLOWED("global[24+4] 0.3 at 2 0.0 writes 3")},
+};
+/* clang-format on */
+
+START_TEST(a_value_that_is_not_finite_has_its_origin)
+{
+	assert_example(&floats[_i], RK_CHECK_FLOATS);
+	assert_example(&floats[_i], RK_CHECK_FLOATS | RK_CHECK_HAZARDS);
+}
+END_TEST
+
 static const struct {
 	struct example example;
 	const char *touch;
@@ -331,5 +395,6 @@ void add_hazards(SRunner *runner)
 
 	ADD_ROWS(tests, hazards_are_named, examples);
 	ADD_ROWS(tests, no_schedule_makes_or_hides_a_hazard, examples);
+	ADD_ROWS(tests, a_value_that_is_not_finite_has_its_origin, floats);
 	ADD_ROWS(tests, the_bytes_touched_are_exact, touches);
 }

@@ -194,6 +194,17 @@ uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lan
 	return rk_observe(warp, op, region, host, size, is_write(verb)) ? host : NULL;
 }
 
+const uint8_t *rk_peek(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
+		       uint64_t address, unsigned size)
+{
+	const struct rk_region *region = rk_find_region(warp, op, address);
+	uint64_t offset = address - region->span.start;
+
+	if (!size || !rk_fits(offset, size, region->span.size) || address % size)
+		return NULL;
+	return region->span.host + (size_t)lane * region->lane_stride + offset;
+}
+
 bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct rk_op *op,
 		      rk_mask mask, unsigned size, const char *verb)
 {

@@ -39,7 +39,7 @@ static void set_up(struct rk_warp *warp, enum rk_dependence dependence)
 		if (row->special->dependence == dependence)
 			set_special(warp, row);
 	RK_EACH(op, &program->setups[dependence])
-		op->run(warp, op, ALL_LANES);
+		(warp->grid->inspector ? rk_inspect_setup : op->run)(warp, op, ALL_LANES);
 }
 
 static bool equip_warp(struct rk_block *block, unsigned index)

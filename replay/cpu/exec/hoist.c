@@ -60,12 +60,14 @@ static bool can_move(const struct rk_decoder *d, const struct rk_op *op, const s
 	return dependence != ON_ANYTHING;
 }
 
+/* One that brings in a NaN stays, since it may be asked where that came from. */
 static bool only_copies(const struct rk_op *op)
 {
 	rk_ref kind = rk_bits_of(op) == 64 ? REF_WIDE : 0;
 
 	if (op->result_count != 1 || op->source_count != 1 || rk_bits_of(op) < 32 ||
-	    (op->results[0] & REF_KIND) != kind || (op->sources[0] & REF_KIND) != kind)
+	    op->nan_literals || (op->results[0] & REF_KIND) != kind ||
+	    (op->sources[0] & REF_KIND) != kind)
 		return false;
 	return rk_starts_with(op->opcode, "mov.") ||
 	       (rk_starts_with(op->opcode, "cvta.") && !rk_window(op->space));

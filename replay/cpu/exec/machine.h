@@ -312,6 +312,8 @@ void rk_thread_id(const struct rk_warp *warp, unsigned lane, uint32_t id[3]);
 bool rk_release_barriers(struct rk_block *block);
 /* With `force`, lanes go on without those that they named. */
 bool rk_release_gathered(struct rk_warp *warp, bool force);
+/* The lane whose value a shuffle gives to this one. */
+unsigned rk_shuffle_source(const struct rk_warp *warp, const struct rk_op *op, unsigned lane);
 
 /* ops_async.c: the copies of a warp that are under way. Clear new ones before use. */
 
@@ -328,6 +330,9 @@ uint8_t *rk_translate(struct rk_warp *warp, const struct rk_op *op, unsigned lan
 /* The same for the op's first operand, in all lanes of `mask`. False after a fault. */
 bool rk_translate_all(uint8_t *hosts[LANES], struct rk_warp *warp, const struct rk_op *op,
 		      rk_mask mask, unsigned size, const char *verb);
+/* The host memory at a generic address, for a check. NULL where an access would fault. */
+const uint8_t *rk_peek(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
+		       uint64_t address, unsigned size);
 /* The region that holds a generic address; its size is 0 when there is none. */
 struct rk_region *rk_find_region(struct rk_warp *warp, const struct rk_op *op, uint64_t address);
 /* It has no texels when the handle names none, or when the block must run in its turn. */

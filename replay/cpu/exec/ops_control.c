@@ -1,5 +1,6 @@
 /* Branches, calls and the end of a thread. */
 #include "cpu/exec/form.h"
+#include "cpu/inspect/hooks.h"
 
 #include <inttypes.h>
 
@@ -59,10 +60,14 @@ static void exchange_registers(struct rk_warp *warp, unsigned lane,
 	}
 }
 
-static void copy_slot(uint8_t *to_frame, struct rk_slot to, const uint8_t *from_frame,
-		      struct rk_slot from)
+static void copy_slot(struct rk_warp *warp, uint8_t *to_frame, struct rk_slot to,
+		      const uint8_t *from_frame, struct rk_slot from)
 {
-	memcpy(to_frame + to.offset, from_frame + from.offset, RK_MIN(to.size, from.size));
+	size_t size = RK_MIN(to.size, from.size);
+
+	memcpy(to_frame + to.offset, from_frame + from.offset, size);
+	if (warp->grid->inspector)
+		rk_inspect_frame_copy(warp, to_frame + to.offset, from_frame + from.offset, size);
 }
 
 static bool enter(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
@@ -85,7 +90,7 @@ static bool enter(struct rk_warp *warp, const struct rk_op *op, unsigned lane,
 	frame = rk_frame(warp, lane, 0);
 	memcpy(frame, header, sizeof header);
 	for (size_t i = 0; i < RK_MIN(site->arg_count, callee->params.count); i++)
-		copy_slot(frame, callee->params.items[i], old_frame, site->args[i]);
+		copy_slot(warp, frame, callee->params.items[i], old_frame, site->args[i]);
 	exchange_registers(warp, lane, callee, true);
 	rk_warp_send(warp, 1U << lane, callee->entry);
 	return true;
@@ -127,7 +132,8 @@ static bool leave(struct rk_warp *warp, unsigned lane)
 		return false;
 	exchange_registers(warp, lane, &program->routines[routine], false);
 	rk_set(warp, program->frame, lane, base - site->caller->frame_bytes);
-	copy_slot(rk_frame(warp, lane, 0), site->result, frame, program->routines[routine].result);
+	copy_slot(warp, rk_frame(warp, lane, 0), site->result, frame,
+		  program->routines[routine].result);
 	rk_warp_send(warp, 1U << lane, call + 1);
 	return true;
 }

@@ -93,13 +93,25 @@ static int shuffle_source(enum direction direction, int lane, int amount, uint32
 	return inside ? from[direction] : -1;
 }
 
+static int source_of(const struct rk_warp *warp, const struct rk_op *op, unsigned lane,
+		     enum direction direction)
+{
+	return shuffle_source(direction, (int)lane, (int)(rk_get(warp, op->sources[1], lane) & 31),
+			      rk_get(warp, op->sources[2], lane));
+}
+
+unsigned rk_shuffle_source(const struct rk_warp *warp, const struct rk_op *op, unsigned lane)
+{
+	int from = source_of(warp, op, lane, rk_op_choice(op, "up down bfly idx"));
+
+	return from < 0 ? lane : (unsigned)from;
+}
+
 static void shuffle(struct rk_warp *warp, const struct rk_op *op, rk_mask mask, rk_mask group,
 		    enum direction direction)
 {
 	FOR_LANES(lane, mask) {
-		int from = shuffle_source(direction, (int)lane,
-					  (int)(rk_get(warp, op->sources[1], lane) & 31),
-					  rk_get(warp, op->sources[2], lane));
+		int from = source_of(warp, op, lane, direction);
 		unsigned read = from < 0 ? lane : (unsigned)from;
 
 		/* What an absent lane gives is undefined; here it is its register as it stands. */

@@ -145,7 +145,8 @@ struct rk_op {
 	uint8_t space;	  /* enum rk_ptx_space */
 	uint8_t rounding; /* enum rk_rounding */
 	uint8_t outcomes;
-	uint8_t ordering; /* enum rk_ordering */
+	uint8_t nan_literals; /* a bit for each source that is one */
+	uint8_t ordering;     /* enum rk_ordering */
 
 	rk_scalar_fn *scalar;
 	rk_gather_fn *gather;

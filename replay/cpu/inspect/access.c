@@ -51,18 +51,6 @@ static rk_mask changing_lanes(const struct rk_warp *warp, const struct rk_op *op
 	return changes & mask;
 }
 
-/* NULL where the op will fault. */
-static const uint8_t *peek(struct rk_warp *warp, const struct rk_op *op, uint64_t address,
-			   unsigned size)
-{
-	const struct rk_span *span = &rk_find_region(warp, op, address)->span;
-	uint64_t offset = address - span->start;
-
-	if (!rk_fits(offset, size, span->size) || address % size)
-		return NULL;
-	return span->host + offset;
-}
-
 /* An op that faults in one lane reaches memory in none. */
 static void check_each_lane(struct rk_access *access)
 {
@@ -75,7 +63,7 @@ static void check_each_lane(struct rk_access *access)
 		const uint8_t *host;
 
 		addresses[lane] = rk_generic(op->space, rk_address(warp, op, lane));
-		if (!(host = peek(warp, op, addresses[lane], access->size)))
+		if (!(host = rk_peek(warp, op, lane, addresses[lane], access->size)))
 			return;
 		if (rk_is_private(addresses[lane]))
 			lanes &= ~(1U << lane);
@@ -107,9 +95,7 @@ INLINE struct places locate(struct rk_warp *warp, const struct rk_op *op, rk_mas
 
 void IN_THIS_BUILD(rk_check_access)(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	static const enum rk_action actions[] = {
-		[EFFECT_LOAD] = RK_READS, [EFFECT_STORE] = RK_WRITES, [EFFECT_ATOMIC] = RK_UPDATES};
-	struct rk_access access = {warp, op, actions[op->effect], rk_access_bytes(op), mask, mask};
+	struct rk_access access = {warp, op, rk_action_of(op), rk_access_bytes(op), mask, mask};
 	struct places p;
 
 	if (op->space == RK_PTX_LOCAL || op->space == RK_PTX_PARAM ||

@@ -91,13 +91,6 @@ static bool went_around(const struct rk_block *block, const struct rk_op *barrie
 	return !passed || passed < barrier || passed > access || at > reach->loop_end;
 }
 
-static enum rk_action action_of(const struct rk_op *op)
-{
-	if (op->effect == EFFECT_ATOMIC)
-		return RK_UPDATES;
-	return op->effect == EFFECT_LOAD || op->result_count ? RK_READS : RK_WRITES;
-}
-
 static void check_leavers(struct rk_warp *warp, struct rk_party waiter)
 {
 	struct rk_inspected_warp *own = rk_inspected(warp);
@@ -108,7 +101,7 @@ static void check_leavers(struct rk_warp *warp, struct rk_party waiter)
 
 		if (went_around(warp->block, waiter.op, op))
 			rk_report(warp->grid->inspector, RK_HAZARD_BARRIER, waiter,
-				  rk_party_of(warp, op, lane, action_of(op)), nowhere);
+				  rk_party_of(warp, op, lane, rk_action_of(op)), nowhere);
 	}
 	own->latest_lanes = own->earlier_lanes = 0;
 }

@@ -1,6 +1,6 @@
 /* Sorts ops by what the checks must do about them. */
 #include "cpu/exec/decode.h"
-#include "cpu/inspect/hooks.h"
+#include "cpu/inspect/origins.h"
 
 static const struct {
 	const char *prefix;
@@ -61,6 +61,18 @@ static void mark_by_name(struct rk_op *op)
 	}
 }
 
+static void mark_nan_literals(const struct rk_decoder *d, struct rk_op *op)
+{
+	for (unsigned i = 0; !op->listed && i < op->source_count; i++) {
+		enum rk_ptx_type type = op->source_types[i];
+		uint64_t bits;
+
+		if (rk_ptx_type_is_float(type) && rk_is_literal(d, op->sources[i], &bits) &&
+		    rk_class_of(type, bits, rk_ptx_type_bits(type) / 8) == IS_NAN)
+			op->nan_literals |= 1U << i;
+	}
+}
+
 void rk_mark_effects(struct rk_decoder *d)
 {
 	struct rk_op *first = d->program->ops.items + d->routine->entry;
@@ -76,6 +88,7 @@ void rk_mark_effects(struct rk_decoder *d)
 			if (rk_sources_of(op)[i] & REF_VIRTUAL)
 				is_used[rk_sources_of(op)[i] & REF_OFFSET] = true;
 	for (struct rk_op *op = first; op < end; op++) {
+		mark_nan_literals(d, op);
 		if (rk_is_access(op))
 			mark_access(op, is_used);
 		else if (op->gather)

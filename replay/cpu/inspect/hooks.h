@@ -9,7 +9,8 @@
 
 struct rk_decoder;
 
-/* Sets `effect` and `ordering` in the ops of the current routine, before they are optimized. */
+/* Sets `effect`, `ordering` and `nan_literals` in the ops of the current routine, before they are
+ * optimized. */
 void rk_mark_effects(struct rk_decoder *d);
 
 /* NULL when out of memory. */
@@ -22,8 +23,8 @@ bool rk_inspect_new_block(struct rk_block *block);
 void rk_inspect_block_start(struct rk_block *block);
 void rk_inspected_block_free(struct rk_inspected_block *block);
 
-/* Runs the op for the lanes in `mask`, and checks it. */
-void rk_inspect_op(struct rk_warp *warp, const struct rk_op *op, rk_mask mask);
+/* Runs an op that is computed ahead. */
+void rk_inspect_setup(struct rk_warp *warp, const struct rk_op *op, rk_mask mask);
 /* Runs [op, last] for the active lanes. */
 void rk_inspect_ops(struct rk_warp *warp, const struct rk_op *op, const struct rk_op *last);
 
@@ -42,6 +43,9 @@ void rk_inspect_piece(struct rk_warp *warp, struct rk_piece piece);
 /* The last piece is not written yet, but may be at any moment from now on. */
 void rk_inspect_promise(struct rk_warp *warp);
 void rk_inspect_out_of_bounds(struct rk_warp *warp, struct rk_piece piece, uint64_t limit);
+/* A call or a return has copied bytes within local memory. */
+void rk_inspect_frame_copy(struct rk_warp *warp, const uint8_t *to, const uint8_t *from,
+			   size_t size);
 void rk_inspect_texture(struct rk_warp *warp, const struct rk_op *op,
 			const struct rk_texture *texture);
 

@@ -1,5 +1,5 @@
 /* Starts and ends an inspection, and takes each op to the checks that it concerns. */
-#include "cpu/inspect/inspector.h"
+#include "cpu/inspect/origins.h"
 
 struct rk_inspector *rk_inspector_new(struct rk_grid *grid, struct rk_inspection *inspection)
 {
@@ -13,6 +13,7 @@ struct rk_inspector *rk_inspector_new(struct rk_grid *grid, struct rk_inspection
 	inspector->ops = grid->program->ops.items;
 	inspector->check_access = has_avx2 ? rk_check_access_avx2 : rk_check_access_portable;
 	inspector->check_pieces = has_avx2 ? rk_check_pieces_avx2 : rk_check_pieces_portable;
+	inspector->checks_floats = inspection->checks & RK_CHECK_FLOATS;
 	inspector->now = 1;
 	inspector->checks_hazards = inspection->checks & RK_CHECK_HAZARDS &&
 				    rk_succeeds(inspector, grid->program->ops.count <= STAMP_OPS &&
@@ -32,6 +33,8 @@ void rk_inspector_finish(struct rk_inspector *inspector)
 	rk_spans_free(&inspector->unwritten);
 	rk_vec_free(&inspector->pieces);
 	rk_vec_free(&inspector->texels);
+	rk_vec_free(&inspector->origins);
+	rk_map_free(&inspector->first_origins);
 	rk_map_free(&inspector->places);
 	rk_map_free(&inspector->clashing_lines);
 	rk_map_free(&inspector->reaches);
@@ -43,7 +46,10 @@ bool rk_inspect_new_block(struct rk_block *block)
 {
 	block->inspected = calloc(1, sizeof *block->inspected +
 					     block->warp_count * sizeof block->inspected->warps[0]);
-	return block->inspected;
+	if (!block->inspected || !block->grid->inspector->checks_floats)
+		return block->inspected;
+	block->inspected->tags = rk_block_tags_new(block);
+	return block->inspected->tags;
 }
 
 /* What an earlier block left here is older than this one, and so needs no clearing. */
@@ -67,6 +73,7 @@ void rk_inspected_block_free(struct rk_inspected_block *block)
 	if (!block)
 		return;
 	rk_shadow_free(&block->shared);
+	rk_block_tags_free(block->tags);
 	free(block);
 }
 
@@ -75,7 +82,7 @@ void rk_inspect_piece(struct rk_warp *warp, struct rk_piece piece)
 	struct rk_inspector *inspector = warp->grid->inspector;
 	struct rk_held_piece held = {piece};
 
-	if (!inspector->checks_hazards || rk_is_private(piece.address))
+	if (rk_is_private(piece.address))
 		return;
 	memcpy(held.before, piece.host, RK_MIN(piece.size, sizeof held.before));
 	rk_succeeds(inspector, rk_vec_push(&inspector->pieces, held));
@@ -96,6 +103,8 @@ void rk_inspect_meeting(struct rk_warp *warp, rk_mask group)
 	inspector->meetings++;
 	if (inspector->checks_hazards)
 		rk_order_meet(warp, group);
+	if (inspector->checks_floats)
+		rk_follow_meeting(warp, group);
 }
 
 /* The versions for lanes that are all there already tell of no meeting. */
@@ -111,11 +120,8 @@ static void run_meeting(struct rk_warp *warp, const struct rk_op *op, rk_mask ma
 
 static void run_transfer(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	struct rk_inspector *inspector = warp->grid->inspector;
-
-	inspector->pieces.count = 0;
 	op->run(warp, op, mask);
-	inspector->check_pieces(warp);
+	warp->grid->inspector->check_pieces(warp);
 	if (op->ordering & ORDER_WHOLE_WARP)
 		rk_order_meet(warp, mask);
 	/* A test of an mbarrier acquires only when it succeeds. */
@@ -125,8 +131,7 @@ static void run_transfer(struct rk_warp *warp, const struct rk_op *op, rk_mask m
 
 INLINE void run_access(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	bool is_put_off = op->effect == EFFECT_ATOMIC && warp->grid->switches->atomics_in_rounds &&
-			  !warp->atomic_granted;
+	bool is_put_off = rk_is_put_off(warp, op);
 
 	if (!is_put_off)
 		warp->grid->inspector->check_access(warp, op, mask);
@@ -151,9 +156,17 @@ INLINE void run_checked(struct rk_warp *warp, const struct rk_op *op, rk_mask ma
 	}
 }
 
-void rk_inspect_op(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+static void run_and_check(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
-	op->run(warp, op, mask);
+	run_checked(warp, op, mask);
+}
+
+void rk_inspect_setup(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+{
+	if (warp->grid->inspector->checks_floats)
+		rk_follow_op(warp, op, mask, op->run);
+	else
+		op->run(warp, op, mask);
 }
 
 void rk_inspect_ops(struct rk_warp *warp, const struct rk_op *op, const struct rk_op *last)
@@ -167,7 +180,11 @@ void rk_inspect_ops(struct rk_warp *warp, const struct rk_op *op, const struct r
 
 		if (!mask)
 			continue;
-		if (inspector->checks_hazards)
+		inspector->pieces.count = 0;
+		if (inspector->checks_floats)
+			rk_follow_op(warp, op, mask,
+				     inspector->checks_hazards ? run_and_check : op->run);
+		else if (inspector->checks_hazards)
 			run_checked(warp, op, mask);
 		else
 			op->run(warp, op, mask);

@@ -70,7 +70,7 @@ struct rk_inspected_block {
 	const struct rk_op *last_barrier; /* that the whole block passed */
 	struct rk_inspected_barrier barriers[BARRIERS];
 	struct rk_shadow shared;
-	struct rk_block_origins *origins;
+	struct rk_block_tags *tags; /* NULL unless floats are checked */
 	struct rk_inspected_warp warps[];
 };
 
@@ -88,14 +88,22 @@ struct rk_texels {
 	bool is_written;
 };
 
+/* Where a NaN or an infinity was made. */
+struct rk_origin {
+	struct rk_party maker;
+	double operands[3];
+	unsigned operand_count;
+	double result;
+};
+
 struct rk_inspector {
 	struct rk_inspection *results;
 	struct rk_grid *grid;
 	const struct rk_op *ops;
 	bool checks_hazards;
+	bool checks_floats;
 	rk_run_fn *check_access;
 	void (*check_pieces)(struct rk_warp *warp);
-	struct rk_origins *origins; /* NULL unless it checks floats */
 
 	uint32_t now;
 	bool has_stamped; /* at this time */
@@ -109,6 +117,9 @@ struct rk_inspector {
 	struct rk_spans unwritten; /* by address, of all areas */
 	RK_VEC(struct rk_held_piece) pieces;
 	RK_VEC(struct rk_texels) texels;
+
+	RK_VEC(struct rk_origin) origins;
+	struct rk_map first_origins; /* of each op, plus one */
 
 	struct rk_map places; /* of the hazards in their list, plus one */
 	unsigned listed[RK_HAZARD_NOT_FINITE + 1];
@@ -139,6 +150,20 @@ static inline bool rk_succeeds(struct rk_inspector *inspector, bool ok)
 INLINE bool rk_is_private(uint64_t address)
 {
 	return (address & -WINDOW_SIZE) == LOCAL_WINDOW || (address & -WINDOW_SIZE) == PARAM_WINDOW;
+}
+
+INLINE enum rk_action rk_action_of(const struct rk_op *access)
+{
+	if (access->effect == EFFECT_ATOMIC)
+		return RK_UPDATES;
+	return access->effect == EFFECT_LOAD ? RK_READS : RK_WRITES;
+}
+
+/* Whether the op is an atomic that will only wait for its round. */
+INLINE bool rk_is_put_off(const struct rk_warp *warp, const struct rk_op *op)
+{
+	return op->effect == EFFECT_ATOMIC && warp->grid->switches->atomics_in_rounds &&
+	       !warp->atomic_granted;
 }
 
 /* The bytes that each lane of a load, a store or an atomic reaches. */
