@@ -84,7 +84,7 @@ struct rk_inspection {
 	unsigned checks;
 	RK_VEC(struct rk_area) areas;
 	RK_VEC(struct rk_hazard) hazards; /* in the order in which they first happened */
-	bool failed;			  /* for lack of memory, so that some may be missing */
+	bool failed; /* some may be missing: memory ran out, or the kernel is too long */
 };
 
 static inline void rk_inspection_free(struct rk_inspection *inspection)

@@ -3,6 +3,7 @@
 
 #include "device/tuning.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 
 /* The line of the module at which a body starts. Descriptions count from 1. */
@@ -217,6 +218,7 @@ static const struct example examples[] = {
 	{2, 64, GRID_SYNC(""), "race global[192+4] 0.32 writes 1 1.32 reads 2"},
 
 	/* Named barriers and mbarriers */
+	{1, 64, SWAP("bar.sync 1, 64;", 32)},
 	{1, 128, CLEARED "shr.u32 v0, c, 6; add.u32 v0, v0, 1;" SWAP("bar.sync v0, 64;", 32)},
 	{1, 128, CLEARED "shr.u32 v0, c, 6; add.u32 v0, v0, 1;" SWAP("bar.sync v0, 64;", 64),
 	 "race shared[256+4] 0.64 writes 1 0.0 reads 2"},
@@ -389,6 +391,147 @@ START_TEST(the_bytes_touched_are_exact)
 }
 END_TEST
 
+START_TEST(a_flood_of_one_kind_leaves_room_for_others)
+{
+	struct rk_buf body = {0};
+
+	for (int i = 0; i < 100; i++)
+		rk_buf_printf(&body, "ld.shared.u32 a, [d];\n");
+	rk_buf_printf(&body, "st.u32 [base], r;");
+	run(&(struct example){1, 32, rk_buf_text(&body)}, "cpu", RK_CHECK_HAZARDS);
+	ck_assert_uint_eq(inspection.hazards.count, 33);
+	ck_assert_uint_eq(inspection.hazards.items[0].count, 32);
+	ck_assert_int_eq(inspection.hazards.items[32].kind, RK_HAZARD_WARP_RACE);
+	rk_buf_free(&body);
+}
+END_TEST
+
+/* Through the driver */
+
+#define OK(call) ck_assert_int_eq(call, CUDA_SUCCESS)
+#define CALL(name) ((__typeof__(name) *)dlsym(driver.library, #name))
+#define AREA_BYTES RK_GIB
+
+static struct rk_driver driver;
+
+static CUdeviceptr inspect_new_memory(unsigned checks)
+{
+	CUdeviceptr address;
+
+	driver = start_driver("cpu:fill=zero");
+	OK(driver.cuMemAlloc_v2(&address, AREA_BYTES));
+	inspection = (struct rk_inspection){checks};
+	ck_assert(rk_vec_push(&inspection.areas, (struct rk_area){address, AREA_BYTES}));
+	driver.rekernCpuInspect(&inspection);
+	return address;
+}
+
+static void launch_text(const char *text, uint64_t base)
+{
+	CUfunction kernel;
+	CUmodule module;
+
+	OK(driver.cuModuleLoadData(&module, text));
+	OK(driver.cuModuleGetFunction(&kernel, module, "k"));
+	OK(driver.cuLaunchKernel(kernel, 1, 1, 1, 2, 2, 1, 0, NULL, (void *[]){&base}, NULL));
+}
+
+static void launch(const char *body, uint64_t base)
+{
+	struct rk_buf text = {0};
+
+	rk_add_test_module(&text, body, (struct rk_needs){80, 80});
+	launch_text(rk_buf_text(&text), base);
+	rk_buf_free(&text);
+}
+
+START_TEST(only_the_next_kernel_is_inspected)
+{
+	CUdeviceptr address = inspect_new_memory(RK_CHECK_HAZARDS);
+	const struct rk_hazard *hazard;
+
+	launch("mov.u32 a, %tid.y; st.u32 [base+1000000000], a;", address);
+	launch("\nst.u32 [base], c;", address);
+	OK(driver.cuCtxSynchronize());
+	ck_assert_uint_eq(inspection.hazards.count, 1);
+	hazard = &inspection.hazards.items[0];
+	ck_assert_uint_eq(hazard->address, address + 1000000000);
+	ck_assert_uint_eq(hazard->actors[1].thread[1], 1);
+	ck_assert_str_eq(hazard->actors[1].opcode, "st.u32");
+	ck_assert_uint_eq(rk_spans_size(&inspection.areas.items[0].touch.writes), 4);
+}
+END_TEST
+
+START_TEST(memory_outside_the_areas_has_no_hazards)
+{
+	CUdeviceptr other;
+
+	inspect_new_memory(RK_CHECK_HAZARDS);
+	OK(driver.cuMemAlloc_v2(&other, 4));
+	launch("st.u32 [base], c;", other);
+	OK(driver.cuCtxSynchronize());
+	assert_hazards(NULL);
+}
+END_TEST
+
+START_TEST(an_inspection_can_be_withdrawn_from_a_running_kernel)
+{
+	CUdeviceptr address = inspect_new_memory(RK_CHECK_HAZARDS);
+	volatile uint32_t *flag;
+	struct rk_buf body = {0};
+
+	OK(driver.cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_DEVICEMAP));
+	*flag = 0;
+	rk_buf_printf(&body,
+		      "st.u32 [base], 1; mov.u64 A, %" PRIuPTR "; atom.cas.b32 a, [A], 0, 1;"
+		      "spin: ld.volatile.u32 a, [A]; setp.ne.u32 p, a, 2; @p bra spin;"
+		      "st.u32 [base+8], c; bar.sync 0;",
+		      (uintptr_t)flag);
+	launch(rk_buf_text(&body), address);
+	while (!*flag)
+		continue;
+	driver.rekernCpuInspect(NULL);
+	*flag = 2;
+	OK(driver.cuCtxSynchronize());
+	assert_hazards(NULL);
+	ck_assert_uint_eq(rk_spans_size(&inspection.areas.items[0].touch.writes), 4);
+	rk_buf_free(&body);
+}
+END_TEST
+
+START_TEST(a_texture_reads_all_its_memory)
+{
+	CUdeviceptr address = inspect_new_memory(RK_CHECK_HAZARDS);
+	CUDA_RESOURCE_DESC memory = {CU_RESOURCE_TYPE_LINEAR,
+				     .res.linear = {address + 1024, CU_AD_FORMAT_FLOAT, 1, 64}};
+	struct rk_buf text = {0};
+	CUtexObject texture;
+
+	OK(CALL(cuTexObjectCreate)(&texture, &memory, &(CUDA_TEXTURE_DESC){0}, NULL));
+	launch("tex.1d.v4.f32.s32 {r, a, b, d}, [base, {c}];", texture);
+	OK(driver.cuCtxSynchronize());
+	describe_spans(&text, "reads", &inspection.areas.items[0].touch.reads);
+	ck_assert_str_eq(rk_buf_text(&text), "reads 1024-1088");
+	rk_buf_free(&text);
+}
+END_TEST
+
+START_TEST(an_origin_is_followed_through_a_call)
+{
+	launch_text(
+		".version 7.0\n.target sm_60\n.address_size 64\n"
+		".func (.param .f32 out) less(.param .f32 in) { .reg .f32 x;"
+		"ld.param.f32 x, [in]; sub.f32 x, x, x; st.param.f32 [out], x; ret; }\n"
+		".entry k(.param .u64 to) { .reg .b64 A; .reg .f32 x; ex2.approx.f32 x, 200.0;\n"
+		".param .f32 a; .param .f32 b; st.param.f32 [a], x; call (b), less, (a);\n"
+		"ld.param.f32 x, [b]; ld.param.u64 A, [to]; st.global.f32 [A], x; }",
+		inspect_new_memory(RK_CHECK_FLOATS));
+	OK(driver.cuCtxSynchronize());
+	ck_assert_uint_eq(inspection.hazards.count, 1);
+	ck_assert_str_eq(inspection.hazards.items[0].actors[0].opcode, "ex2.approx.f32");
+}
+END_TEST
+
 void add_hazards(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "hazards");
@@ -397,4 +540,10 @@ void add_hazards(SRunner *runner)
 	ADD_ROWS(tests, no_schedule_makes_or_hides_a_hazard, examples);
 	ADD_ROWS(tests, a_value_that_is_not_finite_has_its_origin, floats);
 	ADD_ROWS(tests, the_bytes_touched_are_exact, touches);
+	tcase_add_test(tests, a_flood_of_one_kind_leaves_room_for_others);
+	tcase_add_test(tests, only_the_next_kernel_is_inspected);
+	tcase_add_test(tests, memory_outside_the_areas_has_no_hazards);
+	tcase_add_test(tests, an_inspection_can_be_withdrawn_from_a_running_kernel);
+	tcase_add_test(tests, a_texture_reads_all_its_memory);
+	tcase_add_test(tests, an_origin_is_followed_through_a_call);
 }

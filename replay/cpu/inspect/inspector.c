@@ -32,7 +32,7 @@ void rk_inspector_finish(struct rk_inspector *inspector)
 	rk_shadow_free(&inspector->global);
 	rk_spans_free(&inspector->unwritten);
 	rk_vec_free(&inspector->pieces);
-	rk_vec_free(&inspector->texels);
+	rk_map_free(&inspector->textures);
 	rk_vec_free(&inspector->origins);
 	rk_map_free(&inspector->first_origins);
 	rk_map_free(&inspector->places);

@@ -81,13 +81,6 @@ struct rk_held_piece {
 	uint8_t before[MAX_PIECE_BYTES];
 };
 
-/* Host memory that is reached as a texture or a surface. */
-struct rk_texels {
-	const uint8_t *start;
-	uint64_t size;
-	bool is_written;
-};
-
 /* Where a NaN or an infinity was made. */
 struct rk_origin {
 	struct rk_party maker;
@@ -116,7 +109,7 @@ struct rk_inspector {
 	struct rk_shadow global;
 	struct rk_spans unwritten; /* by address, of all areas */
 	RK_VEC(struct rk_held_piece) pieces;
-	RK_VEC(struct rk_texels) texels;
+	struct rk_map textures; /* that the areas have been told of */
 
 	RK_VEC(struct rk_origin) origins;
 	struct rk_map first_origins; /* of each op, plus one */

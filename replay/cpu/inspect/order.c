@@ -144,10 +144,18 @@ static void meet_as_block(struct rk_block *block)
 		own->warps[i].knows.acquired = acquired;
 }
 
+static bool has_whole_block(const struct rk_block *block, const struct rk_barrier *barrier)
+{
+	for (unsigned i = 0; barrier->wanted_threads && i < block->warp_count; i++)
+		if (!barrier->waiting[i])
+			return false;
+	return true;
+}
+
 void rk_order_release(struct rk_block *block, const struct rk_barrier *barrier,
 		      struct rk_knowledge *carried)
 {
-	if (!barrier->wanted_threads) {
+	if (has_whole_block(block, barrier)) {
 		meet_as_block(block);
 		return;
 	}

@@ -56,20 +56,6 @@ bool rk_is_in_area(const struct rk_inspector *inspector, uint64_t address)
 	return false;
 }
 
-void rk_inspect_texture(struct rk_warp *warp, const struct rk_op *op,
-			const struct rk_texture *texture)
-{
-	struct rk_inspector *inspector = warp->grid->inspector;
-	struct rk_texels texels = {texture->texels, texture->bytes, !op->result_count};
-
-	RK_EACH(known, &inspector->texels)
-		if (known->start == texels.start && known->size == texels.size &&
-		    known->is_written == texels.is_written)
-			return;
-	if (inspector->checks_hazards)
-		rk_succeeds(inspector, rk_vec_push(&inspector->texels, texels));
-}
-
 static bool add_page(struct rk_spans *spans, const struct rk_page *page, enum rk_plane plane)
 {
 	const rk_stamp *stamps = page->planes[plane];
@@ -129,24 +115,6 @@ static bool collect_plane(struct rk_inspector *inspector, enum rk_plane plane)
 	return ok;
 }
 
-/* Texels are known by their host address. */
-static bool collect_texels(const struct rk_inspector *inspector, struct rk_area *area)
-{
-	struct rk_span span = inspector->grid->launch.find_memory(area->address);
-	uintptr_t host = (uintptr_t)span.host + (area->address - span.start);
-	bool ok = true;
-
-	RK_EACH(texels, &inspector->texels) {
-		uintptr_t start = (uintptr_t)texels->start;
-
-		if (span.size)
-			ok &= add_part(texels->is_written ? &area->touch.writes
-							  : &area->touch.reads,
-				       RK_SPAN(start, start + texels->size), host, area->size);
-	}
-	return ok;
-}
-
 static int by_address(const void *a, const void *b)
 {
 	return RK_ORDER((*(struct rk_page *const *)a)->address,
@@ -161,8 +129,31 @@ bool rk_collect_touch(struct rk_inspector *inspector)
 	rk_vec_sort(&inspector->global.pages, by_address);
 	for (enum rk_plane plane = 0; plane <= PLANE_FIRST_READ; plane++)
 		ok &= collect_plane(inspector, plane);
-	if (inspector->texels.count)
-		RK_EACH(area, &inspector->results->areas)
-			ok &= collect_texels(inspector, area);
 	return ok;
+}
+
+/* Texels are known only by their host address. */
+static bool add_texels(const struct rk_inspector *inspector, struct rk_area *area,
+		       const struct rk_texture *texture, bool writes)
+{
+	struct rk_span span = inspector->grid->launch.find_memory(area->address);
+	uintptr_t host = (uintptr_t)span.host + (area->address - span.start);
+	uintptr_t texels = (uintptr_t)texture->texels;
+
+	return !span.size || add_part(writes ? &area->touch.writes : &area->touch.reads,
+				      RK_SPAN(texels, texels + texture->bytes), host, area->size);
+}
+
+void rk_inspect_texture(struct rk_warp *warp, const struct rk_op *op,
+			const struct rk_texture *texture)
+{
+	struct rk_inspector *inspector = warp->grid->inspector;
+	bool writes = !op->result_count;
+	struct rk_hash key = rk_key(texture->bytes * 2 + writes, (uintptr_t)texture->texels);
+
+	if (!inspector->checks_hazards || rk_map_get(&inspector->textures, key))
+		return;
+	rk_succeeds(inspector, rk_map_put(&inspector->textures, key, true));
+	RK_EACH(area, &inspector->results->areas)
+		rk_succeeds(inspector, add_texels(inspector, area, texture, writes));
 }
