@@ -25,8 +25,6 @@ include replay/local.mk
 include fixtures/local.mk
 include tests/local.mk
 include hazards.mk
-include streams.mk
-include ops.mk
 
 dist_man_MANS = doc/rekern.1
 

@@ -108,6 +108,8 @@ nodist_libdevice_a_SOURCES = kernels/fingerprint_ptx.c kernels/summary_ptx.c
 libtrace_a_SOURCES = \
 	src/trace/blob.h \
 	src/trace/check.c \
+	src/trace/clock.c \
+	src/trace/clock.h \
 	src/trace/codec.c \
 	src/trace/codec.h \
 	src/trace/container.c \
@@ -253,10 +255,28 @@ libexplain_a_SOURCES = \
 	src/explain/hazards.c \
 	src/explain/inquiry.c \
 	src/explain/inquiry.h \
+	src/explain/op_audit.c \
+	src/explain/op_dispute.c \
+	src/explain/op_dispute.h \
+	src/explain/op_finite.c \
+	src/explain/op_finite.h \
+	src/explain/op_lab.c \
+	src/explain/op_lab.h \
+	src/explain/op_repeats.c \
+	src/explain/op_repeats.h \
+	src/explain/op_results.c \
+	src/explain/op_results.h \
+	src/explain/op_switches.c \
+	src/explain/op_versions.c \
 	src/explain/ops.c \
 	src/explain/ops.h \
 	src/explain/pair.h \
 	src/explain/reading.c \
+	src/explain/stream_access.c \
+	src/explain/stream_access.h \
+	src/explain/stream_evidence.c \
+	src/explain/stream_history.c \
+	src/explain/stream_history.h \
 	src/explain/streams.c \
 	src/explain/streams.h \
 	src/explain/switches.c \
@@ -403,6 +423,7 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/hooks_launch.c \
 	src/record/hooks_link.c \
 	src/record/hooks_memory.c \
+	src/record/hooks_order.c \
 	src/record/hooks_stream.c \
 	src/record/host/callers.c \
 	src/record/host/clocks.c \
@@ -415,6 +436,8 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/member.c \
 	src/record/modules.c \
 	src/record/ops.c \
+	src/record/order.c \
+	src/record/order.h \
 	src/record/python.c \
 	src/record/recorder.c \
 	src/record/recorder.h \

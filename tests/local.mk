@@ -75,8 +75,8 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 	-DCC='"$(CC)"' -DNVCC='"$(NVCC) $(NVCCFLAGS)"' -DCUDA_INCLUDE='"$(CUDA_INCLUDE)"' \
 	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
 	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
-tests_run_LDADD = libselftest.a libreport.a librepro.a libbisect.a libexec.a libcompare.a $(LOWER_LAYERS) \
-	$(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+tests_run_LDADD = libselftest.a libreport.a librepro.a libbisect.a libexplain.a libexec.a \
+	libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
 EXTRA_PROGRAMS = tests/bench/align tests/bench/speed
 tests_bench_align_SOURCES = tests/bench/align.c
