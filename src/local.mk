@@ -271,6 +271,7 @@ libexplain_a_SOURCES = \
 	src/explain/ops.c \
 	src/explain/ops.h \
 	src/explain/pair.h \
+	src/explain/races.c \
 	src/explain/reading.c \
 	src/explain/stream_access.c \
 	src/explain/stream_access.h \

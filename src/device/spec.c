@@ -132,6 +132,10 @@ static const char *set_switch(struct rk_switches *s, const char *name, const cha
 		return parse_choice(value, "free", "rounds", &s->atomics_in_rounds)
 			       ? NULL
 			       : "free or rounds";
+	if (strcasecmp(name, "lanes") == 0)
+		return parse_choice(value, "together", "apart", &s->lanes_apart)
+			       ? NULL
+			       : "together or apart";
 	if (strcasecmp(name, "sms") == 0)
 		return parse_count(value, RK_MAX_SMS, &s->sms) ? NULL : "a number from 1 to 1024";
 	if (strcasecmp(name, "page") == 0)
@@ -161,11 +165,12 @@ static int parse_switches(struct rk_switches *switches, char *list, struct rk_er
 		if (wanted && wanted[0])
 			return rk_fail(err, RK_EINVALID, "the switch '%s' takes %s", name, wanted);
 		if (wanted)
-			return rk_fail(err, RK_EINVALID,
-				       "the CPU device has no switch '%s'; it has seed, fmad, ftz, "
-				       "approx, tf32, fill, order, rounding, atomics, sms, page, "
-				       "hints, vmm, gpus and driver",
-				       name);
+			return rk_fail(
+				err, RK_EINVALID,
+				"the CPU device has no switch '%s'; it has seed, fmad, ftz, "
+				"approx, tf32, fill, order, rounding, atomics, lanes, sms, page, "
+				"hints, vmm, gpus and driver",
+				name);
 		order_given |= strcasecmp(name, "order") == 0;
 	}
 	if (!order_given)
@@ -260,6 +265,8 @@ struct rk_device_name rk_device_spec_name(const struct rk_device_spec *spec)
 		append(&name, ",rounding=random");
 	if (s->atomics_in_rounds)
 		append(&name, ",atomics=rounds");
+	if (s->lanes_apart)
+		append(&name, ",lanes=apart");
 	if (s->sms != spec->profile->sms)
 		append(&name, ",sms=%u", s->sms);
 	if (s->page)

@@ -33,6 +33,7 @@ struct rk_switches {
 	enum rk_order order; /* of blocks, warps, atomics and streams */
 	bool random_rounding;
 	bool atomics_in_rounds;
+	bool lanes_apart;
 	unsigned sms;
 	uint64_t page; /* the granularity of virtual memory; 0 for the usual one */
 	bool address_hints;

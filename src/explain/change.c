@@ -166,6 +166,27 @@ int rk_largest_change(struct rk_change *change, const struct rk_exhibit *s,
 	return rc;
 }
 
+int rk_find_effect(struct rk_line *effect, const struct rk_exhibit *s,
+		   const struct rk_result *usual, const struct rk_result *varied,
+		   const struct rk_spans *ignored)
+{
+	struct rk_change change;
+	int rc;
+
+	effect->text[0] = '\0';
+	if (usual->run.state != RK_RAN || varied->run.state == RK_RUN_IMPOSSIBLE)
+		return 0;
+	if (varied->run.state != RK_RAN) {
+		snprintf(effect->text, sizeof effect->text, "the kernel %s",
+			 varied->run.state == RK_RUN_HUNG ? "does not end" : "faults");
+		return 0;
+	}
+	rc = rk_largest_change(&change, s, usual, varied, RK_IN_ANY_BITS, ignored);
+	if (rc == 0 && change.tally.count)
+		*effect = rk_change_line(&change);
+	return rc;
+}
+
 static bool run_has_new_non_finite(const struct reader *r, uint64_t run)
 {
 	enum rk_dtype dtype = r->region->dtype;

@@ -34,6 +34,10 @@ enum rk_interest {
 int rk_largest_change(struct rk_change *change, const struct rk_exhibit *s,
 		      const struct rk_result *a, const struct rk_result *b,
 		      enum rk_interest interest, const struct rk_spans *ignored);
+/* The same in words, where a failure counts too. Empty when nothing changed, or nothing ran. */
+int rk_find_effect(struct rk_line *effect, const struct rk_exhibit *s,
+		   const struct rk_result *usual, const struct rk_result *varied,
+		   const struct rk_spans *ignored);
 /* Whether the step has left a NaN or an infinity where there was none. */
 int rk_has_new_non_finite(bool *found, const struct rk_exhibit *s);
 

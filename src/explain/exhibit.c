@@ -138,12 +138,24 @@ void rk_lab_free(struct rk_lab *lab)
 	rk_map_free(&lab->tries);
 }
 
-bool rk_may_try(const struct rk_exhibit *s, const char *what, uint64_t detail)
+/* How often that was counted before. */
+static uint64_t count(const struct rk_exhibit *s, const char *what, uint64_t detail)
 {
 	struct rk_hash key = rk_key(s->kernel->record->id, rk_mix(rk_hash_text(what).low, detail));
-	uint64_t tries = rk_map_get(&s->lab->tries, key);
+	uint64_t before = rk_map_get(&s->lab->tries, key);
 
-	return tries < MAX_TRIES && rk_map_put(&s->lab->tries, key, tries + 1);
+	s->q->verdict->failed |= !rk_map_put(&s->lab->tries, key, before + 1);
+	return before;
+}
+
+bool rk_may_try(const struct rk_exhibit *s, const char *what, uint64_t detail)
+{
+	return count(s, what, detail) < MAX_TRIES;
+}
+
+bool rk_is_first_time(const struct rk_exhibit *s, const char *what)
+{
+	return count(s, what, 0) == 0;
 }
 
 struct rk_device_spec rk_calm_device(const struct rk_exhibit *s)

@@ -52,6 +52,7 @@ void rk_lab_free(struct rk_lab *lab);
 
 /* Counts a try of something on this kernel. False once there have been enough. */
 bool rk_may_try(const struct rk_exhibit *s, const char *what, uint64_t detail);
+bool rk_is_first_time(const struct rk_exhibit *s, const char *what);
 /* The same card, where nothing is left to a seed and fresh memory is zero. */
 struct rk_device_spec rk_calm_device(const struct rk_exhibit *s);
 

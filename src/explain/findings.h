@@ -27,6 +27,10 @@ const struct rk_buffer *rk_nearest_buffer(uint64_t *distance, const struct rk_ex
 int rk_judge_hazards(struct rk_error *gap, const struct rk_exhibit *s,
 		     const struct rk_result *checked);
 
+/* races.c */
+
+int rk_judge_races(bool *found, const struct rk_exhibit *s, const struct rk_result *checked);
+
 /* floats.c */
 
 /* If the recorded step has made a NaN or an infinity, names the instruction. */

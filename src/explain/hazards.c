@@ -15,28 +15,6 @@ static const struct rk_hazard *first_of(const struct rk_result *checked, enum rk
 	return NULL;
 }
 
-/* What an experiment did to the results of another. Empty when it did nothing, or did not run. */
-static int find_effect(struct rk_line *effect, const struct rk_exhibit *s,
-		       const struct rk_result *usual, const struct rk_result *varied,
-		       const struct rk_spans *ignored)
-{
-	struct rk_change change;
-	int rc;
-
-	effect->text[0] = '\0';
-	if (usual->run.state != RK_RAN || varied->run.state == RK_RUN_IMPOSSIBLE)
-		return 0;
-	if (varied->run.state != RK_RAN) {
-		snprintf(effect->text, sizeof effect->text, "the kernel %s",
-			 varied->run.state == RK_RUN_HUNG ? "does not end" : "faults");
-		return 0;
-	}
-	rc = rk_largest_change(&change, s, usual, varied, RK_IN_ANY_BITS, ignored);
-	if (rc == 0 && change.tally.count)
-		*effect = rk_change_line(&change);
-	return rc;
-}
-
 /* Bounds and barriers */
 
 /* What ran in the recording and is far from every buffer has a pointer that was not captured. */
@@ -75,89 +53,6 @@ static void blame_barrier(const struct rk_exhibit *s, const struct rk_hazard *ha
 			     rk_code_line(s, absent).text);
 	rk_blame(s, "divergent-barrier", waiting->line, "%s waits at a barrier (%s), while %s",
 		 rk_thread_line(s, waiting).text, rk_code_line(s, waiting).text, other.message);
-}
-
-/* Races */
-
-static bool is_peek(const struct rk_actor *a, const struct rk_actor *b)
-{
-	return a->action == RK_READS && b->action == RK_UPDATES;
-}
-
-/*
- * No order that the emulator has can show these: it runs a warp's lanes in step, and does not part
- * a load from the store that follows. A peek at an atomic, and volatile flags, may be meant.
- */
-static bool is_sure(const struct rk_hazard *race)
-{
-	const struct rk_actor *a = &race->actors[0];
-	const struct rk_actor *b = &race->actors[1];
-
-	if (is_peek(a, b) || is_peek(b, a))
-		return false;
-	return race->kind == RK_HAZARD_WARP_RACE ||
-	       (race->has_two_writers && !a->is_volatile && !b->is_volatile);
-}
-
-static const struct rk_hazard *worst_race(const struct rk_result *checked, enum rk_hazard_kind kind)
-{
-	RK_EACH(hazard, &checked->probe.inspection.hazards)
-		if (hazard->kind == kind && is_sure(hazard))
-			return hazard;
-	return first_of(checked, kind);
-}
-
-/* The atomics keep their order, so that only a race can make a difference. */
-static int reverse_schedule(struct rk_line *effect, const struct rk_exhibit *s)
-{
-	struct rk_device_spec device = rk_calm_device(s);
-	struct rk_result forward = {0};
-	struct rk_result backward = {0};
-	int rc;
-
-	device.switches.atomics_in_rounds = true;
-	rc = rk_rerun(&forward, s, device);
-	device.switches.order = RK_ORDER_DESCENDING;
-	if (rc == 0 && (rc = rk_rerun(&backward, s, device)) == 0)
-		rc = find_effect(effect, s, &forward, &backward, NULL);
-	rk_result_free(&forward);
-	rk_result_free(&backward);
-	return rc;
-}
-
-static int judge_race(bool *found, const struct rk_exhibit *s, const struct rk_hazard *race)
-{
-	uint32_t line = race->actors[1].line;
-	struct rk_error text = rk_access_text(s, race);
-	struct rk_line effect = {""};
-	bool is_tried = !(s->kernel->traits & RK_USES_CLOCK) && rk_may_try(s, "race", line);
-	int rc = is_tried ? reverse_schedule(&effect, s) : 0;
-
-	*found = effect.text[0] || is_sure(race);
-	if (effect.text[0])
-		rk_blame(s, "race", line,
-			 "%s, with nothing to order them. With warps and blocks in reverse order, "
-			 "%s",
-			 text.message, effect.text);
-	else if (is_sure(race))
-		rk_blame(
-			s, "race", line,
-			"%s, with nothing to order them. Several threads write other values there, "
-			"so some are lost",
-			text.message);
-	else if (is_tried)
-		rk_remark(
-			s->q->verdict, RK_REMARK_NOTE, s->event->step, s->kernel->name,
-			"%s, with nothing to order them. The reverse order gives the same results",
-			text.message);
-	return rc;
-}
-
-static void blame_lanes(const struct rk_exhibit *s, const struct rk_hazard *race)
-{
-	rk_blame(s, "warp-sync", race->actors[1].line,
-		 "%s. They are lanes of one warp, with no __syncwarp() between the two",
-		 rk_access_text(s, race).message);
 }
 
 /* Unwritten memory */
@@ -201,7 +96,7 @@ static int try_fills(const struct rk_exhibit *s, const struct rk_hazard *read,
 	if (rc == 0 && !drop_written(unwritten, &results[0]))
 		rc = rk_no_memory(s->q->err);
 	for (size_t i = 1; rc == 0 && !effect.text[0] && i < RK_COUNT(fills); i++) {
-		rc = find_effect(&effect, s, &results[0], &results[i], unwritten);
+		rc = rk_find_effect(&effect, s, &results[0], &results[i], unwritten);
 		if (effect.text[0])
 			rk_blame(
 				s, "uninitialized", read->actors[0].line,
@@ -262,12 +157,10 @@ int rk_judge_hazards(struct rk_error *gap, const struct rk_exhibit *s,
 {
 	const struct rk_hazard *bounds = first_of(checked, RK_HAZARD_BOUNDS);
 	const struct rk_hazard *barrier = first_of(checked, RK_HAZARD_BARRIER);
-	const struct rk_hazard *race = worst_race(checked, RK_HAZARD_RACE);
-	const struct rk_hazard *lanes = worst_race(checked, RK_HAZARD_WARP_RACE);
 	const struct rk_hazard *read = first_of(checked, RK_HAZARD_UNWRITTEN);
 	bool overruns = bounds && blame_bounds(s, bounds);
-	bool found = false;
-	int rc = 0;
+	bool found;
+	int rc;
 
 	if (barrier) {
 		blame_barrier(s, barrier);
@@ -275,12 +168,7 @@ int rk_judge_hazards(struct rk_error *gap, const struct rk_exhibit *s,
 	}
 	if (!overruns)
 		explain_failure(gap, s, &checked->run);
-	if (race)
-		rc = judge_race(&found, s, race);
-	if (lanes && is_sure(lanes) && !found) {
-		blame_lanes(s, lanes);
-		found = true;
-	}
+	rc = rk_judge_races(&found, s, checked);
 	if (rc < 0 || found || !read || s->kernel->traits & RK_USES_CLOCK ||
 	    !rk_may_try(s, "fill", unwritten_lines(checked)))
 		return rc;

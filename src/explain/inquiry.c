@@ -37,6 +37,14 @@ struct rk_cause *rk_name_cause(struct rk_inquiry *q, const char *cause, uint64_t
 	return NULL;
 }
 
+bool rk_has_cause(const struct rk_inquiry *q, const char *cause, const char *name)
+{
+	RK_EACH(known, &q->verdict->causes)
+		if (rk_streq(known->cause, cause) && rk_streq(known->name, name))
+			return true;
+	return false;
+}
+
 void rk_note_attempt(struct rk_inquiry *q, const char *format, ...)
 {
 	struct rk_verdict *verdict = q->verdict;

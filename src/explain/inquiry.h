@@ -19,6 +19,7 @@ struct rk_inquiry {
  */
 struct rk_cause *rk_name_cause(struct rk_inquiry *q, const char *cause, uint64_t step,
 			       const char *name, const char *format, ...) RK_PRINTF(5, 6);
+bool rk_has_cause(const struct rk_inquiry *q, const char *cause, const char *name);
 /* Notes an experiment that explained nothing, in words such as "with fusion off". */
 void rk_note_attempt(struct rk_inquiry *q, const char *format, ...) RK_PRINTF(2, 3);
 

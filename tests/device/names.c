@@ -15,6 +15,7 @@ static const struct {
 	{"cpu:t4,seed=2,order=ascending", "cpu:t4,seed=2,order=ascending"},
 	{"cpu:driver=515,gpus=2", "cpu:a100,gpus=2,driver=515"},
 	{"cpu:driver=545", "cpu:a100,driver=535"},
+	{"cpu:lanes=apart", "cpu:a100,lanes=apart"},
 	{"cpu:driver=595", "cpu:a100"},
 	{"cpu:driver=11.7", NULL, "such as 515"},
 	{"cpu:gpus=9", NULL, "from 1 to 8"},

@@ -206,7 +206,7 @@ static const struct {
 	{{"cpu", "cpu:t4"}, {"causes", "causes"}, "arch-branch", "arch-branch", "compute_75"},
 	{{"cpu", "cpu:t4"}, {"causes", "causes"}, "tf32", "tf32", "all 128 values"},
 	{{"cpu", "cpu:seed=3"}, {"causes", "causes"}, "race", "race", "in reverse order"},
-	{{"cpu", "cpu"}, {"causes", "causes"}, "warp-sync", "warp-sync", "lanes of one warp"},
+	{{"cpu", "cpu"}, {"causes", "causes"}, "warp-sync", "warp-sync", "runs ahead alone"},
 	{{"cpu", "cpu:seed=3"},
 	 {"causes", "causes"},
 	 "divergent-barrier",
