@@ -52,6 +52,7 @@ struct rk_hazard {
 	uint32_t size;
 	uint64_t limit;	      /* of a space that is not global */
 	bool has_two_writers; /* some race at these instructions' addresses is between writes */
+	bool may_be_return;   /* who went around a barrier only stored to global memory after it */
 	double operands[3];   /* of the instruction that made `result` */
 	unsigned operand_count;
 	double result;

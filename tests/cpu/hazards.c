@@ -75,6 +75,8 @@ static void describe(struct rk_buf *out, const struct rk_hazard *h)
 		describe_actor(out, &h->actors[i]);
 	if (h->has_two_writers)
 		rk_buf_printf(out, " (two writers)");
+	if (h->may_be_return)
+		rk_buf_printf(out, " (or returns)");
 	for (unsigned i = 0; i < h->operand_count; i++)
 		rk_buf_printf(out, "%s%g", i ? ", " : " from ", h->operands[i]);
 	if (h->kind == RK_HAZARD_NOT_FINITE)
@@ -243,13 +245,14 @@ static const struct example examples[] = {
 	/* Divergent barriers */
 	{1, 64, WARP_0 "@p bra other; bar.sync 0; ret;\nother: bar.sync 0;", "barrier 0.0 at 2 0.32 at 1"},
 	{1, 64, WARP_0 "@p bra other; barrier.sync 0; ret; other: barrier.sync 0;"},
-	{1, 64, WARP_0 "@p bra on; bar.sync 0;\non: st.u32 [A], r;", "barrier 0.32 at 1 0.0 writes 2"},
+	{1, 64, WARP_0 "@p bra on; bar.sync 0;\non: st.u32 [A], r;", "barrier 0.32 at 1 0.0 writes 2 (or returns)"},
+	{1, 64, WARP_0 "@p bra on; bar.sync 0;\non: ld.u32 a, [A];\nst.u32 [A], r;", "barrier 0.32 at 1 0.0 reads 2"},
 	{1, 64, WARP_0 "@p bra end; bar.sync 0; st.u32 [A], r; end:"},
 	{1, 64, WARP_0 "@p bra early; bar.sync 0; st.u32 [A], r; ret; early: st.u32 [A], 9;"},
 	{1, 64, WARP_0 "mov.u32 a, 0; round: bar.sync 0; st.u32 [A], a; @p ret; add.u32 a, a, 1;"
 		"setp.lt.u32 q, a, 3; @q bra round;"},
 	{1, 64, "shr.u32 a, c, 5; round: bar.sync 0; sub.u32 a, a, 1; setp.ge.s32 q, a, 0; @q bra round;\n"
-		"st.u32 [A], r;", "barrier 0.32 at 1 0.0 writes 2"},
+		"st.u32 [A], r;", "barrier 0.32 at 1 0.0 writes 2 (or returns)"},
 	{1, 64, WARP_0 "@p bar.sync 1;\n@!p bar.sync 2;", "barrier 0.0 at 1 0.32 at 2"},
 
 	/* Unwritten memory */

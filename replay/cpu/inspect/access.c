@@ -5,15 +5,18 @@
 static const uint32_t no_offsets[LANES];
 
 /* For the check of barriers. */
-INLINE void note_latest(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
+INLINE void note_latest(const struct rk_access *access)
 {
-	struct rk_inspected_warp *own = rk_inspected(warp);
+	struct rk_inspected_warp *own = rk_inspected(access->warp);
+	bool is_global_store =
+		access->action == RK_WRITES && (access->start & -WINDOW_SIZE) != SHARED_WINDOW;
+	struct rk_trail *trail = is_global_store ? &own->global_stores : &own->other_accesses;
 
-	FOR_LANES(lane, own->latest_lanes & ~mask)
-		own->earlier[lane] = own->latest;
-	own->earlier_lanes |= own->latest_lanes;
-	own->latest = op;
-	own->latest_lanes = mask;
+	FOR_LANES(lane, trail->latest_lanes & ~access->lanes)
+		trail->earlier[lane] = trail->latest;
+	trail->earlier_lanes |= trail->latest_lanes;
+	trail->latest = access->op;
+	trail->latest_lanes = access->lanes;
 }
 
 static bool store_changes(const struct rk_warp *warp, const struct rk_op *op, unsigned lane,
@@ -70,14 +73,13 @@ static void check_each_lane(struct rk_access *access)
 		else if (access->action == RK_WRITES && store_changes(warp, op, lane, host))
 			access->changes |= 1U << lane;
 	}
-	if (lanes)
-		note_latest(warp, op, lanes);
 	access->bytes = no_offsets;
 	access->length = access->size;
 	access->together = lanes;
 	FOR_LANES(lane, lanes) {
 		access->lanes = 1U << lane;
 		access->start = addresses[lane];
+		note_latest(access);
 		IN_THIS_BUILD(rk_stamp_access)(access);
 	}
 }
@@ -115,7 +117,7 @@ void IN_THIS_BUILD(rk_check_access)(struct rk_warp *warp, const struct rk_op *op
 	access.repeats = p.pattern->repeats;
 	if (access.action == RK_WRITES)
 		access.changes = changing_lanes(warp, op, mask, p);
-	note_latest(warp, op, mask);
+	note_latest(&access);
 	IN_THIS_BUILD(rk_stamp_access)(&access);
 }
 

@@ -91,19 +91,51 @@ static bool went_around(const struct rk_block *block, const struct rk_op *barrie
 	return !passed || passed < barrier || passed > access || at > reach->loop_end;
 }
 
+/* Returns those of the lanes that went around. */
+static rk_mask check_trail(struct rk_warp *warp, struct rk_party waiter,
+			   const struct rk_trail *trail, rk_mask lanes)
+{
+	rk_mask found = 0;
+
+	FOR_LANES(lane, (trail->latest_lanes | trail->earlier_lanes) & lanes) {
+		const struct rk_op *op =
+			trail->latest_lanes >> lane & 1 ? trail->latest : trail->earlier[lane];
+		struct rk_hazard *hazard;
+
+		if (!went_around(warp->block, waiter.op, op))
+			continue;
+		found |= 1U << lane;
+		hazard = rk_report(warp->grid->inspector, RK_HAZARD_BARRIER, waiter,
+				   rk_party_of(warp, op, lane, rk_action_of(op)), nowhere);
+		if (hazard)
+			hazard->may_be_return = trail == &rk_inspected(warp)->global_stores;
+	}
+	return found;
+}
+
+static void forget_trails(struct rk_inspected_warp *own)
+{
+	own->global_stores.latest_lanes = own->global_stores.earlier_lanes = 0;
+	own->other_accesses.latest_lanes = own->other_accesses.earlier_lanes = 0;
+}
+
+/* nvcc merges the store before an early return with the kernel's last, so those count least. */
 static void check_leavers(struct rk_warp *warp, struct rk_party waiter)
 {
 	struct rk_inspected_warp *own = rk_inspected(warp);
+	rk_mask found = check_trail(warp, waiter, &own->other_accesses, ~warp->live);
 
-	FOR_LANES(lane, (own->latest_lanes | own->earlier_lanes) & ~warp->live) {
-		const struct rk_op *op =
-			own->latest_lanes >> lane & 1 ? own->latest : own->earlier[lane];
+	check_trail(warp, waiter, &own->global_stores, ~warp->live & ~found);
+	forget_trails(own);
+}
 
-		if (went_around(warp->block, waiter.op, op))
-			rk_report(warp->grid->inspector, RK_HAZARD_BARRIER, waiter,
-				  rk_party_of(warp, op, lane, rk_action_of(op)), nowhere);
-	}
-	own->latest_lanes = own->earlier_lanes = 0;
+void rk_forget_barriers(struct rk_block *block)
+{
+	block->inspected->last_barrier = NULL;
+	for (unsigned i = 0; i < BARRIERS; i++)
+		block->inspected->barriers[i].first.op = NULL;
+	for (unsigned i = 0; i < block->warp_count; i++)
+		forget_trails(&block->inspected->warps[i]);
 }
 
 static struct rk_party standing(const struct rk_warp *warp, rk_mask lanes)

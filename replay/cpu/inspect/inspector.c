@@ -60,12 +60,7 @@ void rk_inspect_block_start(struct rk_block *block)
 	if (!inspector->checks_hazards)
 		return;
 	rk_order_start_block(inspector, block);
-	block->inspected->last_barrier = NULL;
-	for (unsigned i = 0; i < BARRIERS; i++)
-		block->inspected->barriers[i].first.op = NULL;
-	for (unsigned i = 0; i < block->warp_count; i++)
-		block->inspected->warps[i].latest_lanes = block->inspected->warps[i].earlier_lanes =
-			0;
+	rk_forget_barriers(block);
 }
 
 void rk_inspected_block_free(struct rk_inspected_block *block)

@@ -38,16 +38,21 @@ struct rk_knowledge {
 	uint32_t acquired;
 };
 
-struct rk_inspected_warp {
-	uint32_t all_met; /* when all its lanes last did */
-	struct rk_knowledge knows;
-	uint32_t met[LANES][LANES]; /* what each lane knows of each other */
-
-	/* Where each lane last reached memory since a barrier. `latest` goes before `earlier`. */
+/* Where each lane last reached memory since a barrier. `latest` goes before `earlier`. */
+struct rk_trail {
 	const struct rk_op *latest;
 	rk_mask latest_lanes;
 	rk_mask earlier_lanes;
 	const struct rk_op *earlier[LANES];
+};
+
+struct rk_inspected_warp {
+	uint32_t all_met;   /* when all its lanes last did */
+	uint32_t caught_up; /* it has acquired what all warps of its block did before this */
+	struct rk_knowledge knows;
+	uint32_t met[LANES][LANES]; /* what each lane knows of each other */
+	struct rk_trail global_stores;
+	struct rk_trail other_accesses;
 };
 
 /* One thread at one op. */
@@ -234,6 +239,7 @@ rk_stamp rk_examine(const struct rk_access *access, unsigned lane, const struct 
 
 /* barriers.c */
 
+void rk_forget_barriers(struct rk_block *block);
 void rk_check_arrival(struct rk_warp *warp, const struct rk_op *op, rk_mask mask);
 
 /* touch.c */

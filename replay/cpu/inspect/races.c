@@ -99,7 +99,7 @@ static bool is_simultaneous(const struct visit *v, struct rk_party writer)
 	const struct rk_access *a = v->access;
 	unsigned other = writer.thread % LANES;
 
-	return writer.op == a->op && is_of_own_warp(v, writer) && other < v->lane &&
+	return writer.op && writer.op == a->op && is_of_own_warp(v, writer) && other < v->lane &&
 	       a->together >> other & 1 &&
 	       rk_address(a->warp, a->op, other) == rk_address(a->warp, a->op, v->lane);
 }
