@@ -47,8 +47,7 @@ struct rk_trail {
 };
 
 struct rk_inspected_warp {
-	uint32_t all_met;   /* when all its lanes last did */
-	uint32_t caught_up; /* it has acquired what all warps of its block did before this */
+	uint32_t all_met; /* when all its lanes last did */
 	struct rk_knowledge knows;
 	uint32_t met[LANES][LANES]; /* what each lane knows of each other */
 	struct rk_trail global_stores;

@@ -111,26 +111,12 @@ static void release(struct rk_warp *warp, uint32_t now, bool includes_writes)
 	}
 }
 
-static void acquire(struct rk_warp *warp, uint32_t now)
-{
-	const struct rk_history *history =
-		&warp->grid->inspector->histories.items[warp->block->inspected->history];
-	struct rk_inspected_warp *own = rk_inspected(warp);
-
-	own->knows.acquired = now;
-	if (!history->released)
-		return;
-	own->caught_up = now;
-	for (unsigned i = 0; i < warp->block->warp_count; i++)
-		own->caught_up = RK_MIN(own->caught_up, history->released[i].writes);
-}
-
 void rk_order_signal(struct rk_warp *warp, unsigned ordering)
 {
 	if (ordering & (ORDER_RELEASES | ORDER_SIGNALS))
 		release(warp, tick(warp->grid->inspector), ordering & ORDER_RELEASES);
 	if (ordering & ORDER_ACQUIRES)
-		acquire(warp, tick(warp->grid->inspector));
+		rk_inspected(warp)->knows.acquired = tick(warp->grid->inspector);
 }
 
 static void learn(struct rk_knowledge *knowledge, const struct rk_knowledge *other)

@@ -298,7 +298,7 @@ INLINE void visit_pages(const struct rk_access *a, enum rk_action action)
 		.own = rk_stamp_at(inspector->now) | (a->op - inspector->ops) << STAMP_OP_SHIFT |
 		       (rk_stamp)a->warp->index * LANES,
 		.turn = is_shared ? 0 : rk_stamp_at(inspector->turn_start),
-		.block_met = rk_stamp_at(RK_MAX(block->all_met, rk_inspected(a->warp)->caught_up)),
+		.block_met = rk_stamp_at(block->all_met),
 		.warp_met = rk_stamp_at(rk_inspected(a->warp)->all_met),
 		.written = rk_stamp_at(block->started),
 	};
