@@ -24,7 +24,6 @@ include src/python/local.mk
 include replay/local.mk
 include fixtures/local.mk
 include tests/local.mk
-include hazards.mk
 
 dist_man_MANS = doc/rekern.1
 

@@ -94,7 +94,22 @@ libexec_a_SOURCES = \
 	replay/cpu/exec/variation.h \
 	replay/cpu/exec/versions.c \
 	replay/cpu/exec/versions.h \
-	replay/cpu/exec/warp.c
+	replay/cpu/exec/warp.c \
+	replay/cpu/inspect/barriers.c \
+	replay/cpu/inspect/effects.c \
+	replay/cpu/inspect/findings.c \
+	replay/cpu/inspect/hooks.h \
+	replay/cpu/inspect/inspector.c \
+	replay/cpu/inspect/inspector.h \
+	replay/cpu/inspect/order.c \
+	replay/cpu/inspect/origins.c \
+	replay/cpu/inspect/origins.h \
+	replay/cpu/inspect/origins_memory.c \
+	replay/cpu/inspect/races.c \
+	replay/cpu/inspect/shadow.c \
+	replay/cpu/inspect/shadow.h \
+	replay/cpu/inspect/tags.c \
+	replay/cpu/inspect/touch.c
 
 # The loops over whole rows are compiled twice, and both builds go into the executor.
 libexec_a_LIBADD = $(libportable_a_OBJECTS) $(libavx2_a_OBJECTS)
@@ -109,7 +124,9 @@ FAST = \
 	replay/cpu/exec/fast_pattern.h \
 	replay/cpu/exec/fast_random.c \
 	replay/cpu/exec/fast_warp.c \
-	replay/cpu/exec/vectors.h
+	replay/cpu/exec/vectors.h \
+	replay/cpu/inspect/access.c \
+	replay/cpu/inspect/stamps.c
 libportable_a_SOURCES = $(FAST)
 libportable_a_CFLAGS = $(AM_CFLAGS) -fpeel-loops -fno-trapping-math -fvect-cost-model=unlimited \
 	-fno-tree-loop-distribute-patterns

@@ -78,9 +78,14 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 tests_run_LDADD = libselftest.a libreport.a librepro.a libbisect.a libexplain.a libexec.a \
 	libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
-EXTRA_PROGRAMS = tests/bench/align tests/bench/speed
+EXTRA_PROGRAMS = tests/bench/align tests/bench/checked tests/bench/speed
 tests_bench_align_SOURCES = tests/bench/align.c
 tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
+tests_bench_checked_SOURCES = \
+	tests/bench/kernels/checked.c \
+	tests/bench/kernels/on_cpu_device.c \
+	tests/bench/kernels/workloads.c
+tests_bench_checked_LDADD = $(LOWER_LAYERS) $(SYSTEM_LIBS)
 tests_bench_speed_SOURCES = \
 	tests/bench/kernels/main.c \
 	tests/bench/kernels/on_cpu_device.c \

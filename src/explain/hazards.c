@@ -40,6 +40,30 @@ static bool blame_bounds(const struct rk_exhibit *s, const struct rk_hazard *haz
 	return true;
 }
 
+/*
+ * nvcc can turn a store before an early return into the code of a skipped barrier. Such a return
+ * is for the threads beyond the data, which mostly start within a warp, or in a later block.
+ */
+static bool looks_like_return(const struct rk_exhibit *s, const struct rk_hazard *hazard)
+{
+	const struct rk_actor *absent = &hazard->actors[1];
+	const uint32_t *shape = s->event->launch.block;
+	uint32_t thread =
+		absent->thread[0] + shape[0] * (absent->thread[1] + shape[1] * absent->thread[2]);
+
+	return hazard->may_be_return &&
+	       (thread % RK_WARP_SIZE || absent->block[0] || absent->block[1] || absent->block[2]);
+}
+
+static const struct rk_hazard *divergent_barrier(const struct rk_exhibit *s,
+						 const struct rk_result *checked)
+{
+	RK_EACH(hazard, &checked->probe.inspection.hazards)
+		if (hazard->kind == RK_HAZARD_BARRIER && !looks_like_return(s, hazard))
+			return hazard;
+	return NULL;
+}
+
 static void blame_barrier(const struct rk_exhibit *s, const struct rk_hazard *hazard)
 {
 	const struct rk_actor *waiting = &hazard->actors[0];
@@ -51,8 +75,11 @@ static void blame_barrier(const struct rk_exhibit *s, const struct rk_hazard *ha
 			     absent->action ? "goes around it, and carries on"
 					    : "waits at another one",
 			     rk_code_line(s, absent).text);
-	rk_blame(s, "divergent-barrier", waiting->line, "%s waits at a barrier (%s), while %s",
-		 rk_thread_line(s, waiting).text, rk_code_line(s, waiting).text, other.message);
+	rk_blame(s, "divergent-barrier", waiting->line, "%s waits at a barrier (%s), while %s%s",
+		 rk_thread_line(s, waiting).text, rk_code_line(s, waiting).text, other.message,
+		 hazard->may_be_return
+			 ? ". If that is a store before an early return, it does no harm"
+			 : "");
 }
 
 /* Unwritten memory */
@@ -156,7 +183,7 @@ int rk_judge_hazards(struct rk_error *gap, const struct rk_exhibit *s,
 		     const struct rk_result *checked)
 {
 	const struct rk_hazard *bounds = first_of(checked, RK_HAZARD_BOUNDS);
-	const struct rk_hazard *barrier = first_of(checked, RK_HAZARD_BARRIER);
+	const struct rk_hazard *barrier = divergent_barrier(s, checked);
 	const struct rk_hazard *read = first_of(checked, RK_HAZARD_UNWRITTEN);
 	bool overruns = bounds && blame_bounds(s, bounds);
 	bool found;

@@ -111,6 +111,26 @@ START_TEST(healthy_programs_have_no_finding)
 }
 END_TEST
 
+START_TEST(a_race_that_changes_nothing_is_only_noted)
+{
+	struct result result;
+
+	record("causes spare-slot");
+	result = explain(0, "t.rekern");
+	assert_no_cause(result);
+	assert_has(text_at(result, "notes.0.text"), "gives the same results");
+}
+END_TEST
+
+static const char *const independent_of_lockstep[] = {"cub", "causes arch-branch", "causes tf32"};
+
+START_TEST(lanes_can_run_apart)
+{
+	record(independent_of_lockstep[_i]);
+	replay(0, "--device cpu:lanes=apart");
+}
+END_TEST
+
 /* One of these sums is nothing but rounding errors, and so depends on fusion altogether. */
 START_TEST(noise_is_a_finding_only_where_it_is_all_there_is)
 {
@@ -315,6 +335,8 @@ void add_explaining(SRunner *runner)
 	add_long_test(tests, the_ptx_line_is_that_of_the_build);
 	ADD_ROWS(tests, healthy_programs_have_no_finding, healthy);
 	tcase_add_test(tests, noise_is_a_finding_only_where_it_is_all_there_is);
+	tcase_add_test(tests, a_race_that_changes_nothing_is_only_noted);
+	ADD_ROWS(tests, lanes_can_run_apart, independent_of_lockstep);
 	ADD_ROWS(tests, a_device_narrows_the_question, targets);
 	tcase_add_test(tests, a_refused_launch_is_explained_where_it_was_recorded);
 	tcase_add_test(tests, steps_can_be_chosen);

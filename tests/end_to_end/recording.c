@@ -282,8 +282,8 @@ START_TEST(the_libraries_export_nothing_of_their_own)
 		    "for name in libc.so.6 libstdc++.so.6; do nm -D --defined-only "
 		    "$(/usr/bin/gcc -print-file-name=$name); done | sed 's/.* //; s/@.*//' >system;"
 		    "grep -vxFf system exports");
-	ck_assert_str_eq(result.out,
-			 "rekernCpuFinding\nrekernCpuProgress\nrekernCpuWatch\nrekernMarks1\n");
+	ck_assert_str_eq(result.out, "rekernCpuFinding\nrekernCpuInspect\nrekernCpuProgress\nrekern"
+				     "CpuWatch\nrekernMarks1\n");
 }
 END_TEST
 

@@ -71,7 +71,8 @@ struct rk_grid *rk_grid_new(const struct rk_exec_launch *launch)
 	grid->launch = *launch;
 	grid->program = program;
 	grid->switches = &launch->device->switches;
-	grid->lockstep = launch->device->profile->arch < 70;
+	grid->lanes_apart = grid->switches->lanes_apart;
+	grid->lockstep = launch->device->profile->arch < 70 && !grid->lanes_apart;
 	grid->block_threads = launch->block[0] * launch->block[1] * launch->block[2];
 	grid->shared_bytes = launch->dynamic_shared
 				     ? program->dynamic_shared_offset + launch->dynamic_shared

@@ -144,6 +144,7 @@ struct rk_grid {
 	const struct rk_program *program;
 	const struct rk_switches *switches;
 	bool lockstep; /* before Volta, a warp's lanes cannot wait for each other */
+	bool lanes_apart;
 	uint32_t block_threads;
 	uint32_t shared_bytes;
 	uint8_t *fresh_shared;

@@ -43,27 +43,55 @@ static int lowest_with(const struct rk_warp *warp, rk_mask lanes, int count)
 	return count;
 }
 
+static inline void activate(struct rk_warp *warp, int group, rk_mask lanes)
+{
+	struct rk_group *groups = warp->parked;
+
+	warp->pc = groups[group].pc;
+	warp->active = groups[group].lanes & lanes;
+	groups[group].lanes &= ~lanes;
+	if (!groups[group].lanes && --warp->parked_count > (unsigned)group)
+		memmove(&groups[group], &groups[group + 1],
+			(warp->parked_count - group) * sizeof *groups);
+}
+
+/* The decoder puts a barrier with the same line before an instruction that needs all its lanes. */
+static bool needs_company(const struct rk_warp *warp, uint32_t pc)
+{
+	const struct rk_op *op = &warp->grid->program->ops.items[pc];
+
+	return pc && !op->straight && op[-1].gather && op[-1].line == op->line;
+}
+
+/* With lanes=apart, the first lane that can runs alone until it has to wait. */
+static void choose_one_lane(struct rk_warp *warp, rk_mask ready)
+{
+	bool descends = warp->grid->switches->order == RK_ORDER_DESCENDING;
+	rk_mask lane = 1U << (descends ? LANES - 1 - __builtin_clz(ready) : __builtin_ctz(ready));
+	int group = lowest_with(warp, lane, (int)warp->parked_count);
+	bool is_alone = !needs_company(warp, warp->parked[group].pc);
+
+	warp->rejoin = is_alone ? UINT32_MAX : 0;
+	activate(warp, group, is_alone ? lane : ready);
+}
+
 /* Chooses the active lanes. False when none can run. */
 static bool schedule(struct rk_warp *warp)
 {
 	rk_mask ready = warp->live & ~(warp->at_barrier | warp->gathering | warp->yielded);
-	struct rk_group *groups = warp->parked;
 	int lowest;
 	int next;
 
 	if (!ready)
 		return false;
+	if (warp->grid->lanes_apart) {
+		choose_one_lane(warp, ready);
+		return true;
+	}
 	lowest = lowest_with(warp, ready, (int)warp->parked_count);
 	next = lowest_with(warp, ready, lowest);
-	warp->pc = groups[lowest].pc;
-	warp->active = groups[lowest].lanes & ready;
-	warp->rejoin = next < 0 ? UINT32_MAX : groups[next].pc;
-	groups[lowest].lanes &= ~ready;
-	if (groups[lowest].lanes)
-		return true;
-	if (--warp->parked_count > (unsigned)lowest)
-		memmove(&groups[lowest], &groups[lowest + 1],
-			(warp->parked_count - lowest) * sizeof *groups);
+	warp->rejoin = next < 0 ? UINT32_MAX : warp->parked[next].pc;
+	activate(warp, lowest, ready);
 	return true;
 }
 
