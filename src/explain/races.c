@@ -14,6 +14,12 @@ static bool loses_updates(const struct rk_hazard *race)
 	       !a->is_volatile && !b->is_volatile;
 }
 
+/* Where that changes nothing, it is a spare slot for the threads that have nothing to write. */
+static bool is_between_writes(const struct rk_hazard *race)
+{
+	return race->actors[0].action == RK_WRITES && race->actors[1].action == RK_WRITES;
+}
+
 static const struct rk_hazard *worst_race(const struct rk_result *checked, enum rk_hazard_kind kind)
 {
 	const struct rk_hazard *worst = NULL;
@@ -112,7 +118,7 @@ static int judge(bool *found, const struct rk_exhibit *s, const struct kind *kin
 			 "%s, %s. Several threads read it and write other values, so updates are "
 			 "lost",
 			 text.message, kind->lack);
-	else if (rk_is_first_time(s, "note of a race"))
+	else if ((reads_clock || !is_between_writes(race)) && rk_is_first_time(s, "note of a race"))
 		rk_remark(s->q->verdict, RK_REMARK_NOTE, s->event->step, s->kernel->name,
 			  "%s, %s. %s", text.message, kind->lack,
 			  reads_clock ? "It reads a clock, so no other schedule was tried"

@@ -97,7 +97,8 @@ START_TEST(the_ptx_line_is_that_of_the_build)
 }
 END_TEST
 
-static const char *const healthy[] = {"thrust", "cub", "causes early-return", "causes fast-math"};
+static const char *const healthy[] = {"thrust", "cub", "causes early-return", "causes spare-slot",
+				      "causes fast-math"};
 
 START_TEST(healthy_programs_have_no_finding)
 {
@@ -115,7 +116,7 @@ START_TEST(a_race_that_changes_nothing_is_only_noted)
 {
 	struct result result;
 
-	record("causes spare-slot");
+	record("causes harmless-race");
 	result = explain(0, "t.rekern");
 	assert_no_cause(result);
 	assert_has(text_at(result, "notes.0.text"), "gives the same results");
