@@ -281,6 +281,7 @@ libexplain_a_SOURCES = \
 	src/explain/streams.c \
 	src/explain/streams.h \
 	src/explain/switches.c \
+	src/explain/unwritten.c \
 	src/explain/variations.c
 
 libbisect_a_SOURCES = \

@@ -256,6 +256,12 @@ int rk_save_junit(const struct rk_args *args, int status, const char *summary, c
 	return 0;
 }
 
+static const char *summary_of(const struct rk_verdict *verdict)
+{
+	return verdict->causes.count ? verdict->causes.items[0].cause
+				     : rk_conclusion_name(rk_conclude(verdict));
+}
+
 int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 		     const struct rk_args *args, struct rk_error *err)
 {
@@ -278,8 +284,7 @@ int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 	else
 		fputs(text, stdout);
 	if (rc == 0)
-		rc = rk_save_junit(args, status, rk_conclusion_name(rk_conclude(verdict)), text,
-				   err);
+		rc = rk_save_junit(args, status, summary_of(verdict), text, err);
 	free(text);
 	return rc < 0 ? rc : status;
 }

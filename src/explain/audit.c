@@ -38,7 +38,9 @@ struct visit {
 	const struct rk_event *event;
 	bool is_wanted;
 	struct rk_error gap;
+	struct rk_spans *unwritten; /* of a kernel, while it is looked at */
 	const struct rk_touch *touches;
+	struct rk_leaks leaks;
 };
 
 /* One worker serves all steps, unless they ran on different cards. */
@@ -54,39 +56,41 @@ static int choose_device(struct audit *a, const struct rk_exhibit *s)
 }
 
 /* These take many runs, so only a kernel's first launches get them. */
-static int experiment(struct audit *a, const struct rk_exhibit *s, const struct rk_result *checked)
+static int experiment(struct audit *a, const struct visit *v, const struct rk_exhibit *s,
+		      const struct rk_result *checked)
 {
 	uint64_t before = a->q->findings;
-	int rc = rk_trace_non_finite(s);
+	int rc = rk_trace_non_finite(s, v->unwritten);
 
 	if (rc < 0 || a->scope == RK_AUDIT_HAZARDS || a->q->findings > before ||
 	    !rk_may_try(s, "variations", 0))
 		return rc;
-	if ((rc = rk_try_variations(s)) < 0 || a->scope != RK_AUDIT_ALL_CARDS ||
-	    a->q->findings > before || (rc = rk_try_other_cards(s)) < 0)
+	if ((rc = rk_try_variations(s, checked)) < 0 || a->q->findings > before)
 		return rc;
-	return rk_try_other_sm_count(s, checked);
+	if (a->scope == RK_AUDIT_TARGET)
+		return rk_try_other_sm_count(s, checked, a->q->verdict->device.sms);
+	rc = rk_try_other_cards(s);
+	return rc < 0 ? rc : rk_try_other_sm_count(s, checked, s->card->sms * 5 / 8);
 }
 
 static int judge(struct audit *a, struct visit *v, const struct rk_exhibit *s,
 		 const struct rk_result *checked)
 {
 	uint64_t before = a->q->findings;
-	int rc = rk_judge_hazards(&v->gap, s, checked);
+	int rc = rk_judge_hazards(&v->gap, &v->leaks, s, checked);
 
 	if (rc < 0 || a->q->findings > before || checked->run.state != RK_RAN)
 		return rc;
-	return experiment(a, s, checked);
+	return experiment(a, v, s, checked);
 }
 
-static int check(struct audit *a, struct visit *v, const struct rk_exhibit *s,
-		 const struct rk_spans *unwritten)
+static int check(struct audit *a, struct visit *v, const struct rk_exhibit *s)
 {
 	struct rk_result checked = {0};
 	int rc;
 
 	if ((rc = choose_device(a, s)) == 0 &&
-	    (rc = rk_add_probe(&checked, s, RK_CHECK_HAZARDS, unwritten)) == 0 &&
+	    (rc = rk_add_probe(&checked, s, RK_CHECK_HAZARDS, v->unwritten)) == 0 &&
 	    (rc = rk_rerun_in(&checked, s, &a->worker)) == 0 && v->is_wanted)
 		rc = judge(a, v, s, &checked);
 	if (checked.run.state == RK_RUN_HUNG)
@@ -98,22 +102,21 @@ static int check(struct audit *a, struct visit *v, const struct rk_exhibit *s,
 	return rc;
 }
 
-static bool has_unwritten(const struct rk_event *kernel, const struct rk_spans *unwritten)
+static bool has_unwritten(const struct visit *v)
 {
-	for (size_t i = 0; i < kernel->buffers.count; i++)
-		if (unwritten[i].list.count)
+	for (size_t i = 0; i < v->event->buffers.count; i++)
+		if (v->unwritten[i].list.count)
 			return true;
 	return false;
 }
 
-static int take_earlier(struct audit *a, struct visit *v, const struct rk_exhibit *s,
-			const struct rk_spans *unwritten)
+static int take_earlier(struct audit *a, struct visit *v, const struct rk_exhibit *s)
 {
-	if (s->obstacle || !a->earlier_steps || !has_unwritten(v->event, unwritten))
+	if (s->obstacle || !a->earlier_steps || !has_unwritten(v))
 		return 0;
 	a->earlier_steps--;
 	rk_footprints_free(&a->footprints);
-	return check(a, v, s, unwritten);
+	return check(a, v, s);
 }
 
 /* An image is named once, with its first kernel. */
@@ -126,8 +129,7 @@ static void check_image(struct audit *a, const struct rk_exhibit *s)
 		rk_check_image(s, a->scope == RK_AUDIT_TARGET ? &a->q->verdict->device : NULL);
 }
 
-static int take_wanted(struct audit *a, struct visit *v, const struct rk_exhibit *s,
-		       const struct rk_spans *unwritten)
+static int take_wanted(struct audit *a, struct visit *v, const struct rk_exhibit *s)
 {
 	uint64_t before = a->q->findings;
 	int rc = 0;
@@ -143,7 +145,7 @@ static int take_wanted(struct audit *a, struct visit *v, const struct rk_exhibit
 	} else if (rk_map_get(&a->hung, rk_key(0, s->kernel->record->id))) {
 		rk_error_set(&v->gap, "it took too long before; --timeout sets the limit");
 	} else if (!(v->touches = rk_known_touches(&a->footprints, v->event))) {
-		rc = check(a, v, s, unwritten);
+		rc = check(a, v, s);
 	}
 	check_image(a, s);
 	return rc;
@@ -151,15 +153,16 @@ static int take_wanted(struct audit *a, struct visit *v, const struct rk_exhibit
 
 static int take_kernel(struct audit *a, struct visit *v)
 {
-	struct rk_spans *unwritten = rk_unwritten_before(&a->freshness, v->event);
 	struct rk_exhibit s = {0};
-	int rc = unwritten ? 0 : rk_no_memory(a->q->err);
+	int rc = 0;
 
-	if (rc == 0 && (v->is_wanted || (a->earlier_steps && v->event->step < a->first_step)) &&
+	if (!(v->unwritten = rk_unwritten_before(&a->freshness, v->event)))
+		return rk_no_memory(a->q->err);
+	if ((v->is_wanted || (a->earlier_steps && v->event->step < a->first_step)) &&
 	    (rc = rk_exhibit_open(&s, &a->lab, v->event)) == 0)
-		rc = (v->is_wanted ? take_wanted : take_earlier)(a, v, &s, unwritten);
+		rc = (v->is_wanted ? take_wanted : take_earlier)(a, v, &s);
 	rk_exhibit_close(&s);
-	free(unwritten);
+	free(v->unwritten);
 	return rc;
 }
 
@@ -211,6 +214,16 @@ static int take_streams(struct audit *a, const struct visit *v)
 	return rc;
 }
 
+static void follow_memory(struct audit *a, struct visit *v)
+{
+	const struct rk_cause *leak = rk_downloaded_leak(&a->freshness, v->event);
+
+	if (leak)
+		rk_enter_cause(a->q, leak);
+	rk_note_written(&a->freshness, v->event, v->touches);
+	rk_note_leaks(&a->freshness, &v->leaks);
+}
+
 static int take_event(struct audit *a, const struct rk_event *event)
 {
 	bool is_step = rk_event_is_step(event);
@@ -233,9 +246,9 @@ static int take_event(struct audit *a, const struct rk_event *event)
 		rc = take_kernel(a, &v);
 	else if (event->kind == RK_EVENT_OP && v.is_wanted && a->ops)
 		rc = rk_audit_op(&v.gap, a->ops, (struct rk_recorded_op){a->trace, event});
+	follow_memory(a, &v);
 	if (rc < 0 || (v.is_wanted && (rc = enter_outcome(a, &v)) < 0))
 		return rc;
-	rk_note_written(&a->freshness, event, v.touches);
 	return a->freshness.failed ? rk_no_memory(a->q->err) : take_streams(a, &v);
 }
 
@@ -279,7 +292,7 @@ int rk_audit_step(struct rk_inquiry *q, struct rk_trace *trace, uint64_t step, b
 }
 
 /* What a replay or a comparison would say of the trace as a whole. */
-static int describe_trace(const struct audit *a)
+static void describe_trace(const struct audit *a)
 {
 	const struct rk_trace_summary *summary = rk_trace_summary(a->trace);
 	struct rk_verdict *verdict = a->q->verdict;
@@ -297,10 +310,6 @@ static int describe_trace(const struct audit *a)
 		rk_name_cause(a->q, "no-kernel-image", 0, "",
 			      "the driver found no code for this device in one of the program's "
 			      "images, so those kernels never ran");
-	if (a->in_range || !a->steps || verdict->processes > 1)
-		return 0;
-	return rk_fail(a->q->err, RK_EINVALID,
-		       "%s has no step in that range. 'rekern show' lists them", summary->path);
 }
 
 /* A replay runs code that would not load, so what it shows matters once that is mended. */
@@ -324,6 +333,7 @@ int rk_audit(struct rk_verdict *verdict, const struct rk_set *set,
 {
 	struct rk_inquiry q = {verdict, options, err};
 	struct rk_op_lab *ops = scope == RK_AUDIT_HAZARDS ? NULL : rk_op_lab_new(&q);
+	uint64_t in_range = 0;
 	int rc = ops || scope == RK_AUDIT_HAZARDS ? 0 : rk_no_memory(err);
 
 	verdict->has_causes = true;
@@ -342,10 +352,15 @@ int rk_audit(struct rk_verdict *verdict, const struct rk_set *set,
 
 		verdict->role = member->role;
 		if (rc == 0 && (rc = walk(&a)) == 0 && verdict->is_audit)
-			rc = describe_trace(&a);
+			describe_trace(&a);
+		in_range += a.in_range;
 	}
 	if (ops)
 		rk_op_lab_free(ops);
 	put_images_last(verdict);
+	if (rc == 0 && verdict->total && !in_range && scope != RK_AUDIT_HAZARDS)
+		return rk_fail(err, RK_EINVALID,
+			       "%s has no step in that range. 'rekern show' lists them",
+			       verdict->trace_path);
 	return rc == 0 && verdict->failed ? rk_no_memory(err) : rc;
 }

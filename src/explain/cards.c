@@ -8,7 +8,6 @@
 
 /* A grid that is a multiple of fewer SMs is too likely to be one by chance. */
 #define FEWEST_TELLING_SMS 20
-#define HARMLESS_SHARE 1e-2
 
 static const struct rk_image *image_of(const struct rk_exhibit *s)
 {
@@ -199,12 +198,6 @@ int rk_try_other_cards(const struct rk_exhibit *s)
 
 /* The number of SMs */
 
-static bool is_more_than_rounding(const struct rk_change *change)
-{
-	return change->tally.bag &&
-	       (!rk_dtype_is_float(change->region.dtype) || change->share > HARMLESS_SHARE);
-}
-
 static int try_special_register(const struct rk_exhibit *s, const struct rk_result *checked,
 				unsigned sms)
 {
@@ -216,7 +209,7 @@ static int try_special_register(const struct rk_exhibit *s, const struct rk_resu
 	device.switches.sms = sms;
 	if ((rc = rk_rerun(&varied, s, device)) == 0 && varied.run.state == RK_RAN &&
 	    (rc = rk_largest_change(&change, s, checked, &varied, RK_IN_ANY_BITS, NULL)) == 0 &&
-	    is_more_than_rounding(&change))
+	    rk_is_more_than_rounding(&change))
 		rk_blame(s, "sm-count", 0, "it reads %%nsmid. With %u SMs in place of %u, %s", sms,
 			 s->card->sms, rk_change_line(&change).text);
 	rk_result_free(&varied);
@@ -233,7 +226,7 @@ static bool write_alike(const struct rk_result *a, const struct rk_result *b, ui
 }
 
 /*
- * A kernel that writes the same elements on a smaller grid is made for any grid. Partial results,
+ * A kernel that writes the same elements on another grid is made for any grid. Partial results,
  * of which there is one for each block, and totals say nothing.
  */
 static int compare_grids(const struct rk_exhibit *s, const struct rk_result *checked,
@@ -249,10 +242,11 @@ static int compare_grids(const struct rk_exhibit *s, const struct rk_result *che
 			continue;
 		rc = rk_measure_change(&change, (struct rk_sample){s, i, checked},
 				       (struct rk_sample){s, i, varied}, NULL);
-		if (rc == 0 && change.tally.count > usual && is_more_than_rounding(&change)) {
+		if (rc == 0 && change.tally.count > usual && rk_is_more_than_rounding(&change)) {
 			rk_blame(s, "sm-count", 0,
-				 "its grid is %u times the card's %u SMs. With the %u blocks of a "
-				 "smaller card it writes the same elements, but %s",
+				 "its grid is %u times the card's %u SMs. With the %u blocks of "
+				 "another "
+				 "card it writes the same elements, but %s",
 				 usual / s->card->sms, s->card->sms, blocks,
 				 rk_change_line(&change).text);
 			break;
@@ -261,19 +255,17 @@ static int compare_grids(const struct rk_exhibit *s, const struct rk_result *che
 	return rc;
 }
 
-static int try_smaller_grid(const struct rk_exhibit *s, const struct rk_result *checked,
-			    unsigned sms)
+static int try_other_grid(const struct rk_exhibit *s, const struct rk_result *checked, unsigned sms)
 {
 	struct rk_event launch = *s->event;
-	struct rk_exhibit smaller = *s;
+	struct rk_exhibit other = *s;
 	struct rk_result varied = {0};
 	int rc;
 
 	launch.launch.grid[0] = launch.launch.grid[0] / s->card->sms * sms;
-	smaller.event = &launch;
+	other.event = &launch;
 	if ((rc = rk_add_probe(&varied, s, RK_CHECK_HAZARDS, NULL)) == 0 &&
-	    (rc = rk_rerun(&varied, &smaller, rk_calm_device(s))) == 0 &&
-	    varied.run.state == RK_RAN)
+	    (rc = rk_rerun(&varied, &other, rk_calm_device(s))) == 0 && varied.run.state == RK_RAN)
 		rc = compare_grids(s, checked, &varied, launch.launch.grid[0]);
 	rk_result_free(&varied);
 	return rc;
@@ -288,13 +280,12 @@ static bool may_follow_sms(const struct rk_exhibit *s)
 	       sms >= FEWEST_TELLING_SMS && sms & (sms - 1) && s->event->launch.grid[0] % sms == 0;
 }
 
-int rk_try_other_sm_count(const struct rk_exhibit *s, const struct rk_result *checked)
+int rk_try_other_sm_count(const struct rk_exhibit *s, const struct rk_result *checked, unsigned sms)
 {
-	unsigned sms = s->card->sms > 68 ? 68 : RK_MAX(s->card->sms / 2, 1);
-
-	if (s->kernel->traits & RK_USES_CLOCK || s->event->excerpt.blocks.count)
+	if (!sms || sms > RK_MAX_SMS || sms == s->card->sms || s->kernel->traits & RK_USES_CLOCK ||
+	    s->event->excerpt.blocks.count)
 		return 0;
 	if (s->features & RK_READS_SM_COUNT)
 		return try_special_register(s, checked, sms);
-	return may_follow_sms(s) ? try_smaller_grid(s, checked, sms) : 0;
+	return may_follow_sms(s) ? try_other_grid(s, checked, sms) : 0;
 }

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define HARMLESS_SHARE 1e-2
+
 /* Reads a sample, and what was there before the step. */
 struct reader {
 	struct rk_sample sample;
@@ -134,6 +136,50 @@ int rk_measure_change(struct rk_change *change, struct rk_sample a, struct rk_sa
 	return rc;
 }
 
+bool rk_is_more_than_rounding(const struct rk_change *change)
+{
+	return change->tally.bag &&
+	       (!rk_dtype_is_float(change->region.dtype) || change->share > HARMLESS_SHARE);
+}
+
+static bool list_bytes(struct rk_changed_bytes *out, const struct reader *a, const struct reader *b,
+		       uint64_t at, uint64_t run)
+{
+	uint64_t offset = a->region->offset + at;
+
+	for (uint64_t i = 0; i < run; i++) {
+		if (a->new[i] == b->new[i])
+			continue;
+		if (!rk_spans_append(a->new[i] == out->from && b->new[i] == out->to
+					     ? &out->copied
+					     : &out->computed,
+				     (struct rk_interval){offset + i, offset + i + 1}))
+			return false;
+	}
+	return true;
+}
+
+int rk_list_changed_bytes(struct rk_changed_bytes *out, struct rk_sample a, struct rk_sample b)
+{
+	struct reader first = {0};
+	struct reader second = {0};
+	int rc = open_reader(&first, a);
+	uint64_t size = rk_region_size(first.region);
+
+	if (rc == 0)
+		rc = open_reader(&second, b);
+	for (uint64_t at = 0, run; rc == 0 && at < size; at += run) {
+		run = RK_MIN(rk_window_run(&first.after, at), size - at);
+		if ((patch_at(&first, at) || patch_at(&second, at)) &&
+		    (rc = read_run(&first, at)) == 0 && (rc = read_run(&second, at)) == 0 &&
+		    !list_bytes(out, &first, &second, at, run))
+			rc = rk_no_memory(a.exhibit->q->err);
+	}
+	close_reader(&first);
+	close_reader(&second);
+	return rc;
+}
+
 static bool has_patches(const struct rk_result *result, uint32_t buffer)
 {
 	RK_EACH(patch, &result->outputs.patches)
@@ -154,6 +200,7 @@ int rk_largest_change(struct rk_change *change, const struct rk_exhibit *s,
 		struct rk_change here;
 
 		if ((interest == RK_IN_FLOATS && !rk_dtype_is_float(region->dtype)) ||
+		    (s->q->disputed && !rk_streq(region->name, s->q->disputed)) ||
 		    (!has_patches(a, region->buffer) && !has_patches(b, region->buffer)))
 			continue;
 		rc = rk_measure_change(&here, (struct rk_sample){s, i, a},
@@ -187,43 +234,44 @@ int rk_find_effect(struct rk_line *effect, const struct rk_exhibit *s,
 	return rc;
 }
 
-static bool run_has_new_non_finite(const struct reader *r, uint64_t run)
+static void count_in_run(struct rk_oddities *found, const struct reader *r, uint64_t run)
 {
 	enum rk_dtype dtype = r->region->dtype;
 	unsigned size = rk_dtype_size(dtype);
 
 	for (uint64_t i = 0; i + size <= run; i += size) {
 		uint64_t bits = rk_load(r->new + i, size);
+		double value = bits == rk_load(r->old + i, size) ? 0 : rk_dtype_value(dtype, bits);
 
-		if (bits != rk_load(r->old + i, size) && !isfinite(rk_dtype_value(dtype, bits)))
-			return true;
+		found->nans += isnan(value) != 0;
+		found->infinities += value == INFINITY;
+		found->negative_infinities += value == -INFINITY;
 	}
-	return false;
 }
 
-static int search_region(bool *found, struct rk_sample sample)
+static int count_in_region(struct rk_oddities *found, struct rk_sample sample)
 {
 	struct reader r;
 	int rc = open_reader(&r, sample);
 	uint64_t size = rk_region_size(r.region);
 
-	for (uint64_t at = 0, run; rc == 0 && !*found && at < size; at += run) {
+	for (uint64_t at = 0, run; rc == 0 && at < size; at += run) {
 		run = RK_MIN(rk_window_run(&r.after, at), size - at);
 		if (may_have_changed(&r, at) && (rc = read_run(&r, at)) == 0)
-			*found = run_has_new_non_finite(&r, run);
+			count_in_run(found, &r, run);
 	}
 	close_reader(&r);
 	return rc;
 }
 
-int rk_has_new_non_finite(bool *found, const struct rk_exhibit *s)
+int rk_count_new_oddities(struct rk_oddities *found, const struct rk_exhibit *s)
 {
 	int rc = 0;
 
-	*found = false;
+	*found = (struct rk_oddities){0};
 	for (size_t i = 0; rc == 0 && i < s->regions.list.count; i++)
 		if (rk_dtype_is_float(s->regions.list.items[i].dtype) && !s->allowances[i].ignored)
-			rc = search_region(found, (struct rk_sample){s, i});
+			rc = count_in_region(found, (struct rk_sample){s, i});
 	return rc;
 }
 

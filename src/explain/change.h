@@ -24,6 +24,9 @@ struct rk_change {
 int rk_measure_change(struct rk_change *change, struct rk_sample a, struct rk_sample b,
 		      const struct rk_spans *ignored);
 
+/* Nor is it the same values in another order. */
+bool rk_is_more_than_rounding(const struct rk_change *change);
+
 enum rk_interest {
 	RK_IN_ANY_BITS,
 	RK_IN_FLOATS, /* but not in the same ones in another order */
@@ -38,8 +41,26 @@ int rk_largest_change(struct rk_change *change, const struct rk_exhibit *s,
 int rk_find_effect(struct rk_line *effect, const struct rk_exhibit *s,
 		   const struct rk_result *usual, const struct rk_result *varied,
 		   const struct rk_spans *ignored);
-/* Whether the step has left a NaN or an infinity where there was none. */
-int rk_has_new_non_finite(bool *found, const struct rk_exhibit *s);
+
+/* Offsets in a buffer. */
+struct rk_changed_bytes {
+	uint8_t from;
+	uint8_t to;
+	struct rk_spans copied; /* those that went from the one value to the other */
+	struct rk_spans computed;
+};
+
+/* For two reruns of one step. It appends, so a buffer's regions come in order. */
+int rk_list_changed_bytes(struct rk_changed_bytes *out, struct rk_sample a, struct rk_sample b);
+
+struct rk_oddities {
+	uint64_t nans;
+	uint64_t infinities;
+	uint64_t negative_infinities;
+};
+
+/* Those that the recorded step has left where there was something else. */
+int rk_count_new_oddities(struct rk_oddities *found, const struct rk_exhibit *s);
 
 /* "3 of 4,096 values change, and param1[7] goes from 2 to 3" */
 struct rk_line rk_change_line(const struct rk_change *change);

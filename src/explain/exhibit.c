@@ -29,8 +29,10 @@ static unsigned features_of_word(const char *word)
 		features |= RK_HAS_APPROXIMATIONS;
 	if (strstr(word, ".tf32"))
 		features |= RK_HAS_TF32;
+	if (is_atomic && is_float && strstr(word, ".add"))
+		features |= RK_HAS_FLOAT_ATOMICS | RK_HAS_FLOAT_SUMS;
 	/* A loop around a compare-and-swap is how other types are added. */
-	if (is_atomic && ((is_float && strstr(word, ".add")) || strstr(word, ".cas")))
+	if (is_atomic && strstr(word, ".cas"))
 		features |= RK_HAS_FLOAT_ATOMICS;
 	if (rk_streq(word, "%nsmid"))
 		features |= RK_READS_SM_COUNT;
@@ -226,20 +228,39 @@ void rk_result_free(struct rk_result *result)
 	*result = (struct rk_result){0};
 }
 
-void rk_blame(const struct rk_exhibit *s, const char *cause, uint32_t ptx_line, const char *format,
-	      ...)
+RK_PRINTF(4, 0)
+static struct rk_cause word(const struct rk_exhibit *s, const char *cause, uint32_t ptx_line,
+			    const char *format, va_list args)
 {
 	struct rk_line source = ptx_line ? rk_ptx_source(s->ptx, ptx_line) : (struct rk_line){""};
-	char evidence[2 * RK_MESSAGE_SIZE];
-	struct rk_cause *entered;
+	struct rk_cause found =
+		rk_word_cause(s->q, cause, s->event->step, s->kernel->name, format, args);
+
+	found.ptx_line = ptx_line;
+	found.source = source.text[0] ? rk_verdict_text(s->q->verdict, source.text) : NULL;
+	return found;
+}
+
+struct rk_cause rk_charge(const struct rk_exhibit *s, const char *cause, uint32_t ptx_line,
+			  const char *format, ...)
+{
+	struct rk_cause found;
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(evidence, sizeof evidence, format, args);
+	found = word(s, cause, ptx_line, format, args);
 	va_end(args);
-	if (!(entered =
-		      rk_name_cause(s->q, cause, s->event->step, s->kernel->name, "%s", evidence)))
-		return;
-	entered->ptx_line = ptx_line;
-	entered->source = source.text[0] ? rk_verdict_text(s->q->verdict, source.text) : NULL;
+	return found;
+}
+
+void rk_blame(const struct rk_exhibit *s, const char *cause, uint32_t ptx_line, const char *format,
+	      ...)
+{
+	struct rk_cause found;
+	va_list args;
+
+	va_start(args, format);
+	found = word(s, cause, ptx_line, format, args);
+	va_end(args);
+	rk_enter_cause(s->q, &found);
 }

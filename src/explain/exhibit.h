@@ -15,6 +15,7 @@ enum rk_feature {
 	RK_HAS_FLOAT_ATOMICS = 1 << 5,
 	RK_READS_SM_COUNT = 1 << 6,
 	RK_READS_GRID_SIZE = 1 << 7,
+	RK_HAS_FLOAT_SUMS = 1 << 8, /* among those atomics; the others only may add floats */
 };
 
 /* The kernels of one trace. It starts as {inquiry, {trace}}. */
@@ -65,7 +66,9 @@ int rk_rerun_in(struct rk_result *result, const struct rk_exhibit *s, struct rk_
 int rk_rerun(struct rk_result *result, const struct rk_exhibit *s, struct rk_device_spec device);
 void rk_result_free(struct rk_result *result);
 
-/* Enters a finding for this step, at a line of its PTX or at 0. */
+/* Words a finding for this step, at a line of its PTX or at 0. The second also enters it. */
+struct rk_cause rk_charge(const struct rk_exhibit *s, const char *cause, uint32_t ptx_line,
+			  const char *format, ...) RK_PRINTF(4, 5);
 void rk_blame(const struct rk_exhibit *s, const char *cause, uint32_t ptx_line, const char *format,
 	      ...) RK_PRINTF(4, 5);
 

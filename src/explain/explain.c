@@ -121,19 +121,35 @@ static bool has_found_a_hazard(const struct investigation *in)
 	return false;
 }
 
-/* A switch that makes the runs agree is the best evidence. A hazard may be there besides. */
-static int explain_values(struct investigation *in, struct rk_kernel_pair *p)
+static int try_experiments(struct investigation *in, struct rk_kernel_pair *p)
 {
+	bool has_switch;
 	int rc;
 
-	if ((rc = rk_rerun_pair(p)) < 0 || (rc = rk_try_arithmetic(p)) < 0 ||
-	    (rc = find_hazards(in)) < 0 || has_found_a_hazard(in) ||
-	    (rc = rk_try_same_order(p)) < 0 || has_found_a_hazard(in))
+	if ((rc = rk_rerun_pair(p)) < 0 || (rc = rk_try_arithmetic(p)) < 0)
+		return rc;
+	has_switch = has_found(in);
+	if ((rc = find_hazards(in)) < 0 || has_switch)
+		return rc;
+	if (!has_found_a_hazard(in) && ((rc = rk_try_same_order(p)) < 0 || has_found_a_hazard(in)))
 		return rc;
 	enter_known_cause(in);
 	if (known_cause(in)[0] || (rc = rk_read_code(p)) < 0 || has_found(in) || !p->was_rerun)
 		return rc;
 	return rk_match_spread(&p->sides[RK_REF], p->regions[RK_REF], &p->seen);
+}
+
+/* A switch that makes the runs agree is the best evidence. A hazard may be there besides. */
+static int explain_values(struct investigation *in, struct rk_kernel_pair *p)
+{
+	int rc;
+
+	in->q.disputed = p->seen.region.name;
+	in->q.disputes_finite_values = isfinite(p->seen.tally.furthest);
+	rc = try_experiments(in, p);
+	in->q.disputed = NULL;
+	in->q.disputes_finite_values = false;
+	return rc;
 }
 
 /* The comparison has shown these by an experiment of its own, or they leave no values to compare.

@@ -99,7 +99,12 @@ static bool carry_over(struct rk_spans *carried, const struct allocation *source
 	return true;
 }
 
-/* The views of a copy with rows also span what lies between those, so it carries nothing over. */
+/* The views of such a copy also span what lies between its rows. */
+static bool has_rows(const struct rk_event *copy)
+{
+	return strstr(copy->name, "2D") || strstr(copy->name, "3D");
+}
+
 static void note_transfer(struct rk_freshness *f, const struct rk_event *event)
 {
 	const struct rk_view *to = rk_view_in(event, RK_VIEW_DESTINATION);
@@ -107,14 +112,13 @@ static void note_transfer(struct rk_freshness *f, const struct rk_event *event)
 	struct allocation *target = to ? allocation_of(f, &event->buffers.items[to->buffer]) : NULL;
 	const struct allocation *source =
 		from ? allocation_of(f, &event->buffers.items[from->buffer]) : NULL;
-	bool has_rows = strstr(event->name, "2D") || strstr(event->name, "3D");
 	struct rk_spans carried = {0};
 
 	f->has_unseen_work |= !to && !from && strstr(event->name, "3D");
 	if (!target)
 		return;
 	target->state = (struct rk_hash){0};
-	f->failed |= (source && !has_rows && from->length == to->length &&
+	f->failed |= (source && !has_rows(event) && from->length == to->length &&
 		      !carry_over(&carried, source, to, from)) ||
 		     !rk_spans_remove(&target->unwritten,
 				      RK_SPAN(to->offset, to->offset + to->length)) ||
@@ -134,8 +138,52 @@ void rk_note_written(struct rk_freshness *f, const struct rk_event *event,
 		note_transfer(f, event);
 }
 
+void rk_leaks_free(struct rk_leaks *leaks)
+{
+	RK_EACH(leak, &leaks->list)
+		rk_spans_free(&leak->bytes);
+	rk_vec_free(&leaks->list);
+}
+
+void rk_note_leaks(struct rk_freshness *f, struct rk_leaks *leaks)
+{
+	RK_EACH(leak, &leaks->list) {
+		struct allocation *a =
+			rk_map_get_pointer(&f->allocations, rk_key(0, leak->allocation));
+
+		if (!a)
+			continue;
+		f->failed |= !rk_spans_add(&a->unwritten, &leak->bytes);
+		if (leak->finding.cause && rk_vec_push(&f->leaks.list, *leak))
+			leak->bytes = (struct rk_spans){0};
+	}
+	rk_leaks_free(leaks);
+}
+
+const struct rk_cause *rk_downloaded_leak(struct rk_freshness *f, const struct rk_event *event)
+{
+	const struct rk_view *from = rk_view_in(event, RK_VIEW_SOURCE);
+	const struct rk_buffer *buffer = from ? &event->buffers.items[from->buffer] : NULL;
+	const struct allocation *a;
+
+	if (!from || rk_view_in(event, RK_VIEW_DESTINATION) || has_rows(event) ||
+	    !(a = allocation_of(f, buffer)))
+		return NULL;
+	RK_EACH(leak, &f->leaks.list) {
+		if (leak->allocation != buffer->allocation)
+			continue;
+		f->failed |= !rk_spans_keep(&leak->bytes, &a->unwritten);
+		if (rk_spans_overlap(&leak->bytes,
+				     RK_SPAN(from->offset, from->offset + from->length))
+			    .end)
+			return &leak->finding;
+	}
+	return NULL;
+}
+
 void rk_freshness_free(struct rk_freshness *f)
 {
+	rk_leaks_free(&f->leaks);
 	for (size_t i = 0; i < f->allocations.capacity; i++) {
 		struct allocation *a =
 			(struct allocation *)(uintptr_t)f->allocations.slots[i].value;

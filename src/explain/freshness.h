@@ -3,15 +3,29 @@
 #define RK_EXPLAIN_FRESHNESS_H
 
 #include "base/map.h"
+#include "compare/verdict.h"
 #include "device/inspection.h"
-#include "trace/reader.h"
+
+/* Bytes that a kernel has made of unwritten ones. They count as unwritten themselves. */
+struct rk_leak {
+	uint64_t allocation;
+	struct rk_spans bytes;
+	struct rk_cause finding; /* for when the host gets them. Padding has no cause */
+};
+
+struct rk_leaks {
+	RK_VEC(struct rk_leak) list;
+};
+
+void rk_leaks_free(struct rk_leaks *leaks);
 
 /* A zeroed one is at the start of a trace. */
 struct rk_freshness {
 	struct rk_map allocations;
 	struct rk_ranges mappings; /* the large allocations, as they were last seen */
 	bool has_unseen_work;
-	bool failed; /* for lack of memory */
+	struct rk_leaks leaks; /* those with a cause */
+	bool failed;	       /* for lack of memory */
 };
 
 /* Whether a trace has every write of its run. */
@@ -21,6 +35,10 @@ struct rk_spans *rk_unwritten_before(struct rk_freshness *f, const struct rk_eve
 /* After every event. `touches` has one for each buffer of a kernel, or is NULL when unknown. */
 void rk_note_written(struct rk_freshness *f, const struct rk_event *event,
 		     const struct rk_touch *touches);
+/* After that, for a kernel. It empties `leaks`. */
+void rk_note_leaks(struct rk_freshness *f, struct rk_leaks *leaks);
+/* The finding of a leak that this event downloads, or NULL. It is valid until the next leak. */
+const struct rk_cause *rk_downloaded_leak(struct rk_freshness *f, const struct rk_event *event);
 void rk_freshness_free(struct rk_freshness *f);
 
 #endif

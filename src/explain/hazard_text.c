@@ -8,6 +8,21 @@
 
 /* From further away, a buffer is no help in naming an address. */
 #define NEAR_BYTES (64 * RK_KIB)
+#define MAX_OTHERS 4
+
+/* Whether a parameter points between a buffer's end and the address, and so to freed memory. */
+static bool has_nearer_pointer(const struct rk_exhibit *s, const struct rk_buffer *buffer,
+			       uint64_t address)
+{
+	RK_EACH(param, &s->event->launch.params) {
+		uint64_t pointer =
+			param->size == sizeof pointer ? rk_load(param->data, sizeof pointer) : 0;
+
+		if (pointer > buffer->address + buffer->size && pointer <= address)
+			return true;
+	}
+	return false;
+}
 
 const struct rk_buffer *rk_nearest_buffer(uint64_t *distance, const struct rk_exhibit *s,
 					  uint64_t address)
@@ -21,7 +36,7 @@ const struct rk_buffer *rk_nearest_buffer(uint64_t *distance, const struct rk_ex
 			nearest = buffer;
 		}
 	}
-	return nearest;
+	return nearest && has_nearer_pointer(s, nearest, address) ? NULL : nearest;
 }
 
 /* The last that starts at or before the offset; else the buffer's first. */
@@ -119,5 +134,46 @@ struct rk_error rk_access_text(const struct rk_exhibit *s, const struct rk_hazar
 		rk_error_set(&text, "%s, and %s %s it (%s)", text.message,
 			     rk_thread_line(s, second).text, verb_of(second),
 			     rk_code_line(s, second).text);
+	return text;
+}
+
+/* With source lines, the instructions of one statement are one place. */
+static struct rk_line place_line(const struct rk_exhibit *s, const struct rk_hazard *hazard)
+{
+	struct rk_line line = {""};
+
+	for (const struct rk_actor *actor = hazard->actors;
+	     actor < hazard->actors + 2 && actor->line; actor++) {
+		struct rk_line source = rk_ptx_source(s->ptx, actor->line);
+		size_t used = strlen(line.text);
+
+		if (!source.text[0])
+			snprintf(source.text, sizeof source.text, "PTX line %u", actor->line);
+		snprintf(line.text + used, sizeof line.text - used, "%s%.100s",
+			 used ? " with " : "", source.text);
+	}
+	return line;
+}
+
+struct rk_error rk_others_text(const struct rk_exhibit *s, const struct rk_result *checked,
+			       const struct rk_hazard *named)
+{
+	struct rk_error text = {""};
+	struct rk_map seen = {0};
+
+	rk_map_put(&seen, rk_hash_text(place_line(s, named).text), 1);
+	RK_EACH(hazard, &checked->probe.inspection.hazards) {
+		struct rk_line place =
+			hazard->kind == named->kind ? place_line(s, hazard) : (struct rk_line){""};
+
+		if (!place.text[0] || rk_map_get(&seen, rk_hash_text(place.text)) ||
+		    seen.count > MAX_OTHERS + 1)
+			continue;
+		rk_error_set(&text, "%s%s%s", text.message,
+			     text.message[0] ? "; " : ". That may also come of the same hazard at ",
+			     seen.count > MAX_OTHERS ? "and more" : place.text);
+		rk_map_put(&seen, rk_hash_text(place.text), 1);
+	}
+	rk_map_free(&seen);
 	return text;
 }

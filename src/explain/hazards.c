@@ -5,7 +5,6 @@
 #include "explain/findings.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static const struct rk_hazard *first_of(const struct rk_result *checked, enum rk_hazard_kind kind)
 {
@@ -15,14 +14,12 @@ static const struct rk_hazard *first_of(const struct rk_result *checked, enum rk
 	return NULL;
 }
 
-/* Bounds and barriers */
-
 /* What ran in the recording and is far from every buffer has a pointer that was not captured. */
 static bool blame_bounds(const struct rk_exhibit *s, const struct rk_hazard *hazard)
 {
 	bool has_faulted = s->event->ending.run_error;
 	const struct rk_buffer *buffer = NULL;
-	struct rk_error where = {"That is in no allocation"};
+	struct rk_error where = {"That is in no allocation, as after a free"};
 	uint64_t distance;
 
 	if (hazard->space != RK_GLOBAL_MEMORY)
@@ -55,114 +52,40 @@ static bool looks_like_return(const struct rk_exhibit *s, const struct rk_hazard
 	       (thread % RK_WARP_SIZE || absent->block[0] || absent->block[1] || absent->block[2]);
 }
 
-static const struct rk_hazard *divergent_barrier(const struct rk_exhibit *s,
-						 const struct rk_result *checked)
-{
-	RK_EACH(hazard, &checked->probe.inspection.hazards)
-		if (hazard->kind == RK_HAZARD_BARRIER && !looks_like_return(s, hazard))
-			return hazard;
-	return NULL;
-}
-
-static void blame_barrier(const struct rk_exhibit *s, const struct rk_hazard *hazard)
+static struct rk_error barrier_text(const struct rk_exhibit *s, const struct rk_hazard *hazard)
 {
 	const struct rk_actor *waiting = &hazard->actors[0];
 	const struct rk_actor *absent = &hazard->actors[1];
-	struct rk_error other = {"other threads of its block never come to it"};
+	struct rk_error text = {"other threads of its block never come to it"};
 
 	if (absent->line)
-		rk_error_set(&other, "%s %s (%s)", rk_thread_line(s, absent).text,
+		rk_error_set(&text, "%s %s (%s)", rk_thread_line(s, absent).text,
 			     absent->action ? "goes around it, and carries on"
 					    : "waits at another one",
 			     rk_code_line(s, absent).text);
-	rk_blame(s, "divergent-barrier", waiting->line, "%s waits at a barrier (%s), while %s%s",
-		 rk_thread_line(s, waiting).text, rk_code_line(s, waiting).text, other.message,
-		 hazard->may_be_return
-			 ? ". If that is a store before an early return, it does no harm"
-			 : "");
+	rk_error_set(&text, "%s waits at a barrier (%s), while %s%s",
+		     rk_thread_line(s, waiting).text, rk_code_line(s, waiting).text, text.message,
+		     hazard->may_be_return
+			     ? ". If that is a store before an early return, it does no harm"
+			     : "");
+	return text;
 }
 
-/* Unwritten memory */
-
-/* Zero, a large number, and NaN or -1. Each hides in other code. */
-static const uint8_t fills[] = {0x00, 0x7b, 0xff};
-
-static int run_filled(struct rk_result *result, const struct rk_exhibit *s,
-		      const struct rk_spans *unwritten, uint8_t fill)
+static bool blame_barriers(const struct rk_exhibit *s, const struct rk_result *checked)
 {
-	struct rk_device_spec device = rk_calm_device(s);
-	int rc = rk_add_probe(result, s, RK_CHECK_HAZARDS, unwritten);
+	const struct rk_hazard *doubtful = first_of(checked, RK_HAZARD_BARRIER);
 
-	result->probe.fills = true;
-	device.switches.fill = fill;
-	return rc < 0 ? rc : rk_rerun(result, s, device);
-}
-
-/* What no run has written still holds the fill, and is no result. */
-static bool drop_written(struct rk_spans *unwritten, const struct rk_result *result)
-{
-	bool ok = true;
-
-	RK_EACH(area, &result->probe.inspection.areas) {
-		ok = ok && rk_spans_remove(unwritten, &area->touch.writes) &&
-		     rk_spans_remove(unwritten, &area->touch.updates);
-		unwritten++;
+	RK_EACH(hazard, &checked->probe.inspection.hazards) {
+		if (hazard->kind == RK_HAZARD_BARRIER && !looks_like_return(s, hazard)) {
+			rk_blame(s, "divergent-barrier", hazard->actors[0].line, "%s",
+				 barrier_text(s, hazard).message);
+			return true;
+		}
 	}
-	return ok;
-}
-
-static int try_fills(const struct rk_exhibit *s, const struct rk_hazard *read,
-		     struct rk_spans *unwritten)
-{
-	struct rk_result results[RK_COUNT(fills)] = {0};
-	struct rk_line effect = {""};
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < RK_COUNT(fills); i++)
-		rc = run_filled(&results[i], s, unwritten, fills[i]);
-	if (rc == 0 && !drop_written(unwritten, &results[0]))
-		rc = rk_no_memory(s->q->err);
-	for (size_t i = 1; rc == 0 && !effect.text[0] && i < RK_COUNT(fills); i++) {
-		rc = rk_find_effect(&effect, s, &results[0], &results[i], unwritten);
-		if (effect.text[0])
-			rk_blame(
-				s, "uninitialized", read->actors[0].line,
-				"%s, which nothing has written. When unwritten memory holds 0x%02x "
-				"in place of 0, %s",
-				rk_access_text(s, read).message, fills[i], effect.text);
-	}
-	for (size_t i = 0; i < RK_COUNT(fills); i++)
-		rk_result_free(&results[i]);
-	return rc;
-}
-
-static int judge_unwritten(const struct rk_exhibit *s, const struct rk_result *checked,
-			   const struct rk_hazard *read)
-{
-	size_t count = s->event->buffers.count;
-	struct rk_spans *unwritten = calloc(count + 1, sizeof *unwritten);
-	bool ok = unwritten;
-	int rc;
-
-	for (size_t i = 0; ok && i < count; i++)
-		ok = rk_spans_add(&unwritten[i],
-				  &checked->probe.inspection.areas.items[i].unwritten);
-	rc = ok ? try_fills(s, read, unwritten) : rk_no_memory(s->q->err);
-	for (size_t i = 0; unwritten && i < count; i++)
-		rk_spans_free(&unwritten[i]);
-	free(unwritten);
-	return rc;
-}
-
-/* A launch that reads unwritten memory at other lines than those before is tried anew. */
-static uint64_t unwritten_lines(const struct rk_result *checked)
-{
-	uint64_t lines = 0;
-
-	RK_EACH(hazard, &checked->probe.inspection.hazards)
-		lines +=
-			hazard->kind == RK_HAZARD_UNWRITTEN ? rk_mix(0, hazard->actors[0].line) : 0;
-	return lines;
+	if (doubtful && rk_is_first_time(s, "note of a barrier"))
+		rk_remark(s->q->verdict, RK_REMARK_NOTE, s->event->step, s->kernel->name, "%s",
+			  barrier_text(s, doubtful).message);
+	return false;
 }
 
 static void explain_failure(struct rk_error *gap, const struct rk_exhibit *s,
@@ -179,25 +102,19 @@ static void explain_failure(struct rk_error *gap, const struct rk_exhibit *s,
 }
 
 /* Races follow from a divergent barrier, and reads of unwritten memory from a race. */
-int rk_judge_hazards(struct rk_error *gap, const struct rk_exhibit *s,
+int rk_judge_hazards(struct rk_error *gap, struct rk_leaks *leaks, const struct rk_exhibit *s,
 		     const struct rk_result *checked)
 {
 	const struct rk_hazard *bounds = first_of(checked, RK_HAZARD_BOUNDS);
-	const struct rk_hazard *barrier = divergent_barrier(s, checked);
 	const struct rk_hazard *read = first_of(checked, RK_HAZARD_UNWRITTEN);
 	bool overruns = bounds && blame_bounds(s, bounds);
 	bool found;
 	int rc;
 
-	if (barrier) {
-		blame_barrier(s, barrier);
+	if (blame_barriers(s, checked))
 		return 0;
-	}
 	if (!overruns)
 		explain_failure(gap, s, &checked->run);
 	rc = rk_judge_races(&found, s, checked);
-	if (rc < 0 || found || !read || s->kernel->traits & RK_USES_CLOCK ||
-	    !rk_may_try(s, "fill", unwritten_lines(checked)))
-		return rc;
-	return judge_unwritten(s, checked, read);
+	return rc < 0 || found || !read ? rc : rk_judge_unwritten(leaks, s, checked, read);
 }

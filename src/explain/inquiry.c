@@ -1,6 +1,5 @@
 #include "explain/inquiry.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 static bool is_repeat(const struct rk_cause *a, const struct rk_cause *b)
@@ -9,32 +8,48 @@ static bool is_repeat(const struct rk_cause *a, const struct rk_cause *b)
 	       a->site.place.source == b->site.place.source;
 }
 
-struct rk_cause *rk_name_cause(struct rk_inquiry *q, const char *cause, uint64_t step,
-			       const char *name, const char *format, ...)
+void rk_enter_cause(struct rk_inquiry *q, const struct rk_cause *found)
 {
 	struct rk_verdict *verdict = q->verdict;
-	struct rk_cause found = {cause,	     step,	    rk_verdict_text(verdict, name),
-				 .count = 1, verdict->role, rk_site_of(verdict, step)};
-	char evidence[2 * RK_MESSAGE_SIZE];
-	va_list args;
 
 	if (q->is_deaf)
-		return NULL;
+		return;
 	q->findings++;
 	RK_EACH(known, &verdict->causes) {
-		if (is_repeat(known, &found)) {
-			known->count += known->step != step;
-			return NULL;
+		if (is_repeat(known, found)) {
+			known->count += known->step != found->step;
+			return;
 		}
 	}
-	va_start(args, format);
+	verdict->failed |= !rk_vec_push(&verdict->causes, *found);
+}
+
+struct rk_cause rk_word_cause(struct rk_inquiry *q, const char *cause, uint64_t step,
+			      const char *name, const char *format, va_list args)
+{
+	struct rk_verdict *verdict = q->verdict;
+	char evidence[2 * RK_MESSAGE_SIZE];
+
 	vsnprintf(evidence, sizeof evidence, format, args);
+	return (struct rk_cause){cause,
+				 step,
+				 rk_verdict_text(verdict, name),
+				 rk_verdict_text(verdict, evidence),
+				 1,
+				 verdict->role,
+				 rk_site_of(verdict, step)};
+}
+
+void rk_name_cause(struct rk_inquiry *q, const char *cause, uint64_t step, const char *name,
+		   const char *format, ...)
+{
+	struct rk_cause found;
+	va_list args;
+
+	va_start(args, format);
+	found = rk_word_cause(q, cause, step, name, format, args);
 	va_end(args);
-	found.evidence = rk_verdict_text(verdict, evidence);
-	if (rk_vec_push(&verdict->causes, found))
-		return &verdict->causes.items[verdict->causes.count - 1];
-	verdict->failed = true;
-	return NULL;
+	rk_enter_cause(q, &found);
 }
 
 bool rk_has_cause(const struct rk_inquiry *q, const char *cause, const char *name)

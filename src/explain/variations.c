@@ -5,6 +5,8 @@
 #define SPREAD_MARGIN 4
 /* Narrow types may be off by so many units in their last place, whatever the variation. */
 #define HARMLESS_ULPS 8
+/* A sum that cancels is all rounding, which does no harm while it is this small. */
+#define HARMLESS_SUM 1e-3
 
 struct variation {
 	const char *cause;
@@ -61,7 +63,8 @@ struct series {
 	const struct rk_exhibit *exhibit;
 	const struct rk_change *seen; /* NULL in an audit */
 	size_t region;
-	struct rk_result usual; /* with exact approximations, which no seed moves */
+	const struct rk_result *checked; /* in an audit */
+	struct rk_result usual;		 /* with exact approximations, which no seed moves */
 };
 
 static int measure(struct rk_change *change, const struct series *series,
@@ -75,13 +78,31 @@ static int measure(struct rk_change *change, const struct series *series,
 				 (struct rk_sample){s, series->region, varied}, NULL);
 }
 
+/*
+ * Atomics may also hand out the slots of a table, and then the values in those only move. A
+ * residual changes with fusion here and there, and a compensated product throughout.
+ */
+static bool is_harmful(const struct series *series, const struct variation *v,
+		       const struct rk_change *change)
+{
+	const struct rk_area *areas = series->checked->probe.inspection.areas.items;
+
+	if (change->share <=
+	    fmax(v->harmless, HARMLESS_ULPS * rk_dtype_epsilon(change->region.dtype)))
+		return false;
+	if (v->needs == RK_HAS_FLOAT_ATOMICS)
+		return change->tally.furthest > HARMLESS_SUM &&
+		       (series->exhibit->features & RK_HAS_FLOAT_SUMS ||
+			areas[change->region.buffer].touch.updates.list.count);
+	return v->needs != RK_HAS_LOOSE_PRODUCTS || change->tally.count > change->elements * 3 / 4;
+}
+
 static void judge(const struct series *series, const struct variation *v,
 		  const struct rk_change *change)
 {
 	const struct rk_exhibit *s = series->exhibit;
-	double harmless = fmax(v->harmless, HARMLESS_ULPS * rk_dtype_epsilon(change->region.dtype));
 
-	if (!series->seen && change->share > harmless)
+	if (!series->seen && is_harmful(series, v, change))
 		rk_blame(s, v->cause, 0, "%s, %s", v->words, rk_change_line(change).text);
 	else if (series->seen && change->share * SPREAD_MARGIN >= series->seen->share)
 		rk_blame(s, v->cause, 0, "%s, %s. That is as much as the two runs differ", v->words,
@@ -149,9 +170,9 @@ static int try_all(struct series *series)
 	return rc;
 }
 
-int rk_try_variations(const struct rk_exhibit *s)
+int rk_try_variations(const struct rk_exhibit *s, const struct rk_result *checked)
 {
-	return try_all(&(struct series){s});
+	return try_all(&(struct series){s, .checked = checked});
 }
 
 int rk_match_spread(const struct rk_exhibit *s, size_t region, const struct rk_change *seen)

@@ -50,6 +50,11 @@ static const struct {
 	{"causes arch-branch", "arch-branch", "is 0 and not", NULL, "-mended"},
 	{"causes race", "race", "of shared memory", "race: write", "-mended"},
 	{"causes lost-update", "race", "param1[0]"},
+	{"causes reset", "race", "atomically updates", "reset"},
+	{"causes two-races", "race", "may also come of", "shift"},
+	{"causes tail", "uninitialized", "reads param0[4093]", NULL, "-mended"},
+	{"causes moved", "uninitialized", "reads param0[3796]", "copy", "-mended"},
+	{"causes late-nan", "nan", "sqrt", NULL, "-mended"},
 	{"causes warp-sync", "warp-sync", "thread 1 of block 0", "warp-sync: read", "-mended"},
 	{"causes divergent-barrier", "divergent-barrier", "thread 32 of block 0 goes around it",
 	 "divergent-barrier", "-mended"},
@@ -97,8 +102,9 @@ START_TEST(the_ptx_line_is_that_of_the_build)
 }
 END_TEST
 
-static const char *const healthy[] = {"thrust", "cub", "causes early-return", "causes spare-slot",
-				      "causes fast-math"};
+static const char *const healthy[] = {
+	"thrust",	   "cub", "causes padding", "causes early-return", "causes spare-slot",
+	"causes fast-math"};
 
 START_TEST(healthy_programs_have_no_finding)
 {
@@ -112,14 +118,22 @@ START_TEST(healthy_programs_have_no_finding)
 }
 END_TEST
 
-START_TEST(a_race_that_changes_nothing_is_only_noted)
+static const struct {
+	const char *command;
+	const char *note;
+} doubts[] = {
+	{"causes harmless-race", "give the same results"},
+	{"causes like-a-return", "before an early return"},
+};
+
+START_TEST(what_may_be_harmless_is_only_noted)
 {
 	struct result result;
 
-	record("causes harmless-race");
+	record(doubts[_i].command);
 	result = explain(0, "t.rekern");
 	assert_no_cause(result);
-	assert_has(text_at(result, "notes.0.text"), "gives the same results");
+	assert_has(text_at(result, "notes.0.text"), doubts[_i].note);
 }
 END_TEST
 
@@ -155,6 +169,8 @@ static const struct {
 	{"cpu", "causes arch-branch", "cpu:t4", "arch-branch"},
 	{"cpu", "causes arch-branch", "cpu:h100"},
 	{"cpu", "causes tf32", "cpu:t4", "tf32"},
+	{"cpu", "causes sm-count", "cpu:t4", "sm-count"},
+	{"cpu", "causes sm-count", "cpu:t4,sms=108"},
 	{"cpu", "causes race", "cpu:t4,seed=3", "race"},
 	{"cpu", "causes warp-sync", "cpu:t4", "warp-sync"},
 	{"cpu", "faulty scale-all", "cpu:t4", "sm-count"},
@@ -336,7 +352,7 @@ void add_explaining(SRunner *runner)
 	add_long_test(tests, the_ptx_line_is_that_of_the_build);
 	ADD_ROWS(tests, healthy_programs_have_no_finding, healthy);
 	tcase_add_test(tests, noise_is_a_finding_only_where_it_is_all_there_is);
-	tcase_add_test(tests, a_race_that_changes_nothing_is_only_noted);
+	ADD_ROWS(tests, what_may_be_harmless_is_only_noted, doubts);
 	ADD_ROWS(tests, lanes_can_run_apart, independent_of_lockstep);
 	ADD_ROWS(tests, a_device_narrows_the_question, targets);
 	tcase_add_test(tests, a_refused_launch_is_explained_where_it_was_recorded);
