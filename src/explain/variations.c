@@ -78,6 +78,14 @@ static int measure(struct rk_change *change, const struct series *series,
 				 (struct rk_sample){s, series->region, varied}, NULL);
 }
 
+/* Far apart, but of one norm, as when the same sums are in other slots of a table. */
+static bool have_only_moved(const struct rk_change *change)
+{
+	const struct rk_tally *tally = &change->tally;
+
+	return tally->count > 1 && fabs(tally->expected - tally->actual) <= 1e-5 * tally->expected;
+}
+
 /*
  * Atomics may also hand out the slots of a table, and then the values in those only move. A
  * residual changes with fusion here and there, and a compensated product throughout.
@@ -91,7 +99,7 @@ static bool is_harmful(const struct series *series, const struct variation *v,
 	    fmax(v->harmless, HARMLESS_ULPS * rk_dtype_epsilon(change->region.dtype)))
 		return false;
 	if (v->needs == RK_HAS_FLOAT_ATOMICS)
-		return change->tally.furthest > HARMLESS_SUM &&
+		return change->tally.furthest > HARMLESS_SUM && !have_only_moved(change) &&
 		       (series->exhibit->features & RK_HAS_FLOAT_SUMS ||
 			areas[change->region.buffer].touch.updates.list.count);
 	return v->needs != RK_HAS_LOOSE_PRODUCTS || change->tally.count > change->elements * 3 / 4;
