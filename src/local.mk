@@ -1,7 +1,8 @@
 # A library for each layer. A program takes from them only the objects that it needs.
 
 noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
-	libselftest.a libjob.a libdiff.a libbisect.a librepro.a libmarks.a libexplain.a
+	libselftest.a libjob.a libdiff.a libbisect.a librepro.a libmarks.a libexplain.a \
+	libspeed.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 libbase_a_SOURCES = \
@@ -284,6 +285,12 @@ libexplain_a_SOURCES = \
 	src/explain/unwritten.c \
 	src/explain/variations.c
 
+libspeed_a_SOURCES = \
+	src/speed/conditions.h \
+	src/speed/drift.h \
+	src/speed/pace.h \
+	src/speed/timeline.h
+
 libbisect_a_SOURCES = \
 	src/bisect/attempt.c \
 	src/bisect/bisect.c \
@@ -334,6 +341,7 @@ libreport_a_SOURCES = \
 	src/report/losses.c \
 	src/report/markdown.c \
 	src/report/names.c \
+	src/report/pace.h \
 	src/report/page.c \
 	src/report/picture.c \
 	src/report/report.h \
@@ -394,10 +402,13 @@ bin_rekern_SOURCES = \
 	src/cli/show_journal.c \
 	src/cli/show_op.c \
 	src/cli/show_step.c \
+	src/cli/speed.c \
+	src/cli/speed.h \
+	src/cli/speed_log.c \
 	src/cli/terminal.c \
 	src/cli/verify.c
-bin_rekern_LDADD = libselftest.a libreport.a libbisect.a librepro.a libjob.a libexplain.a \
-	libdiff.a libengine.a libcompare.a $(LOWER_LAYERS) \
+bin_rekern_LDADD = libselftest.a libreport.a libbisect.a librepro.a libspeed.a libjob.a \
+	libexplain.a libdiff.a libengine.a libcompare.a $(LOWER_LAYERS) \
 	$(GIT2_LIBS) $(ZIP_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
 
 # The recorder defines only the calls that it wraps. For all others it needs a library that

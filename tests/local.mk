@@ -52,9 +52,11 @@ tests_run_SOURCES = \
 	tests/end_to_end/seeds.c \
 	tests/end_to_end/selftest.c \
 	tests/end_to_end/serializing.c \
+	tests/end_to_end/slowdowns.c \
 	tests/end_to_end/stream_races.c \
 	tests/end_to_end/surroundings.c \
 	tests/end_to_end/textures.c \
+	tests/end_to_end/timing.c \
 	tests/end_to_end/two_ways.c \
 	tests/end_to_end/verbs.c \
 	tests/image/images.c \
@@ -62,6 +64,10 @@ tests_run_SOURCES = \
 	tests/nvidia/tools.c \
 	tests/report/charts.c \
 	tests/run.c \
+	tests/speed/conditions.c \
+	tests/speed/drift.c \
+	tests/speed/logs.c \
+	tests/speed/profiles.c \
 	tests/support/cpu.c \
 	tests/support/cpu.h \
 	tests/support/hostile.c \
@@ -75,8 +81,8 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 	-DCC='"$(CC)"' -DNVCC='"$(NVCC) $(NVCCFLAGS)"' -DCUDA_INCLUDE='"$(CUDA_INCLUDE)"' \
 	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
 	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
-tests_run_LDADD = libselftest.a libreport.a librepro.a libbisect.a libexplain.a libexec.a \
-	libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+tests_run_LDADD = libselftest.a libreport.a librepro.a libbisect.a libspeed.a libjob.a \
+	libexplain.a libexec.a libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
 EXTRA_PROGRAMS = tests/bench/align tests/bench/checked tests/bench/speed
 tests_bench_align_SOURCES = tests/bench/align.c

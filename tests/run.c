@@ -20,6 +20,7 @@
 #define SUITES(X) \
 	X(pytorch_extending) X(pytorch_replaying) X(pytorch_checking) X(pytorch_recording) \
 	X(pytorch_explaining) X(explaining) X(stream_races) X(hazards) \
+	X(slowdowns) X(timing) X(conditions) X(logs) X(drift) X(profiles) \
 	X(builds) X(bisecting) X(searching) X(reproducing) X(page) X(reporting) \
 	X(comparing) X(checking) X(replaying) X(selftest) X(nvidia_tools) X(verbs) X(recording) \
 	X(serializing) X(two_ways) X(processes) X(seeds) X(surroundings) X(rules) X(alignment) \

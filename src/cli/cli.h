@@ -53,8 +53,8 @@ struct rk_verb {
 };
 
 extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_diff_verb,
-	rk_explain_verb, rk_bisect_verb, rk_report_verb, rk_env_verb, rk_run_verb, rk_show_verb,
-	rk_export_verb, rk_verify_verb, rk_devices_verb, rk_selftest_verb;
+	rk_explain_verb, rk_speed_verb, rk_bisect_verb, rk_report_verb, rk_env_verb, rk_run_verb,
+	rk_show_verb, rk_export_verb, rk_verify_verb, rk_devices_verb, rk_selftest_verb;
 
 #define RK_DEVICE_OPTION                                                                         \
 	{                                                                                        \

@@ -1,0 +1,1 @@
+# Sources that are yet to go into the lists of their folders.

@@ -1,0 +1,6 @@
+#include "tests/support/support.h"
+
+void add_conditions(SRunner *runner)
+{
+	new_suite(runner, "conditions");
+}
