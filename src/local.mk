@@ -286,9 +286,20 @@ libexplain_a_SOURCES = \
 	src/explain/variations.c
 
 libspeed_a_SOURCES = \
+	src/speed/budget.c \
+	src/speed/budget.h \
 	src/speed/conditions.h \
 	src/speed/drift.h \
+	src/speed/iterations.c \
+	src/speed/iterations.h \
 	src/speed/pace.h \
+	src/speed/remarks.c \
+	src/speed/shares.c \
+	src/speed/shares.h \
+	src/speed/split.c \
+	src/speed/split.h \
+	src/speed/study.c \
+	src/speed/study.h \
 	src/speed/timeline.h
 
 libbisect_a_SOURCES = \
@@ -346,6 +357,10 @@ libreport_a_SOURCES = \
 	src/report/picture.c \
 	src/report/report.h \
 	src/report/sections.c \
+	src/report/speed.h \
+	src/report/speed_json.c \
+	src/report/speed_report.c \
+	src/report/speed_text.c \
 	src/report/steps.c \
 	src/report/text.c \
 	src/report/text_runs.c

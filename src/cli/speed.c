@@ -1,8 +1,71 @@
 #include "cli/speed.h"
 
+#include "report/speed.h"
+
+int rk_study_operands(struct rk_study *study, struct rk_set sets[RK_SIDES],
+		      const struct rk_args *args, struct rk_error *err)
+{
+	size_t count = args->operands[1] ? 2 : 1;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < count; i++)
+		rc = rk_open_set(&sets[i], args->operands[i], err);
+	return rc < 0 ? rc : rk_study_traces(study, sets, count, err);
+}
+
+static int print_study(const struct rk_study *study, const struct rk_args *args,
+		       struct rk_error *err)
+{
+	static const int statuses[] = {
+		[RK_SPEED_SAME] = RK_EXIT_SAME,
+		[RK_SPEED_SLOWER] = RK_EXIT_DIVERGED,
+		[RK_SPEED_FASTER] = RK_EXIT_SAME,
+		[RK_SPEED_DRIFTING] = RK_EXIT_DIVERGED,
+		[RK_SPEED_INCONCLUSIVE] = RK_EXIT_INCONCLUSIVE,
+	};
+	char *text = rk_speed_text(study);
+	int rc = 0;
+
+	if (!text)
+		return rk_no_memory(err);
+	if (rk_arg(args, "json"))
+		rc = rk_json_print(stdout, rk_speed_json(study), err);
+	else
+		fputs(text, stdout);
+	if (rc == 0)
+		rc = rk_save_junit(args, statuses[study->verdict],
+				   rk_speed_verdict_name(study->verdict), text, err);
+	free(text);
+	return rc < 0 ? rc : statuses[study->verdict];
+}
+
+static int speed_of_traces(const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_set sets[RK_SIDES] = {0};
+	struct rk_study study = {0};
+	int rc = rk_study_operands(&study, sets, args, err);
+
+	if (rc == 0)
+		rc = print_study(&study, args, err);
+	rk_study_free(&study);
+	RK_EACH_SIDE(side)
+		rk_set_free(&sets[side]);
+	return rc;
+}
+
 static int run(const struct rk_args *args, struct rk_error *err)
 {
-	return rk_speed_of_log(args, err);
+	if (rk_arg(args, "log") && args->operands[0])
+		return rk_fail(err, RK_EINVALID, "give a trace or --log, not both");
+	if (rk_arg(args, "log"))
+		return rk_speed_of_log(args, err);
+	if (rk_arg(args, "field") || rk_arg(args, "watch"))
+		return rk_fail(err, RK_EINVALID, "--field and --watch go with --log FILE");
+	if (!args->operands[0])
+		return rk_fail(
+			err, RK_EINVALID,
+			"speed needs --log FILE, or a trace from 'rekern record --level timing'");
+	return speed_of_traces(args, err);
 }
 
 const struct rk_verb rk_speed_verb = {

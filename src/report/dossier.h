@@ -38,6 +38,10 @@ int rk_write_issue(struct rk_buf *out, const struct rk_dossier *d, struct rk_err
 /* page.c */
 
 int rk_write_page(struct rk_buf *out, struct rk_dossier *d, struct rk_error *err);
+/* What any page has around its text. The second marks the place of the charts. */
+void rk_start_page(struct rk_buf *out);
+void rk_add_charts(struct rk_buf *out);
+void rk_end_page(struct rk_buf *out, const json_t *data);
 
 /* bundle.c */
 

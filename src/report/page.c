@@ -43,6 +43,26 @@ static int add_json(const char *text, size_t size, void *out)
 	return 0;
 }
 
+void rk_start_page(struct rk_buf *out)
+{
+	rk_buf_printf(out, "%s<style>\n%s</style>\n</head>\n<body>\n<main>\n", head, rk_page_css);
+}
+
+void rk_add_charts(struct rk_buf *out)
+{
+	rk_buf_printf(out, "<div id=\"charts\"></div>\n"
+			   "<noscript><p>The charts need JavaScript.</p></noscript>\n");
+}
+
+void rk_end_page(struct rk_buf *out, const json_t *data)
+{
+	rk_buf_printf(out, "<div id=\"steps\"></div>\n</main>\n"
+			   "<script id=\"data\" type=\"application/json\">");
+	json_dump_callback(data, add_json, out,
+			   JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+	rk_buf_printf(out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n", rk_page_js);
+}
+
 int rk_write_page(struct rk_buf *out, struct rk_dossier *d, struct rk_error *err)
 {
 	struct rk_document doc = {&rk_html, d->privacy};
@@ -50,17 +70,11 @@ int rk_write_page(struct rk_buf *out, struct rk_dossier *d, struct rk_error *err
 
 	if (rc < 0)
 		return rc;
-	rk_buf_printf(&doc.out, "%s<style>\n%s</style>\n</head>\n<body>\n<main>\n", head,
-		      rk_page_css);
+	rk_start_page(&doc.out);
 	rk_write_finding(&doc, d);
-	rk_buf_printf(&doc.out, "<div id=\"charts\"></div>\n"
-				"<noscript><p>The charts need JavaScript.</p></noscript>\n");
+	rk_add_charts(&doc.out);
 	rk_write_circumstances(&doc, d);
-	rk_buf_printf(&doc.out, "<div id=\"steps\"></div>\n</main>\n"
-				"<script id=\"data\" type=\"application/json\">");
-	json_dump_callback(d->charts, add_json, &doc.out,
-			   JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
-	rk_buf_printf(&doc.out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n", rk_page_js);
+	rk_end_page(&doc.out, d->charts);
 	*out = doc.out;
 	return out->failed || d->privacy->arena.failed ? rk_no_memory(err) : 0;
 }

@@ -287,11 +287,65 @@ function drawSteps(parent, steps) {
 	apply();
 }
 
+// Speed
+
+const CURVES = [{ colour: "good", style: "" }, { colour: "bad", style: "dashed" }, { colour: "warn", style: "" },
+	{ colour: "faint", style: "dashed" }];
+
+// `curves` have a name and points. `spans` are stretches of time to shade.
+function drawOverTime(parent, title, curves, spans) {
+	const element = add(parent, "section", { class: "over-time" });
+	const points = curves.flatMap(curve => curve.points);
+	add(element, "h2", {}, title);
+	const chart = frame(element, title, linearScale(points.map(p => p[0]).concat(spans.flat())),
+		linearScale(points.map(p => p[1]).concat(0)), "seconds");
+	for (const [start, end] of spans)
+		add(chart.svg, "rect", { class: "solid warn", opacity: 0.15, x: chart.x(start), y: BOX.top,
+			width: Math.max(chart.x(end) - chart.x(start), 1), height: BOX.bottom - BOX.top });
+	const styled = curves.map((curve, i) => ({ ...curve, ...CURVES[i % CURVES.length] }));
+	styled.forEach(curve => drawRun(chart, curve.points, curve));
+	if (curves.length > 1)
+		legend(element, styled);
+	if (spans.length)
+		note(element, "The run is slower than usual in the shaded stretches.");
+}
+
+function drawBars(parent, title, bars, longest) {
+	const element = add(parent, "section", { class: "bars" });
+	const left = 190, width = BOX.right - left - 60, height = 19;
+	add(element, "h2", {}, title);
+	const svg = add(element, "svg", { viewBox: `0 0 ${BOX.width} ${bars.length * height + 4}`, role: "img", "aria-label": title });
+	bars.forEach(([name, seconds], i) => {
+		const y = i * height, length = width * seconds / (longest || 1);
+		add(svg, "text", { x: left - 8, y: y + 13, "text-anchor": "end" }, name.slice(0, 30));
+		add(svg, "rect", { class: "solid good", x: left, y: y + 2, width: length, height: height - 5 });
+		add(svg, "text", { x: left + length + 6, y: y + 13 }, short(seconds * 1000) + " ms");
+	});
+}
+
+function drawSpeed(parent, runs) {
+	const names = runs.length > 1 ? ["first run", "second run"] : [""];
+	const spans = runs.length > 1 ? [] : runs[0].episodes;
+	const longest = Math.max(...runs.flatMap(run => run.bars.map(bar => bar[1])));
+	const gauges = new Map();
+	runs.forEach((run, side) => {
+		drawBars(parent, "Where the time goes" + (names[side] && " in the " + names[side]), run.bars, longest);
+		for (const { name, unit, gpu, points } of run.gauges) {
+			const title = `${name}, ${unit}`, label = [names[side], gpu < 0 ? "" : "GPU " + gpu];
+			gauges.set(title, [...gauges.get(title) ?? [], { name: label.filter(Boolean).join(", "), points }]);
+		}
+	});
+	drawOverTime(parent, "Iterations a second", runs.map((run, side) => ({ name: names[side], points: run.pace })), spans);
+	gauges.forEach((curves, title) => drawOverTime(parent, title, curves, spans));
+}
+
 function draw() {
 	const charts = document.getElementById("charts");
 	const columns = add(charts, "div", { class: "columns" });
-	const steps = data.steps.rows.map(stepOf);
 	document.title = document.querySelector("h1").textContent;
+	if (data.speed)
+		return drawSpeed(columns, data.speed);
+	const steps = data.steps.rows.map(stepOf);
 	drawErrors(columns, steps);
 	data.losses.forEach((loss, index) => drawLoss(columns, loss, index));
 	if (data.picture) {
