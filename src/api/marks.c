@@ -10,6 +10,7 @@
 
 struct open_op {
 	struct rk_event event; /* its texts are copies */
+	struct rk_span span;   /* stands for that at --level timing; else its kind is 0 */
 	bool awaits_ending;
 	bool is_written;
 	unsigned depth;
@@ -27,6 +28,13 @@ bool rk_is_in_operator(void)
 {
 	return innermost && (innermost->event.op.kind == RK_OP_OPERATOR ||
 			     innermost->event.op.kind == RK_OP_COMPILED);
+}
+
+const struct rk_span *rk_timed_op(void)
+{
+	if (!innermost || !innermost->span.kind || innermost->epoch != rk_sink_epoch())
+		return NULL;
+	return &innermost->span;
 }
 
 void rk_place_event(struct rk_event *event)
@@ -59,6 +67,24 @@ static struct rk_event new_event(struct rk_writer *writer, enum rk_event_kind ki
 static const char *keep(struct rk_event *event, const char *text)
 {
 	return rk_has_text(text) ? rk_arena_copy(&event->arena, text, strlen(text)) : NULL;
+}
+
+/* Counts elements and hashes shapes. It reads no tensor. */
+static void add_shapes(struct rk_span *span, struct rk_given given)
+{
+	for (size_t i = 0; i < given.count; i++) {
+		const struct rekern_tensor *tensor = &given.tensors[i];
+		uint64_t elements = 1;
+
+		if (tensor->flags & REKERN_GENERATOR)
+			continue;
+		span->shape = rk_mix(span->shape, tensor->rank);
+		for (uint32_t d = 0; d < RK_MIN(tensor->rank, REKERN_MAX_DIMS); d++) {
+			elements *= tensor->shape[d];
+			span->shape = rk_mix(span->shape, tensor->shape[d]);
+		}
+		span->work += elements;
+	}
 }
 
 /* Beginning */
@@ -117,10 +143,22 @@ static void write_beginning(struct open_op *open, const struct rekern_op *op, co
 	rk_end_visit(&visit);
 }
 
+static void start_timing(struct open_op *open, const struct rekern_op *op, const char *name,
+			 struct rk_given given)
+{
+	bool is_on_gpu = op->flags & REKERN_ON_GPU;
+
+	for (size_t i = 0; i < given.count; i++)
+		is_on_gpu |= (given.tensors[i].flags & REKERN_ON_DEVICE) != 0;
+	if ((open->awaits_ending = rk_sink_timer()->begin(&open->span, name, is_on_gpu)))
+		add_shapes(&open->span, given);
+}
+
 static enum rekern_state begin(const struct rekern_op *op, const struct rekern_tensor *inputs,
 			       size_t count)
 {
 	const char *name = op && rk_has_text(op->name) ? op->name : "unnamed";
+	struct rk_given given = {inputs, inputs ? count : 0, "in"};
 	struct open_op *open;
 
 	depth++;
@@ -134,8 +172,7 @@ static enum rekern_state begin(const struct rekern_op *op, const struct rekern_t
 	}
 	open->event.op.kind = op->kind;
 	if (rk_sink_wants(name))
-		write_beginning(open, op, name,
-				(struct rk_given){inputs, inputs ? count : 0, "in"});
+		(rk_sink_timer() ? start_timing : write_beginning)(open, op, name, given);
 	rk_sink_op_begun(open->is_written ? &open->event : NULL);
 	open->epoch = rk_sink_epoch();
 	rk_sink_leave();
@@ -194,6 +231,12 @@ static void write_ending(struct open_op *open, struct rk_ending ending, struct r
 	rk_sink_op_ended(event);
 }
 
+static void stop_timing(struct open_op *open, struct rk_given given)
+{
+	add_shapes(&open->span, given);
+	rk_sink_timer()->end(&open->span);
+}
+
 static void close_op(struct rk_ending ending, struct rk_given given)
 {
 	struct open_op *open = innermost && innermost->depth == depth ? innermost : NULL;
@@ -203,7 +246,9 @@ static void close_op(struct rk_ending ending, struct rk_given given)
 		return;
 	innermost = open->outer;
 	if (open->awaits_ending && rk_sink_enter()) {
-		if (open->epoch == rk_sink_epoch())
+		if (open->epoch == rk_sink_epoch() && open->span.kind)
+			stop_timing(open, given);
+		else if (open->epoch == rk_sink_epoch())
 			write_ending(open, ending, given);
 		rk_sink_leave();
 	}
@@ -262,7 +307,7 @@ static void note(enum rekern_note kind, const struct rekern_tensor *tensors, siz
 	if (kind < REKERN_FRESH || kind > REKERN_FROM_PEERS || !tensors || !count ||
 	    rk_is_in_operator() || !rk_sink_enter())
 		return;
-	if (rk_sink_wants(NULL) &&
+	if (!rk_sink_timer() && rk_sink_wants(NULL) &&
 	    (kind != REKERN_TO_HOST || rk_visit_devices(&visit, given, false, NULL) == 0))
 		write_note(kind, given, &visit);
 	rk_end_visit(&visit);

@@ -31,6 +31,8 @@ extern const struct rk_marks rk_own_marks;
 
 /* Whether this thread is in an op that stands for all the work within it. */
 bool rk_is_in_operator(void);
+/* The span of the op that this thread is in, if that is being timed. */
+const struct rk_span *rk_timed_op(void);
 /* Gives an event the parent and the place of the op that this thread is in, if any. */
 void rk_place_event(struct rk_event *event);
 

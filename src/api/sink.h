@@ -35,6 +35,16 @@ void rk_sink_op_begun(const struct rk_event *event);
 void rk_sink_op_ended(const struct rk_event *event);
 void rk_sink_count_gap(const char *reason);
 
+/* What takes the place of an op's event and ending, at --level timing. */
+struct rk_op_timer {
+	/* False when the op is not kept. It comes before rk_sink_op_begun. */
+	bool (*begin)(struct rk_span *span, const char *name, bool is_on_gpu);
+	void (*end)(struct rk_span *span);
+};
+
+/* NULL at other levels. */
+const struct rk_op_timer *rk_sink_timer(void);
+
 int rk_sink_driver(const struct rk_driver **driver, struct rk_error *err);
 /* After this it is safe to wait for the device. The lock may have been let go meanwhile. */
 int rk_sink_await(CUdevice device, struct rk_error *err);

@@ -194,6 +194,11 @@ void rk_sink_leave(void)
 	errno = saved_errno;
 }
 
+const struct rk_op_timer *rk_sink_timer(void)
+{
+	return NULL;
+}
+
 unsigned rk_sink_epoch(void)
 {
 	return solo.epoch;

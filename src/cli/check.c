@@ -91,6 +91,10 @@ static int prepare(struct check *c, struct rk_error *err)
 	if ((rc = rk_read_recording(o, model, c->args, err)) < 0 ||
 	    (rc = name_output(c, err)) < 0 || (rc = rk_arg_device(&o->target, c->args, err)) < 0)
 		return rc;
+	if (o->is_timing)
+		return rk_fail(err, RK_EINVALID,
+			       "check compares results, and --level timing keeps none. Use 'rekern "
+			       "record', and then 'rekern speed'");
 	c->judging.replay.target = o->target;
 	c->judging.has_target = true;
 	return o->command[0] ? 0 : take_recorded_command(c, model, err);

@@ -60,9 +60,24 @@ static int open_any(struct rk_set *set, const char *path, unsigned sides, struct
 		       rk_side_files[RK_REF], rk_side_files[RK_RUN]);
 }
 
+/* For the verbs that compare data. Only rk_open_all and rk_open_single take such a trace. */
+static int refuse_timing(const struct rk_set *set, const char *path, struct rk_error *err)
+{
+	RK_EACH(member, &set->members)
+		if (rk_trace_is_timing(member->trace))
+			return rk_fail(
+				err, RK_EUNSUPPORTED,
+				"%s holds only times, which 'rekern speed' reads. To compare "
+				"results, record with --level full or summary",
+				path);
+	return 0;
+}
+
 int rk_open_side(struct rk_set *set, const char *path, enum rk_side_name side, struct rk_error *err)
 {
-	return open_any(set, path, 1U << side, err);
+	int rc = open_any(set, path, 1U << side, err);
+
+	return rc < 0 ? rc : refuse_timing(set, path, err);
 }
 
 int rk_open_set(struct rk_set *set, const char *path, struct rk_error *err)
@@ -100,7 +115,7 @@ int rk_need_data(const struct rk_args *args, struct rk_error *err)
 
 int rk_open_single(struct rk_set *set, const char *path, struct rk_error *err)
 {
-	int rc = rk_open_set(set, path, err);
+	int rc = open_any(set, path, 1U << RK_REF, err);
 
 	if (rc < 0 || set->members.count == 1)
 		return rc;

@@ -91,6 +91,10 @@ static int read_options(struct recording *r, struct rk_error *err)
 	    (rc = read_runs(r, err)) < 0)
 		return rc;
 	o->is_summary &= rk_arg(r->args, "level") != NULL;
+	o->is_timing &= rk_arg(r->args, "level") != NULL;
+	if (o->is_timing && r->runs > 1)
+		return rk_fail(err, RK_EINVALID,
+			       "--runs measures how data varies, and --level timing keeps none");
 	return name_output(r, err);
 }
 
@@ -146,8 +150,7 @@ const struct rk_verb rk_record_verb = {
 	(const struct rk_option[]){
 		{"output", "FILE", "the trace; by default the program's name, with .rekern", 'o'},
 		RK_DEVICE_OPTION,
-		{"level", "LEVEL",
-		 "full keeps all data; summary keeps statistics, and does not wait"},
+		{"level", "LEVEL", "full keeps all data; summary, statistics; timing, only times"},
 		{"seeds", "WHICH", "the entropy to keep: auto, all or none"},
 		{"runs", "N", "run it N times, to measure how much each step varies here"},
 		{"seeds-from", "TRACE", "give the program the seeds of this trace"},

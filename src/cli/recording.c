@@ -20,16 +20,19 @@ int rk_read_recording(struct rk_job_options *o, const struct rk_trace *model,
 		      const struct rk_args *args, struct rk_error *err)
 {
 	const char *level = setting("level", "full", model, args);
-	const char *seeds = setting("seeds", "auto", model, args);
+	bool is_timing = rk_streq(level, "timing");
+	/* Looking for seeds slows down each reading of a clock. */
+	const char *seeds = setting("seeds", is_timing ? "none" : "auto", model, args);
 	const char *clocks = rk_arg(args, "clocks");
 	int rc;
 
 	o->progress = show_progress;
 	o->forgets_output = rk_arg(args, "no-output");
 	o->is_summary = rk_streq(level, "summary");
-	if (!o->is_summary && !rk_streq(level, "full"))
-		return rk_fail(err, RK_EINVALID, "--level takes full or summary, not '%.40s'",
-			       level);
+	o->is_timing = is_timing;
+	if (!o->is_summary && !is_timing && !rk_streq(level, "full"))
+		return rk_fail(err, RK_EINVALID,
+			       "--level takes full, summary or timing, not '%.40s'", level);
 	o->seeds = rk_streq(seeds, "all") ? RK_SEEDS_ALL : RK_SEEDS_AUTO;
 	if (rk_streq(seeds, "none"))
 		o->seeds = RK_SEEDS_NONE;
@@ -63,6 +66,11 @@ void rk_summarize_job(const struct rk_job *job)
 		rk_say("recorded %" PRIu64 " op%s on the processor into %s%s (%s)", steps,
 		       rk_plural(steps), job->traces.items[0].path.text, others.message,
 		       rk_size_label(rk_job_bytes(job)).text);
+	else if (job->options->is_timing)
+		rk_say("timed %" PRIu64 " step%s on %s%s into %s%s (%s)", steps, rk_plural(steps),
+		       target->gpus > 1 ? "the GPUs" : device.text,
+		       target->spec.is_cpu ? " (emulated)" : "", job->traces.items[0].path.text,
+		       others.message, rk_size_label(rk_job_bytes(job)).text);
 	else
 		rk_say("recorded %" PRIu64
 		       " step%s on %s%s into %s%s (%s; read %s from the device)",

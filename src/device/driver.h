@@ -23,6 +23,7 @@
 	X(cuMemcpy) X(cuMemcpyHtoD_v2) X(cuDevicePrimaryCtxGetState) \
 	X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuStreamGetCtx) \
 	X(cuCtxGetLimit) X(cuCtxSetLimit) \
+	X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2) X(cuEventElapsedTime) \
 	X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemcpyDtoHAsync_v2)
 
 /* These are NULL where the driver lacks them: X(name, the CUDA version that brought it). */

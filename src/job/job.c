@@ -74,6 +74,7 @@ static int give_orders(struct rk_job *job, struct rk_error *err)
 	session->patience = o->patience > 0 ? o->patience : RK_DEFAULT_PATIENCE;
 	session->max_steps = o->max_steps ? o->max_steps : UINT64_MAX;
 	session->is_summary = o->is_summary;
+	session->is_timing = o->is_timing;
 	session->seeds = o->seeds;
 	if (o->reference && (rc = rk_set_goals(session, o->reference, err)) < 0)
 		return rc;

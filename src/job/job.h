@@ -21,6 +21,7 @@ struct rk_job_options {
 	char **command;
 	const char *output;
 	bool is_summary;
+	bool is_timing;
 	enum rk_seed_policy seeds;
 	const char *only;	/* a glob */
 	const char *steps;	/* a range */

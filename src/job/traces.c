@@ -49,6 +49,13 @@ bool rk_is_being_written(const char *path)
 
 /* The start */
 
+static const char *level_of(const struct rk_job_options *o)
+{
+	if (o->is_timing)
+		return "timing";
+	return o->is_summary ? "summary" : "full";
+}
+
 static void describe_run(struct notes *notes, struct rk_job *job)
 {
 	static const char *const policies[] = {"auto", "all", "none"};
@@ -59,7 +66,7 @@ static void describe_run(struct notes *notes, struct rk_job *job)
 	strftime(date, sizeof date, "%FT%TZ", gmtime(&now));
 	note(notes, "rekern", PACKAGE_VERSION);
 	note(notes, "date", date);
-	note(notes, "level", o->is_summary ? "summary" : "full");
+	note(notes, "level", level_of(o));
 	note(notes, "seeds", policies[o->seeds]);
 	note(notes, "steps", o->steps);
 	note(notes, "iterations", o->iterations);
@@ -336,12 +343,23 @@ static bool write_role(struct rk_writer *writer, const struct rk_job *job,
 	note(&notes, "journal", job->session->journal_is_short ? "short" : "whole");
 	if (job->session->setup_error == CUDA_ERROR_NO_BINARY_FOR_GPU)
 		note(&notes, "no-kernel-image", "some code did not load");
+	if (trace->member->unfinished)
+		note_number(&notes, "unfinished", trace->member->unfinished);
 	if (!trace->member->begun)
 		note(&notes, "no-steps", rk_why_no_steps(job));
 	rk_write_facts(writer, &notes.facts);
 	ok = !notes.arena.failed;
 	free_notes(&notes);
 	return ok;
+}
+
+static void write_last_spans(struct rk_writer *writer, const struct rk_session *session,
+			     const struct rk_member *member)
+{
+	const struct rk_span_buffer *last = &session->spans[member - session->members];
+	unsigned count = last->count;
+
+	rk_write_spans(writer, last->page, last->items, RK_MIN(count, RK_SPANS_PER_PAGE));
 }
 
 static int in_partial(const struct rk_job_trace *trace, int rc, struct rk_error *err)
@@ -358,6 +376,7 @@ static int complete(struct rk_job *job, const struct rk_job_trace *trace,
 
 	if (rc < 0)
 		return in_partial(trace, rc, err);
+	write_last_spans(writer, job->session, trace->member);
 	add_late_gaps(job, trace, writer);
 	if (!trace->member->begun && !job->session->initialized)
 		add_gap(job, trace, writer, rk_why_no_steps(job));

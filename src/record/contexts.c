@@ -1,5 +1,6 @@
 /* What the recorder keeps for each of the program's contexts. */
 #include "record/order.h"
+#include "record/timing.h"
 
 static RK_VEC(struct rk_context *) contexts;
 /* A runtime may get its primary context by a call that we do not see, so we note all the others. */
@@ -47,6 +48,7 @@ static void start_afresh(struct rk_context *context)
 		if (rk_recorder.captures.items[i].context == context)
 			rk_vec_remove(&rk_recorder.captures, i);
 	rk_drop_fences(context);
+	rk_drop_timers(context);
 	rk_forget_lanes_of(context);
 	rk_remove_modules_of(context);
 	rk_vec_free(&context->spare_events);
@@ -69,6 +71,7 @@ static void settle(struct rk_context *context, bool ended)
 void rk_context_may_end(CUcontext handle)
 {
 	rk_await_sketches();
+	rk_read_timers();
 	RK_EACH(context, &contexts)
 		(*context)->may_end |= (*context)->handle == handle;
 }
@@ -94,6 +97,7 @@ static bool is_primary(const struct rk_context *context, CUdevice device)
 void rk_primary_may_end(CUdevice device)
 {
 	rk_await_sketches();
+	rk_read_timers();
 	RK_EACH(context, &contexts)
 		(*context)->may_end |= is_primary(*context, device);
 }

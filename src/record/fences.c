@@ -129,7 +129,7 @@ void rk_fence(CUstream stream, struct rk_hash source, bool may_poll)
 	CUcontext current = NULL;
 	CUcontext owner;
 
-	if (rk_is_capturing(stream) || driver->cuCtxGetCurrent(&current) ||
+	if (rk_is_timing() || rk_is_capturing(stream) || driver->cuCtxGetCurrent(&current) ||
 	    driver->cuStreamGetCtx(rk_plain_stream(stream), &owner) ||
 	    (owner != current && driver->cuCtxSetCurrent(owner)))
 		return;
@@ -241,7 +241,8 @@ struct rk_backlog *rk_go_outside(void)
 {
 	struct rk_backlog *backlog;
 
-	if (!all_fences)
+	/* At --level timing there are no fences, and any call may block. */
+	if (!all_fences && !rk_is_timing())
 		return NULL;
 	backlog = current_backlog();
 	backlog->calls_outside++;

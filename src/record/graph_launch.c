@@ -3,6 +3,7 @@
 
 #include "api/marks.h"
 #include "record/order.h"
+#include "record/timing.h"
 
 #define CALL_NAME "cuGraphLaunch"
 
@@ -159,7 +160,7 @@ static void note_whole_launch(const struct rk_instance *instance, CUstream strea
 			rk_remove_allocation(node->task.memory.start);
 }
 
-CUresult rk_launch_graph(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CUstream given)
+static CUresult launch_recorded(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CUstream given)
 {
 	struct rk_instance *instance = rk_instance_of(handle);
 	struct rk_context *context = rk_current_context();
@@ -186,4 +187,32 @@ CUresult rk_launch_graph(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CU
 	if (is_ordered && !result)
 		rk_recorder.driver.cuEventRecord(instance->last_launch, stream);
 	return result;
+}
+
+/* A graph has no name for --only to fit. */
+static bool is_wanted_whole(uint64_t kernels)
+{
+	if (rk_is_in_operator())
+		return rk_span_is_wanted();
+	return !rk_recorder.session->only[0] && first_wanted(kernels) != UINT64_MAX;
+}
+
+static CUresult launch_timed(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CUstream stream)
+{
+	const struct rk_instance *instance = rk_instance_of(handle);
+	uint64_t kernels = instance ? count_kernels(instance->graph) : 0;
+	struct rk_timed_work work;
+	CUresult result;
+
+	rk_begin_graph(&work, stream, kernels, is_wanted_whole(kernels));
+	result = real(handle, stream);
+	rk_end_work(&work, result);
+	if (!result)
+		rk_keep_work(&work);
+	return result;
+}
+
+CUresult rk_launch_graph(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CUstream stream)
+{
+	return (rk_is_timing() ? launch_timed : launch_recorded)(real, handle, stream);
 }

@@ -2,7 +2,7 @@
 #ifndef RK_RECORD_HOOK_H
 #define RK_RECORD_HOOK_H
 
-#include "record/recorder.h"
+#include "record/timing.h"
 
 struct rk_hook {
 	const char *name;
@@ -51,6 +51,20 @@ struct rk_hook {
 #define RK_AFTER_BOTH(name, suffix, params, args, statement) \
 	RK_HOOK_BOTH(                                        \
 		name, suffix, params, args, if (!(result = RK_FORWARD(args))) { statement; })
+
+/* A call that puts work into a stream, at --level timing. `begin` readies `work`. */
+#define RK_TIMED(begin, args, statement)     \
+	do {                                 \
+		struct rk_timed_work work;   \
+                                             \
+		begin;                       \
+		result = real args;          \
+		rk_end_work(&work, result);  \
+		if (!result) {               \
+			statement;           \
+			rk_keep_work(&work); \
+		}                            \
+	} while (0)
 
 /* For a call that frees something. Once it has, another thread may be given the same address. */
 #define RK_BEFORE(name, params, args, statement) \

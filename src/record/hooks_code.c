@@ -55,6 +55,13 @@ static void note_kernels(CUkernel *kernels, unsigned count, CUlibrary library)
 			rk_add_function(kernels[i], library, symbol);
 }
 
+static struct rk_module *module_with(CUkernel kernel)
+{
+	const struct rk_function *function = rk_is_timing() ? rk_function_of(kernel) : NULL;
+
+	return function ? function->module : NULL;
+}
+
 static bool is_active(CUdevice device)
 {
 	int active = false;
@@ -68,9 +75,11 @@ static bool is_active(CUdevice device)
 		   result = RK_FORWARD((device));                                        \
 		   rk_primary_ended(device, !result && (has_ended)))
 
-#define SETUP(name, params, args, statement) \
-	RK_HOOK_AS(                          \
-		name, false, params, args,   \
+/* `statement` may use `called`, the time at which the call began. */
+#define SETUP(name, params, args, statement)                              \
+	RK_HOOK_AS(                                                       \
+		name, false, params, args,                                \
+		uint64_t called __attribute__((unused)) = rk_span_time(); \
 		if (!(result = note_setup(RK_FORWARD(args)))) { statement; })
 
 /* The program may have asked for only one of the two, so we ask again. */
@@ -114,39 +123,42 @@ ENDS_PRIMARY(cuDevicePrimaryCtxRelease, !is_active(device))
 ENDS_PRIMARY(cuDevicePrimaryCtxRelease_v2, !is_active(device))
 
 SETUP(cuModuleLoad, (CUmodule *module, const char *path), (module, path),
-      rk_add_module_file(*module, path, false))
+      rk_add_module_file(*module, path, false); rk_time_load(*module, called))
 SETUP(cuModuleLoadData, (CUmodule *module, const void *image), (module, image),
-      rk_add_module(*module, image, false))
+      rk_add_module(*module, image, false); rk_time_load(*module, called))
 SETUP(cuModuleLoadFatBinary, (CUmodule *module, const void *image), (module, image),
-      rk_add_module(*module, image, false))
+      rk_add_module(*module, image, false); rk_time_load(*module, called))
 SETUP(cuModuleLoadDataEx,
       (CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values),
       (module, image, count, options, values),
-      rk_add_module(*module, image, false); rk_note_jit_options(*module, count, options, values))
+      rk_add_module(*module, image, false); rk_time_load(*module, called);
+      rk_note_jit_options(*module, count, options, values))
 SETUP(cuLibraryLoadData,
       (CUlibrary *library, const void *image, CUjit_option *jit_options, void **jit_values,
        unsigned jit_count, CUlibraryOption *options, void **values, unsigned count),
       (library, image, jit_options, jit_values, jit_count, options, values, count),
-      rk_add_module(*library, image, true);
+      rk_add_module(*library, image, true); rk_time_load(*library, called);
       rk_note_jit_options(*library, jit_count, jit_options, jit_values))
 SETUP(cuLibraryLoadFromFile,
       (CUlibrary *library, const char *path, CUjit_option *jit_options, void **jit_values,
        unsigned jit_count, CUlibraryOption *options, void **values, unsigned count),
       (library, path, jit_options, jit_values, jit_count, options, values, count),
-      rk_add_module_file(*library, path, true);
+      rk_add_module_file(*library, path, true); rk_time_load(*library, called);
       rk_note_jit_options(*library, jit_count, jit_options, jit_values))
 RK_BEFORE(cuModuleUnload, (CUmodule module), (module), rk_remove_module(module); rk_order_barrier())
 RK_BEFORE(cuLibraryUnload, (CUlibrary library), (library),
 	  rk_remove_module(library); rk_order_barrier())
 
 SETUP(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *symbol),
-      (function, module, symbol), rk_add_function(*function, module, symbol))
+      (function, module, symbol),
+      rk_add_function(*function, module, symbol); rk_time_use(rk_module_of(module), called))
 SETUP(cuLibraryGetKernel, (CUkernel *kernel, CUlibrary library, const char *symbol),
-      (kernel, library, symbol), rk_add_function(*kernel, library, symbol))
+      (kernel, library, symbol),
+      rk_add_function(*kernel, library, symbol); rk_time_use(rk_module_of(library), called))
 SETUP(cuLibraryGetModule, (CUmodule *module, CUlibrary library), (module, library),
-      rk_add_alias(*module, library))
+      rk_add_alias(*module, library); rk_time_use(rk_module_of(library), called))
 SETUP(cuKernelGetFunction, (CUfunction *function, CUkernel kernel), (function, kernel),
-      rk_add_alias(*function, kernel))
+      rk_add_alias(*function, kernel); rk_time_use(module_with(kernel), called))
 SETUP(cuLibraryEnumerateKernels, (CUkernel *kernels, unsigned count, CUlibrary library),
       (kernels, count, library), note_kernels(kernels, count, library))
 

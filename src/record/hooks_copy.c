@@ -15,37 +15,50 @@ static void copy_row(const char *name, CUstream stream, struct rk_side to, struc
 	rk_write_copy(name, stream, to, from, (struct rk_extent){size, 1, 1});
 }
 
+static void other_copy(const char *name, CUstream stream)
+{
+	if (!rk_is_timing())
+		copy_row(name, stream, (struct rk_side){0}, (struct rk_side){0}, 1);
+}
+
 #define IN_ROW(array, offset) rk_array_side(array, (struct rk_extent){offset})
 #define AT(pointer) ((struct rk_side){(uintptr_t)(pointer)})
 
-#define COPY(name, suffix, params, args)          \
-	RK_AFTER_BOTH(name, suffix, params, args, \
-		      copy_row(#name, STREAM_##suffix, AT(to), AT(from), size))
-#define COPY_2D(name, suffix, params, args)                                              \
-	RK_AFTER_BOTH(name, suffix, params, args,                                        \
-		      rk_write_copy(#name, STREAM_##suffix, RK_SIDE_IN(copy, dst, 0, 0), \
-				    RK_SIDE_IN(copy, src, 0, 0),                         \
-				    (struct rk_extent){copy->WidthInBytes, copy->Height, 1}))
+#define TRANSFER(name, suffix, params, args, statement)                                        \
+	RK_HOOK_BOTH(                                                                          \
+		name, suffix, params, args,                                                    \
+		if (rk_is_timing()) RK_TIMED(rk_begin_transfer(&work, #name, STREAM_##suffix), \
+					     args, statement);                                 \
+		else if (!(result = RK_FORWARD(args))) { statement; })
+
+#define COPY(name, suffix, params, args)     \
+	TRANSFER(name, suffix, params, args, \
+		 copy_row(#name, STREAM_##suffix, AT(to), AT(from), size))
+#define COPY_2D(name, suffix, params, args)                                         \
+	TRANSFER(name, suffix, params, args,                                        \
+		 rk_write_copy(#name, STREAM_##suffix, RK_SIDE_IN(copy, dst, 0, 0), \
+			       RK_SIDE_IN(copy, src, 0, 0),                         \
+			       (struct rk_extent){copy->WidthInBytes, copy->Height, 1}))
 #define COPY_3D(name, suffix, params, args) \
-	RK_AFTER_BOTH(name, suffix, params, args, RK_WRITE_COPY_3D(#name, STREAM_##suffix, copy))
-#define COPY_BATCH(name, params, args)                   \
-	RK_AFTER_BOTH(name, ptsz, params, args,          \
-		      for (size_t i = 0; i < count; i++) \
-			      copy_row(#name, stream, AT(to[i]), AT(from[i]), sizes[i]))
+	TRANSFER(name, suffix, params, args, RK_WRITE_COPY_3D(#name, STREAM_##suffix, copy))
+#define COPY_BATCH(name, params, args)              \
+	TRANSFER(name, ptsz, params, args,          \
+		 for (size_t i = 0; i < count; i++) \
+			 copy_row(#name, stream, AT(to[i]), AT(from[i]), sizes[i]))
 /* It leaves an event, but with no sides. What it wrote is among the next step's inputs. */
 #define OTHER_COPY(name, suffix, params, args) \
-	RK_AFTER_BOTH(name, suffix, params, args, copy_row(#name, STREAM_##suffix, AT(0), AT(0), 1))
+	TRANSFER(name, suffix, params, args, other_copy(#name, STREAM_##suffix))
 #define ARRAY_COPY(name, suffix, params, args, to, from) \
-	RK_AFTER_BOTH(name, suffix, params, args, copy_row(#name, STREAM_##suffix, to, from, size))
+	TRANSFER(name, suffix, params, args, copy_row(#name, STREAM_##suffix, to, from, size))
 
-#define MEMSET(name, suffix, params, args)                                               \
-	RK_AFTER_BOTH(name, suffix, params, args,                                        \
-		      rk_write_fill(#name, STREAM_##suffix, (struct rk_side){to}, value, \
-				    (struct rk_extent){count * sizeof value, 1, 1}))
-#define MEMSET_2D(name, suffix, params, args)                                                   \
-	RK_AFTER_BOTH(name, suffix, params, args,                                               \
-		      rk_write_fill(#name, STREAM_##suffix, (struct rk_side){to, pitch}, value, \
-				    (struct rk_extent){count * sizeof value, height, 1}))
+#define MEMSET(name, suffix, params, args)                                          \
+	TRANSFER(name, suffix, params, args,                                        \
+		 rk_write_fill(#name, STREAM_##suffix, (struct rk_side){to}, value, \
+			       (struct rk_extent){count * sizeof value, 1, 1}))
+#define MEMSET_2D(name, suffix, params, args)                                              \
+	TRANSFER(name, suffix, params, args,                                               \
+		 rk_write_fill(#name, STREAM_##suffix, (struct rk_side){to, pitch}, value, \
+			       (struct rk_extent){count * sizeof value, height, 1}))
 #define WRITE_VALUE(name, suffix, params, args)   \
 	RK_AFTER_BOTH(name, suffix, params, args, \
 		      write_value(#name, stream, address, value, sizeof value))

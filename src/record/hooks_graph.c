@@ -133,8 +133,8 @@ static bool keep_if_needed(CUgraph source)
 
 		if (instance->source != source || instance->keeps_source)
 			continue;
-		instance->keeps_source =
-			rk_allocates(instance->graph) && !rk_memory_obstacle(instance->graph);
+		instance->keeps_source = !rk_is_timing() && rk_allocates(instance->graph) &&
+					 !rk_memory_obstacle(instance->graph);
 		if (instance->keeps_source)
 			return true;
 		instance->source = NULL;

@@ -61,8 +61,10 @@ static struct rk_launch_call call_of_cuLaunchKernelEx(const CUlaunchConfig *c, C
 		result = step.captured ? real args : RK_FORWARD(args); \
 		rk_step_end(&step, result);                            \
 	} while (0)
-#define LAUNCH_HOOKS(name, suffix, params, args) \
-	RK_HOOK_BOTH(name, suffix, params, args, AS_STEP(name, args))
+#define AS_SPAN(name, args) RK_TIMED(rk_begin_kernel(&work, #name, call_of_##name args), args, )
+#define LAUNCH_HOOKS(name, suffix, params, args)                                          \
+	RK_HOOK_BOTH(name, suffix, params, args, if (rk_is_timing()) AS_SPAN(name, args); \
+		     else AS_STEP(name, args))
 
 RK_LAUNCH_CALLS(LAUNCH_HOOKS)
 

@@ -68,6 +68,12 @@ static void count_ours_as_free(size_t *free_bytes)
 #define NEEDS_ROOM(name, params, args) \
 	RK_HOOK_AS(name, false, params, args, result = RK_FORWARD(args))
 
+/* For a call that frees memory, and first waits for the work that may use it. */
+#define FREES(name, params, memory, statement)                                                 \
+	RK_HOOK_AS(name, false, params, (memory), uint64_t called = rk_span_time(); statement; \
+		   result = RK_FORWARD((memory));                                              \
+		   if (rk_is_timing() && (memory)) rk_keep_wait(#name, called))
+
 /* clang-format off */
 RK_AFTER(cuMemAlloc_v2, (CUdeviceptr *address, size_t size), (address, size),
 	 add(RK_BUFFER_DEVICE, *address, size))
@@ -82,7 +88,7 @@ RK_AFTER_BOTH(cuMemAllocAsync, ptsz, (CUdeviceptr *address, size_t size, CUstrea
 RK_AFTER_BOTH(cuMemAllocFromPoolAsync, ptsz,
 	      (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream),
 	      (address, size, pool, stream), add_in_stream(*address, size, stream))
-RK_BEFORE(cuMemFree_v2, (CUdeviceptr address), (address), release(address))
+FREES(cuMemFree_v2, (CUdeviceptr address), address, release(address))
 RK_HOOK_BOTH(cuMemFreeAsync, ptsz, (CUdeviceptr address, CUstream stream), (address, stream),
 	     rk_remove_allocation(address); rk_order_work(rk_plain_stream(stream));
 	     result = RK_FORWARD((address, stream)))
@@ -96,8 +102,8 @@ RK_AFTER(cuMemHostAlloc, (void **host, size_t size, unsigned flags), (host, size
 	 add_host(*host, size))
 RK_AFTER(cuMemHostRegister_v2, (void *host, size_t size, unsigned flags), (host, size, flags),
 	 add_host(host, size))
-RK_BEFORE(cuMemFreeHost, (void *host), (host), release(device_address_of(host)))
-RK_BEFORE(cuMemHostUnregister, (void *host), (host), release(device_address_of(host)))
+FREES(cuMemFreeHost, (void *host), host, release(device_address_of(host)))
+FREES(cuMemHostUnregister, (void *host), host, release(device_address_of(host)))
 
 RK_AFTER(cuMemSetAccess,
 	 (CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count),
@@ -122,7 +128,7 @@ RK_AFTER(cuMipmappedArrayGetLevel, (CUarray *array, CUmipmappedArray whole, unsi
 	 (array, whole, level), rk_note_level(whole, *array))
 RK_BEFORE(cuMipmappedArrayDestroy, (CUmipmappedArray whole), (whole),
 	  rk_forget_levels(whole); rk_order_barrier())
-RK_BEFORE(cuArrayDestroy, (CUarray array), (array), rk_forget_array(array); rk_order_barrier())
+FREES(cuArrayDestroy, (CUarray array), array, rk_forget_array(array); rk_order_barrier())
 RK_AFTER(cuTexObjectCreate,
 	 (CUtexObject *object, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *texture,
 	  const CUDA_RESOURCE_VIEW_DESC *view),

@@ -1,4 +1,4 @@
-/* Hooks for the calls that matter only to the order of work. None takes the recorder's lock. */
+/* Hooks for the calls that only wait, or order work. None holds the recorder's lock in its call. */
 #include "record/hook.h"
 #include "record/order.h"
 
@@ -34,14 +34,29 @@
 	AFTER(name, params, args, statement)      \
 	WATCH_AS(name##_ptsz, true, params, args, THEN(args, statement))
 
+/* At --level timing no order is kept, and `statement` is told when the call began. */
+#define TIMED(args, statement)            \
+	uint64_t called = rk_span_time(); \
+	result = real args;               \
+	statement
+#define BLOCKS(symbol) rk_time_wait(#symbol, called)
+#define POLLS(symbol) rk_time_query(#symbol, called, result)
+
 /* What other threads add during the call is not waited for, so `covered` is taken first. */
-#define WAITS_AS(symbol, is_twin, params, args, covered)                                           \
-	WATCH_AS(symbol, is_twin, params, args, struct rk_past past = covered; result = real args; \
-		 rk_order_waited(past, result == CUDA_SUCCESS))
-#define WAITS(name, params, args, covered) WAITS_AS(name, false, params, args, covered)
-#define WAITS_FOR_STREAM(name)                                              \
-	WAITS(name, (CUstream stream), (stream), rk_past_of_stream(stream)) \
-	WAITS_AS(name##_ptsz, true, (CUstream stream), (stream),            \
+#define ORDERED(args, covered)         \
+	struct rk_past past = covered; \
+	result = real args;            \
+	rk_order_waited(past, result == CUDA_SUCCESS)
+#define WAITS_AS(symbol, is_twin, how, params, args, covered)            \
+	WATCH_AS(                                                        \
+		symbol, is_twin, params, args,                           \
+		if (rk_is_timing()) { TIMED(args, how(symbol)); } else { \
+			ORDERED(args, covered);                          \
+		})
+#define WAITS(name, how, params, args, covered) WAITS_AS(name, false, how, params, args, covered)
+#define WAITS_FOR_STREAM(name, how)                                              \
+	WAITS(name, how, (CUstream stream), (stream), rk_past_of_stream(stream)) \
+	WAITS_AS(name##_ptsz, true, how, (CUstream stream), (stream),            \
 		 rk_past_of_stream(rk_plain_stream(stream)))
 
 /* It succeeds only when both events have happened. */
@@ -56,16 +71,16 @@
 #define OCCUPIES(name, params, args) \
 	AFTER_BOTH(name, params, args, rk_order_work(rk_plain_stream(stream)))
 
-WAITS_FOR_STREAM(cuStreamSynchronize)
-WAITS_FOR_STREAM(cuStreamQuery)
+WAITS_FOR_STREAM(cuStreamSynchronize, BLOCKS)
+WAITS_FOR_STREAM(cuStreamQuery, POLLS)
 TIMES(cuEventElapsedTime)
 TIMES(cuEventElapsedTime_v2)
 
 /* clang-format off */
-WAITS(cuEventSynchronize, (CUevent event), (event), rk_past_of_mark(event))
-WAITS(cuEventQuery, (CUevent event), (event), rk_past_of_mark(event))
-WAITS(cuCtxSynchronize, (void), (), rk_past_of_context(NULL))
-WAITS(cuCtxSynchronize_v2, (CUcontext context), (context), rk_past_of_context(context))
+WAITS(cuEventSynchronize, BLOCKS, (CUevent event), (event), rk_past_of_mark(event))
+WAITS(cuEventQuery, POLLS, (CUevent event), (event), rk_past_of_mark(event))
+WAITS(cuCtxSynchronize, BLOCKS, (void), (), rk_past_of_context(NULL))
+WAITS(cuCtxSynchronize_v2, BLOCKS, (CUcontext context), (context), rk_past_of_context(context))
 
 AFTER_BOTH(cuEventRecord, (CUevent event, CUstream stream), (event, stream),
 	   rk_order_record(event, rk_plain_stream(stream)))

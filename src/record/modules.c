@@ -6,6 +6,7 @@
 #include "image/linker.h"
 #include "image/ptx_reach.h"
 #include "image/signature.h"
+#include "record/timing.h"
 
 #include <stdio.h>
 
@@ -65,7 +66,10 @@ void rk_add_module(void *handle, const void *image, bool is_library)
 
 	if (!module)
 		return;
-	rk_buf_add(&module->bytes, data, size);
+	if (rk_is_timing())
+		rk_examine_image(module, data, size);
+	else
+		rk_buf_add(&module->bytes, data, size);
 	module->parts = rk_image_parts(image);
 	name_library(module, data);
 }
@@ -79,6 +83,10 @@ void rk_add_module_file(void *handle, const char *path, bool is_library)
 	rk_read_file(&module->bytes, path, NULL);
 	rk_buf_number(&module->bytes, 0, 1);
 	snprintf(module->library, sizeof module->library, "%s", basename(path));
+	if (rk_is_timing()) {
+		rk_examine_image(module, module->bytes.data, module->bytes.size);
+		rk_buf_free(&module->bytes);
+	}
 }
 
 void rk_note_jit_options(void *handle, unsigned count, const CUjit_option *options,

@@ -2,7 +2,9 @@
 #include "record/recorder.h"
 
 #include "api/marks.h"
+#include "device/processor.h"
 #include "image/signature.h"
+#include "record/timing.h"
 
 #include <inttypes.h>
 
@@ -118,6 +120,44 @@ void rk_sink_op_ended(const struct rk_event *event)
 	    rk_writer_status(rk_recorder.writer, NULL) == 0)
 		rk_count_step(rk_hash_text(event->name));
 	rk_member()->open_ops--;
+}
+
+static uint32_t write_processor(void)
+{
+	static struct rk_device_info processor;
+
+	if (!processor.name[0])
+		processor = rk_describe_processor();
+	rk_write_device(rk_recorder.writer, RK_HOST_DEVICE, &processor);
+	return RK_HOST_DEVICE;
+}
+
+static bool begin_timed_op(struct rk_span *span, const char *name, bool is_on_gpu)
+{
+	rk_end_polling();
+	if (!rk_start_span(span, RK_SPAN_OP, name))
+		return false;
+	span->device = is_on_gpu ? (uint32_t)rk_write_current_device() : write_processor();
+	rk_recorder.session->host_ops += !is_on_gpu;
+	rk_member()->begun = true;
+	rk_member()->open_ops++;
+	span->called = rk_span_time();
+	return true;
+}
+
+static void end_timed_op(struct rk_span *span)
+{
+	span->host_time = rk_span_time() - span->called;
+	rk_keep_span(span);
+	rk_count_timed_steps(1);
+	rk_member()->open_ops--;
+}
+
+const struct rk_op_timer *rk_sink_timer(void)
+{
+	static const struct rk_op_timer timer = {begin_timed_op, end_timed_op};
+
+	return rk_is_timing() ? &timer : NULL;
 }
 
 void rk_sink_count_gap(const char *reason)

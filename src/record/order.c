@@ -160,7 +160,7 @@ struct visit {
 /* Takes the lock, unless it returns false. */
 static bool look_up(struct visit *v, CUstream stream)
 {
-	if (is_capturing(stream))
+	if (rk_is_timing() || is_capturing(stream))
 		return false;
 	if (!identify(&v->id, stream)) {
 		rk_order_barrier();

@@ -2,6 +2,7 @@
 #include "record/recorder.h"
 
 #include "api/marks.h"
+#include "record/timing.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -115,7 +116,7 @@ void rk_unlock(void)
 
 static bool has_enough(const struct rk_member *member)
 {
-	return member && !member->open_ops &&
+	return member && !member->open_ops && !member->unfinished &&
 	       (member->full || rk_is_past_window(rk_recorder.session, member));
 }
 
@@ -149,7 +150,11 @@ bool rk_hook_begin(void)
 
 void rk_hook_end(void)
 {
-	if (has_enough(rk_recorder.member))
+	const struct rk_member *member = rk_recorder.member;
+
+	if (member && member->full && member->unfinished && !member->open_ops)
+		rk_await_timers();
+	if (has_enough(member))
 		rk_await_sketches();
 	rk_collect_sketches();
 	if (!recording)
@@ -206,7 +211,8 @@ bool rk_step_is_wanted(void)
 
 bool rk_wants_event(CUstream stream)
 {
-	return rk_step_is_wanted() && !rk_is_capturing(stream) && rk_claim_trace();
+	return !rk_is_timing() && rk_step_is_wanted() && !rk_is_capturing(stream) &&
+	       rk_claim_trace();
 }
 
 static uint32_t thread_number(void)
@@ -219,8 +225,7 @@ static uint32_t thread_number(void)
 	return number - 1;
 }
 
-/* The legacy stream is 0, and the others count up as they are first used. */
-static uint32_t stream_number(CUstream stream)
+uint32_t rk_stream_number(CUstream stream)
 {
 	static struct rk_map numbers;
 	bool per_thread = rk_plain_stream(stream) == CU_STREAM_PER_THREAD;
@@ -241,15 +246,13 @@ static int ordinal_outside(CUdevice device)
 	return device == 0 ? first : device - (device <= first);
 }
 
-static CUdevice write_current_device(void)
+CUdevice rk_write_device_once(CUdevice device)
 {
 	static uint64_t written;
 	const char *given_name = rk_recorder.session->device.text;
 	struct rk_device_info info;
-	CUdevice device = 0;
 
-	if (rk_recorder.driver.cuCtxGetDevice(&device) || written >> device % 64 & 1 ||
-	    rk_driver_describe(&info, &rk_recorder.driver, device))
+	if (written >> device % 64 & 1 || rk_driver_describe(&info, &rk_recorder.driver, device))
 		return device;
 	if (given_name[0])
 		snprintf(info.name, sizeof info.name, "%s", given_name);
@@ -258,6 +261,13 @@ static CUdevice write_current_device(void)
 	rk_write_device(rk_recorder.writer, device, &info);
 	written |= (uint64_t)1 << device % 64;
 	return device;
+}
+
+CUdevice rk_write_current_device(void)
+{
+	CUdevice device = 0;
+
+	return rk_recorder.driver.cuCtxGetDevice(&device) ? device : rk_write_device_once(device);
 }
 
 struct rk_event rk_new_host_event(enum rk_event_kind kind, const char *name)
@@ -278,8 +288,8 @@ struct rk_event rk_new_event(enum rk_event_kind kind, const char *name, CUstream
 {
 	struct rk_event event = rk_new_host_event(kind, name);
 
-	event.stream = stream_number(stream);
-	event.device = write_current_device();
+	event.stream = rk_stream_number(stream);
+	event.device = rk_write_current_device();
 	rk_place_event(&event);
 	return event;
 }

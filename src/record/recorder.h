@@ -41,6 +41,11 @@ struct rk_recorder {
 
 extern struct rk_recorder rk_recorder;
 
+static inline bool rk_is_timing(void)
+{
+	return rk_recorder.session->is_timing;
+}
+
 /* recorder.c */
 
 /* The real driver's function, or NULL. */
@@ -62,6 +67,11 @@ void rk_give_up(const char *reason);
 bool rk_step_is_wanted(void);
 /* Whether to write an event for work that has gone into this stream. It claims the trace. */
 bool rk_wants_event(CUstream stream);
+/* The legacy stream is 0, and the others count up as they are first used. */
+uint32_t rk_stream_number(CUstream stream);
+/* These two describe the device in the trace, which has been claimed, and return it. */
+CUdevice rk_write_device_once(CUdevice device);
+CUdevice rk_write_current_device(void);
 /* With the step number, thread and iteration filled in. */
 struct rk_event rk_new_host_event(enum rk_event_kind kind, const char *name);
 /* Also with the stream, the device, and the op that it lies in. */
@@ -210,6 +220,7 @@ struct rk_function {
 	bool opts_in_by_function; /* cuFuncSetAttribute overrides cuKernelSetAttribute for good */
 	uint32_t cluster[3];	  /* that its attributes require */
 	bool only_matches;
+	const struct rk_context *loaded_in; /* at --level timing: where it was last launched */
 	/* The rest is set by rk_prepare_function, for the module's `arch`. */
 	struct rk_kernel kernel;
 	struct rk_kernel_info info;
@@ -237,6 +248,10 @@ struct rk_module {
 	unsigned arch; /* for which the two below were chosen */
 	struct rk_ptx *ptx;
 	struct rk_buf cubin;
+	/* At --level timing these stand for `bytes`. */
+	bool needs_compiling;
+	bool is_debug_build;
+	bool is_in_use;
 };
 
 void rk_add_module(void *handle, const void *image, bool is_library);

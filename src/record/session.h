@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "device/spec.h"
+#include "trace/span.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -26,6 +27,7 @@
 #define RK_REAL_DRIVER "librekern-driver.so"
 
 #define RK_MAX_MEMBERS 256
+#define RK_SPANS_PER_PAGE 256
 #define RK_MAX_INPUT_FILES 200000
 #define RK_FILE_SLOTS (1 << 18)
 #define RK_MAX_JOURNAL_SIZE (128 << 20)
@@ -40,6 +42,13 @@ struct rk_goal {
 	uint64_t most_steps;
 	struct rk_label path; /* through the launcher's descriptor, since it may be in a zip */
 	atomic_bool taken;
+};
+
+/* The spans that are not in the trace yet. The launcher writes them, however the process ends. */
+struct rk_span_buffer {
+	atomic_uint_least64_t page; /* which they will be */
+	atomic_uint count;
+	struct rk_span items[RK_SPANS_PER_PAGE];
 };
 
 /* A process that uses the device. It stays the same across exec. */
@@ -64,6 +73,7 @@ struct rk_member {
 	atomic_uint_least64_t steps; /* with their inputs and outputs */
 	atomic_uint_least64_t gaps;
 	atomic_uint_least64_t bytes; /* of the trace */
+	atomic_uint unfinished;	     /* pieces of work whose timers are still to be read */
 };
 
 enum rk_seed_policy {
@@ -87,6 +97,7 @@ struct rk_session {
 	char python_path[PATH_MAX]; /* the folder of our Python layer; empty to leave it out */
 	atomic_uint_least64_t max_steps;
 	bool is_summary;
+	bool is_timing;
 	enum rk_seed_policy seeds;
 	uint64_t boot_time;	 /* turns the monotonic clock into nanoseconds since 1970 */
 	struct timespec started; /* by the clock that dates files */
@@ -114,6 +125,7 @@ struct rk_session {
 	struct rk_error failure; /* why recording ended early */
 	atomic_uint member_count;
 	struct rk_member members[RK_MAX_MEMBERS];
+	struct rk_span_buffer spans[RK_MAX_MEMBERS]; /* of those members */
 
 	atomic_uint processes; /* that have written to the journal */
 	atomic_uint_least64_t journal_size;

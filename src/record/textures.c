@@ -187,7 +187,7 @@ struct rk_side rk_array_side(CUarray array, struct rk_extent start)
 	const struct rk_allocation *copy;
 	struct rk_extent extent;
 
-	if (!array || !rk_step_is_wanted() || !rk_recorder.has_texture_calls ||
+	if (!array || rk_is_timing() || !rk_step_is_wanted() || !rk_recorder.has_texture_calls ||
 	    rk_recorder.texture_calls.cuArray3DGetDescriptor_v2(&shape, array))
 		return (struct rk_side){0};
 	extent = rk_array_extent(&shape);

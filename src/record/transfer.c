@@ -1,6 +1,7 @@
 #include "record/transfer.h"
 
 #include "record/order.h"
+#include "record/timing.h"
 
 /* A larger upload is taken to be data. */
 #define MAX_POINTER_TABLE RK_MIB
@@ -210,12 +211,35 @@ static void note_wait(CUstream stream)
 	rk_order_waited(rk_past_of_stream(rk_plain_stream(stream)), true);
 }
 
+static const char *direction_of(const char *name, struct rk_side to, struct rk_side from)
+{
+	bool is_upload = rk_is_on_host(from);
+
+	if (rk_is_on_host(to))
+		return is_upload ? "copy within the host" : "copy to the host";
+	if (is_upload)
+		return "copy to the device";
+	if (strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from))
+		return "copy between devices";
+	return "copy within the device";
+}
+
+static uint64_t bytes_in(struct rk_extent extent)
+{
+	return extent.width * extent.height * extent.depth;
+}
+
 void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
 		   struct rk_extent extent)
 {
-	bool is_barrier = joins_devices(name, to, from);
+	bool is_barrier;
 
-	if (is_barrier)
+	if (rk_is_timing()) {
+		rk_describe_transfer(direction_of(name, to, from), bytes_in(extent),
+				     host_awaits_copy(name, to, from));
+		return;
+	}
+	if ((is_barrier = joins_devices(name, to, from)))
 		rk_order_barrier();
 	if (is_wanted(stream, extent))
 		write_copy(name, stream, to, from, extent);
@@ -230,6 +254,11 @@ void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct 
 void rk_write_fill(const char *name, CUstream stream, struct rk_side to, uint64_t value,
 		   struct rk_extent extent)
 {
+	if (rk_is_timing()) {
+		rk_describe_transfer("memset", bytes_in(extent),
+				     is_blocking(name) && host_can_reach(to));
+		return;
+	}
 	if (is_wanted(stream, extent))
 		write_fill(name, stream, to, value, extent);
 	else

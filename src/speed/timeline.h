@@ -31,6 +31,7 @@ struct rk_activity {
 	uint64_t iteration;  /* as the program counts them; 0 throughout when it does not */
 	double called;	     /* on the host */
 	double host_seconds; /* of an op, a wait or a load */
+	double call_seconds; /* that the call of a kernel, graph or copy took on the host */
 	double start;	     /* on the device, by the host's clock */
 	double seconds;	     /* on the device; 0 when it did nothing there, or that is unknown */
 	uint64_t work;	     /* threads, kernel nodes, bytes, or the elements of an op's tensors */

@@ -115,6 +115,24 @@ static int check_step(struct checker *c, const struct rk_event *event)
 	return 0;
 }
 
+static int check_spans(struct rk_trace *trace, struct rk_error *err)
+{
+	int rc = 0;
+
+	for (uint64_t number = 0; rc == 0; number++) {
+		struct rk_span_page page;
+		const char *name;
+
+		if ((rc = rk_trace_spans(&page, trace, number, err)) == RK_ENOTFOUND)
+			return 0;
+		RK_EACH(span, &page.list)
+			if (rc == 0)
+				rc = rk_trace_name(&name, trace, span->name, err);
+		rk_vec_free(&page.list);
+	}
+	return rc;
+}
+
 int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err)
 {
 	struct checker c = {trace, .err = err};
@@ -135,5 +153,5 @@ int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err)
 		rk_event_free(&event);
 	}
 	rk_map_free(&c.whole);
-	return rc;
+	return rc < 0 ? rc : check_spans(trace, err);
 }

@@ -10,6 +10,8 @@
 #include <stdio.h>
 
 #define MAX_NUMBER_SIZE 10
+/* A span may be one byte in the file, and is a hundred in memory. */
+#define MAX_SPAN_PAGE_SIZE (1 << 17)
 
 static bool is_missing(const struct rk_codec *c)
 {
@@ -498,6 +500,39 @@ static void code_spread(struct rk_codec *c, void *item)
 void rk_code_noise(struct rk_codec *c, struct rk_noise *noise)
 {
 	LIST(c, &noise->list, code_spread);
+}
+
+static void code_span(struct rk_codec *c, void *item)
+{
+	struct rk_span *span = item;
+
+	NUMBER(c, span->kind);
+	NUMBER(c, span->traits);
+	NUMBER(c, span->name);
+	NUMBER(c, span->step);
+	NUMBER(c, span->iteration);
+	NUMBER(c, span->thread);
+	NUMBER(c, span->stream);
+	NUMBER(c, span->device);
+	NUMBER(c, span->called);
+	NUMBER(c, span->host_time);
+	NUMBER(c, span->delay);
+	NUMBER(c, span->device_time);
+	NUMBER(c, span->work);
+	NUMBER(c, span->shape);
+	c->failed |= span->called > INT64_MAX;
+}
+
+void rk_code_spans(struct rk_codec *c, struct rk_span_page *page)
+{
+	if (!c->out && rk_cursor_left(&c->in) > MAX_SPAN_PAGE_SIZE)
+		c->failed = true;
+	LIST(c, &page->list, code_span);
+}
+
+void rk_code_name(struct rk_codec *c, const char **name)
+{
+	code_text(c, name);
 }
 
 static void code_page(struct rk_codec *c, void *item)

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/cursor.h"
 #include "trace/journal.h"
+#include "trace/span.h"
 
 /* It writes when `out` is set, and then leaves the values as they are. Errors stick. */
 struct rk_codec {
@@ -34,6 +35,8 @@ void rk_code_event(struct rk_codec *c, struct rk_event *event);
 void rk_code_ending(struct rk_codec *c, struct rk_event *event);
 void rk_code_journal(struct rk_codec *c, struct rk_journal *page);
 void rk_code_noise(struct rk_codec *c, struct rk_noise *noise);
+void rk_code_spans(struct rk_codec *c, struct rk_span_page *page);
+void rk_code_name(struct rk_codec *c, const char **name);
 void rk_code_footer(struct rk_codec *c, struct rk_footer *footer);
 
 /* The order of keys in the index. */

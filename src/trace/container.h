@@ -26,6 +26,9 @@ enum rk_record_type {
 	RK_RECORD_TAIL = 9,
 	RK_RECORD_JOURNAL = 10,
 	RK_RECORD_NOISE = 11,
+	/* The rest are not required. */
+	RK_RECORD_SPANS = 12,
+	RK_RECORD_NAME = 13,
 	RK_RECORD_TYPE_END
 };
 

@@ -131,6 +131,7 @@ int rk_index_read(struct rk_trace *trace, struct rk_hash key, enum rk_record_typ
 		[RK_RECORD_KERNEL] = "a kernel",       [RK_RECORD_CHUNK] = "a chunk of data",
 		[RK_RECORD_EVENT] = "an event",	       [RK_RECORD_ENDING] = "the end of a step",
 		[RK_RECORD_JOURNAL] = "its journal",   [RK_RECORD_NOISE] = "the noise of a step",
+		[RK_RECORD_SPANS] = "a page of times", [RK_RECORD_NAME] = "a name",
 	};
 	uint64_t offset;
 	int rc;

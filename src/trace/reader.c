@@ -143,6 +143,13 @@ bool rk_trace_is_summary(const struct rk_trace *trace)
 	return level && rk_streq(level, "summary");
 }
 
+bool rk_trace_is_timing(const struct rk_trace *trace)
+{
+	const char *level = rk_trace_fact(trace, "level");
+
+	return level && rk_streq(level, "timing");
+}
+
 bool rk_trace_is_selection(const struct rk_trace *trace)
 {
 	return rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only") ||
@@ -287,6 +294,40 @@ int rk_trace_noise(struct rk_noise *noise, struct rk_trace *trace, uint64_t even
 		return rc;
 	rk_code_noise(&c, noise);
 	return finish_decoding(&c, trace, "the noise of event", event, err);
+}
+
+int rk_trace_spans(struct rk_span_page *page, struct rk_trace *trace, uint64_t number,
+		   struct rk_error *err)
+{
+	struct rk_codec c = {.arena = &trace->arena};
+	bool has;
+	int rc;
+
+	*page = (struct rk_span_page){0};
+	if ((rc = has_record(&has, trace, rk_key(RK_RECORD_SPANS, number), err)) < 0)
+		return rc;
+	if (!has)
+		return RK_ENOTFOUND;
+	if ((rc = start_decoding(&c, trace, RK_RECORD_SPANS, number, err)) < 0)
+		return rc;
+	rk_code_spans(&c, page);
+	return finish_decoding(&c, trace, "page of times", number, err);
+}
+
+int rk_trace_name(const char **name, struct rk_trace *trace, uint64_t id, struct rk_error *err)
+{
+	struct rk_codec c = {.arena = &trace->arena};
+	struct rk_hash key = rk_key(RK_RECORD_NAME, id);
+	int rc;
+
+	if ((*name = rk_map_get_pointer(&trace->decoded, key)))
+		return 0;
+	if ((rc = start_decoding(&c, trace, RK_RECORD_NAME, id, err)) < 0)
+		return rc;
+	rk_code_name(&c, name);
+	if ((rc = finish_decoding(&c, trace, "name", id, err)) < 0)
+		return rc;
+	return rk_map_put_pointer(&trace->decoded, key, *name) ? 0 : rk_no_memory(err);
 }
 
 /* Decodes a kernel or a device once, and keeps it. */

@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "trace/journal.h"
+#include "trace/span.h"
 
 struct rk_trace;
 
@@ -30,6 +31,8 @@ const char *rk_trace_fact(const struct rk_trace *trace, const char *name);
 /* Whether the program may have gone on beyond the last step. */
 bool rk_trace_was_stopped(const struct rk_trace *trace);
 bool rk_trace_is_summary(const struct rk_trace *trace);
+/* Such a trace has spans in place of steps. Its only events are gaps. */
+bool rk_trace_is_timing(const struct rk_trace *trace);
 /* Whether it holds only some of the steps that ran while it was recorded. */
 bool rk_trace_is_selection(const struct rk_trace *trace);
 /* Whether its steps are ops, and none is a kernel. It may read all events. */
@@ -53,7 +56,12 @@ int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk
 int rk_trace_noise(struct rk_noise *noise, struct rk_trace *trace, uint64_t event,
 		   struct rk_error *err);
 
-/* The trace owns what these two give. */
+/* RK_ENOTFOUND, and no message, after the last page. The caller frees the list. */
+int rk_trace_spans(struct rk_span_page *page, struct rk_trace *trace, uint64_t number,
+		   struct rk_error *err);
+
+/* The trace owns what these three give. */
+int rk_trace_name(const char **name, struct rk_trace *trace, uint64_t id, struct rk_error *err);
 int rk_trace_kernel(const struct rk_kernel **kernel, struct rk_trace *trace, uint64_t id,
 		    struct rk_error *err);
 int rk_trace_device(const struct rk_device_info **device, struct rk_trace *trace, uint32_t number,

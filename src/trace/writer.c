@@ -33,8 +33,10 @@ static void fail_for_memory(struct rk_writer *writer)
 static uint64_t append(struct rk_writer *writer, enum rk_record_type type, struct rk_hash key,
 		       const void *data, size_t size)
 {
-	struct rk_record record = {.type = type, .flags = RK_RECORD_REQUIRED, .key = key};
+	struct rk_record record = {.type = type, .key = key};
 
+	if (type < RK_RECORD_SPANS)
+		record.flags = RK_RECORD_REQUIRED;
 	if (writer->rc == 0)
 		writer->rc =
 			rk_container_append(&writer->file, &record, data, size, &writer->failure);
@@ -97,6 +99,25 @@ void rk_write_noise(struct rk_writer *writer, uint64_t event, const struct rk_no
 
 	rk_code_noise(&c, (struct rk_noise *)noise);
 	append_payload(writer, &c, RK_RECORD_NOISE, rk_key(RK_RECORD_NOISE, event));
+}
+
+void rk_write_spans(struct rk_writer *writer, uint64_t page, const struct rk_span *spans,
+		    size_t count)
+{
+	struct rk_codec c = start_payload(writer);
+
+	if (!count || rk_map_get(&writer->offsets, rk_key(RK_RECORD_SPANS, page)))
+		return;
+	rk_code_spans(&c, &(struct rk_span_page){{(struct rk_span *)spans, count}});
+	append_payload(writer, &c, RK_RECORD_SPANS, rk_key(RK_RECORD_SPANS, page));
+}
+
+void rk_write_name(struct rk_writer *writer, uint64_t id, const char *name)
+{
+	struct rk_codec c = start_payload(writer);
+
+	rk_code_name(&c, &name);
+	append_payload(writer, &c, RK_RECORD_NAME, rk_key(RK_RECORD_NAME, id));
 }
 
 static int hand_over(struct rk_writer **out, struct rk_writer *writer, int rc)
@@ -368,7 +389,7 @@ static void write_index(struct rk_writer *writer, struct rk_footer *footer)
 
 static int write_end(struct rk_writer *writer, struct rk_stop stop, struct rk_error *err)
 {
-	struct rk_footer footer = {stop, writer->events, rk_low_bits(RK_RECORD_TYPE_END) - 1};
+	struct rk_footer footer = {stop, writer->events, rk_low_bits(RK_RECORD_SPANS) - 1};
 	struct rk_codec c = start_payload(writer);
 	uint64_t offset;
 

@@ -62,6 +62,11 @@ void rk_write_journal(struct rk_writer *writer, const struct rk_entry *entries, 
 /* Once for an event. */
 void rk_write_noise(struct rk_writer *writer, uint64_t event, const struct rk_noise *noise);
 
+/* For --level timing. Pages count from 0, and one that was written before is left alone. */
+void rk_write_spans(struct rk_writer *writer, uint64_t page, const struct rk_span *spans,
+		    size_t count);
+void rk_write_name(struct rk_writer *writer, uint64_t id, const char *name);
+
 /* Adds the index and the footer, flushes the file to disk and gives it its final name. */
 int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,
 		   struct rk_error *err);

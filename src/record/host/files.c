@@ -137,7 +137,9 @@ static int opened(int fd, int folder_fd, const char *path, int flags)
 	rk_note_opened_device(fd, path);
 	if (flags & O_CREAT)
 		rk_note_new_file(path);
-	if ((flags & O_ACCMODE) != O_WRONLY && !(flags & (O_TRUNC | O_DIRECTORY | O_PATH)))
+	/* Hashing a file would pass for the program's own wait for its input. */
+	if (!session->is_timing && (flags & O_ACCMODE) != O_WRONLY &&
+	    !(flags & (O_TRUNC | O_DIRECTORY | O_PATH)))
 		note_input(session, fd, folder_fd, path, flags & O_RDWR);
 	errno = before;
 	return fd;
