@@ -26,6 +26,8 @@ enum rk_entry_kind {
 	RK_ENTRY_LAUNCHER = 6,
 	/* A reading of a clock that may be a seed, and is laid out as one. */
 	RK_ENTRY_CLOCK = 7,
+	/* The machine's state. number: what was read. data: as job/sample.h packs it. */
+	RK_ENTRY_SAMPLE = 8,
 	/* These are for the launcher, and never reach a trace. */
 	RK_ENTRY_LIBRARY = 100,	   /* name: its path */
 	RK_ENTRY_WITHDRAWAL = 101, /* the seed of that series and place is none after all */
