@@ -19,6 +19,7 @@
 #define ODD_DEVIATIONS 4
 /* A gain within this share of the run ends its warm-up. */
 #define WARM_UP_SHARE 0.15
+#define TRANSITION_SHARE 0.08
 
 struct study {
 	struct rk_drift *drift;
@@ -130,6 +131,23 @@ static size_t skip_warm_up(struct study *s)
 	return next;
 }
 
+/* A short piece on the way from one level to another is the start of the second. */
+static void join_transitions(struct study *s, size_t start)
+{
+	for (size_t i = s->pieces.count - 1; i > start + 1; i--) {
+		struct rk_piece *next = &s->pieces.items[i], *piece = next - 1, *before = next - 2;
+		double level = (piece->from + piece->to) / 2;
+		size_t length = piece->end - piece->first;
+
+		if ((level - before->to) * (next->from - level) > 0 &&
+		    (double)length <= TRANSITION_SHARE * (double)s->calm.count &&
+		    3 * length <= next->end - next->first) {
+			next->first = piece->first;
+			rk_vec_remove(&s->pieces, i - 1);
+		}
+	}
+}
+
 /* The piece with which a change that starts at `index` has passed, or 0 when it lasts. */
 static size_t find_return(const struct study *s, size_t index, struct rk_piece usual)
 {
@@ -164,6 +182,17 @@ static struct rk_piece outcome_of(struct rk_piece piece)
 	return piece;
 }
 
+/* A piece, with those after it that stay at its level. */
+static struct rk_piece extended(const struct study *s, size_t index)
+{
+	struct rk_piece piece = s->pieces.items[index];
+
+	while (++index < s->pieces.count &&
+	       fabs(s->pieces.items[index].to - piece.to) < LEAST_CHANGE)
+		piece.end = s->pieces.items[index].end;
+	return piece;
+}
+
 static bool add_lasting(struct study *s, struct rk_piece piece, struct rk_piece usual)
 {
 	bool gradual = is_gradual(piece, usual);
@@ -180,6 +209,7 @@ static bool add_changes(struct study *s, size_t start)
 	struct rk_piece *pieces = s->pieces.items;
 	struct rk_piece usual = pieces[start];
 
+	join_transitions(s, start);
 	if (usual.from != usual.to) {
 		usual.end = usual.first + RK_MAX(tip_of(usual.end - usual.first), 1);
 		usual.to = usual.from;
@@ -199,9 +229,9 @@ static bool add_changes(struct study *s, size_t start)
 				return false;
 			i = back - 1;
 		} else {
-			if (!add_lasting(s, pieces[i], usual))
+			if (!add_lasting(s, extended(s, i), usual))
 				return false;
-			usual = outcome_of(pieces[i]);
+			usual = outcome_of(extended(s, i));
 		}
 	}
 	return true;
