@@ -136,6 +136,10 @@ static const char *set_switch(struct rk_switches *s, const char *name, const cha
 		return parse_choice(value, "together", "apart", &s->lanes_apart)
 			       ? NULL
 			       : "together or apart";
+	if (strcasecmp(name, "timer") == 0)
+		return parse_choice(value, "host", "instructions", &s->counts_work)
+			       ? NULL
+			       : "host or instructions";
 	if (strcasecmp(name, "sms") == 0)
 		return parse_count(value, RK_MAX_SMS, &s->sms) ? NULL : "a number from 1 to 1024";
 	if (strcasecmp(name, "page") == 0)
@@ -168,8 +172,8 @@ static int parse_switches(struct rk_switches *switches, char *list, struct rk_er
 			return rk_fail(
 				err, RK_EINVALID,
 				"the CPU device has no switch '%s'; it has seed, fmad, ftz, "
-				"approx, tf32, fill, order, rounding, atomics, lanes, sms, page, "
-				"hints, vmm, gpus and driver",
+				"approx, tf32, fill, order, rounding, atomics, lanes, timer, sms, "
+				"page, hints, vmm, gpus and driver",
 				name);
 		order_given |= strcasecmp(name, "order") == 0;
 	}
@@ -267,6 +271,8 @@ struct rk_device_name rk_device_spec_name(const struct rk_device_spec *spec)
 		append(&name, ",atomics=rounds");
 	if (s->lanes_apart)
 		append(&name, ",lanes=apart");
+	if (s->counts_work)
+		append(&name, ",timer=instructions");
 	if (s->sms != spec->profile->sms)
 		append(&name, ",sms=%u", s->sms);
 	if (s->page)

@@ -34,6 +34,7 @@ struct rk_switches {
 	bool random_rounding;
 	bool atomics_in_rounds;
 	bool lanes_apart;
+	bool counts_work; /* for event times, in place of the host's clock */
 	unsigned sms;
 	uint64_t page; /* the granularity of virtual memory; 0 for the usual one */
 	bool address_hints;

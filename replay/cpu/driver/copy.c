@@ -1,6 +1,9 @@
 /* Copies and memsets. Each waits for the device as little as CUDA's rules allow. */
 #include "cpu/driver/graph.h"
 
+/* How fast they are under timer=instructions. */
+#define BYTES_PER_NANOSECOND 128
+
 /* One end of a transfer. */
 struct side {
 	uint64_t address;
@@ -169,6 +172,7 @@ static CUresult run_copy(struct rk_work *work)
 {
 	const struct copy *copy = (struct copy *)work;
 
+	rk_cpu.work += rk_divide_up(rk_extent_size(extent_of(&copy->params)), BYTES_PER_NANOSECOND);
 	return move_rows(copy->to, copy->staged ? stage_of(copy) : copy->from,
 			 extent_of(&copy->params));
 }
@@ -441,6 +445,7 @@ static CUresult run_fill(struct rk_work *work)
 	uint64_t width = fill->params.width * unit;
 	uint32_t value = fill->params.value;
 
+	rk_cpu.work += rk_divide_up(width * fill->params.height, BYTES_PER_NANOSECOND);
 	for (uint64_t row = 0; row < fill->params.height; row++) {
 		for (uint64_t done = 0, step; done < width; done += step) {
 			struct rk_span to = piece(&fill->to, row * fill->to.pitch + done);

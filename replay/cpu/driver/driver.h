@@ -23,6 +23,7 @@ struct rk_cpu {
 	struct rk_buf output; /* from printf in kernels, until the host next waits */
 	uint64_t clock;
 	uint64_t progress;
+	uint64_t work; /* of all streams so far, in the nanoseconds of timer=instructions */
 	struct rk_cpu_watcher watcher;
 };
 

@@ -1,4 +1,4 @@
-/* Events. Their times are the host's, so they measure the emulator and not a card. */
+/* Events. Their times are the host's or count work, so they measure the emulator and not a card. */
 #include "cpu/driver/graph.h"
 
 #include "base/io.h"
@@ -9,7 +9,7 @@ struct event {
 	struct rk_object object;
 	unsigned flags;
 	uint64_t serial; /* of the latest record; 0 before the first */
-	double time;
+	double nanoseconds;
 	struct rk_frontier captured; /* where a capture last recorded it, unless it has run since */
 };
 
@@ -44,12 +44,17 @@ CUresult cuEventDestroy_v2(CUevent handle)
 	return rk_object_destroy_handle(handle, KIND_EVENT);
 }
 
+static double read_timer(void)
+{
+	return rk_cpu.spec.switches.counts_work ? (double)rk_cpu.work : rk_now() * 1e9;
+}
+
 static CUresult run_mark(struct rk_work *work)
 {
 	struct event *event = rk_object_find(((struct mark *)work)->event, KIND_EVENT);
 
 	if (event && event->serial == work->serial)
-		event->time = rk_now();
+		event->nanoseconds = read_timer();
 	return CUDA_SUCCESS;
 }
 
@@ -199,7 +204,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start_handle, CUevent e
 		return milliseconds ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
 	if (rk_is_pending(start->serial) || rk_is_pending(end->serial))
 		return CUDA_ERROR_NOT_READY;
-	*milliseconds = (float)((end->time - start->time) * 1000);
+	*milliseconds = (float)((end->nanoseconds - start->nanoseconds) / 1e6);
 	return CUDA_SUCCESS;
 }
 

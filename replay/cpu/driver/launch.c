@@ -219,6 +219,7 @@ static CUresult run(struct rk_work *work)
 		rk_object_find(launch->request.function, KIND_FUNCTION);
 	enum rk_grid_state state;
 	uint64_t progress;
+	uint64_t clock;
 
 	running_context = rk_object_find(launch->context, KIND_CONTEXT);
 	if (!function || !running_context)
@@ -226,7 +227,9 @@ static CUresult run(struct rk_work *work)
 	if (!launch->grid && !start(launch, function))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	progress = rk_grid_progress(launch->grid);
+	clock = rk_grid_clock(launch->grid);
 	state = rk_grid_run(launch->grid);
+	rk_cpu.work += rk_grid_clock(launch->grid) - clock;
 	rk_cpu.progress += rk_grid_progress(launch->grid) - progress;
 	rk_cpu.clock = RK_MAX(rk_cpu.clock, rk_grid_clock(launch->grid));
 	if (state == RK_GRID_RUNNING)
