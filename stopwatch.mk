@@ -1,1 +1,4 @@
 # Sources that are yet to go into the lists of their folders.
+libengine_a_SOURCES += replay/engine/stopwatch.c replay/engine/stopwatch.h
+libspeed_a_SOURCES += src/speed/median.c src/speed/median.h
+libreport_a_SOURCES += src/report/times.c src/report/times.h

@@ -95,6 +95,34 @@ static CUresult launch(const struct rk_bench *bench, CUfunction function, const 
 				      l->block[1], l->block[2], l->shared, NULL, params, NULL);
 }
 
+static CUresult mark_time(const struct rk_bench *bench, CUevent *event)
+{
+	CUresult result = *event ? CUDA_SUCCESS : bench->driver.cuEventCreate(event, CU_EVENT_DEFAULT);
+
+	return result ? result : bench->driver.cuEventRecord(*event, NULL);
+}
+
+/* The inputs were restored in the same stream, so they are in place before the first event. */
+static CUresult launch_between_events(struct rk_bench *bench, CUfunction function,
+				      const struct rk_launch *l, void **params)
+{
+	CUresult result;
+
+	if ((result = mark_time(bench, &bench->started)) ||
+	    (result = launch(bench, function, l, params)))
+		return result;
+	return mark_time(bench, &bench->ended);
+}
+
+static CUresult read_time(struct rk_run *run, const struct rk_bench *bench)
+{
+	float milliseconds = 0;
+	CUresult result = bench->driver.cuEventElapsedTime(&milliseconds, bench->started, bench->ended);
+
+	run->device_seconds = milliseconds / 1e3;
+	return result;
+}
+
 static void explain(struct rk_run *run, const struct rk_bench *bench, const struct rk_event *event)
 {
 	struct rk_cpu_finding finding = rk_driver_finding(&bench->driver);
@@ -129,9 +157,12 @@ static void execute(struct rk_run *run, struct rk_bench *bench, const struct rk_
 	rk_driver_finding(&bench->driver);
 	rk_tell(bench, (struct rk_message){RK_MESSAGE_LAUNCHING}, run, sizeof *run);
 	start = rk_now();
-	if ((run->error = launch(bench, function, &event->launch, params)))
+	run->error = bench->is_timing ? launch_between_events(bench, function, &event->launch, params)
+				      : launch(bench, function, &event->launch, params);
+	if (run->error)
 		run->state = RK_RUN_REFUSED;
-	else if ((run->error = bench->driver.cuCtxSynchronize()))
+	else if ((run->error = bench->driver.cuCtxSynchronize()) ||
+		 (bench->is_timing && (run->error = read_time(run, bench))))
 		run->state = RK_RUN_FAULTED;
 	run->nanoseconds = (uint64_t)((rk_now() - start) * 1e9);
 	rk_tell(bench, (struct rk_message){RK_MESSAGE_FINISHED}, NULL, 0);

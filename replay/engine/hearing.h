@@ -44,6 +44,11 @@ int rk_rerun_on_cpu(struct rk_outputs *outputs, void *data, enum rk_rerun kind, 
 /* Fills in what a comparison with mismatches has found. */
 void rk_describe_values(struct rk_divergence *d, const struct rk_comparison *comparison);
 
+/* stopwatch.c */
+
+/* Enters the times of a step that has been judged. That trial was its warm-up. */
+int rk_time_step(struct rk_hearing *h, const struct rk_trial *trial);
+
 /* excuse.c */
 
 /* Why a failed trial says nothing about the device. NULL when it does. */

@@ -17,7 +17,7 @@ static int try_code(struct rk_trial *trial, struct rk_hearing *h, enum rk_code_c
 					h->allowances, &referee};
 	int rc;
 
-	*trial = (struct rk_trial){0};
+	*trial = (struct rk_trial){.choice = choice};
 	rc = rk_worker_run(&trial->run, &trial->outputs, &court->worker, h->event, choice,
 			   rk_time_limit(h, court->worker.device.emulated), h->err);
 	if (rc < 0 || trial->run.state != RK_RAN || h->event->ending.launch_error ||
@@ -303,6 +303,8 @@ int rk_judge_step(struct rk_trial *trial, struct rk_court *court, const struct r
 		court->verdict->reference = *h.reference;
 	if ((rc = find_allowances(&h)) == 0 && (rc = judge(trial, &h)) == 0)
 		rc = note_step(trial, &h, before);
+	if (rc == 0 && court->options->repeats)
+		rc = rk_time_step(&h, trial);
 	free(h.allowances);
 	rk_vec_free(&h.regions.list);
 	return rc;

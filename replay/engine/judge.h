@@ -4,6 +4,7 @@
 
 #include "engine/op_trial.h"
 #include "engine/replay.h"
+#include "engine/stopwatch.h"
 #include "engine/worker.h"
 
 struct rk_court {
@@ -12,12 +13,14 @@ struct rk_court {
 	struct rk_worker worker;
 	struct rk_map diverged_kernels;
 	struct rk_python *python;
+	struct rk_stopwatch stopwatch;
 };
 
 struct rk_trial {
 	struct rk_run run;
 	struct rk_outputs outputs;
 	struct rk_comparison comparison;
+	enum rk_code_choice choice;
 };
 
 /* Enters its finding in the verdict. `trial` is the run that counted; the caller frees it. */

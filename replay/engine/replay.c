@@ -46,6 +46,8 @@ static int enter_gap(struct replay *r, struct rk_event *event, const char *gap,
 	if (rk_event_is_step(event))
 		rk_note_step(r->court.verdict, rk_counts_of(r->court.verdict), event->step, name,
 			     0);
+	if (rk_event_is_step(event))
+		rk_enter_untimed(r->court.verdict, name);
 	free(name);
 	event->gap = gap;
 	return rk_save_event(&r->saver, event, NULL, err);
@@ -67,6 +69,7 @@ static int replay_op(struct replay *r, struct rk_event *event, struct rk_error *
 	struct rk_op_trial trial;
 	int rc = rk_judge_op(&trial, &r->court, event, err);
 
+	rk_enter_untimed(r->court.verdict, event->name);
 	if (rc == 0)
 		rc = rk_save_op(&r->saver, event, &trial.run, err);
 	rk_op_trial_free(&trial);
@@ -216,6 +219,7 @@ static int replay_trace(struct rk_verdict *verdict, struct rk_trace *trace,
 	rk_writer_free(r.saver.writer);
 	rk_map_free(&r.saver.ids);
 	rk_map_free(&r.court.diverged_kernels);
+	rk_stopwatch_free(&r.court.stopwatch);
 	rk_catalog_free(&r.catalog);
 	return rc;
 }
@@ -227,6 +231,7 @@ int rk_replay(struct rk_verdict *verdict, const struct rk_set *set,
 	int rc = 0;
 
 	verdict->processes = set->members.count;
+	verdict->repeats = options->repeats;
 	rk_mention_missing(verdict, set);
 	RK_EACH(member, &set->members) {
 		struct rk_replay_options own = *options;

@@ -25,6 +25,7 @@ struct rk_replay_options {
 	/* Called before each step and each of the referee's reruns. May be NULL. */
 	void (*progress)(double share_done, uint64_t step, const char *name, unsigned rerun);
 	struct rk_python_options python;
+	unsigned repeats; /* timed runs of a kernel, after the one that is judged; 0 for none */
 };
 
 /* Adds to a verdict that has been started. */

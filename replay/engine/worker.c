@@ -12,6 +12,7 @@
 struct request {
 	size_t sizes[2];
 	enum rk_code_choice choice;
+	bool is_timed;
 };
 
 struct greeting {
@@ -45,6 +46,7 @@ static bool answer(struct rk_bench *bench, struct request request)
 	struct rk_error err;
 	int rc = receive_event(&event, bench->socket, request, &err);
 
+	bench->is_timing = request.is_timed;
 	if (rc == 0 && (rc = rk_receive_probe(bench, &event, &err)) == 0)
 		rc = rk_bench_run(&run, bench, &event, request.choice, &err);
 	rk_event_free(&event);
@@ -170,7 +172,7 @@ static int send_request(const struct rk_worker *worker, const struct rk_event *e
 			enum rk_code_choice choice)
 {
 	int socket = worker->child.socket;
-	struct request request = {.choice = choice};
+	struct request request = {.choice = choice, .is_timed = worker->is_timing};
 	struct rk_buf bytes = {0};
 	struct rk_codec c = {&bytes};
 	int rc = 0;

@@ -30,6 +30,7 @@ struct rk_run {
 	struct rk_error text;  /* what went wrong */
 	struct rk_error limit; /* the limit behind a refusal, if one was found */
 	uint64_t nanoseconds;
+	double device_seconds; /* between two events, in a timed run */
 	bool spoiled; /* the child cannot be used again */
 	bool lacks_code;
 	bool relocated;
@@ -63,6 +64,7 @@ struct rk_worker {
 	struct rk_writes writes;      /* for a build */
 	struct rk_sightings *sightings; /* gets those of each run; may be NULL */
 	struct rk_probe *probe;		/* for the next run; may be NULL */
+	bool is_timing;
 };
 
 int rk_worker_start(struct rk_worker *worker, struct rk_error *err);

@@ -1,5 +1,8 @@
 #include "cli/comparison.h"
 
+#define DEFAULT_REPEATS 11
+#define MAX_REPEATS 1000
+
 static int replay(const struct rk_set *set, struct rk_replay_options *o, const struct rk_args *args,
 		  struct rk_error *err)
 {
@@ -37,6 +40,24 @@ static int read_build(struct rk_replay_options *o, struct rk_build *build,
 	return rk_read_build(o, build, args, err);
 }
 
+static int read_timing(struct rk_replay_options *o, const struct rk_args *args, struct rk_error *err)
+{
+	uint64_t repeats = DEFAULT_REPEATS;
+	int rc;
+
+	if (!rk_arg(args, "time"))
+		return rk_arg(args, "repeat") ? rk_fail(err, RK_EINVALID, "--repeat needs --time") : 0;
+	if (args->repro)
+		return rk_fail(err, RK_EINVALID,
+			       "--time needs a trace, since the step of a reproducer is cut down");
+	if ((rc = rk_arg_number(&repeats, args, "repeat", err)) < 0)
+		return rc;
+	if (repeats < 1 || repeats > MAX_REPEATS)
+		return rk_fail(err, RK_EINVALID, "--repeat takes a number from 1 to %d", MAX_REPEATS);
+	o->repeats = repeats;
+	return 0;
+}
+
 static int run(const struct rk_args *args, struct rk_error *err)
 {
 	struct rk_replay_options options = {0};
@@ -47,6 +68,7 @@ static int run(const struct rk_args *args, struct rk_error *err)
 
 	if ((rc = rk_read_judging(&options, &rules, args, err)) == 0 &&
 	    (rc = rk_arg_steps(&options.first_step, &options.end_step, args, err)) == 0 &&
+	    (rc = read_timing(&options, args, err)) == 0 &&
 	    (rc = read_build(&options, &build, args, err)) == 0 &&
 	    (rc = rk_open_set(&set, args->operands[0], err)) == 0)
 		rc = replay(&set, &options, args, err);
@@ -67,6 +89,8 @@ const struct rk_verb rk_replay_verb = {
 	(const struct rk_option[]){
 		RK_DEVICE_OPTION,
 		RK_REPLAY_OPTIONS,
+		{"time", NULL, "also time each kernel, on its recorded inputs"},
+		{"repeat", "N", "how often, after a warm-up; 11"},
 		RK_JUDGING_OPTIONS,
 		{"output", "FILE", "save this replay as a trace", 'o'},
 		RK_JSON_OPTION,

@@ -176,6 +176,23 @@ void rk_note_step(struct rk_verdict *verdict, struct rk_counts before, uint64_t 
 					(float)error, state_since(verdict, before, step, error)});
 }
 
+struct rk_step_times *rk_times_of(struct rk_verdict *verdict, const char *name)
+{
+	struct rk_hash key = rk_hash_text(name);
+	uint64_t place = rk_map_get(&verdict->time_index, key);
+	struct rk_step_times times = {0};
+
+	if (place)
+		return &verdict->times.items[place - 1];
+	times.name = rk_verdict_text(verdict, name);
+	times.seconds = rk_arena_alloc(&verdict->arena, verdict->repeats, sizeof(double));
+	if (times.seconds && rk_vec_push(&verdict->times, times) &&
+	    rk_map_put(&verdict->time_index, key, verdict->times.count))
+		return &verdict->times.items[verdict->times.count - 1];
+	verdict->failed = true;
+	return NULL;
+}
+
 const char *rk_divergence_kind_name(enum rk_divergence_kind kind)
 {
 	static const char *const names[] = {
@@ -211,6 +228,8 @@ void rk_verdict_free(struct rk_verdict *verdict)
 	rk_vec_free(&verdict->attempts);
 	rk_vec_free(&verdict->timeline);
 	rk_vec_free(&verdict->environment);
+	rk_vec_free(&verdict->times);
+	rk_map_free(&verdict->time_index);
 	rk_arena_free(&verdict->arena);
 	rk_map_free(&verdict->index);
 }

@@ -168,6 +168,15 @@ struct rk_counts {
 	uint64_t unstable;
 };
 
+/* The steps of one name, in a replay that takes times. */
+struct rk_step_times {
+	const char *name;
+	uint64_t launches; /* that `seconds` stands for */
+	uint64_t timed;    /* of those; each of the rest counts as much as a like one */
+	uint64_t untimed;  /* besides those: ops, gaps and failures */
+	double *seconds;   /* their total on the device, for each repeat */
+};
+
 enum rk_reproduction {
 	RK_NO_REPRODUCER,
 	RK_REPRODUCED,
@@ -201,6 +210,11 @@ struct rk_verdict {
 	RK_VEC(struct rk_step_result) timeline;
 	const char *report_command;  /* may be NULL */
 	const char *explain_command; /* likewise */
+
+	/* When a replay took times */
+	unsigned repeats; /* 0 when it did not */
+	RK_VEC(struct rk_step_times) times;
+	struct rk_map time_index; /* from a name to its place in `times`, plus one */
 
 	/* When it was explained */
 	bool has_causes;     /* though perhaps none; they replace that of the first divergence */
@@ -263,6 +277,8 @@ struct rk_counts rk_counts_of(const struct rk_verdict *verdict);
 /* Adds a step to the timeline, if that is kept. */
 void rk_note_step(struct rk_verdict *verdict, struct rk_counts before, uint64_t step,
 		  const char *name, double error);
+/* Adds them when they are new. Valid until the next call; NULL when out of memory. */
+struct rk_step_times *rk_times_of(struct rk_verdict *verdict, const char *name);
 const char *rk_divergence_kind_name(enum rk_divergence_kind kind);
 enum rk_conclusion rk_conclude(const struct rk_verdict *verdict);
 void rk_verdict_free(struct rk_verdict *verdict);

@@ -1,6 +1,7 @@
 /* The verdict as JSON. Its names are a contract: add to them, and rename nothing. */
 #include "report/report.h"
 
+#include "report/times.h"
 #include "trace/tensor.h"
 
 #include <math.h>
@@ -341,6 +342,7 @@ json_t *rk_report_json(const struct rk_verdict *verdict)
 		{"gaps", remarks_of(verdict, RK_REMARK_GAP)},
 		{"allowed_gaps", remarks_of(verdict, RK_REMARK_ACCEPTED_GAP)},
 		{"notes", remarks_of(verdict, RK_REMARK_NOTE)},
+		{"times", rk_json_times(verdict)},
 		{"reproduction", reproduction_of(verdict)},
 		{"explain_command", text_or_null(verdict->explain_command)},
 		{"report_command", text_or_null(verdict->report_command)},

@@ -1,6 +1,7 @@
 /* The verdict for a terminal. It ends with the conclusion, and what to do next. */
 #include "report/report.h"
 
+#include "report/times.h"
 #include "trace/tensor.h"
 
 #include <inttypes.h>
@@ -268,6 +269,7 @@ static void print_verdict(FILE *out, const struct rk_verdict *verdict, bool is_b
 	print_remarks(out, verdict, RK_REMARK_ACCEPTED_GAP,
 		      "Gaps in the recording, which you allowed");
 	print_remarks(out, verdict, RK_REMARK_NOTE, "Notes");
+	rk_print_times(out, verdict);
 	if (verdict->next_command)
 		fprintf(out,
 			"\nFor the full data of the steps that matter, run this on the good "
