@@ -408,6 +408,7 @@ bin_rekern_SOURCES = \
 	src/cli/report.c \
 	src/cli/report.h \
 	src/cli/report_contents.c \
+	src/cli/report_speed.c \
 	src/cli/run.c \
 	src/cli/runs.c \
 	src/cli/runs.h \

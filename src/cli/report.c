@@ -264,9 +264,11 @@ static int run(const struct rk_args *args, struct rk_error *err)
 	int rc;
 
 	rk_privacy_start(&r.privacy);
-	if ((rc = read_outputs(&r, err)) == 0 && (rc = read_bisection(&r, err)) == 0 &&
-	    (rc = rk_read_judging(&r.options.replay, &r.rules, args, err)) == 0 &&
-	    (rc = compare(&r, err)) == 0)
+	if ((rc = read_outputs(&r, err)) == 0 && rk_is_about_speed(args))
+		rc = rk_report_speed(r.paths, &r.privacy, args, err);
+	else if (rc == 0 && (rc = read_bisection(&r, err)) == 0 &&
+		 (rc = rk_read_judging(&r.options.replay, &r.rules, args, err)) == 0 &&
+		 (rc = compare(&r, err)) == 0)
 		rc = write_files(&r, err);
 	rk_repro_free(&r.repro);
 	json_decref(r.dossier.bisection);

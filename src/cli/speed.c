@@ -9,7 +9,7 @@ int rk_study_operands(struct rk_study *study, struct rk_set sets[RK_SIDES],
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < count; i++)
-		rc = rk_open_set(&sets[i], args->operands[i], err);
+		rc = rk_open_all(&sets[i], args->operands[i], err);
 	return rc < 0 ? rc : rk_study_traces(study, sets, count, err);
 }
 

@@ -22,7 +22,6 @@
 	X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) X(cuPointerGetAttribute) \
 	X(cuMemcpy) X(cuMemcpyHtoD_v2) X(cuDevicePrimaryCtxGetState) \
 	X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuStreamGetCtx) \
-	X(cuEventElapsedTime) \
 	X(cuCtxGetLimit) X(cuCtxSetLimit) \
 	X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2) X(cuEventElapsedTime) \
 	X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemcpyDtoHAsync_v2)

@@ -296,12 +296,14 @@ START_TEST(reports_have_the_study_and_its_plots)
 	sh(0, "rekern report a.rekern b.rekern -o issue.md -o page.html");
 	assert_has(sh(0, "cat issue.md").out, "backward loses the most");
 	assert_has(sh(128, "rekern report a.rekern -o repro.zip").err, "attach the trace");
-	if (system("command -v chromium-headless-shell >/dev/null") != 0) /* NOLINT */
-		skip("there is no browser");
-	assert_has(sh(0, "chromium-headless-shell --no-sandbox --dump-dom page.html | grep -o "
-			 "'<h2>[^<]*'")
+	if (system("command -v chromium-headless-shell >/dev/null") != 0)
+		skip("it needs Chromium, which './dev setup --all' installs");
+	assert_has(sh(0,
+		      "chromium-headless-shell --no-sandbox --disable-gpu --user-data-dir=profile "
+		      "--disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' "
+		      "--dump-dom file://$PWD/page.html | grep -o '<h2>[^<]*'")
 			   .out,
-		   "Iterations a second");
+		   "<h2>Iterations a second");
 }
 END_TEST
 
