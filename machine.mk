@@ -10,10 +10,17 @@ libjob_a_SOURCES += \
 	src/job/sample.c \
 	src/job/sample.h \
 	src/job/sampler.c \
-	src/job/sampler.h
+	src/job/sampler.h \
+	src/job/trace_samples.c \
+	src/job/trace_samples.h
 libspeed_a_SOURCES += \
 	src/speed/conditions.c \
 	src/speed/machine_state.c \
 	src/speed/readings.c \
 	src/speed/readings.h \
 	src/speed/watcher.c
+tests_run_SOURCES += \
+	tests/speed/conditions.h \
+	tests/speed/gpu_readings.c \
+	tests/speed/host_readings.c
+EXTRA_DIST += tests/speed/nvml

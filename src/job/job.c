@@ -238,13 +238,18 @@ static void watch(struct rk_job *job)
 	double due = 0;
 
 	rk_own_library(&lookout.recorder, "record/libcuda.so.1", NULL);
+	/* A recording with no readings is still worth having. */
+	if (o->is_timing)
+		rk_sampler_start(&job->sampler, job->program.pid, NULL);
 	while (!job->stopped && !rk_await_program(&job->program, TICK_SECONDS)) {
+		rk_sampler_collect(&job->sampler, 0);
 		if (!session->bypass.message[0])
 			rk_look_for_bypass(&session->bypass, &lookout, job->program.pid);
 		job->stopped = is_time_to_stop(job, start, &due);
 		if (o->progress && rk_job_steps(job))
 			o->progress(rk_job_steps(job), rk_job_bytes(job));
 	}
+	rk_sampler_stop(&job->sampler);
 	stop_recorders(job);
 	if (!job->stopped)
 		return;
@@ -335,5 +340,6 @@ void rk_job_free(struct rk_job *job)
 	rk_stage_free(&job->stage);
 	rk_secrets_free(&job->secrets);
 	rk_journal_free(&job->journal);
+	rk_sampler_free(&job->sampler);
 	rk_vec_free(&job->traces);
 }

@@ -4,6 +4,7 @@
 
 #include "job/program.h"
 #include "job/stage.h"
+#include "job/trace_samples.h"
 #include "trace/set.h"
 #include "trace/writer.h"
 
@@ -54,6 +55,8 @@ struct rk_job {
 	struct rk_user_program program;
 	struct rk_secrets secrets;
 	struct rk_journal journal;
+	struct rk_sampler sampler;
+	struct rk_gpu_view gpu_view;
 	bool stopped;	      /* by rekern */
 	bool has_old_partial; /* which has been set aside */
 	bool outlived[RK_MAX_MEMBERS];

@@ -36,25 +36,35 @@ static bool is_negligible(const struct rk_sample *sample, uint64_t grain)
 	       sample->values[RK_HOST_CPU_TIME] < grain / 1000 / 100;
 }
 
-static bool coarsen(struct rk_samples *samples)
+static bool regroup(struct rk_samples *samples, uint64_t grain)
 {
-	struct rk_samples coarse = {.grain = samples->grain ? 2 * samples->grain : FIRST_GRAIN};
+	struct rk_samples fewer = {.grain = grain};
 	bool ok = true;
 
 	RK_EACH(sample, &samples->list)
 		if (!is_negligible(sample, samples->grain))
-			ok = ok && insert(&coarse, sample);
-	rk_samples_free(ok ? samples : &coarse);
+			ok = ok && insert(&fewer, sample);
+	rk_samples_free(ok ? samples : &fewer);
 	if (ok)
-		*samples = coarse;
+		*samples = fewer;
 	return ok;
+}
+
+/* The grain grows only when dropping what is negligible is not enough. */
+static bool make_room(struct rk_samples *samples)
+{
+	uint64_t grain = RK_MAX(samples->grain, FIRST_GRAIN);
+
+	for (; samples->list.count > RK_MOST_SAMPLES / 4 * 3; grain *= 2)
+		if (grain > UINT64_MAX / 2 || !regroup(samples, grain))
+			return false;
+	return true;
 }
 
 bool rk_samples_add(struct rk_samples *samples, const struct rk_sample *sample)
 {
-	while (samples->list.count >= RK_MOST_SAMPLES)
-		if (samples->grain > UINT64_MAX / 2 || !coarsen(samples))
-			return false;
+	if (samples->list.count >= RK_MOST_SAMPLES && !make_room(samples))
+		return false;
 	return insert(samples, sample);
 }
 

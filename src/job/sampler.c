@@ -130,8 +130,7 @@ int rk_sampler_start(struct rk_sampler *sampler, pid_t pid, struct rk_error *err
 	return rk_child_start(&sampler->children[1].process, sample_gpus, &orders, err);
 }
 
-/* One that is stuck in the driver does not die, and is left behind. */
-static void end_child(struct rk_child *child)
+void rk_end_reader(struct rk_child *child)
 {
 	double deadline = rk_now() + DYING_SECONDS;
 
@@ -171,7 +170,7 @@ static void drain(struct rk_sampler *sampler, struct rk_sampler_child *child)
 		}
 	}
 	if (count == 0 || inbox->failed)
-		end_child(&child->process);
+		rk_end_reader(&child->process);
 }
 
 void rk_sampler_collect(struct rk_sampler *sampler, double seconds)
@@ -194,7 +193,7 @@ void rk_sampler_stop(struct rk_sampler *sampler)
 	rk_sampler_collect(sampler, 0);
 	for (size_t i = 0; i < RK_COUNT(sampler->children); i++) {
 		if (sampler->children[i].process.pid)
-			end_child(&sampler->children[i].process);
+			rk_end_reader(&sampler->children[i].process);
 		rk_buf_free(&sampler->children[i].inbox);
 	}
 }

@@ -28,4 +28,7 @@ void rk_sampler_collect(struct rk_sampler *sampler, double seconds);
 void rk_sampler_stop(struct rk_sampler *sampler);
 void rk_sampler_free(struct rk_sampler *sampler);
 
+/* Kills a child. Unlike rk_child_stop, it leaves behind one that is stuck in the driver. */
+void rk_end_reader(struct rk_child *child);
+
 #endif

@@ -325,6 +325,18 @@ static bool write_journal(struct rk_writer *writer, const struct rk_job *job,
 	return ok;
 }
 
+static bool write_samples(struct rk_writer *writer, struct rk_job *job,
+			  const struct rk_job_trace *trace)
+{
+	struct rk_journal samples = {0};
+	bool ok = rk_pick_samples(&samples, &job->sampler, trace->partial.text,
+				  &job->options->target, &job->gpu_view);
+
+	rk_write_journal(writer, samples.entries.items, samples.entries.count);
+	rk_journal_free(&samples);
+	return ok;
+}
+
 static bool write_role(struct rk_writer *writer, const struct rk_job *job,
 		       const struct rk_job_trace *trace)
 {
@@ -381,7 +393,8 @@ static int complete(struct rk_job *job, const struct rk_job_trace *trace,
 	if (!trace->member->begun && !job->session->initialized)
 		add_gap(job, trace, writer, rk_why_no_steps(job));
 	rk_write_facts(writer, &shared->facts);
-	if (!write_role(writer, job, trace) || !write_journal(writer, job, trace))
+	if (!write_role(writer, job, trace) || !write_journal(writer, job, trace) ||
+	    !write_samples(writer, job, trace))
 		rc = rk_no_memory(err);
 	else
 		rc = rk_writer_status(writer, err);
