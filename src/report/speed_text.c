@@ -137,8 +137,10 @@ static void print_one(FILE *out, const struct rk_study *study)
 	print_budget(out, run);
 	rk_print_observations(out, "Warnings", &run->warnings);
 	rk_print_observations(out, "The machine", &run->machine);
-	if (!run->timed.iterations.is_whole_run)
+	if (!run->timed.iterations.is_whole_run) {
+		fprintf(out, "\n");
 		rk_print_pace(out, &run->pace);
+	}
 	fprintf(out, "\n%s: %s\n", rk_speed_verdict_name(study->verdict), endings[study->verdict]);
 }
 
