@@ -1,13 +1,15 @@
 /* `rekern speed` on traces: made-up timelines, whose right answers are known, and a real program.
  */
-#include "tests/support/support.h"
+#include "tests/speed/conditions.h"
 
+#include "speed/readings.h"
 #include "speed/shares.h"
 #include "speed/study.h"
 
 #include <math.h>
 
 #define MS 1e-3
+#define THREAD 7
 
 /* Writes a timeline as a program with one stream would. */
 struct script {
@@ -25,6 +27,7 @@ static double with_noise(struct script *s, double seconds)
 static void add(struct script *s, struct rk_activity activity)
 {
 	activity.called = s->host;
+	activity.thread = THREAD;
 	ck_assert(rk_vec_push(&s->timeline->activities, activity));
 }
 
@@ -122,6 +125,41 @@ START_TEST(a_host_that_runs_ahead_does_not_set_the_pace)
 	study = study_of(&program, 1);
 	ck_assert_double_eq_tol(study.runs[0].budget.seconds.value, 9 * MS, 0.05 * MS);
 	ck_assert_double_lt(seconds_of_part(&study.runs[0].budget, "host code"), 1e-9);
+	rk_study_free(&study);
+}
+END_TEST
+
+static const struct {
+	double input_seconds;
+	unsigned percent; /* of a core */
+	const char *kind;
+} cores[] = {
+	{1 * MS, 100, "spinning"},
+	{1 * MS, 20, "device-bound"},
+	{50 * MS, 100, "cpu-bound"},
+	{50 * MS, 20, "host-bound"},
+};
+
+START_TEST(a_full_core_is_a_bottleneck_only_if_it_does_not_wait)
+{
+	struct rk_study study = {.run_count = 1};
+	struct program program = usual;
+	struct rk_samples samples = {0};
+	struct rk_error err;
+
+	for (uint64_t time = TENTH; time <= 100 * TENTH; time += TENTH) {
+		struct rk_sample host = {time, TENTH, RK_OF_HOST};
+		struct rk_sample thread = {time, TENTH, RK_OF_THREAD, THREAD};
+
+		rk_sample_set(&host, RK_HOST_CPU_TIME, cores[_i].percent * 1000);
+		rk_sample_set(&thread, RK_HOST_CPU_TIME, cores[_i].percent * 1000);
+		ck_assert(rk_samples_add(&samples, &host) && rk_samples_add(&samples, &thread));
+	}
+	assert_ok(rk_readings_of(&study.runs[0].readings, &samples, &err), err);
+	program.input_seconds = cores[_i].input_seconds;
+	play(&study.runs[0], program, 0);
+	assert_ok(rk_study_timelines(&study, &err), err);
+	ck_assert_str_eq(study.runs[0].host.list.items[0].kind, cores[_i].kind);
 	rk_study_free(&study);
 }
 END_TEST
@@ -313,6 +351,7 @@ void add_profiles(SRunner *runner)
 
 	tcase_add_test(tests, an_iteration_is_the_sum_of_its_parts);
 	tcase_add_test(tests, a_host_that_runs_ahead_does_not_set_the_pace);
+	ADD_ROWS(tests, a_full_core_is_a_bottleneck_only_if_it_does_not_wait, cores);
 	tcase_add_test(tests, work_side_by_side_is_counted_once);
 	tcase_add_test(tests, a_drop_names_the_part_that_grew);
 	ADD_ROWS(tests, a_difference_is_split_among_the_parts, changes);
