@@ -97,7 +97,8 @@ static CUresult launch(const struct rk_bench *bench, CUfunction function, const 
 
 static CUresult mark_time(const struct rk_bench *bench, CUevent *event)
 {
-	CUresult result = *event ? CUDA_SUCCESS : bench->driver.cuEventCreate(event, CU_EVENT_DEFAULT);
+	CUresult result =
+		*event ? CUDA_SUCCESS : bench->driver.cuEventCreate(event, CU_EVENT_DEFAULT);
 
 	return result ? result : bench->driver.cuEventRecord(*event, NULL);
 }
@@ -117,7 +118,8 @@ static CUresult launch_between_events(struct rk_bench *bench, CUfunction functio
 static CUresult read_time(struct rk_run *run, const struct rk_bench *bench)
 {
 	float milliseconds = 0;
-	CUresult result = bench->driver.cuEventElapsedTime(&milliseconds, bench->started, bench->ended);
+	CUresult result =
+		bench->driver.cuEventElapsedTime(&milliseconds, bench->started, bench->ended);
 
 	run->device_seconds = milliseconds / 1e3;
 	return result;
@@ -157,8 +159,9 @@ static void execute(struct rk_run *run, struct rk_bench *bench, const struct rk_
 	rk_driver_finding(&bench->driver);
 	rk_tell(bench, (struct rk_message){RK_MESSAGE_LAUNCHING}, run, sizeof *run);
 	start = rk_now();
-	run->error = bench->is_timing ? launch_between_events(bench, function, &event->launch, params)
-				      : launch(bench, function, &event->launch, params);
+	run->error = bench->is_timing
+			     ? launch_between_events(bench, function, &event->launch, params)
+			     : launch(bench, function, &event->launch, params);
 	if (run->error)
 		run->state = RK_RUN_REFUSED;
 	else if ((run->error = bench->driver.cuCtxSynchronize()) ||

@@ -14,7 +14,7 @@ struct rk_bench {
 	struct rk_build *build;
 	bool watches;
 	struct rk_probe probe; /* of the current step; it has no checks when there is none */
-	bool is_timing;        /* the current step */
+	bool is_timing;	       /* the current step */
 	CUevent started;       /* these two are made for the first that is timed */
 	CUevent ended;
 	uint8_t fill;

@@ -50,7 +50,8 @@ static int repeat(struct series *series, struct rk_hearing *h, enum rk_code_choi
 	if (worker->build && !rk_note_writes(&worker->writes, h->event))
 		return rk_no_memory(h->err);
 	worker->is_timing = true;
-	for (unsigned i = 0; rc == 0 && run.state == RK_RAN && i < h->court->verdict->repeats; i++) {
+	for (unsigned i = 0; rc == 0 && run.state == RK_RAN && i < h->court->verdict->repeats;
+	     i++) {
 		struct rk_outputs outputs;
 
 		rc = rk_worker_run(&run, &outputs, worker, h->event, choice,

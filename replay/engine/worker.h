@@ -31,7 +31,7 @@ struct rk_run {
 	struct rk_error limit; /* the limit behind a refusal, if one was found */
 	uint64_t nanoseconds;
 	double device_seconds; /* between two events, in a timed run */
-	bool spoiled; /* the child cannot be used again */
+	bool spoiled;	       /* the child cannot be used again */
 	bool lacks_code;
 	bool relocated;
 	bool retargeted;

@@ -40,20 +40,23 @@ static int read_build(struct rk_replay_options *o, struct rk_build *build,
 	return rk_read_build(o, build, args, err);
 }
 
-static int read_timing(struct rk_replay_options *o, const struct rk_args *args, struct rk_error *err)
+static int read_timing(struct rk_replay_options *o, const struct rk_args *args,
+		       struct rk_error *err)
 {
 	uint64_t repeats = DEFAULT_REPEATS;
 	int rc;
 
 	if (!rk_arg(args, "time"))
-		return rk_arg(args, "repeat") ? rk_fail(err, RK_EINVALID, "--repeat needs --time") : 0;
+		return rk_arg(args, "repeat") ? rk_fail(err, RK_EINVALID, "--repeat needs --time")
+					      : 0;
 	if (args->repro)
 		return rk_fail(err, RK_EINVALID,
 			       "--time needs a trace, since the step of a reproducer is cut down");
 	if ((rc = rk_arg_number(&repeats, args, "repeat", err)) < 0)
 		return rc;
 	if (repeats < 1 || repeats > MAX_REPEATS)
-		return rk_fail(err, RK_EINVALID, "--repeat takes a number from 1 to %d", MAX_REPEATS);
+		return rk_fail(err, RK_EINVALID, "--repeat takes a number from 1 to %d",
+			       MAX_REPEATS);
 	o->repeats = repeats;
 	return 0;
 }

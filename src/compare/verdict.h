@@ -172,7 +172,7 @@ struct rk_counts {
 struct rk_step_times {
 	const char *name;
 	uint64_t launches; /* that `seconds` stands for */
-	uint64_t timed;    /* of those; each of the rest counts as much as a like one */
+	uint64_t timed;	   /* of those; each of the rest counts as much as a like one */
 	uint64_t untimed;  /* besides those: ops, gaps and failures */
 	double *seconds;   /* their total on the device, for each repeat */
 };

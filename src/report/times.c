@@ -94,7 +94,8 @@ static void print_row(FILE *out, const struct row *row)
 
 	if (isfinite(row->seconds.high))
 		snprintf(interval.text, sizeof interval.text, "%s to %s",
-			 rk_time_label(row->seconds.low).text, rk_time_label(row->seconds.high).text);
+			 rk_time_label(row->seconds.low).text,
+			 rk_time_label(row->seconds.high).text);
 	fprintf(out, "  %8" PRIu64 "%c %8s  %-18s  %5.1f%%  %s\n", row->launches,
 		row->timed < row->launches ? '*' : ' ', rk_time_label(row->seconds.value).text,
 		interval.text, 100 * row->share, rk_short_name(row->name).text);
@@ -122,7 +123,8 @@ static void print_table(FILE *out, const struct table *table, const struct rk_ve
 	if (!isfinite(table->total.seconds.high))
 		fprintf(out, "  An interval needs more repeats.\n");
 	if (verdict->device.emulated)
-		fprintf(out, "  These times are the emulator's own, and say nothing about a GPU's.\n");
+		fprintf(out,
+			"  These times are the emulator's own, and say nothing about a GPU's.\n");
 }
 
 static void print_untimed(FILE *out, const struct rk_verdict *verdict)
@@ -163,7 +165,8 @@ static json_t *figures_of(const struct row *row)
 {
 	return json_pack("{sI sI sf so so}", "launches", (json_int_t)row->launches, "timed",
 			 (json_int_t)row->timed, "seconds", row->seconds.value, "low",
-			 rk_json_finite(row->seconds.low), "high", rk_json_finite(row->seconds.high));
+			 rk_json_finite(row->seconds.low), "high",
+			 rk_json_finite(row->seconds.high));
 }
 
 static json_t *kernels_of(const struct table *table)
@@ -186,9 +189,9 @@ static json_t *untimed_of(const struct rk_verdict *verdict)
 
 	RK_EACH(times, &verdict->times)
 		if (times->untimed)
-			json_array_append_new(list,
-					      json_pack("{so sI}", "name", rk_json_text(times->name),
-							"count", (json_int_t)times->untimed));
+			json_array_append_new(list, json_pack("{so sI}", "name",
+							      rk_json_text(times->name), "count",
+							      (json_int_t)times->untimed));
 	return list;
 }
 
@@ -201,8 +204,8 @@ json_t *rk_json_times(const struct rk_verdict *verdict)
 		return json_null();
 	if (make_table(&table, verdict) && (json = figures_of(&table.total)))
 		json_object_update_new(json, json_pack("{si sb so so}", "repeats", verdict->repeats,
-						       "emulated", verdict->device.emulated, "kernels",
-						       kernels_of(&table), "untimed",
+						       "emulated", verdict->device.emulated,
+						       "kernels", kernels_of(&table), "untimed",
 						       untimed_of(verdict)));
 	rk_vec_free(&table.rows);
 	return json;
