@@ -2,7 +2,7 @@
  * One run of one commit, in a process of its own. Builds and tests are commands, so that a launcher
  * can take them to another machine. When the search ends, however it does, they are ended too.
  */
-#include "bisect/hunt.h"
+#include "bisect/attempt.h"
 
 #include "base/io.h"
 
@@ -19,6 +19,8 @@
 #define GRACE_SECONDS 10
 #define CANNOT_RUN 127
 #define KILLED 128 /* and more, from a shell or a launcher */
+/* Within one replay. Their median passes over a disturbance. */
+#define REPEATS "--repeat=5"
 
 static const char *const cache_variables[] = {
 	"CUDA_CACHE_PATH",	     "CUPY_CACHE_DIR",	 "NUMBA_CACHE_DIR",
@@ -26,22 +28,7 @@ static const char *const cache_variables[] = {
 	"TORCHINDUCTOR_CACHE_DIR",
 };
 
-struct worker {
-	struct rk_hunt *h;
-	struct rk_attempt attempt;
-	struct rk_path tree;
-	struct rk_path
-		state; /* names the commit that is built in the tree; "busy" while that changes */
-	int log;
-	json_t *result;
-};
-
-struct ending {
-	int status;
-	bool is_late;
-};
-
-static void exec_command(const struct worker *w, struct rk_words *words, int output)
+static void exec_command(const struct rk_tester *w, struct rk_words *words, int output)
 {
 	const char *launcher = w->h->options->launcher;
 	struct rk_buf script = {0};
@@ -78,11 +65,11 @@ static void add_word(struct rk_words *words, const char *word)
 }
 
 /* A test that is late gets SIGTERM first, so that `check` still says how far it came. */
-static struct ending run_command(const struct worker *w, struct rk_words *words, int output,
-				 double seconds)
+static struct rk_outcome run_command(const struct rk_tester *w, struct rk_words *words, int output,
+				     double seconds)
 {
 	double deadline = seconds > 0 ? rk_now() + seconds : INFINITY;
-	struct ending ending = {-1};
+	struct rk_outcome outcome = {-1};
 	bool is_cancelled = false;
 	pid_t pid = fork();
 	int signals = 0;
@@ -92,7 +79,7 @@ static struct ending run_command(const struct worker *w, struct rk_words *words,
 	if (pid < 0)
 		_exit(1);
 	setpgid(pid, pid);
-	while (waitpid(pid, &ending.status, WNOHANG) == 0) {
+	while (waitpid(pid, &outcome.status, WNOHANG) == 0) {
 		int number = sigtimedwait(&w->h->signals, NULL, &(struct timespec){0, 100000000});
 
 		if (number > 0 && number != SIGCHLD && !is_cancelled) {
@@ -103,23 +90,23 @@ static struct ending run_command(const struct worker *w, struct rk_words *words,
 			continue;
 		kill(-pid, signals++ ? SIGKILL : SIGTERM);
 		deadline = rk_now() + (is_cancelled ? 1 : GRACE_SECONDS);
-		ending.is_late = true;
+		outcome.is_late = true;
 	}
 	kill(-pid, SIGKILL);
 	rk_vec_free(&words->list);
 	if (is_cancelled)
 		_exit(1);
-	return ending;
+	return outcome;
 }
 
-static struct rk_path caches_of(const struct worker *w)
+static struct rk_path caches_of(const struct rk_tester *w)
 {
 	return rk_path_of("%s/caches/%s", w->h->result->work.text,
 			  rk_short_id(&w->attempt.id).text);
 }
 
 /* Python tells its cached code by whole seconds, in which several commits may be checked out. */
-static void set_variables(const struct worker *w)
+void rk_set_variables(const struct rk_tester *w)
 {
 	static const char *const git_variables[] = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"};
 
@@ -135,7 +122,7 @@ static void set_variables(const struct worker *w)
 }
 
 /* They are taken away first, so that a checkout cannot write through one. */
-static void remove_links(const struct worker *w)
+static void remove_links(const struct rk_tester *w)
 {
 	struct rk_buf links = {0};
 	struct stat status;
@@ -151,7 +138,7 @@ static void remove_links(const struct worker *w)
 }
 
 /* A folder on the way that is itself a link could lead out of the tree. */
-static int add_link(const struct worker *w, const char *name, struct rk_error *err)
+static int add_link(const struct rk_tester *w, const char *name, struct rk_error *err)
 {
 	struct rk_path link = rk_path_of("%s/%s", w->tree.text, name);
 	struct stat status;
@@ -172,7 +159,7 @@ static int add_link(const struct worker *w, const char *name, struct rk_error *e
 		       name, strerror(errno));
 }
 
-static int add_links(const struct worker *w, struct rk_error *err)
+static int add_links(const struct rk_tester *w, struct rk_error *err)
 {
 	struct rk_buf names = {0};
 	int rc;
@@ -188,7 +175,7 @@ static int add_links(const struct worker *w, struct rk_error *err)
 }
 
 /* A build that was killed may have left half a file with a fresh date, so its tree is made anew. */
-static int check_out(const struct worker *w, const char *state, struct rk_error *err)
+static int check_out(const struct rk_tester *w, const char *state, struct rk_error *err)
 {
 	int rc = rk_replace_file(w->state.text, "busy", err);
 
@@ -201,7 +188,7 @@ static int check_out(const struct worker *w, const char *state, struct rk_error 
 }
 
 /* As waitpid gives it. */
-static int run_build(const struct worker *w, struct rk_error *problem)
+static int run_build(const struct rk_tester *w, struct rk_error *problem)
 {
 	struct rk_words words;
 
@@ -217,7 +204,7 @@ static int run_build(const struct worker *w, struct rk_error *problem)
 }
 
 /* A commit's first run always builds it, since the last search may have had other links. */
-static bool prepare_tree(struct worker *w, struct rk_error *problem)
+bool rk_prepare_tree(struct rk_tester *w, struct rk_error *problem)
 {
 	struct rk_id_text id = rk_id_text(&w->attempt.id);
 	double start = rk_now();
@@ -245,29 +232,56 @@ static void add_replay_words(struct rk_words *words, struct rk_label *steps,
 		add_word(words, "--code");
 		add_word(words, *file);
 	}
+	if (h->options->slower_than) {
+		add_word(words, "--time");
+		add_word(words, REPEATS);
+		return;
+	}
 	snprintf(steps->text, sizeof steps->text, "--steps=:%" PRIu64, h->result->fault.step + 1);
 	add_word(words, h->result->fault.name ? steps->text : "--first");
 }
 
-static void run_test(struct worker *w, const char *draft)
+static void add_judging_words(struct rk_words *words, const struct rk_hunt *h)
+{
+	add_word(words, h->trace.text);
+	add_word(words, "--json");
+	add_word(words, "--allow-gaps");
+	RK_EACH(word, &h->options->passed.list)
+		add_word(words, *word);
+}
+
+/* With the seeds of the trace, every run does the same work. */
+static void add_recording_words(struct rk_words *words, const struct rk_hunt *h)
+{
+	add_word(words, "--level=timing");
+	add_word(words, "--seeds-from");
+	add_word(words, h->trace.text);
+	if (h->options->device) {
+		add_word(words, "--device");
+		add_word(words, h->options->device);
+	}
+}
+
+struct rk_path rk_verdict_path(const struct rk_tester *w)
+{
+	return rk_path_of("%s.json", w->tree.text);
+}
+
+struct rk_outcome rk_run_test(const struct rk_tester *w, const char *draft)
 {
 	const struct rk_hunt *h = w->h;
-	struct rk_path verdict = rk_path_of("%s.json", w->tree.text);
+	const char *verb = rk_test_verb(h->options, w->attempt.uses_code);
+	bool records = rk_streq(verb, "record");
 	struct rk_path trace =
 		rk_path_of("--output=%s", rk_evidence_file(draft, h->options, RK_NO_CODE).text);
-	int output = open(verdict.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	int output = open(rk_verdict_path(w).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 	struct rk_words words = start_words();
-	double start = rk_now();
 	struct rk_label steps;
-	struct ending ending;
+	struct rk_outcome outcome;
 
 	add_word(&words, h->program.text);
-	add_word(&words, w->attempt.uses_code ? "replay" : "check");
-	add_word(&words, h->trace.text);
-	add_word(&words, "--json");
-	add_word(&words, "--allow-gaps");
-	RK_EACH(word, &h->options->passed.list)
-		add_word(&words, *word);
+	add_word(&words, verb);
+	(records ? add_recording_words : add_judging_words)(&words, h);
 	if (w->attempt.uses_code) {
 		add_replay_words(&words, &steps, h);
 	} else {
@@ -276,45 +290,75 @@ static void run_test(struct worker *w, const char *draft)
 		for (char **word = h->options->command; *word; word++)
 			add_word(&words, *word);
 	}
-	dprintf(w->log, "$ rekern %s\n", w->attempt.uses_code ? "replay" : "check");
-	ending = run_command(w, &words, output, h->test_seconds);
+	dprintf(w->log, "$ rekern %s\n", verb);
+	outcome = run_command(w, &words, records ? w->log : output, h->test_seconds);
 	close(output);
-	json_object_set_new(w->result, "test_seconds", json_real(rk_now() - start));
-	json_object_set_new(w->result, "late", json_boolean(ending.is_late));
-	json_object_set_new(w->result, "verdict", json_load_file(verdict.text, 0, NULL));
+	return outcome;
 }
 
-static void test_and_keep(struct worker *w)
+struct rk_path rk_new_draft(const struct rk_tester *w)
 {
 	struct rk_path draft = rk_path_of("%s.run", w->tree.text);
 
 	rk_remove_folder(draft.text);
 	rk_make_folder(draft.text);
-	run_test(w, draft.text);
-	if (json_is_object(
-		    json_object_get(json_object_get(w->result, "verdict"), "first_divergence")) ||
-	    json_is_true(json_object_get(w->result, "late")))
+	return draft;
+}
+
+static void test_and_keep(struct rk_tester *w)
+{
+	struct rk_path draft = rk_new_draft(w);
+	double start = rk_now();
+	bool is_late = rk_run_test(w, draft.text).is_late;
+	json_t *verdict = json_load_file(rk_verdict_path(w).text, 0, NULL);
+
+	json_object_set_new(w->result, "test_seconds", json_real(rk_now() - start));
+	json_object_set_new(w->result, "late", json_boolean(is_late));
+	if (is_late || json_is_object(json_object_get(verdict, "first_divergence")))
 		rk_keep_evidence(w->h, w->attempt, w->tree.text, draft.text);
+	json_object_set_new(w->result, "verdict", verdict);
 	rk_remove_folder(draft.text);
 }
 
-/* A worker of a search that was killed may still be ending its commands. The lock waits for it. */
-static int work(struct worker *w)
+bool rk_equip_tester(struct rk_tester *w)
 {
-	int lock =
-		open(rk_path_of("%s.lock", w->tree.text).text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-	struct rk_error problem;
-
-	flock(lock, LOCK_EX);
 	w->log = open(rk_log_path(w->h->result, &w->attempt.id).text,
 		      O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-	if (w->log < 0 || !(w->result = json_object()))
+	w->result = json_object();
+	return w->log >= 0 && w->result;
+}
+
+struct rk_tester rk_tester_in(struct rk_hunt *h, struct rk_attempt attempt, const char *tree)
+{
+	return (struct rk_tester){h, attempt, rk_path_of("%s/%s", h->result->work.text, tree),
+				  rk_path_of("%s/%s.state", h->result->work.text, tree)};
+}
+
+int rk_open_lock(const char *name)
+{
+	return open(rk_path_of("%s.lock", name).text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+}
+
+static bool build_and_test(struct rk_tester *w, struct rk_error *problem)
+{
+	if (!rk_prepare_tree(w, problem))
+		return false;
+	test_and_keep(w);
+	return true;
+}
+
+/* A worker of a search that was killed may still be ending its commands. The lock waits for it. */
+static int work(struct rk_tester *w)
+{
+	struct rk_error problem;
+
+	flock(rk_open_lock(w->tree.text), LOCK_EX);
+	if (!rk_equip_tester(w))
 		return 1;
-	set_variables(w);
-	if (prepare_tree(w, &problem)) {
-		test_and_keep(w);
-	} else {
+	rk_set_variables(w);
+	if (!(w->h->options->slower_than ? rk_build_and_time : build_and_test)(w, &problem)) {
 		dprintf(w->log, "rekern: %s\n", problem.message);
+		json_object_del(w->result, "verdict");
 		json_object_set_new(w->result, "problem", json_string(problem.message));
 	}
 	return rk_replace_file(rk_result_path(w->h, w->attempt).text, json_dumps(w->result, 0),
@@ -323,7 +367,9 @@ static int work(struct worker *w)
 
 int rk_start_attempt(struct rk_hunt *h, unsigned slot, struct rk_attempt attempt)
 {
-	struct worker w = {h, attempt, rk_path_of("%s/tree%u", h->result->work.text, slot)};
+	struct rk_path tree = rk_is_good_build(h, attempt) ? rk_path_of(RK_GOOD_TREE)
+							   : rk_path_of("tree%u", slot);
+	struct rk_tester w = rk_tester_in(h, attempt, tree.text);
 	pid_t parent = getpid();
 	pid_t pid = fork();
 
@@ -338,6 +384,5 @@ int rk_start_attempt(struct rk_hunt *h, unsigned slot, struct rk_attempt attempt
 	setpgid(0, 0);
 	close(h->lock);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	w.state = rk_path_of("%s.state", w.tree.text);
 	_exit(getppid() == parent ? work(&w) : 1);
 }

@@ -1,5 +1,6 @@
 #include "bisect/hunt.h"
 
+#include "bisect/timing.h"
 #include "image/signature.h"
 
 #include <errno.h>
@@ -17,11 +18,23 @@ static void forget_fault(struct rk_bisection *b)
 	b->verdict = b->gaps = NULL;
 }
 
+static void announce_fault(const struct rk_hunt *h, size_t count)
+{
+	const struct rk_bisection *b = h->result;
+	size_t length;
+	const char *name = rk_signature_name(b->fault.name, &length);
+
+	if (h->options->slower_than)
+		h->options->say("--bad takes %s. %zu commit%s left",
+				rk_ratio_line(b->slowdown.ratio).text, count, rk_plural(count));
+	else
+		h->options->say("the fault is at step %" PRIu64 ", %.*s. %zu commit%s left",
+				b->fault.step, (int)length, name, count, rk_plural(count));
+}
+
 static int search(size_t *count, struct rk_hunt *h)
 {
 	struct rk_bisection *b = h->result;
-	size_t length;
-	const char *name;
 	int rc;
 
 	forget_fault(b);
@@ -30,10 +43,8 @@ static int search(size_t *count, struct rk_hunt *h)
 		return rk_no_memory(h->err);
 	if ((rc = rk_test_ends(h)) < 0)
 		return rc;
-	name = rk_signature_name(b->fault.name, &length);
 	*count = rk_search_candidates(h->candidates, &b->probability, &h->search);
-	h->options->say("the fault is at step %" PRIu64 ", %.*s. %zu commit%s left", b->fault.step,
-			(int)length, name, *count, rk_plural(*count));
+	announce_fault(h, *count);
 	if ((rc = rk_narrow_down(h)) < 0)
 		return rc;
 	*count = rk_search_candidates(h->candidates, &b->probability, &h->search);
@@ -171,7 +182,11 @@ static int describe(struct rk_hunt *h, size_t count)
 			continue;
 		b->divergence = tested->divergence;
 		b->shown = tested->fault;
+		b->slowdown = tested->slowdown;
 	}
+	/* The hunks are those of the kernel that the culprit slowed down. */
+	if (h->options->slower_than)
+		b->fault = b->shown;
 	for (size_t i = 0; rc == 0 && i < count; i++) {
 		if (!rk_vec_push(&b->candidates, (struct rk_commit_facts){0}))
 			return rk_no_memory(h->err);

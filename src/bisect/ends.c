@@ -2,6 +2,7 @@
  */
 #include "bisect/hunt.h"
 
+#include "bisect/timing.h"
 #include "image/signature.h"
 
 #include <inttypes.h>
@@ -123,6 +124,38 @@ static int test_sound_end(struct rk_hunt *h)
 	return 0;
 }
 
+/* The sound end goes first, since every other commit is timed against its build. */
+static int time_ends(struct rk_hunt *h)
+{
+	const struct rk_bisect_options *o = h->options;
+	struct end good = end_of(h, false);
+	struct end bad = end_of(h, true);
+	enum rk_finding finding;
+	int rc = test_end(&finding, h, good);
+
+	if (rc < 0)
+		return rc;
+	if (!o->test_seconds && !o->launcher && !h->uses_code)
+		h->test_seconds =
+			SLOWER * o->slower_than * rk_tested_for(h, good.id)->test_seconds +
+			SPARE_SECONDS;
+	h->is_at_faulty_end = true;
+	rc = test_end(&finding, h, bad);
+	h->is_at_faulty_end = false;
+	if (rc < 0)
+		return rc;
+	if (finding != RK_BAD)
+		return rk_fail(h->err, RK_ENOTFOUND,
+			       "--bad %s is not slower than %g times --good: it takes %s. %s",
+			       bad.name, o->slower_than,
+			       rk_ratio_line(rk_tested_for(h, bad.id)->slowdown.ratio).text,
+			       h->uses_code ? "--code sees only the kernels in that file; for host "
+					      "code, give the command too"
+					    : "Check the ends, or lower --slower-than");
+	rk_search_enter(&h->search, bad.node, true);
+	return 0;
+}
+
 static int test_bases(struct rk_hunt *h)
 {
 	enum rk_finding finding;
@@ -151,12 +184,20 @@ static int test_bases(struct rk_hunt *h)
 }
 
 /* A program goes through the sound end first, to time it. A replay needs the faulty step first. */
-int rk_test_ends(struct rk_hunt *h)
+static int check_ends(struct rk_hunt *h)
 {
 	int rc = h->uses_code ? 0 : test_sound_end(h);
 
-	if (rc < 0 || (rc = test_faulty_end(h)) < 0 ||
-	    (h->uses_code && (rc = test_sound_end(h)) < 0))
+	if (rc < 0 || (rc = test_faulty_end(h)) < 0)
+		return rc;
+	return h->uses_code ? test_sound_end(h) : 0;
+}
+
+int rk_test_ends(struct rk_hunt *h)
+{
+	int rc = h->options->slower_than ? time_ends(h) : check_ends(h);
+
+	if (rc < 0)
 		return rc;
 	rk_search_enter(&h->search, end_of(h, false).node, false);
 	return test_bases(h);

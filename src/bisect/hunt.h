@@ -46,7 +46,16 @@ static inline const char *rk_keep(struct rk_bisection *result, const char *text)
 	return copy ? copy : "";
 }
 
+static inline const git_oid *rk_sound_end(const struct rk_hunt *h)
+{
+	return &h->range.ids.list
+			.items[h->options->seeks_fix ? h->range.ids.list.count - 1 : RK_OLD_END];
+}
+
 /* work.c: the work folder. */
+
+/* In a search for a slowdown, the sound end stays built in a tree of this name. */
+#define RK_GOOD_TREE "tree-good"
 
 /* Locks it. Results stay only if they are of the same search, and that is unfinished. */
 int rk_open_work(struct rk_hunt *h);

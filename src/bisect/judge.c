@@ -1,6 +1,7 @@
 /* Turns the verdict on a commit into good, bad or skipped, with an eye on one fault alone. */
 #include "bisect/hunt.h"
 
+#include "bisect/timing.h"
 #include "image/signature.h"
 
 static const char *text_in(const json_t *object, const char *name)
@@ -200,6 +201,37 @@ static enum rk_finding judge_verdict(struct rk_hunt *h, struct rk_tested *tested
 	return RK_GOOD;
 }
 
+/* Values do not decide. A commit that gets them wrong is listed. */
+static enum rk_finding judge_times(struct rk_hunt *h, struct rk_tested *tested, json_t *result)
+{
+	struct rk_slowdown *slowdown = &tested->slowdown;
+	struct rk_bisection *b = h->result;
+	json_t *verdict = json_object_get(result, "verdict");
+	enum rk_speed_ruling ruling;
+
+	tested->other = fault_in(b, result);
+	*slowdown = rk_read_slowdown(result);
+	slowdown->kernel = slowdown->kernel ? rk_keep(b, slowdown->kernel) : NULL;
+	if (!slowdown->pairs) {
+		if (!b->gaps)
+			b->gaps = json_copy(json_object_get(verdict, "gaps"));
+		return RK_GOOD;
+	}
+	ruling = rk_rule_on_speed(slowdown->ratio, h->options->slower_than);
+	if (ruling == RK_UNDECIDED)
+		return skip(b, tested, "it is undecided after all repeats: it takes ",
+			    rk_ratio_line(slowdown->ratio).text);
+	if (ruling == RK_NOT_SLOWER)
+		return RK_GOOD;
+	tested->fault = (struct rk_fault){.name = rk_keep(b, slowdown->kernel), .kind = "slower"};
+	if (h->is_at_faulty_end && !b->verdict) {
+		b->fault = tested->fault;
+		b->slowdown = *slowdown;
+		b->verdict = json_incref(verdict);
+	}
+	return RK_BAD;
+}
+
 int rk_take_result(enum rk_finding *finding, struct rk_hunt *h, struct rk_attempt attempt)
 {
 	json_t *result = json_load_file(rk_result_path(h, attempt).text, 0, NULL);
@@ -218,7 +250,8 @@ int rk_take_result(enum rk_finding *finding, struct rk_hunt *h, struct rk_attemp
 	tested->build_seconds += json_real_value(json_object_get(result, "build_seconds"));
 	tested->test_seconds += json_real_value(json_object_get(result, "test_seconds"));
 	if (json_object_get(result, "verdict"))
-		*finding = judge_verdict(h, tested, result);
+		*finding =
+			(h->options->slower_than ? judge_times : judge_verdict)(h, tested, result);
 	else if (text_in(result, "problem")[0])
 		*finding = skip(b, tested, text_in(result, "problem"), "");
 	else

@@ -1,6 +1,8 @@
 /* Keeps the trees busy with the commits that the search asks for. */
 #include "bisect/hunt.h"
 
+#include "bisect/timing.h"
+
 #include <sys/wait.h>
 
 /* A fault that is too rare to pin down leaves a list of candidates. */
@@ -109,6 +111,12 @@ static void show_progress(struct rk_hunt *h, const git_oid *id, enum rk_finding 
 	const struct rk_tested *tested = rk_tested_for(h, id);
 	size_t left = rk_search_candidates(h->candidates, &(double){0}, &h->search);
 
+	if (tested->slowdown.pairs && finding != RK_SKIPPED_COMMIT) {
+		h->options->say("%s %s: it takes %s. %zu commit%s left", rk_short_id(id).text,
+				words[finding], rk_ratio_line(tested->slowdown.ratio).text, left,
+				rk_plural(left));
+		return;
+	}
 	h->options->say("%s %s%s. %zu commit%s left", rk_short_id(id).text, words[finding],
 			finding == RK_SKIPPED_COMMIT ? tested->why_skipped : "", left,
 			rk_plural(left));

@@ -43,6 +43,9 @@ static uint64_t identity_of(const struct rk_hunt *h, bool of_results)
 			rk_id_text(&h->range.ids.list.items[h->range.ids.list.count - 1]).text,
 			o->seeks_fix);
 		rk_buf_printf(&text, "%g %s\n", o->test_seconds, o->launcher ? o->launcher : "");
+		if (o->slower_than)
+			rk_buf_printf(&text, "%a %a %u\n", o->slower_than, o->confidence,
+				      o->max_pairs);
 		add_words(&text, &o->code);
 		add_words(&text, &o->links);
 		add_words(&text, &o->passed);
@@ -115,6 +118,8 @@ int rk_open_work(struct rk_hunt *h)
 	rk_read_at(h->lock, last, sizeof last, 0);
 	for (unsigned i = 0; last[0] != identities[0] && i < RK_MAX_JOBS; i++)
 		rk_remove_folder(rk_path_of("%s/tree%u", h->result->work.text, i).text);
+	if (last[0] != identities[0])
+		rk_remove_folder(rk_path_of("%s/" RK_GOOD_TREE, h->result->work.text).text);
 	if (last[1] == identities[1])
 		h->options->say("resuming the search in %s", h->result->work.text);
 	for (size_t i = 0; i < RK_COUNT(folders); i++) {
@@ -141,7 +146,7 @@ void rk_finish_work(struct rk_hunt *h)
 struct rk_path rk_result_path(const struct rk_hunt *h, struct rk_attempt attempt)
 {
 	return rk_path_of("%s/results/%s.%s.%u", h->result->work.text, rk_id_text(&attempt.id).text,
-			  attempt.uses_code ? "replay" : "check", attempt.number);
+			  rk_test_verb(h->options, attempt.uses_code), attempt.number);
 }
 
 struct rk_path rk_log_path(const struct rk_bisection *result, const git_oid *id)

@@ -7,6 +7,7 @@
 
 #define DEFAULT_CONFIDENCE 0.99
 #define MAX_REPEATS 10000
+#define DEFAULT_PAIRS 100
 
 struct request {
 	const struct rk_args *args;
@@ -105,6 +106,33 @@ static int read_numbers(struct rk_bisect_options *o, const struct rk_args *args,
 	return read_confidence(&o->confidence, rk_arg(args, "confidence"), err);
 }
 
+static int read_slowdown(struct rk_bisect_options *o, const struct rk_args *args,
+			 struct rk_error *err)
+{
+	const char *ratio = rk_arg(args, "slower-than");
+	size_t fewest = rk_sequential_minimum(o->confidence);
+
+	if (!ratio)
+		return 0;
+	if (!rk_parse_amount(ratio, &o->slower_than) || o->slower_than <= 1)
+		return rk_fail(
+			err, RK_EINVALID,
+			"--slower-than takes a ratio above 1, such as 1.1 for 10%%, not '%s'",
+			ratio);
+	if (args->repro)
+		return rk_fail(
+			err, RK_EINVALID,
+			"--slower-than needs a trace, since the step of a reproducer is cut down");
+	o->max_pairs = o->repeats ? o->repeats : DEFAULT_PAIRS;
+	if (o->max_pairs < fewest)
+		return rk_fail(
+			err, RK_EINVALID,
+			"it takes %zu pairs of runs to be %g%% sure. Raise --repeat, or lower "
+			"--confidence",
+			fewest, 100 * o->confidence);
+	return 0;
+}
+
 /* Behind a launcher, the GPU may be on another machine. */
 static int check_device(struct rk_bisect_options *o, const struct rk_args *args,
 			struct rk_error *err)
@@ -117,6 +145,8 @@ static int check_device(struct rk_bisect_options *o, const struct rk_args *args,
 		rc = rk_arg_device(&target, args, err);
 	else if (name)
 		rc = rk_device_spec_parse(&target.spec, name, err);
+	o->device = name;
+	o->counts_work = target.spec.switches.counts_work;
 	o->is_emulated = target.spec.is_cpu || (args->repro && !name);
 	return rc;
 }
@@ -159,8 +189,8 @@ static int read_request(struct request *r, struct rk_error *err)
 		return rk_fail(err, RK_EINVALID,
 			       "bisect needs a command after --, or the file with the kernels as "
 			       "--code FILE");
-	if ((rc = read_numbers(o, args, err)) < 0 || (rc = check_judging(args, err)) < 0 ||
-	    (rc = rk_need_data(args, err)) < 0 ||
+	if ((rc = read_numbers(o, args, err)) < 0 || (rc = read_slowdown(o, args, err)) < 0 ||
+	    (rc = check_judging(args, err)) < 0 || (rc = rk_need_data(args, err)) < 0 ||
 	    (rc = rk_open_set(&r->reference, o->trace, err)) < 0 ||
 	    (rc = check_device(o, args, err)) < 0)
 		return rc;
@@ -224,9 +254,11 @@ static int save_result(struct rk_bisection *b, const struct rk_args *args, struc
 	int rc;
 
 	spell_search(&commands[0], args);
-	spell_report(&commands[1], b, args);
 	b->command = rk_arena_copy(&b->arena, commands[0].data, commands[0].size);
-	b->report_command = rk_arena_copy(&b->arena, commands[1].data, commands[1].size);
+	if (!b->options->slower_than) {
+		spell_report(&commands[1], b, args);
+		b->report_command = rk_arena_copy(&b->arena, commands[1].data, commands[1].size);
+	}
 	if (!b->arena.failed && (json = rk_bisection_json(b)))
 		text = json_dumps(json, JSON_INDENT(2));
 	rc = text ? rk_replace_file(result_path(b).text, text, err) : rk_no_memory(err);
@@ -286,10 +318,11 @@ static int run(const struct rk_args *args, struct rk_error *err)
 
 const struct rk_verb rk_bisect_verb = {
 	"bisect",
-	"find the commit at which a library stopped matching a trace",
+	"find the commit at which a library stopped matching a trace, or became slower",
 	"Builds commits in a separate tree, and tests each against TRACE: by 'check' with\n"
 	"COMMAND, or by replaying the kernels of --code. --build, --code and COMMAND start\n"
 	"from the top of that tree. Run it again to resume after an interruption.\n"
+	"With --slower-than, it times each commit in turns with --good instead.\n"
 	"Exit status: 0 one commit is named, 125 there are several candidates, 128 error.",
 	RK_TAKES_TRACE_AND_COMMAND,
 	(const struct rk_option[]){
@@ -298,6 +331,8 @@ const struct rk_verb rk_bisect_verb = {
 		{"repo", "DIR", "the repository; by default that of the working folder"},
 		{"build", "CMD", "a shell command that builds the tree"},
 		{"code", "FILE", "replay the kernels of this file; may be repeated"},
+		{"slower-than", "RATIO",
+		 "a commit is bad if it takes so many times as long as --good"},
 		{"fixed", NULL, "find the commit that ended the fault; --bad is then the older"},
 		{"first-parent", NULL, "take each merged branch as one commit"},
 		{"path", "PATH", "suspect only the commits that touch it; may be repeated"},
@@ -306,8 +341,9 @@ const struct rk_verb rk_bisect_verb = {
 		{"work", "DIR", "for the trees and logs; by default in ~/.cache/rekern"},
 		{"jobs", "N", "test so many commits at once", 'j'},
 		{"launcher", "CMD", "goes before each build and test, such as 'srun --gres=gpu:1'"},
-		{"repeat", "N", "runs of --bad, to see whether results vary; 4"},
-		{"confidence", "P", "when they do, how sure to be; 99%"},
+		{"repeat", "N",
+		 "runs of --bad, to see whether results vary; 4. For times, the most pairs; 100"},
+		{"confidence", "P", "when results vary, how sure to be; 99%"},
 		{"run-timeout", "SECS", "after which a test counts as hung"},
 		RK_DEVICE_OPTION,
 		RK_JUDGING_OPTIONS,

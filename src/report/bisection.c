@@ -1,8 +1,9 @@
 /* The result of a bisection, as text and as JSON. */
 #include "report/report.h"
 
-#include "bisect/bisect.h"
+#include "bisect/timing.h"
 #include "compare/context.h"
+#include "report/times.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -51,6 +52,28 @@ static void print_divergence(FILE *out, const struct rk_bisection *b)
 	fprintf(out, "\n");
 }
 
+static void print_slowdown(FILE *out, const struct rk_bisection *b)
+{
+	const struct rk_slowdown *s = &b->slowdown;
+	bool is_of_culprit = b->candidates.count == 1 && !b->options->seeks_fix;
+
+	fprintf(out, "\nThe slowdown: %s takes %s, with %g%% confidence\n",
+		is_of_culprit ? "it" : "--bad", rk_ratio_line(s->ratio).text,
+		100 * b->options->confidence);
+	fprintf(out, "  time      %s, and %s at --good, as medians of %u pairs of runs\n",
+		rk_time_label(s->seconds).text, rk_time_label(s->good_seconds).text, s->pairs);
+	if (s->kernel)
+		fprintf(out, "  kernel    %s lost the most: %s, and %s at --good\n",
+			rk_short_name(s->kernel).text, rk_time_label(s->kernel_seconds).text,
+			rk_time_label(s->good_kernel_seconds).text);
+	else
+		fprintf(out, "  kernel    none has clearly lost time\n");
+	if (b->options->is_emulated)
+		fprintf(out,
+			"  caution   these times are the emulator's own, and say nothing about "
+			"a GPU's\n");
+}
+
 static void print_hunks(FILE *out, const struct rk_bisection *b,
 			const struct rk_commit_facts *culprit)
 {
@@ -82,7 +105,8 @@ static void print_culprit(FILE *out, const struct rk_bisection *b,
 			rk_plain_text(culprit->files.list.items[i]).message);
 	if (files > MAX_FILES)
 		fprintf(out, "  %-9s and %zu more\n", "", files - MAX_FILES);
-	print_hunks(out, b, culprit);
+	if (!b->options->slower_than || b->slowdown.kernel)
+		print_hunks(out, b, culprit);
 }
 
 static void print_candidates(FILE *out, const struct rk_bisection *b)
@@ -134,7 +158,7 @@ static void print_method(FILE *out, const struct rk_bisection *b)
 	unsigned runs = 0;
 
 	RK_EACH(tested, &b->tested)
-		runs += tested->runs;
+		runs += tested->runs + 2 * tested->slowdown.pairs;
 	fprintf(out, "\n%zu tests in %u runs", b->tested.count, runs);
 	if (json_is_object(device))
 		print_value(out, " on ", device, "name");
@@ -169,7 +193,7 @@ void rk_bisection_text(FILE *out, const struct rk_bisection *b)
 		print_culprit(out, b, b->candidates.items);
 	else
 		print_candidates(out, b);
-	print_divergence(out, b);
+	(b->options->slower_than ? print_slowdown : print_divergence)(out, b);
 	print_remarks(out, b);
 	print_method(out, b);
 	rk_print_report_command(out, b->report_command);
@@ -191,19 +215,33 @@ static json_t *culprit_of(const struct rk_commit_facts *c)
 			 words_of(&c->hunks));
 }
 
-static json_t *tested_of(const struct rk_tested *t)
+static json_t *slowdown_of(const struct rk_slowdown *s)
+{
+	json_t *kernel = NULL;
+
+	if (!s->pairs)
+		return json_null();
+	if (s->kernel)
+		kernel = json_pack("{so sf sf}", "name", rk_json_text(s->kernel), "seconds",
+				   s->kernel_seconds, "good_seconds", s->good_kernel_seconds);
+	return json_pack("{sf sf sf si sf sf so?}", "ratio", s->ratio.value, "low", s->ratio.low,
+			 "high", s->ratio.high, "pairs", s->pairs, "seconds", s->seconds,
+			 "good_seconds", s->good_seconds, "kernel", kernel);
+}
+
+static json_t *tested_of(const struct rk_tested *t, const struct rk_bisect_options *options)
 {
 	json_t *other = t->other.name
 				? json_pack("{sI so ss}", "step", (json_int_t)t->other.step, "name",
 					    rk_json_text(t->other.name), "kind", t->other.kind)
 				: json_null();
 
-	return json_pack("{ss ss ss si si so so sf sf}", "commit", rk_id_text(&t->id).text,
+	return json_pack("{ss ss ss si si so so sf sf so}", "commit", rk_id_text(&t->id).text,
 			 "result", finding_names[rk_finding_of(t)], "by",
-			 t->used_code ? "replay" : "check", "runs", t->runs, "fails", t->fails,
+			 rk_test_verb(options, t->used_code), "runs", t->runs, "fails", t->fails,
 			 "reason", t->why_skipped ? rk_json_text(t->why_skipped) : json_null(),
 			 "other_divergence", other, "build_seconds", t->build_seconds,
-			 "test_seconds", t->test_seconds);
+			 "test_seconds", t->test_seconds, "slowdown", slowdown_of(&t->slowdown));
 }
 
 /* It starts from the verdict on the faulty end. */
@@ -218,7 +256,7 @@ json_t *rk_bisection_json(const struct rk_bisection *b)
 	RK_EACH(candidate, &b->candidates)
 		json_array_append_new(candidates, json_string(rk_id_text(&candidate->id).text));
 	RK_EACH(each, &b->tested)
-		json_array_append_new(tested, tested_of(each));
+		json_array_append_new(tested, tested_of(each, b->options));
 	json_object_update_new(
 		json,
 		json_pack("{sO? ss? so so so sb sb sf sf sO? so}", "first_divergence",
@@ -229,6 +267,13 @@ json_t *rk_bisection_json(const struct rk_bisection *b)
 			  b->is_confirmed, "confidence", fmin(b->probability, 1), "failure_rate",
 			  b->rate, "left_out", b->gaps, "work", rk_json_text(b->work.text)));
 	json_object_set_new(json, "command", rk_json_text(b->command));
-	json_object_set_new(json, "report_command", rk_json_text(b->report_command));
+	json_object_set_new(json, "report_command",
+			    b->report_command ? rk_json_text(b->report_command) : json_null());
+	json_object_set_new(json, "slowdown", slowdown_of(&b->slowdown));
+	if (b->options->slower_than)
+		json_object_update_new(json,
+				       json_pack("{si ss sf sn}", "schema", RK_JSON_SCHEMA,
+						 "verdict", "slower", "slower_than",
+						 b->options->slower_than, "first_divergence"));
 	return json;
 }

@@ -156,7 +156,7 @@ void rk_print_times(FILE *out, const struct rk_verdict *verdict)
 	rk_vec_free(&table.rows);
 }
 
-json_t *rk_json_finite(double number)
+static json_t *finite_or_null(double number)
 {
 	return isfinite(number) ? json_real(number) : json_null();
 }
@@ -165,8 +165,8 @@ static json_t *figures_of(const struct row *row)
 {
 	return json_pack("{sI sI sf so so}", "launches", (json_int_t)row->launches, "timed",
 			 (json_int_t)row->timed, "seconds", row->seconds.value, "low",
-			 rk_json_finite(row->seconds.low), "high",
-			 rk_json_finite(row->seconds.high));
+			 finite_or_null(row->seconds.low), "high",
+			 finite_or_null(row->seconds.high));
 }
 
 static json_t *kernels_of(const struct table *table)

@@ -10,7 +10,5 @@ json_t *rk_json_times(const struct rk_verdict *verdict);
 
 /* "12.3 ms" */
 struct rk_label rk_time_label(double seconds);
-/* null for one that is not finite. */
-json_t *rk_json_finite(double number);
 
 #endif
