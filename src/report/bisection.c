@@ -68,7 +68,7 @@ static void print_slowdown(FILE *out, const struct rk_bisection *b)
 			rk_time_label(s->good_kernel_seconds).text);
 	else
 		fprintf(out, "  kernel    none has clearly lost time\n");
-	if (b->options->is_emulated)
+	if (json_is_true(json_object_get(json_object_get(b->verdict, "device"), "emulated")))
 		fprintf(out,
 			"  caution   these times are the emulator's own, and say nothing about "
 			"a GPU's\n");

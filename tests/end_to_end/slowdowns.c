@@ -256,6 +256,7 @@ START_TEST(the_slower_commit_is_found)
 {
 	make_history(searches[_i].history);
 	assert_has(sh(0, BISECT "%s | tee out", searches[_i].options).out, searches[_i].text);
+	sh(0, "grep \"the emulator's own\" out");
 	sh(0, "head -n 1 out | grep $(git -C r rev-parse %s)", searches[_i].culprit);
 }
 END_TEST
