@@ -1,6 +1,7 @@
-/* Writes one buffer in NumPy's .npy format, version 1.0. */
+/* Writes one buffer in NumPy's .npy format, version 1.0, or hands a timing trace on. */
 #include "cli/cli.h"
 
+#include "cli/export_timing.h"
 #include "compare/step.h"
 
 #include <errno.h>
@@ -142,37 +143,67 @@ static int export(const struct rk_open_step *step, const struct rk_args *args, s
 	return write_file(path, step, &region, after, err);
 }
 
-static int run(const struct rk_args *args, struct rk_error *err)
+static int export_buffer(struct rk_trace *trace, const struct rk_args *args, struct rk_error *err)
 {
 	struct rk_open_step step = {0};
-	struct rk_set set;
 	uint64_t number = 0;
 	int rc;
 
-	if ((rc = rk_open_single(&set, args->operands[0], err)) == 0 && !rk_arg(args, "step"))
-		rc = rk_fail(err, RK_EINVALID,
-			     "export needs --step N. 'rekern show' lists the steps");
-	if (rc == 0 && (rc = rk_need_data(args, err)) == 0 &&
+	if (!rk_arg(args, "step"))
+		return rk_fail(err, RK_EINVALID,
+			       "export needs --step N. 'rekern show' lists the steps");
+	if ((rc = rk_need_data(args, err)) == 0 &&
 	    (rc = rk_arg_number(&number, args, "step", err)) == 0 &&
-	    (rc = rk_step_open(&step, set.members.items[0].trace, number, err)) == 0 &&
-	    (rc = export(&step, args, err)) == 0)
-		rc = rk_reading_status(&set);
+	    (rc = rk_step_open(&step, trace, number, err)) == 0)
+		rc = export(&step, args, err);
 	rk_step_close(&step);
+	return rc;
+}
+
+static int export_times(struct rk_trace *trace, const struct rk_args *args, struct rk_error *err)
+{
+	const char *path = rk_arg(args, "output");
+
+	RK_EACH(given, &args->given)
+		if (!rk_streq(given->name, "output"))
+			return rk_fail(err, RK_EINVALID,
+				       "a timing trace has no buffers, and is exported whole. "
+				       "Leave out --%s",
+				       given->name);
+	if (!path || rk_same_file(path, rk_trace_summary(trace)->path) ||
+	    rk_same_file(path, args->operands[0]))
+		return rk_fail(err, RK_EINVALID, "export needs a new file, as in -o timeline.json");
+	return rk_export_timing(path, trace, err);
+}
+
+static int run(const struct rk_args *args, struct rk_error *err)
+{
+	struct rk_set set;
+	int rc = rk_open_single(&set, args->operands[0], err);
+
+	if (rc == 0) {
+		struct rk_trace *trace = set.members.items[0].trace;
+
+		rc = (rk_trace_is_timing(trace) ? export_times : export_buffer)(trace, args, err);
+	}
+	if (rc == 0)
+		rc = rk_reading_status(&set);
 	rk_set_free(&set);
 	return rc;
 }
 
 const struct rk_verb rk_export_verb = {
 	"export",
-	"write one buffer of a step as a NumPy file",
+	"write one buffer of a step as a NumPy file, or times for Perfetto",
 	"Writes a kernel's buffer as a one-dimensional .npy array, or an op's tensor with\n"
 	"its shape. To get another device's values, export from the trace that\n"
-	"'rekern replay -o' saves.",
+	"'rekern replay -o' saves. A trace of --level timing is written whole, as JSON\n"
+	"in Chrome's trace event format.",
 	RK_TAKES_TRACE,
 	(const struct rk_option[]){
 		{"step", "N", "the step"},
 		{"buffer", "NAME", "as replay and 'show --step' name it, such as param2 or out[0]"},
-		{"output", "FILE", "the .npy file", 'o'},
+		{"output", "FILE", "the .npy or .json file", 'o'},
 		{"before", NULL, "as it was before the step, instead of after"},
 		{"dtype", "TYPE", "instead of the inferred type: f32, bf16, i64, u8 and so on"},
 		{0},

@@ -18,6 +18,7 @@ struct listing {
 	uint64_t steps;
 	uint64_t transfers;
 	uint64_t troubles;
+	uint64_t untimed;
 	struct rk_journal journal;
 	size_t next_entry;
 	uint64_t next_step;
@@ -149,6 +150,56 @@ static int list_event(struct listing *l, const struct rk_event *event, struct rk
 	return 0;
 }
 
+/* A kernel within an operator has that op's step. False when out of memory. */
+static bool count_steps(struct listing *l, struct rk_map *seen, const struct rk_activity *activity)
+{
+	struct rk_hash key = rk_key(0, activity->step);
+	uint64_t steps = activity->kind == RK_ACTIVITY_KERNEL || activity->kind == RK_ACTIVITY_OP;
+
+	if (activity->kind == RK_ACTIVITY_GRAPH)
+		steps = activity->work;
+	if (!steps || rk_map_get(seen, key))
+		return true;
+	l->steps += steps;
+	l->next_step = activity->step + steps;
+	return rk_map_put(seen, key, 1);
+}
+
+static void list_activity(struct listing *l, const struct rk_activity *activity)
+{
+	bool is_minor = activity->kind == RK_ACTIVITY_COPY || activity->kind > RK_ACTIVITY_OP;
+
+	l->transfers += activity->kind == RK_ACTIVITY_COPY;
+	if (activity->step < l->first || activity->step >= l->end || (is_minor && !l->all) ||
+	    l->rows++ >= l->max_rows)
+		return;
+	if (l->events)
+		json_array_append_new(l->events, rk_activity_json(activity));
+	else
+		rk_print_activity(activity);
+}
+
+static int list_timeline(struct listing *l, struct rk_error *err)
+{
+	struct rk_timeline timeline;
+	struct rk_map seen = {0};
+	int rc = rk_read_timeline(&timeline, l->trace, err);
+
+	for (size_t i = 0; rc == 0 && i < timeline.activities.count; i++) {
+		const struct rk_activity *activity = &timeline.activities.items[i];
+
+		list_output(l, timeline.origin + (uint64_t)(activity->called * 1e9),
+			    activity->step);
+		list_activity(l, activity);
+		if (!count_steps(l, &seen, activity))
+			rc = rk_no_memory(err);
+	}
+	l->untimed = timeline.untimed;
+	rk_timeline_free(&timeline);
+	rk_map_free(&seen);
+	return rc;
+}
+
 void rk_print_safely(const char *text)
 {
 	struct rk_buf copy = {0};
@@ -211,8 +262,12 @@ static void print_head(const struct listing *l, const struct rk_device_info *dev
 	if (device->name[0])
 		printf("Device    %s\n", rk_device_line(device).text);
 	rk_print_journal(&l->journal, l->all);
-	printf("End       %s\n\n%6s  %-32s %s\n", ending_label(summary).text, "STEP",
-	       has_ops ? "OP" : "KERNEL", has_ops ? "RESULT, MODULE AND LINE" : "LAUNCH");
+	printf("End       %s\n\n", ending_label(summary).text);
+	if (rk_trace_is_timing(trace))
+		printf("%6s  %-32s %12s  %s\n", "STEP", "KERNEL OR OP", "TIME", "WORK");
+	else
+		printf("%6s  %-32s %s\n", "STEP", has_ops ? "OP" : "KERNEL",
+		       has_ops ? "RESULT, MODULE AND LINE" : "LAUNCH");
 }
 
 static void print_foot(const struct listing *l)
@@ -222,6 +277,15 @@ static void print_foot(const struct listing *l)
 	printf("\n%" PRIu64 " step%s, %" PRIu64 " copies and memsets, %" PRIu64
 	       " gaps or failures\n",
 	       l->steps, rk_plural(l->steps), l->transfers, l->troubles);
+	if (l->untimed)
+		printf("%" PRIu64 " launches or copies have no time\n", l->untimed);
+}
+
+static const char *level_of(const struct rk_trace *trace)
+{
+	if (rk_trace_is_timing(trace))
+		return "timing";
+	return rk_trace_is_summary(trace) ? "summary" : "full";
 }
 
 static void fill_head(json_t *json, const struct listing *l, const struct rk_device_info *device)
@@ -237,10 +301,11 @@ static void fill_head(json_t *json, const struct listing *l, const struct rk_dev
 					       summary->complete, "end", ending_label(summary).text,
 					       "command", command, "device", rk_json_device(device),
 					       "steps", (json_int_t)l->steps, "events", l->events));
-	json_object_update_new(json, json_pack("{ss so sO}", "level",
-					       rk_trace_is_summary(l->trace) ? "summary" : "full",
-					       "rank", rk_json_rank(rk_trace_role(l->trace)),
-					       "output", l->output));
+	json_object_update_new(json, json_pack("{ss so sO}", "level", level_of(l->trace), "rank",
+					       rk_json_rank(rk_trace_role(l->trace)), "output",
+					       l->output));
+	if (rk_trace_is_timing(l->trace))
+		json_object_set_new(json, "untimed", json_integer((json_int_t)l->untimed));
 	rk_add_journal(json, &l->journal);
 }
 
@@ -258,6 +323,8 @@ static int show_all(json_t *json, struct rk_trace *trace, const struct rk_args *
 		rc = rk_trace_journal(&l.journal, trace, 0, err);
 	if (rc == 0 && !json)
 		print_head(&l, &device);
+	if (rc == 0 && rk_trace_is_timing(trace))
+		rc = list_timeline(&l, err);
 	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
 		struct rk_event event;
 
@@ -300,6 +367,16 @@ static int show_set(json_t *json, const struct rk_set *set, const struct rk_args
 	return rc;
 }
 
+static int show_step(json_t *json, struct rk_trace *trace, uint64_t step, struct rk_error *err)
+{
+	if (!rk_trace_is_timing(trace))
+		return rk_show_step(json, trace, step, err);
+	return rk_fail(
+		err, RK_EUNSUPPORTED,
+		"a timing trace has no buffers. For this step's times, give --all --steps %" PRIu64,
+		step);
+}
+
 static int run(const struct rk_args *args, struct rk_error *err)
 {
 	json_t *json = rk_arg(args, "json") ? json_pack("{si}", "schema", RK_JSON_SCHEMA) : NULL;
@@ -310,7 +387,7 @@ static int run(const struct rk_args *args, struct rk_error *err)
 
 	if ((rc = rk_arg_number(&step, args, "step", err)) == 0 &&
 	    (rc = (is_one_step ? rk_open_single : rk_open_all)(&set, args->operands[0], err)) == 0)
-		rc = is_one_step ? rk_show_step(json, set.members.items[0].trace, step, err)
+		rc = is_one_step ? show_step(json, set.members.items[0].trace, step, err)
 				 : show_set(json, &set, args, err);
 	if (rc == 0 && json)
 		rc = rk_json_print(stdout, json_incref(json), err);

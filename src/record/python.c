@@ -6,6 +6,8 @@
 
 #include <dlfcn.h>
 
+#define TIMING_VARIABLE "REKERN_TIMING"
+
 typedef int audit_hook(const char *event, void *arguments, void *data);
 
 /* The events cpython.run_file, run_module and so on come just before the program's own code. */
@@ -38,6 +40,17 @@ static bool may_be_isolated(int count, char **words)
 		if (words[i][0] == '-' && words[i][1] != '-' && strpbrk(words[i], "IES"))
 			return true;
 	return false;
+}
+
+/* The layer then skips what only other levels keep. */
+__attribute__((constructor)) static void tell_the_level(void)
+{
+	const struct rk_session *session = rk_host_session();
+
+	if (session && session->is_timing && session->python_path[0])
+		setenv(TIMING_VARIABLE, "1", true);
+	else
+		unsetenv(TIMING_VARIABLE);
 }
 
 /* glibc gives a constructor the program's arguments. */

@@ -8,6 +8,8 @@
  */
 #include "record/timing.h"
 
+#include "record/graph.h"
+
 #define NANOS_PER_MILLI 1e6
 #define ANCHOR_MILLIS 1000
 /* Of a process. Beyond this, work goes untimed. */
@@ -19,6 +21,7 @@ struct rk_timer_pool {
 	const struct rk_context *context;
 	unsigned generation; /* counts the ends of that context */
 	RK_VEC(CUevent) spares;
+	bool is_started;
 	CUevent anchor;
 	int64_t anchor_time;
 };
@@ -79,11 +82,32 @@ static bool take_event(CUevent *event, struct rk_timer_pool *pool)
 	return true;
 }
 
+/* The program's streams may be far behind. In a new one an event happens at once. */
+static void set_first_anchor(struct rk_timer_pool *pool)
+{
+	CUstream stream;
+	CUevent event;
+
+	pool->is_started = true;
+	if (rk_recorder.captures.count || rk_graph_calls.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING))
+		return;
+	if (take_event(&event, pool)) {
+		pool->anchor_time = (int64_t)rk_span_time();
+		if (rk_recorder.driver.cuEventRecord(event, stream))
+			return_event(pool, event);
+		else
+			pool->anchor = event;
+	}
+	rk_graph_calls.cuStreamDestroy_v2(stream);
+}
+
 bool rk_take_timer(struct rk_timer *timer, const struct rk_context *context)
 {
 	struct rk_timer_pool *pool = context && !context->may_end ? pool_of(context) : NULL;
 
 	*timer = (struct rk_timer){0};
+	if (pool && !pool->is_started)
+		set_first_anchor(pool);
 	if (!pool || rk_member()->unfinished >= MAX_UNFINISHED || !take_event(&timer->start, pool))
 		return false;
 	if (!take_event(&timer->end, pool)) {
@@ -136,17 +160,15 @@ static void place_on_host_clock(struct running *work)
 	int64_t earliest = (int64_t)work->span.called;
 	int64_t latest = (int64_t)(rk_span_time() - work->span.device_time);
 	CUevent anchor = pool->anchor;
-	int64_t distance;
-	int64_t start;
 	float millis = 0;
+	bool is_anchored = anchor && !rk_recorder.driver.cuEventElapsedTime(&millis, anchor, work->timer.start);
+	int64_t distance = (int64_t)(millis * NANOS_PER_MILLI);
+	int64_t start = is_anchored ? RK_MIN(pool->anchor_time + distance, latest) : earliest;
 
-	if (anchor && rk_recorder.driver.cuEventElapsedTime(&millis, anchor, work->timer.start))
-		return;
-	distance = (int64_t)(millis * NANOS_PER_MILLI);
-	start = RK_MAX(RK_MIN(pool->anchor_time + distance, latest), earliest);
+	start = RK_MAX(start, earliest);
 	work->span.delay = start - earliest;
 	pool->anchor_time = start - distance;
-	if (!anchor || millis > ANCHOR_MILLIS) {
+	if (!is_anchored || millis > ANCHOR_MILLIS) {
 		pool->anchor = work->timer.start;
 		pool->anchor_time = start;
 		work->timer.start = anchor;

@@ -12,6 +12,7 @@
 /* What the kit's programs, and env, exit with when something that they need is not here. */
 #define ABSENT 77
 #define NO_PROGRAM 127
+#define MAX_TIMING_MICROS 5
 
 /* fixtures/faulty.cu spoils this element of this step, on a card with fewer SMs than this. */
 #define BAD_STEP 3
@@ -349,8 +350,38 @@ static void measure(const struct rk_subject *subject, const char *check, unsigne
 		rk_report_check(subject, check, RK_FAILED, "the program did not run");
 }
 
+/* Only a real GPU is held to the target. Our driver may stand in for one, on a busy machine. */
+static void measure_timing(const struct rk_subject *subject)
+{
+	static const struct program program = {"timing overhead", "launch-cost",
+					       .flags = NO_RUNTIME};
+	struct rk_command command;
+	double added;
+	double alone;
+	struct job job;
+
+	if (!prepare(&job, subject, &program))
+		return;
+	command = rk_run_rekern(subject, program.check,
+				WORDS("record", "--device", job.device.text, "--level=timing", "-o",
+				      job.trace.text, "--"),
+				job.command);
+	if (command.status || json_unpack(command.json, "[FF]", &added, &alone) < 0)
+		rk_report_check(subject, program.check, RK_FAILED, "the program did not run");
+	else
+		rk_report_check(subject, program.check,
+				added <= MAX_TIMING_MICROS || subject->target.info.emulated
+					? RK_PASSED
+					: RK_FAILED,
+				"it adds %.1f us to a launch of %.1f us, and may add %d", added,
+				alone, MAX_TIMING_MICROS);
+	json_decref(command.json);
+}
+
 void rk_measure_overhead(const struct rk_subject *subject)
 {
 	measure(subject, "small overhead", 1000, 16);
 	measure(subject, "large overhead", 20, subject->target.spec.is_cpu ? 1024 : 16384);
+	if (!subject->target.spec.is_cpu)
+		measure_timing(subject);
 }

@@ -130,7 +130,7 @@ static struct rk_device_info first_device(const struct rk_timeline *timeline,
 	uint32_t number = RK_HOST_DEVICE;
 
 	RK_EACH(activity, &timeline->activities) {
-		if (activity->kind < RK_ACTIVITY_OP) {
+		if (rk_is_device_work(activity)) {
 			number = activity->device;
 			break;
 		}

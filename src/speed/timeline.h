@@ -38,6 +38,11 @@ struct rk_activity {
 	uint64_t shape;	     /* a hash of the grid and block, the size, or the tensors' shapes */
 };
 
+static inline bool rk_is_device_work(const struct rk_activity *activity)
+{
+	return activity->kind < RK_ACTIVITY_OP;
+}
+
 /* A zeroed one is empty. */
 struct rk_timeline {
 	RK_VEC(struct rk_activity) activities; /* by the time of the call */

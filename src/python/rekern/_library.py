@@ -39,6 +39,9 @@ OFF, PASSING, RECORDING = range(3)
 FRESH, FROM_HOST, TO_HOST, FROM_PEERS = range(16, 20)
 NOT_FOUND, BUSY = -2, -3
 
+# The recorder sets it, when it takes only the names of ops and the shapes of their tensors.
+IS_TIMING = "REKERN_TIMING" in os.environ
+
 
 class Error(Exception):
     """What rekern could not do, with the cause."""

@@ -11,7 +11,7 @@ from .. import _library, _settings
 from .._library import COp, encode
 from .._operators import Operator, Role, really_draws, results_of, tensors_in
 from . import compiled, draws, places, stack, steps
-from .tensors import Call, describe
+from .tensors import Call, describe, describe_shapes
 
 _NOTES = {Role.FRESH: _library.FRESH, Role.FROM_HOST: _library.FROM_HOST}
 
@@ -37,6 +37,8 @@ class _OperatorCall(steps.Work):
         return flags | (_library.MAY_USE_TF32 if may else 0)
 
     def inputs(self) -> list[bytes]:
+        if _library.IS_TIMING:
+            return describe_shapes(self.arguments.values())
         operator, arguments, call = self.operator, self.arguments, Call()
         call.extras = self.start
         if torch.get_default_dtype() is not torch.float32:

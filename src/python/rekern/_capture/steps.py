@@ -9,7 +9,7 @@ from typing import Any, Callable, List, Tuple
 import torch
 
 from .. import _settings
-from .._library import OFF, RECORDING, COp, encode, lib
+from .._library import IS_TIMING, OFF, RECORDING, COp, encode, lib
 from . import places
 from .tensors import Unreal, Unrecordable, describe_all
 
@@ -80,11 +80,13 @@ def _prepare(work: Work) -> list[bytes]:
     global _steps
     op = work.op
     try:
-        op.source, op.module, op.phase = places.here(next(iter(work.arguments.values()), None))
+        if not IS_TIMING:
+            first = next(iter(work.arguments.values()), None)
+            op.source, op.module, op.phase = places.here(first)
         if _steps % _STEPS_PER_LOOK == 0:
             report_settings()
         _steps += 1
-        if _is_capturing_graph():
+        if not IS_TIMING and _is_capturing_graph():
             raise Unrecordable("it went into a CUDA graph; record with graphs turned off")
         return work.inputs()
     except Unreal:
@@ -145,7 +147,7 @@ def run(work: Work, function: Callable[..., Any], args: Any, kwargs: dict[str, A
 
 def note(kind: int, tensors: Any) -> None:
     """`tensors` yields names and tensors. A note that cannot be made is left out."""
-    if lib.rekern_state() != RECORDING:
+    if IS_TIMING or lib.rekern_state() != RECORDING:
         return
     try:
         lib.rekern_note(kind, *describe_all((name, tensor, 0) for name, tensor in tensors))

@@ -71,6 +71,17 @@ def describe_all(tensors: Iterable[tuple[str, Any, int]]) -> tuple[bytes, int]:
     return b"".join(described), len(described)
 
 
+def describe_shapes(values: Iterable[Any]) -> list[bytes]:
+    """The tensors among a call's arguments, for a recording that needs nothing else of them."""
+    described = []
+    for value in values:
+        if isinstance(value, _TENSOR):
+            described.append(describe("in", value, 0))
+        elif isinstance(value, (list, tuple)):
+            described += describe_shapes(value)
+    return described
+
+
 def _number_text(value: Any) -> str:
     if isinstance(value, complex):
         return f'{{"complex":[{_number_text(value.real)},{_number_text(value.imag)}]}}'
