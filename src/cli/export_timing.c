@@ -2,6 +2,7 @@
 #include "cli/export_timing.h"
 
 #include "cli/show.h"
+#include "speed/conditions.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,6 +20,7 @@
 struct exporter {
 	FILE *file;
 	struct rk_trace *trace;
+	struct rk_readings *readings;
 	struct rk_map tracks; /* by process and track: where its last slice ends, in ns plus one */
 	struct rk_map quoted; /* by the address of a name: that name in JSON */
 	struct rk_arena arena;
@@ -105,8 +107,8 @@ static void write_slice(struct exporter *e, const struct rk_activity *a, uint64_
 		track,
 		process == HOST_PROCESS && rk_is_device_work(a) ? "call"
 								: rk_activity_kind_name(a->kind),
-		start * MICROS, seconds * MICROS, as_json(a->step), as_json(a->iteration), as_json(a->work),
-		a->is_debug_build ? ",\"debug_build\":true" : "",
+		start * MICROS, seconds * MICROS, as_json(a->step), as_json(a->iteration),
+		as_json(a->work), a->is_debug_build ? ",\"debug_build\":true" : "",
 		a->was_compiled ? ",\"compiled\":true" : "");
 }
 
@@ -132,6 +134,22 @@ static void write_activity(struct exporter *e, const struct rk_activity *a)
 		write_device_slice(e, a);
 }
 
+static void write_gauge(struct exporter *e, const struct rk_gauge *gauge, uint64_t origin)
+{
+	uint64_t process = gauge->gpu < 0 ? HOST_PROCESS : FIRST_GPU_PROCESS + (uint64_t)gauge->gpu;
+	const char *name = quote(e, gauge->name.text);
+	const char *unit = quote(e, gauge->unit);
+
+	name_process(e, process);
+	RK_EACH(point, &gauge->points) {
+		if (point->time < origin || !isfinite(point->value))
+			continue;
+		start_event(e, 'C', process, name);
+		fprintf(e->file, ",\"ts\":%.3f,\"args\":{%s:%g}}",
+			(double)(point->time - origin) * 1e-9 * MICROS, unit, point->value);
+	}
+}
+
 static void write_all(struct exporter *e, const struct rk_timeline *timeline)
 {
 	fprintf(e->file,
@@ -140,6 +158,8 @@ static void write_all(struct exporter *e, const struct rk_timeline *timeline)
 		timeline->device.emulated ? "true" : "false", timeline->untimed);
 	RK_EACH(activity, &timeline->activities)
 		write_activity(e, activity);
+	RK_EACH(gauge, &rk_gauges_of(e->readings)->list)
+		write_gauge(e, gauge, timeline->origin);
 	fprintf(e->file, "\n]}\n");
 }
 
@@ -166,9 +186,10 @@ int rk_export_timing(const char *path, struct rk_trace *trace, struct rk_error *
 	struct rk_timeline timeline;
 	int rc = rk_read_timeline(&timeline, trace, err);
 
-	if (rc == 0)
+	if (rc == 0 && (rc = rk_read_readings(&e.readings, trace, err)) == 0)
 		rc = write_file(path, &e, &timeline, err);
 	rk_timeline_free(&timeline);
+	rk_readings_free(e.readings);
 	rk_map_free(&e.tracks);
 	rk_map_free(&e.quoted);
 	rk_arena_free(&e.arena);

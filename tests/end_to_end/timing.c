@@ -1,6 +1,7 @@
 /* --level timing, and what the verbs make of its traces. No test depends on how long work takes. */
 #include "tests/support/support.h"
 
+#include "job/sample.h"
 #include "speed/timeline.h"
 #include "trace/writer.h"
 
@@ -121,9 +122,11 @@ START_TEST(held_work_holds_no_call_up_and_polling_is_one_wait)
 	ck_assert_int_lt(count(RK_ACTIVITY_WAIT, "cuStreamQuery"), 500);
 	ck_assert(nth(RK_ACTIVITY_KERNEL, "", 149)->called < first_query);
 	for (size_t i = 1; i < 150; i++)
-		ck_assert(end_of(nth(RK_ACTIVITY_KERNEL, "", i - 1)) <= nth(RK_ACTIVITY_KERNEL, "", i)->start + SLACK);
+		ck_assert(end_of(nth(RK_ACTIVITY_KERNEL, "", i - 1)) <=
+			  nth(RK_ACTIVITY_KERNEL, "", i)->start + SLACK);
 	wait = nth(RK_ACTIVITY_WAIT, "cuStreamSynchronize", 0);
-	ck_assert(end_of(nth(RK_ACTIVITY_KERNEL, "", 149)) <= wait->called + wait->host_seconds + SLACK);
+	ck_assert(end_of(nth(RK_ACTIVITY_KERNEL, "", 149)) <=
+		  wait->called + wait->host_seconds + SLACK);
 }
 END_TEST
 
@@ -157,9 +160,15 @@ START_TEST(every_kernel_is_accounted_for)
 END_TEST
 
 static const char *const awkward_programs[] = {
-	"$KIT/waiting later-launch",	  "$KIT/waiting host-function", "--device cpu:gpus=2 $KIT/waiting blocked-copy",
-	"$KIT/waiting capture-in-thread", "$KIT/waiting late-exit",	"$KIT/waiting fork",
-	"contexts foreign-stream",	  "graphs allocating",		"plumbing texture",
+	"$KIT/waiting later-launch",
+	"$KIT/waiting host-function",
+	"--device cpu:gpus=2 $KIT/waiting blocked-copy",
+	"$KIT/waiting capture-in-thread",
+	"$KIT/waiting late-exit",
+	"$KIT/waiting fork",
+	"contexts foreign-stream",
+	"graphs allocating",
+	"plumbing texture",
 };
 
 START_TEST(a_program_runs_as_it_does_alone)
@@ -193,7 +202,7 @@ START_TEST(a_load_says_whether_it_had_to_compile)
 	ck_assert(count(RK_ACTIVITY_LOAD, "") > 0 && !has_compiled());
 	time_run(":t4 $KIT/driver-api $FIXTURES/module.fatbin");
 	ck_assert(has_compiled());
-	time_run(":a100 plumbing-no-ptx no-blocks; true");
+	time_run(":a100 faulty element");
 	ck_assert(!has_compiled());
 	time_run(":a100 plumbing simple");
 	ck_assert(has_compiled());
@@ -315,6 +324,8 @@ END_TEST
 
 static void forge(const struct rk_span *spans, size_t span_count)
 {
+	struct rk_sample reading = {.time = 5000, .subject = RK_OF_GPU};
+	struct rk_journal journal = {0};
 	struct rk_fact level = {"level", "timing"};
 	struct rk_writer *writer;
 	struct rk_error err;
@@ -322,9 +333,22 @@ static void forge(const struct rk_span *spans, size_t span_count)
 	assert_ok(rk_writer_create(&writer, "partial", &(struct rk_facts){{&level, 1}}, &err), err);
 	rk_write_name(writer, 1, "a\"\\\033[2J\xff");
 	rk_write_spans(writer, 0, spans, span_count);
+	rk_sample_set(&reading, RK_GPU_SM_CLOCK, 1234);
+	ck_assert(rk_pack_sample(&journal, &reading));
+	rk_write_journal(writer, journal.entries.items, journal.entries.count);
+	rk_journal_free(&journal);
 	assert_ok(rk_writer_seal(writer, (struct rk_stop){0}, "forged", &err), err);
 	rk_writer_free(writer);
 }
+
+START_TEST(the_machine_s_readings_are_exported_as_counters)
+{
+	forge(&(struct rk_span){RK_SPAN_WAIT, .name = 1, .called = 2000}, 1);
+	assert_has(sh(0, "rekern export forged -o f.json && cat f.json").out,
+		   "{\"ph\":\"C\",\"pid\":2,\"name\":\"SM "
+		   "clock\",\"ts\":3.000,\"args\":{\"MHz\":1234}}");
+}
+END_TEST
 
 START_TEST(a_forged_trace_does_no_harm)
 {
@@ -364,5 +388,6 @@ void add_timing(SRunner *runner)
 	tcase_add_test(tests, each_process_has_a_trace_of_its_own);
 	tcase_add_test(tests, the_verbs_for_data_refuse_it_and_name_speed);
 	tcase_add_test(tests, the_export_has_a_track_for_each_stream_and_thread);
+	tcase_add_test(tests, the_machine_s_readings_are_exported_as_counters);
 	tcase_add_test(tests, a_forged_trace_does_no_harm);
 }
