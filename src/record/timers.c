@@ -89,7 +89,8 @@ static void set_first_anchor(struct rk_timer_pool *pool)
 	CUevent event;
 
 	pool->is_started = true;
-	if (rk_recorder.captures.count || rk_graph_calls.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING))
+	if (rk_recorder.captures.count ||
+	    rk_graph_calls.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING))
 		return;
 	if (take_event(&event, pool)) {
 		pool->anchor_time = (int64_t)rk_span_time();
@@ -161,7 +162,8 @@ static void place_on_host_clock(struct running *work)
 	int64_t latest = (int64_t)(rk_span_time() - work->span.device_time);
 	CUevent anchor = pool->anchor;
 	float millis = 0;
-	bool is_anchored = anchor && !rk_recorder.driver.cuEventElapsedTime(&millis, anchor, work->timer.start);
+	bool is_anchored = anchor && !rk_recorder.driver.cuEventElapsedTime(&millis, anchor,
+									    work->timer.start);
 	int64_t distance = (int64_t)(millis * NANOS_PER_MILLI);
 	int64_t start = is_anchored ? RK_MIN(pool->anchor_time + distance, latest) : earliest;
 
