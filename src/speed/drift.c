@@ -131,6 +131,21 @@ static size_t skip_warm_up(struct study *s)
 	return next;
 }
 
+/* A curve is fitted by several slopes, but is one decay. */
+static void join_slopes(struct study *s, size_t start)
+{
+	for (size_t i = s->pieces.count - 1; i > start; i--) {
+		struct rk_piece *next = &s->pieces.items[i], *piece = next - 1;
+
+		if ((piece->to - piece->from) * (next->to - next->from) > 0 &&
+		    fabs(next->from - piece->to) < LEAST_CHANGE) {
+			piece->end = next->end;
+			piece->to = next->to;
+			rk_vec_remove(&s->pieces, i);
+		}
+	}
+}
+
 /* A short piece on the way from one level to another is the start of the second. */
 static void join_transitions(struct study *s, size_t start)
 {
@@ -207,9 +222,11 @@ static bool add_lasting(struct study *s, struct rk_piece piece, struct rk_piece 
 static bool add_changes(struct study *s, size_t start)
 {
 	struct rk_piece *pieces = s->pieces.items;
-	struct rk_piece usual = pieces[start];
+	struct rk_piece usual;
 
+	join_slopes(s, start);
 	join_transitions(s, start);
+	usual = pieces[start];
 	if (usual.from != usual.to) {
 		usual.end = usual.first + RK_MAX(tip_of(usual.end - usual.first), 1);
 		usual.to = usual.from;

@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -143,24 +144,57 @@ void rk_log_add_entry(struct rk_log *log, struct rk_log_entry entry)
 	add_value(log, field, value);
 }
 
-void rk_log_add_stamp(struct rk_log *log, double time_of_day)
+static void add_time(struct rk_log *log, const struct rk_log_field *kind, double time_of_day)
 {
-	static const struct rk_log_field stamps = {
-		{"timestamps"}, {":"}, {RK_QUANTITY_STAMP, .scale = 1}};
-	struct rk_log_field *field = find_field(log, stamps.key.text, 0);
+	struct rk_log_field *field = find_field(log, kind->key.text, 0);
 
 	if (!field && (field = new_field(log)))
-		*field = stamps;
+		*field = *kind;
 	if (field)
 		add_value(log, field, (struct rk_log_value){.number = {time_of_day, time_of_day}});
 }
 
+void rk_log_add_stamp(struct rk_log *log, double time_of_day)
+{
+	static const struct rk_log_field stamps = {
+		{"timestamps"}, {":stamps"}, {RK_QUANTITY_STAMP, .scale = 1}};
+
+	add_time(log, &stamps, time_of_day);
+}
+
+/* It stands in for a timestamp, to the tenth of a second in which a log is polled. */
+static void add_arrival(struct rk_log *log, uint64_t arrival)
+{
+	static const struct rk_log_field arrivals = {
+		{RK_LOG_ARRIVAL}, {":arrivals"}, {RK_QUANTITY_STAMP, .scale = 1}};
+	uint64_t tenths = arrival / 100000000 % 864000;
+
+	add_time(log, &arrivals, (double)tenths / 10);
+}
+
+/* A no-break space becomes a plain one, unless it stands within a number. */
+static void plain_spaces(char *text)
+{
+	for (char *at = text; (at = strstr(at, "\u00a0")); at++) {
+		if (at > text && isdigit((unsigned char)at[-1]) &&
+		    strspn(at + 2, "0123456789") == 3)
+			continue;
+		memmove(at, at + 1, strlen(at));
+		*at = ' ';
+	}
+}
+
 void rk_log_add_line(struct rk_log *log, char *text, struct rk_log_row row)
 {
-	if (!rk_vec_push(&log->rows, row))
+	if (!rk_vec_push(&log->rows, row)) {
 		log->failed = true;
-	else if (!rk_log_read_row(log, text))
+		return;
+	}
+	plain_spaces(text);
+	if (!rk_log_read_row(log, text))
 		rk_log_read_line(log, text);
+	if (row.arrival)
+		add_arrival(log, row.arrival);
 }
 
 void rk_log_free(struct rk_log *log)

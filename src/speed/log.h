@@ -7,6 +7,9 @@
 #include "speed/log_numbers.h"
 #include "speed/pace.h"
 
+/* The name of the field that dates the lines of a log that is followed. */
+#define RK_LOG_ARRIVAL "arrival"
+
 /* Where a line stands in a progress bar. */
 struct rk_progress_bar {
 	double count;

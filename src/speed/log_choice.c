@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #define FEWEST_VALUES 8
+#define LONGEST_STEP 10000 /* in seconds */
 
 bool rk_log_has_commas(const struct rk_log *log, const struct rk_log_field *field)
 {
@@ -34,7 +35,7 @@ static bool is_running(const struct rk_log *log, const struct rk_log_field *fiel
 		highest = fmax(highest, now);
 		previous = now;
 	}
-	if (lowest > 1e9)
+	if (lowest > 1e9 || (lowest > LONGEST_STEP && falls == 0))
 		return true;
 	return !field->is_of_bar && 2 * rises > count && 8 * falls < rises && highest >= 5 * lowest;
 }
@@ -77,8 +78,9 @@ static int rank_of(const struct rk_log *log, const struct rk_log_field *field, s
 	rank = 2 * rank + (field->values.count >= FEWEST_VALUES);
 	rank = 2 * rank + !field->meaning.is_minor;
 	rank = 2 * rank + is_stated;
-	rank = 2 * rank + (2 * field->values.count > most);
-	return 8 * rank + (int)quantity;
+	rank = 2 * rank + (!is_stated || 2 * field->values.count > most);
+	/* A log's own times are finer than those of its lines' arrival. */
+	return 8 * rank + (int)quantity - rk_streq(field->name.text, RK_LOG_ARRIVAL);
 }
 
 static bool is_better(const struct rk_log *log, const struct rk_log_field *field,

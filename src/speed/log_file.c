@@ -75,15 +75,20 @@ static void add_byte(struct rk_log_file *file, char byte)
 	text->previous = byte;
 }
 
+static bool is_utf16(const char *start)
+{
+	return memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0;
+}
+
 /* Returns the length of the byte order mark. */
 static size_t find_encoding(struct rk_log_file *file)
 {
 	const char *bytes = file->text.bytes;
 
 	file->text.has_encoding = true;
-	if (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2))
+	if (is_utf16(bytes))
 		file->converter = iconv_open("UTF-8", "UTF-16");
-	return memcmp(bytes, "\xef\xbb\xbf", 3) ? 0 : 3;
+	return memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
 /* Leaves half a character for the next time, and skips a wrong one. */
@@ -121,6 +126,18 @@ static void decode(struct rk_log_file *file)
 	memmove(text->bytes, bytes, text->held);
 }
 
+/* By its share of control codes. Zeros are not counted, since a truncated log can have holes. */
+static bool is_binary(const char *bytes, size_t size)
+{
+	size_t codes = 0;
+
+	if (size < 256 || is_utf16(bytes))
+		return false;
+	for (size_t i = 0; i < size; i++)
+		codes += (uint8_t)bytes[i] < ' ' && bytes[i] && !strchr("\b\t\n\r\033", bytes[i]);
+	return codes > size / 25;
+}
+
 /* Returns 1 when it has read something, and 0 at the end. */
 static int read_chunk(struct rk_log_file *file, struct rk_error *err)
 {
@@ -130,6 +147,11 @@ static int read_chunk(struct rk_log_file *file, struct rk_error *err)
 
 	if (size < 0)
 		return rk_fail(err, RK_EIO, "cannot read %s: %s", file->path, strerror(errno));
+	if (text->offset == 0 && is_binary(text->bytes, (size_t)size))
+		return rk_fail(
+			err, RK_EINVALID,
+			"%s is not text; unpack a packed log, and give a trace without --log",
+			file->path);
 	text->offset += size;
 	text->held += (size_t)size;
 	if (text->offset >= 3)

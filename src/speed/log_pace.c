@@ -48,9 +48,8 @@ static bool collect(struct course *c)
 				      value->bar.count};
 
 		point.ends_bar = value->bar.count == value->bar.total;
-		/* Such a count since 1970 is in milliseconds. */
 		if (is_clock)
-			point.clock = point.value > 1e11 ? point.value / 1000 : point.value;
+			point.clock = point.value;
 		if (isfinite(point.value) && (is_clock || point.value > 0) &&
 		    !rk_vec_push(&c->points, point))
 			return false;
@@ -81,6 +80,18 @@ static void name_positions(struct rk_pace *pace, const char *name)
 		*at = (char)tolower((unsigned char)*at);
 }
 
+/* The times of lines before the first step say nothing about it. One point always stays. */
+static void drop_points_before(struct course *c, size_t row)
+{
+	size_t first = 0;
+
+	while (first + 1 < c->points.count && c->points.items[first].row < row)
+		first++;
+	c->points.count -= first;
+	memmove(c->points.items, c->points.items + first,
+		c->points.count * sizeof *c->points.items);
+}
+
 /* Takes the counter that changes most often. A stated speed needs one that does so mostly. */
 static void find_positions(struct course *c)
 {
@@ -101,11 +112,14 @@ static void find_positions(struct course *c)
 		}
 	}
 	name_positions(c->pace, best ? best->name.text : "line");
-	if (best)
-		apply_counter(c, best);
-	else
+	if (!best) {
 		RK_EACH(point, &c->points)
 			point->position = (double)c->log->rows.items[point->row].line;
+		return;
+	}
+	if (c->choice.quantity < RK_QUANTITY_TIME)
+		drop_points_before(c, best->values.items[0].row);
+	apply_counter(c, best);
 }
 
 /* An export may have the newest row first. */
@@ -148,6 +162,16 @@ static void pass_midnights(struct course *c)
 	RK_EACH(point, &c->points)
 		if (point > c->points.items)
 			point->clock += DAY * ceil((point[-1].clock - point->clock) / DAY - 0.5);
+}
+
+/* Knows milliseconds since 1970, and a spreadsheet's days since 1900, by their size. */
+static void convert_clock(struct course *c)
+{
+	double first = c->points.items[0].clock, last = c->points.items[c->points.count - 1].clock;
+	bool is_in_days = first > 36500 && first < 73000 && last - first < 30;
+
+	RK_EACH(point, &c->points)
+		point->clock *= is_in_days ? DAY : first > 1e11 ? 0.001 : 1;
 }
 
 static struct rk_period period_between(const struct course *c, const struct point *from,
@@ -238,43 +262,59 @@ static bool add_stated(struct course *c)
 	return true;
 }
 
-/* Keeps only the last state of each finished bar, if there are enough of those. */
-static bool keep_finished_bars(struct course *c)
+/* Marks only the last state of each finished bar, and counts those. */
+static size_t count_finished_bars(struct course *c)
 {
 	struct point *points = c->points.items;
 	size_t count = 0;
 
-	for (size_t i = 0; i < c->points.count; i++) {
+	for (size_t i = 1; i + 1 < c->points.count; i++)
 		/* tqdm draws a full bar again when it closes it, with the mean speed. */
-		if (i + 1 < c->points.count && points[i + 1].ends_bar && points[i].clock >= 0 &&
-		    i > 0 && !points[i - 1].ends_bar)
+		if (points[i].clock >= 0 && points[i + 1].ends_bar && !points[i - 1].ends_bar)
 			points[i].ends_bar = false;
-		count += points[i].ends_bar;
-	}
-	if (count < FEWEST_BARS)
-		return false;
-	count = 0;
-	for (size_t i = 0; i < c->points.count; i++)
-		if (points[i].ends_bar)
-			points[count++] = points[i];
+	RK_EACH(point, &c->points)
+		count += point->ends_bar;
+	return count;
+}
+
+static void keep_finished_bars(struct course *c)
+{
+	size_t count = 0;
+
+	RK_EACH(point, &c->points)
+		if (point->ends_bar)
+			c->points.items[count++] = *point;
 	c->points.count = count;
+}
+
+/* Keras shows the mean since the bar's start. So does Lightning, which its clock then confirms. */
+static bool shows_means(const struct course *c)
+{
+	RK_EACH(point, &c->points)
+		if (point->clock >= 0 && fabs(point->position / point->value - point->clock - 0.5) >
+						 0.5 + 0.01 * point->clock)
+			return false;
 	return true;
 }
 
-/* What a bar shows is smoothed, or the mean since its start. Its count and clock are neither. */
+/* What a bar shows is smoothed, or a mean. Its count and its clock are neither. */
 static bool add_bars(struct course *c)
 {
+	bool has_means = shows_means(c);
+
 	name_positions(c->pace, "step");
 	count_on(c);
 	if (c->points.items[0].clock >= 0 && !add_stretches(c))
 		return false;
-	if (c->pace->beats.count >= FEWEST_STRETCHES) {
+	if (c->pace->beats.count >= (has_means ? FEWEST_BARS : FEWEST_STRETCHES)) {
 		c->method->how = "from the bar's counts and elapsed time";
 		return true;
 	}
 	c->pace->beats.count = 0;
-	if (keep_finished_bars(c)) {
+	/* A mean that starts afresh with each bar would look like a drop each time. */
+	if (count_finished_bars(c) >= FEWEST_BARS || (has_means && c->method->has_restarts)) {
 		*c->method = (struct rk_log_method){.how = "at the end of each bar"};
+		keep_finished_bars(c);
 		find_positions(c);
 		count_on(c);
 	} else {
@@ -300,6 +340,8 @@ static bool add_beats(struct course *c)
 		return add_stated(c);
 	if (c->choice.quantity == RK_QUANTITY_STAMP)
 		pass_midnights(c);
+	else
+		convert_clock(c);
 	snprintf(pace->unit.text, sizeof pace->unit.text, "%.45s/s", pace->position_name.text);
 	c->method->how = "against the counter";
 	return add_stretches(c);

@@ -83,12 +83,12 @@ static const struct {
 	double least_found;
 } rates[] = {
 	{"40 readings", {40, 0.02}, TRIALS, 0.01, 0.95},
-	{"12 readings", {12, 0.01}, TRIALS, 0.02, 0.8},
-	{"outliers", {40, 0.02, .outliers = 0.05}, TRIALS, 0.02, 0.75},
-	{"rounded", {40, 0.02, .rounding = 0.05}, TRIALS, 0.02, 0.8},
+	{"12 readings", {12, 0.01}, TRIALS, 0.01, 0.75},
+	{"outliers", {40, 0.02, .outliers = 0.05}, TRIALS, 0.02, 0.95},
+	{"rounded", {40, 0.02, .rounding = 0.05}, TRIALS, 0.01, 0.95},
 	{"spikes", {100, 0.02, .period = 20}, 300, 0.02, 0.95},
-	{"correlated, 40", {40, 0.02, 0.5}, TRIALS, 0.12, 0.7},
-	{"correlated, 200", {200, 0.02, 0.7}, 200, 0.04, 0.75},
+	{"correlated, 40", {40, 0.02, 0.5}, TRIALS, 0.07, 0.75},
+	{"correlated, 200", {200, 0.02, 0.7}, 200, 0.03, 0.9},
 	{"correlated, 2000", {2000, 0.02, 0.9, 0.01}, 100, 0.04, 0.9},
 };
 
@@ -132,7 +132,7 @@ START_TEST(steady_runs_pass_and_drops_of_5_percent_are_found)
 	ck_assert_double_le(alarms / trials, rates[_i].most_alarms);
 	ck_assert_double_ge(found / trials, rates[_i].least_found);
 	ck_assert_double_ge(placed, 0.8 * found);
-	ck_assert_double_ge(covered, (noise.rounding ? 0.7 : 0.75) * found);
+	ck_assert_double_ge(covered, 0.75 * found);
 }
 END_TEST
 
@@ -191,8 +191,8 @@ END_TEST
 
 START_TEST(a_gradual_loss_is_one_decay)
 {
-	struct noise noise = {200, 0.01};
-	size_t start = _i ? 80 : 0;
+	struct noise noise = {_i < 2 ? 200 : 20000, 0.01};
+	size_t start = _i == 1 ? 80 : 0;
 	double *seconds = steady(noise);
 	struct rk_drift drift;
 
@@ -201,7 +201,7 @@ START_TEST(a_gradual_loss_is_one_decay)
 	drift = drift_of(seconds, noise);
 	ck_assert_uint_eq(drift.episodes.count, 1);
 	ck_assert_int_eq(drift.episodes.items[0].kind, RK_DECAY);
-	ck_assert_double_eq_tol(drift.episodes.items[0].first, start, 25);
+	ck_assert_double_eq_tol(drift.episodes.items[0].first, start, noise.count / 8);
 	ck_assert_double_eq_tol(drift.episodes.items[0].loss.value, 0.19, 0.02);
 	rk_vec_free(&drift.episodes);
 }
@@ -305,7 +305,7 @@ void add_drift(SRunner *runner)
 
 	ADD_ROWS(tests, steady_runs_pass_and_drops_of_5_percent_are_found, rates);
 	ADD_ROWS(tests, each_episode_has_its_kind_place_and_size, shapes);
-	tcase_add_loop_test(tests, a_gradual_loss_is_one_decay, 0, 2);
+	tcase_add_loop_test(tests, a_gradual_loss_is_one_decay, 0, 3);
 	tcase_add_test(tests, a_sure_but_tiny_change_is_not_named);
 	tcase_add_test(tests, wild_series_give_sound_episodes);
 	tcase_add_test(tests, an_episode_says_what_went_with_it);

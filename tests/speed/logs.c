@@ -178,8 +178,11 @@ static const struct {
 	{"timestamps", "", "2024-12-31 $t INFO step $n loss $l"},
 	{"timestamps", "", "I1231 $t 4242 train.py:80] global_step=$n"},
 	{"timestamps", "date,step,loss\n", "31/12/2024 $t,$n,$l"},
+	{"timestamps", "", "$t starting\n$t\u00a0step\u00a0$n"},
 	{"time", "", "step $n time $e"},
 	{"elapsed", "", "step $n, elapsed: $ss"},
+	{"timestamp", "timestamp,step\n", "$e,$n",
+	 "awk -F, -v OFS=, -v CONVFMT=%.11f -v OFMT=%.11f 'NR > 1 { $1 = 45000 + $1 / 86400 } 1'"},
 	{"Wall time", "Wall time,Step,Value\n", "$e,$n,$l"},
 	{"samples/s", "My run, second try\n\nstep,loss,samples/s\n", "$n,$l,$r"},
 	{"samples/s", "step,loss,samples/s\n", "$n,$l,$r", "(sed -u 1q; tac)"},
@@ -256,6 +259,46 @@ START_TEST(a_drop_is_found_in_the_bars_of_tqdm)
 }
 END_TEST
 
+START_TEST(a_mean_that_starts_afresh_is_no_drop)
+{
+	struct rk_buf log = {0};
+
+	for (int epoch = 0; epoch < 3; epoch++)
+		for (int step = 1; step <= 40; step++)
+			draw_bar(&log, epoch, step, 40, (int)(1 + 0.1 * step),
+				 step / (1 + 0.1 * step));
+	save(&log);
+	assert_number(speed(125, "--json"), "readings", 3);
+}
+END_TEST
+
+START_TEST(lines_with_only_a_counter_are_timed_by_their_arrival)
+{
+	struct rk_log log = {0};
+	struct rk_pace pace = {0};
+	struct rk_log_choice choice;
+	struct rk_log_method method;
+	struct rk_error err;
+	double now = 1.7e18;
+
+	for (int epoch = 1; epoch <= LINES; epoch++) {
+		struct rk_line line;
+
+		snprintf(line.text, sizeof line.text, "Epoch %d - loss: 0.5", epoch);
+		now += 1e10 * seconds_of(epoch);
+		rk_log_add_line(&log, line.text, (struct rk_log_row){epoch, (uint64_t)now});
+	}
+	assert_ok(rk_log_choose(&choice, &log, NULL, &err), err);
+	assert_ok(rk_log_pace(&pace, &method, &log, choice, &err), err);
+	assert_ok(rk_study_pace(&pace, NULL, &err), err);
+	ck_assert_uint_eq(pace.drift.episodes.count, 1);
+	ck_assert_double_eq_tol(pace.drift.episodes.items[0].loss.value, 0.2, 0.01);
+	ck_assert_uint_eq(pace.beats.items[pace.beats.count - 1].period.end, (uint64_t)now);
+	rk_pace_free(&pace);
+	rk_log_free(&log);
+}
+END_TEST
+
 START_TEST(field_picks_another_number)
 {
 	write_log("", "step=$n loss=$l fps=30 step_time=$s perf=$r");
@@ -285,6 +328,7 @@ START_TEST(a_short_log_is_inconclusive_and_a_bad_one_an_error)
 	assert_has(sh(128, "rekern speed --log absent").err, "cannot open absent");
 	assert_has(sh(128, "rekern speed --log .").err, "cannot read .");
 	assert_has(sh(128, "rekern speed --log /dev/null").err, "has no rate");
+	assert_has(sh(128, "seq 999 | gzip | rekern speed --log -").err, "is not text");
 	assert_has(speed(128, "--watch me").err, "the id of a process");
 }
 END_TEST
@@ -357,6 +401,8 @@ void add_logs(SRunner *runner)
 	tcase_add_test(tests, the_text_and_junit_tell_the_same);
 	ADD_ROWS(tests, a_drop_is_found_in_each_format, formats);
 	ADD_ROWS(tests, a_drop_is_found_in_the_bars_of_tqdm, bars);
+	tcase_add_test(tests, a_mean_that_starts_afresh_is_no_drop);
+	tcase_add_test(tests, lines_with_only_a_counter_are_timed_by_their_arrival);
 	tcase_add_test(tests, field_picks_another_number);
 	tcase_add_test(tests, a_loss_is_no_speed);
 	tcase_add_test(tests, a_short_log_is_inconclusive_and_a_bad_one_an_error);
