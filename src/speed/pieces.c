@@ -174,7 +174,7 @@ static void place_edges(struct rk_pieces *pieces, struct rk_series series, size_
 void rk_find_pieces(struct rk_pieces *pieces, struct rk_series series, double *scratch)
 {
 	struct blocks blocks;
-	struct rk_pieces other;
+	struct rk_pieces other = {0};
 	double noise, price, best = INFINITY;
 
 	make_blocks(&blocks, series, scratch);

@@ -201,7 +201,7 @@ START_TEST(a_gradual_loss_is_one_decay)
 	drift = drift_of(seconds, noise);
 	ck_assert_uint_eq(drift.episodes.count, 1);
 	ck_assert_int_eq(drift.episodes.items[0].kind, RK_DECAY);
-	ck_assert_double_eq_tol(drift.episodes.items[0].first, start, noise.count / 8);
+	ck_assert_double_eq_tol(drift.episodes.items[0].first, start, (double)noise.count / 8);
 	ck_assert_double_eq_tol(drift.episodes.items[0].loss.value, 0.19, 0.02);
 	rk_vec_free(&drift.episodes);
 }

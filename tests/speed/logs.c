@@ -53,8 +53,7 @@ static const char *const spellings[] = {
 	"sed -E 's/([0-9]+)[.]([0-9]+)/\\1 \\20/'",
 	"sed 's/^/2015-10-06 23:59:01,123 /'",
 	"sed 's|^|[10/06/2015 1:02:03 PM] |'",
-	"sed -E 's/Epoch.0. Batch .(7|8|9|10|11|12)0/Epoch[1] Batch [@\\1/;"
-	"s/@7/10/; s/@8/20/; s/@9/30/; s/@10/40/; s/@11/50/; s/@12/60/'",
+	"awk 'NR > 7 { sub(/0/, 1); $3 = \"[\" (NR - 7) * 10 \"]\" } 1'",
 };
 
 START_TEST(the_mxnet_report_has_a_warm_up_and_a_drop_in_any_spelling)
