@@ -24,10 +24,6 @@ include src/python/local.mk
 include replay/local.mk
 include fixtures/local.mk
 include tests/local.mk
-include timing.mk
-include machine.mk
-include logs.mk
-include stopwatch.mk
 
 dist_man_MANS = doc/rekern.1
 

@@ -30,6 +30,8 @@ libengine_a_SOURCES = \
 	replay/engine/save.c \
 	replay/engine/save.h \
 	replay/engine/space.c \
+	replay/engine/stopwatch.c \
+	replay/engine/stopwatch.h \
 	replay/engine/textures.c \
 	replay/engine/transfer.c \
 	replay/engine/watch.c \

@@ -88,6 +88,8 @@ libdevice_a_SOURCES = \
 	src/device/info.h \
 	src/device/inspection.h \
 	src/device/link_target.h \
+	src/device/nvml.c \
+	src/device/nvml.h \
 	src/device/processor.c \
 	src/device/processor.h \
 	src/device/profile.c \
@@ -129,6 +131,7 @@ libtrace_a_SOURCES = \
 	src/trace/region.h \
 	src/trace/set.c \
 	src/trace/set.h \
+	src/trace/span.h \
 	src/trace/summary.c \
 	src/trace/summary.h \
 	src/trace/tensor.c \
@@ -188,8 +191,12 @@ libjob_a_SOURCES = \
 	src/job/bypass.h \
 	src/job/family.c \
 	src/job/family.h \
+	src/job/gpu_probe.c \
+	src/job/gpu_probe.h \
 	src/job/harvest.c \
 	src/job/harvest.h \
+	src/job/host_probe.c \
+	src/job/host_probe.h \
 	src/job/job.c \
 	src/job/job.h \
 	src/job/machine.c \
@@ -200,10 +207,16 @@ libjob_a_SOURCES = \
 	src/job/program.h \
 	src/job/relay.c \
 	src/job/relay.h \
+	src/job/sample.c \
+	src/job/sample.h \
+	src/job/sampler.c \
+	src/job/sampler.h \
 	src/job/secrets.c \
 	src/job/secrets.h \
 	src/job/stage.c \
 	src/job/stage.h \
+	src/job/trace_samples.c \
+	src/job/trace_samples.h \
 	src/job/traces.c
 
 libdiff_a_SOURCES = \
@@ -288,22 +301,51 @@ libexplain_a_SOURCES = \
 libspeed_a_SOURCES = \
 	src/speed/budget.c \
 	src/speed/budget.h \
+	src/speed/conditions.c \
 	src/speed/conditions.h \
+	src/speed/drift.c \
 	src/speed/drift.h \
 	src/speed/iterations.c \
 	src/speed/iterations.h \
+	src/speed/log.c \
+	src/speed/log.h \
+	src/speed/log_choice.c \
+	src/speed/log_file.c \
+	src/speed/log_file.h \
+	src/speed/log_line.c \
+	src/speed/log_names.c \
+	src/speed/log_names.h \
+	src/speed/log_numbers.c \
+	src/speed/log_numbers.h \
+	src/speed/log_pace.c \
+	src/speed/log_table.c \
+	src/speed/machine_state.c \
+	src/speed/median.c \
+	src/speed/median.h \
+	src/speed/pace.c \
 	src/speed/pace.h \
+	src/speed/pieces.c \
+	src/speed/pieces.h \
+	src/speed/readings.c \
+	src/speed/readings.h \
 	src/speed/remarks.c \
+	src/speed/series.c \
+	src/speed/series.h \
 	src/speed/shares.c \
 	src/speed/shares.h \
+	src/speed/spells.c \
+	src/speed/spells.h \
 	src/speed/split.c \
 	src/speed/split.h \
 	src/speed/study.c \
 	src/speed/study.h \
-	src/speed/timeline.h
+	src/speed/timeline.c \
+	src/speed/timeline.h \
+	src/speed/watcher.c
 
 libbisect_a_SOURCES = \
 	src/bisect/attempt.c \
+	src/bisect/attempt.h \
 	src/bisect/bisect.c \
 	src/bisect/bisect.h \
 	src/bisect/culprit.c \
@@ -311,12 +353,16 @@ libbisect_a_SOURCES = \
 	src/bisect/evidence.c \
 	src/bisect/hunt.h \
 	src/bisect/judge.c \
+	src/bisect/measure.c \
 	src/bisect/range.c \
 	src/bisect/range.h \
 	src/bisect/search.c \
 	src/bisect/search.h \
 	src/bisect/slots.c \
 	src/bisect/sources.c \
+	src/bisect/timed_attempt.c \
+	src/bisect/timing.c \
+	src/bisect/timing.h \
 	src/bisect/tree.c \
 	src/bisect/tree.h \
 	src/bisect/work.c
@@ -352,7 +398,10 @@ libreport_a_SOURCES = \
 	src/report/losses.c \
 	src/report/markdown.c \
 	src/report/names.c \
+	src/report/pace.c \
 	src/report/pace.h \
+	src/report/pace_chart.c \
+	src/report/pace_chart.h \
 	src/report/page.c \
 	src/report/picture.c \
 	src/report/report.h \
@@ -363,7 +412,9 @@ libreport_a_SOURCES = \
 	src/report/speed_text.c \
 	src/report/steps.c \
 	src/report/text.c \
-	src/report/text_runs.c
+	src/report/text_runs.c \
+	src/report/times.c \
+	src/report/times.h
 
 PAGE_PARTS = src/report/page_css.c src/report/page_js.c
 nodist_libreport_a_SOURCES = $(PAGE_PARTS)
@@ -398,6 +449,8 @@ bin_rekern_SOURCES = \
 	src/cli/env.c \
 	src/cli/explain.c \
 	src/cli/export.c \
+	src/cli/export_timing.c \
+	src/cli/export_timing.h \
 	src/cli/files.c \
 	src/cli/judging.c \
 	src/cli/main.c \
@@ -418,6 +471,7 @@ bin_rekern_SOURCES = \
 	src/cli/show_journal.c \
 	src/cli/show_op.c \
 	src/cli/show_step.c \
+	src/cli/show_timing.c \
 	src/cli/speed.c \
 	src/cli/speed.h \
 	src/cli/speed_log.c \
@@ -474,8 +528,14 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/session.h \
 	src/record/sketch.c \
 	src/record/snapshot.c \
+	src/record/spans.c \
 	src/record/step.c \
 	src/record/textures.c \
+	src/record/timed_loads.c \
+	src/record/timed_waits.c \
+	src/record/timed_work.c \
+	src/record/timers.c \
+	src/record/timing.h \
 	src/record/transfer.c \
 	src/record/transfer.h
 lib_rekern_record_libcuda_so_1_LDADD = libmarks.a $(LOWER_LAYERS) $(SYSTEM_LIBS)

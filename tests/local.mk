@@ -65,7 +65,10 @@ tests_run_SOURCES = \
 	tests/report/charts.c \
 	tests/run.c \
 	tests/speed/conditions.c \
+	tests/speed/conditions.h \
 	tests/speed/drift.c \
+	tests/speed/gpu_readings.c \
+	tests/speed/host_readings.c \
 	tests/speed/logs.c \
 	tests/speed/profiles.c \
 	tests/support/cpu.c \
@@ -111,4 +114,5 @@ CLEANFILES += $(EXTRA_PROGRAMS) tests/bench/kernels.ptx
 EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
 	tests/bench/kernels/kernels.cu tests/bench/pytorch_accuracy.py tests/bench/pytorch_speed.py \
 	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
-	tests/cpu/runtime-calls.txt tests/pytorch
+	tests/bench/slowdown.sh tests/bench/timing.sh tests/cpu/runtime-calls.txt tests/pytorch \
+	tests/speed/nvml

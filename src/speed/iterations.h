@@ -29,9 +29,4 @@ bool rk_find_iterations(struct rk_iterations *iterations, const struct rk_timeli
 			const struct rk_timeline *other);
 bool rk_take_whole_run(struct rk_iterations *iterations, const struct rk_timeline *timeline);
 
-static inline bool rk_is_device_work(const struct rk_activity *activity)
-{
-	return activity->kind <= RK_ACTIVITY_COPY;
-}
-
 #endif

@@ -175,7 +175,7 @@ static const struct {
 	{"record --device cpu -o no/such/t.rekern plumbing simple", "cannot create"},
 	{"record --device cpu --stop-after soon true", "a time such as 60s"},
 	{"record --device cpu --stop-after 0 true", "a time such as 60s"},
-	{"record --device cpu --level timing true", "full or summary"},
+	{"record --device cpu --level fast true", "full, summary or timing"},
 	{"export t.rekern --buffer param0 -o x", "needs --step"},
 	{"export t.rekern --step 0 -o x", "buffers of step 0: param0"},
 	{"export t.rekern --step 0 --buffer param0 -o t.rekern", "needs a new file"},

@@ -91,6 +91,7 @@ START_TEST(our_declarations_agree_with_the_header)
 START_TEST(three_gpus_of_one_process_are_each_diagnosed)
 {
 	struct rk_readings *readings;
+	const char *text;
 
 	build_nvml("");
 	record_with(rk_path_of("%s=healthy " REAL_CARD "0=hot %s=hot %s=capped", uuid(2).text,
@@ -105,6 +106,10 @@ START_TEST(three_gpus_of_one_process_are_each_diagnosed)
 			 "healthy: GPU 2 is healthy: busy 98% of the time, "
 			 "SM clock 1410 MHz of 1410, at 58 C, drawing 240 W, limit 300 W\n");
 	assert_has(rk_coverage_line(readings, ALWAYS).text, "3 GPUs");
+	text = sh(125, "rekern speed t.rekern").out;
+	assert_has(text, "GPU 0 is throttled by heat");
+	assert_has(text, "GPU 1 is held at its power cap");
+	assert_has(text, "GPU 2 is healthy");
 	sh(0, "rekern verify t.rekern");
 	rk_readings_free(readings);
 }
