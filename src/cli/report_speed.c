@@ -27,9 +27,10 @@ static int check_request(const char *const paths[RK_FORMS], const struct rk_args
 	RK_EACH(given, &args->given)
 		if (!rk_streq(given->name, "output") && !rk_streq(given->name, "json") &&
 		    !rk_streq(given->name, "no-data"))
-			return rk_fail(err, RK_EINVALID,
-				       "--%s does not apply to a trace of times; drop it",
-				       given->name);
+			return rk_fail(
+				err, RK_EINVALID,
+				"a trace of times is reported as 'rekern speed' sees it; drop --%s",
+				given->name);
 	return 0;
 }
 

@@ -13,6 +13,8 @@
 /* A device that works for this share of the time is what limits the run. */
 #define BUSY_DEVICE 0.8
 #define MOSTLY 0.5
+/* A thread's load is read ten times a second. */
+#define FEWEST_SECONDS 0.5
 
 RK_PRINTF(3, 4)
 static bool observe(struct rk_observations *out, const char *kind, const char *format, ...)
@@ -42,8 +44,10 @@ static bool judge_core(struct rk_studied_run *run)
 	double seconds = rk_seconds_of(&run->timed, run->steady_from, count);
 	double blocked = rk_blocked_seconds(&run->timed, run->steady_from, count, thread) / seconds;
 	double busy = rk_busy_seconds(&run->budget) / run->budget.seconds.value;
-	double load =
-		run->readings ? rk_thread_load(run->readings, thread, rk_steady_period(run)) : -1;
+	double load = run->readings && seconds >= FEWEST_SECONDS
+			      ? rk_thread_load(run->readings, thread,
+					       rk_period_of(run, run->steady_from, count))
+			      : -1;
 	struct rk_label use = {""};
 
 	if (load >= 0)

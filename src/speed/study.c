@@ -38,6 +38,8 @@ struct rk_period rk_period_of(const struct rk_studied_run *run, size_t first, si
 
 struct rk_period rk_steady_period(const struct rk_studied_run *run)
 {
+	if (run->timed.iterations.is_whole_run)
+		return (struct rk_period){0, UINT64_MAX};
 	return rk_period_of(run, run->steady_from, rk_iteration_count(&run->timed.iterations));
 }
 
