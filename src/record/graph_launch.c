@@ -197,14 +197,31 @@ static bool is_wanted_whole(uint64_t kernels)
 	return !rk_recorder.session->only[0] && first_wanted(kernels) != UINT64_MAX;
 }
 
+/* NULL when it has no kernel whose name is known. */
+static const char *first_symbol(const struct rk_graph *graph)
+{
+	RK_EACH(node, &graph->nodes) {
+		const struct rk_function *function =
+			node->type == CU_GRAPH_NODE_TYPE_KERNEL
+				? rk_function_of(node->task.kernel.function)
+				: NULL;
+		const char *symbol = node->child ? first_symbol(node->child) : NULL;
+
+		if (function || symbol)
+			return function ? function->symbol : symbol;
+	}
+	return NULL;
+}
+
 static CUresult launch_timed(__typeof__(cuGraphLaunch) *real, CUgraphExec handle, CUstream stream)
 {
 	const struct rk_instance *instance = rk_instance_of(handle);
 	uint64_t kernels = instance ? count_kernels(instance->graph) : 0;
+	const char *name = instance ? first_symbol(instance->graph) : NULL;
 	struct rk_timed_work work;
 	CUresult result;
 
-	rk_begin_graph(&work, stream, kernels, is_wanted_whole(kernels));
+	rk_begin_graph(&work, stream, name ? name : "graph", kernels, is_wanted_whole(kernels));
 	result = real(handle, stream);
 	rk_end_work(&work, result);
 	if (!result)

@@ -103,11 +103,12 @@ void rk_begin_kernel(struct rk_timed_work *work, const char *call, struct rk_lau
 	go_outside(work);
 }
 
-void rk_begin_graph(struct rk_timed_work *work, CUstream stream, uint64_t kernels, bool is_wanted)
+void rk_begin_graph(struct rk_timed_work *work, CUstream stream, const char *name, uint64_t kernels,
+		    bool is_wanted)
 {
 	begin(work, "cuGraphLaunch", stream);
 	if (!rk_is_capturing(work->stream)) {
-		if (is_wanted && start_span(work, RK_SPAN_GRAPH, "graph", rk_current_context())) {
+		if (is_wanted && start_span(work, RK_SPAN_GRAPH, name, rk_current_context())) {
 			work->span.work = kernels;
 			work->span.shape = rk_mix(0, kernels);
 		}

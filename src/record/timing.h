@@ -61,7 +61,8 @@ struct rk_timed_work {
 
 /* These three let go of the lock, and rk_end_work takes it again. The call comes between. */
 void rk_begin_kernel(struct rk_timed_work *work, const char *call, struct rk_launch_call launch);
-void rk_begin_graph(struct rk_timed_work *work, CUstream stream, uint64_t kernels, bool is_wanted);
+void rk_begin_graph(struct rk_timed_work *work, CUstream stream, const char *name, uint64_t kernels,
+		    bool is_wanted);
 void rk_begin_transfer(struct rk_timed_work *work, const char *call, CUstream stream);
 void rk_end_work(struct rk_timed_work *work, CUresult result);
 /* Says what this thread's transfer did, after rk_end_work. A batch does so for each of its parts.

@@ -41,7 +41,8 @@ static json_t *run_of(const struct rk_studied_run *run)
 	const struct rk_iterations *iterations = &run->timed.iterations;
 
 	return json_pack(
-		"{so so sI so? sI so so so so so so so}", "device",
+		"{so so so sI so? sI so so so so so so so}", "covered",
+		number_or_null(iterations->covered), "device",
 		rk_json_device(&run->timed.timeline.device), "rank", rk_json_rank(run->role),
 		"iterations",
 		(json_int_t)(iterations->is_whole_run ? 0 : rk_iteration_count(iterations)),
@@ -91,7 +92,8 @@ json_t *rk_speed_json(const struct rk_study *study)
 	if (last != first)
 		json_object_update_new(
 			json,
-			json_pack("{so so sb so so}", "ratio",
+			json_pack("{so so so sb so so}", "iteration_ratio",
+				  number_or_null(study->iteration_ratio), "ratio",
 				  number_or_null(last->budget.seconds.value /
 						 first->budget.seconds.value),
 				  "lost", estimate_of(study->split.lost), "whole_runs",

@@ -5,6 +5,7 @@
 
 #define MAX_ROWS 12
 #define NAME_WIDTH 32
+#define WELL_COVERED 0.9
 
 const char *rk_speed_verdict_name(enum rk_speed_verdict verdict)
 {
@@ -52,6 +53,11 @@ static void print_origin(FILE *out, const char *label, const struct rk_studied_r
 	else
 		fprintf(out, "\n  %zu iterations, as the program counts them\n",
 			rk_iteration_count(iterations));
+	if (iterations->covered < WELL_COVERED)
+		fprintf(out,
+			"  They hold %.0f%% of the time of its work; the rest comes before or "
+			"after\n",
+			100 * iterations->covered);
 }
 
 static void print_clock(FILE *out, const struct rk_studied_run *run)
@@ -66,10 +72,10 @@ static void print_clock(FILE *out, const struct rk_studied_run *run)
 
 static void print_work(FILE *out, const struct rk_budget *budget)
 {
-	static const char *const nouns[][2] = {{"kernel", "threads"},
-					       {"graph", "kernels"},
+	static const char *const nouns[][2] = {{"kernel", "thread"},
+					       {"graph", "kernel"},
 					       {"copy or memset", NULL},
-					       {"op", "elements"}};
+					       {"op", "element"}};
 	const char *joint = "  work      ";
 
 	for (enum rk_part_kind kind = RK_PART_KERNEL; kind <= RK_PART_OP; kind++) {
@@ -85,7 +91,8 @@ static void print_work(FILE *out, const struct rk_budget *budget)
 			fprintf(out, " of %s",
 				rk_size_label((uint64_t)fmin(total.work, 1e18)).text);
 		else
-			fprintf(out, " with %s %s", amount_label(total.work).text, nouns[kind][1]);
+			fprintf(out, " with %s %s%s", amount_label(total.work).text, nouns[kind][1],
+				total.work == 1 ? "" : "s");
 		joint = "; ";
 	}
 	fprintf(out, "\n");
@@ -127,7 +134,7 @@ static void print_one(FILE *out, const struct rk_study *study)
 {
 	const struct rk_studied_run *run = &study->runs[0];
 	static const char *const endings[] = {
-		[RK_SPEED_SAME] = "its speed is steady",
+		[RK_SPEED_SAME] = "it does not slow down",
 		[RK_SPEED_DRIFTING] = "its speed is not steady",
 		[RK_SPEED_INCONCLUSIVE] = "there are too few iterations to tell whether it drifts",
 	};
@@ -182,13 +189,15 @@ static void print_conclusion(FILE *out, const struct rk_study *study)
 	const struct rk_budget *before = &study->runs[0].budget;
 	const struct rk_shift *first = study->split.shifts.items;
 
-	fprintf(out, "\n%s: %.3g times as long", rk_speed_verdict_name(study->verdict),
+	fprintf(out, "\n%s: %.2f times as long", rk_speed_verdict_name(study->verdict),
 		study->runs[1].budget.seconds.value / fmax(before->seconds.value, 1e-12));
 	if (study->verdict == RK_SPEED_SLOWER && study->split.shifts.count &&
 	    rk_is_culprit(first, before))
 		fprintf(out, "; %.100s loses the most%s%s", rk_short_name(first->before.name).text,
 			rk_reason_line(first).text[0] ? ": " : "", rk_reason_line(first).text);
-	if (study->verdict == RK_SPEED_INCONCLUSIVE)
+	if (study->is_cut_otherwise)
+		fprintf(out, ", but the runs share no loop; record both to their ends");
+	else if (study->verdict == RK_SPEED_INCONCLUSIVE)
 		fprintf(out, ", but that may be noise; record more iterations");
 	fprintf(out, "\n");
 }
@@ -205,6 +214,16 @@ static void print_side(FILE *out, const char *which, const struct rk_studied_run
 			which);
 }
 
+static void print_environments(FILE *out, const struct rk_study *study)
+{
+	struct rk_verdict differences;
+
+	rk_verdict_start(&differences, "");
+	rk_compare_environments(&differences, study->runs[0].trace, study->runs[1].trace);
+	rk_print_surroundings(out, &differences);
+	rk_verdict_free(&differences);
+}
+
 static void print_two(FILE *out, const struct rk_study *study)
 {
 	const struct rk_studied_run *runs = study->runs;
@@ -214,8 +233,10 @@ static void print_two(FILE *out, const struct rk_study *study)
 	print_origin(out, "The second run was timed", &runs[1]);
 	print_clock(out, &runs[0]);
 	if (study->differs_in_length)
-		fprintf(out, "Their iterations take about as long but differ in number, so they "
-			     "are added up\n");
+		fprintf(out,
+			"One iteration takes %.2f times as long. Their numbers differ, so they are "
+			"added up\n",
+			study->iteration_ratio);
 	fprintf(out, "\n%s takes %s in the first, and %s in the second: %s%s%s\n",
 		are_wholes ? "The run" : "An iteration",
 		rk_seconds_label(runs[0].budget.seconds.value).text,
@@ -225,6 +246,7 @@ static void print_two(FILE *out, const struct rk_study *study)
 		interval_line(study->split.lost).text);
 	print_shifts(out, &study->split);
 	rk_print_observations(out, "What is worse on the second machine", &study->changes);
+	print_environments(out, study);
 	print_side(out, "first", &runs[0]);
 	print_side(out, "second", &runs[1]);
 	print_conclusion(out, study);

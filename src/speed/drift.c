@@ -112,6 +112,8 @@ static bool add_change(struct study *s, enum rk_episode_kind kind, struct rk_pie
 	};
 	double size = kind == RK_GAIN ? -episode.loss.value : episode.loss.value;
 
+	if (kind == RK_GAIN && episode.loss.high >= 0)
+		return true;
 	return size < (kind == RK_STALL ? LEAST_STALL : LEAST_CHANGE) ||
 	       rk_vec_push(&s->drift->episodes, episode);
 }

@@ -4,18 +4,25 @@
  */
 #include "speed/iterations.h"
 
+#include "speed/shares.h"
+
 #define FEWEST_REPEATS 4
 /* With so many, the longer of two periods still shows drift. */
 #define AMPLE_REPEATS 30
 #define MAX_CANDIDATES 48
 /* An anchor will do if it accounts for this share of what the best one does. */
 #define GOOD_ENOUGH 0.9
+/* A loop that has less of the work's time is a phase or the set-up, and does not stand for the run.
+ */
+#define LEAST_COVERED 0.8
 
 struct name {
 	const char *text;
 	size_t count;
-	size_t last_segment; /* plus one */
-	double coverage;
+	size_t last_segment;  /* plus one */
+	double covered;	      /* the seconds of work from its first occurrence to its last */
+	double first_seconds; /* of work before the first */
+	double regularity;
 };
 
 struct survey {
@@ -23,6 +30,8 @@ struct survey {
 	RK_VEC(struct name) names; /* in the order in which they first came */
 	struct rk_map places;	   /* by text, plus one */
 	RK_VEC(uint32_t) sequence;
+	double seconds; /* of all work */
+	double best;	/* regularity */
 };
 
 static bool is_in_sequence(const struct rk_activity *activity)
@@ -32,16 +41,24 @@ static bool is_in_sequence(const struct rk_activity *activity)
 
 static bool list_names(struct survey *s)
 {
-	RK_EACH(activity, &s->timeline->activities) {
-		struct rk_hash key = rk_key(0, (uintptr_t)activity->name);
-		uint64_t place = rk_map_get(&s->places, key);
+	bool works_on_host = rk_works_on_host(s->timeline);
 
+	RK_EACH(activity, &s->timeline->activities) {
+		struct rk_hash key = rk_hash_text(activity->name);
+		uint64_t place = rk_map_get(&s->places, key);
+		double before = s->seconds;
+		struct name *name;
+
+		s->seconds += rk_working_seconds(activity, works_on_host);
 		if (!is_in_sequence(activity))
 			continue;
-		if (!place && (!rk_vec_push(&s->names, (struct name){activity->name}) ||
+		if (!place && (!rk_vec_push(&s->names, (struct name){activity->name,
+								     .first_seconds = before}) ||
 			       !rk_map_put(&s->places, key, place = s->names.count)))
 			return false;
-		s->names.items[place - 1].count++;
+		name = &s->names.items[place - 1];
+		name->count++;
+		name->covered = before - name->first_seconds;
 		if (!rk_vec_push(&s->sequence, place - 1))
 			return false;
 	}
@@ -49,7 +66,7 @@ static bool list_names(struct survey *s)
 }
 
 /* The share of the sequence that lies in segments with the commonest set of names. */
-static double coverage_of(struct survey *s, uint32_t anchor)
+static double regularity_of(struct survey *s, uint32_t anchor)
 {
 	struct rk_map lengths = {0};
 	uint64_t signature = 0;
@@ -80,60 +97,63 @@ static double coverage_of(struct survey *s, uint32_t anchor)
 	return (double)most / (double)s->sequence.count;
 }
 
-/* Of the names that come equally often, the first stands for all. Returns the best coverage. */
-static double rate_candidates(struct survey *s)
+/* The round after its last occurrence counts too. */
+static bool spans_the_run(const struct survey *s, const struct name *name)
+{
+	return name->count >= FEWEST_REPEATS &&
+	       name->covered * (double)name->count / (double)(name->count - 1) >=
+		       LEAST_COVERED * s->seconds;
+}
+
+/* Of the names that come equally often, the first stands for all. */
+static void rate_candidates(struct survey *s)
 {
 	struct rk_map counts = {0};
-	double best = 0;
 
 	for (uint32_t i = 0; i < s->names.count && counts.count < MAX_CANDIDATES; i++) {
 		struct name *name = &s->names.items[i];
 
-		if (name->count < FEWEST_REPEATS || rk_map_get(&counts, rk_key(0, name->count)))
+		if (!spans_the_run(s, name) || rk_map_get(&counts, rk_key(0, name->count)))
 			continue;
 		rk_map_put(&counts, rk_key(0, name->count), 1);
-		name->coverage = coverage_of(s, i);
-		best = RK_MAX(best, name->coverage);
+		name->regularity = regularity_of(s, i);
+		s->best = RK_MAX(s->best, name->regularity);
 	}
 	rk_map_free(&counts);
-	return best;
-}
-
-static size_t count_in(const struct rk_timeline *timeline, const char *name)
-{
-	size_t count = 0;
-
-	RK_EACH(activity, &timeline->activities)
-		count += is_in_sequence(activity) && rk_streq(activity->name, name);
-	return count;
 }
 
 /* An inner loop fits as well as the outer one. That is the iteration, unless it has few rounds. */
-static bool is_better(const struct name *a, const struct name *b)
+static const char *choose_anchor(const struct survey *s)
 {
-	if (a->count >= AMPLE_REPEATS && b->count >= AMPLE_REPEATS)
-		return a->count < b->count;
-	return a->count > b->count;
-}
-
-static const char *choose_anchor(struct survey *s, const struct rk_timeline *other)
-{
-	double best = rate_candidates(s);
 	const struct name *chosen = NULL;
-	bool is_shared = false;
 
 	RK_EACH(name, &s->names) {
-		bool is_fit = name->coverage > 0 && name->coverage >= GOOD_ENOUGH * best;
-		bool is_in_both = other && name->coverage >= best / 2 && name->coverage > 0 &&
-				  count_in(other, name->text) == name->count;
-
-		if ((is_fit || is_in_both) &&
-		    (!chosen || (is_in_both == is_shared ? is_better(name, chosen) : is_in_both))) {
+		if (name->regularity == 0 || name->regularity < GOOD_ENOUGH * s->best)
+			continue;
+		if (!chosen || (RK_MIN(name->count, chosen->count) >= AMPLE_REPEATS
+					? name->count < chosen->count
+					: name->count > chosen->count))
 			chosen = name;
-			is_shared = is_in_both;
-		}
 	}
 	return chosen ? chosen->text : NULL;
+}
+
+/* A comparison needs no drift, so it takes the outermost loop that both runs have. */
+static void choose_shared_anchor(const char *anchors[2], const struct survey surveys[2])
+{
+	size_t fewest = SIZE_MAX;
+
+	RK_EACH(name, &surveys[0].names) {
+		uint64_t place = rk_map_get(&surveys[1].places, rk_hash_text(name->text));
+		const struct name *twin = place ? &surveys[1].names.items[place - 1] : NULL;
+
+		if (name->regularity == 0 || name->regularity < surveys[0].best / 2 ||
+		    name->count >= fewest || !twin || !spans_the_run(&surveys[1], twin))
+			continue;
+		fewest = name->count;
+		anchors[0] = name->text;
+		anchors[1] = twin->text;
+	}
 }
 
 /* The host may run far ahead of the device, so an iteration starts when the device comes to it. */
@@ -157,6 +177,32 @@ static void date_boundaries(struct rk_iterations *iterations, const struct rk_ti
 	}
 }
 
+static double work_between(const struct rk_timeline *timeline, size_t first, size_t end)
+{
+	bool works_on_host = rk_works_on_host(timeline);
+	double seconds = 0;
+
+	for (size_t at = first; at < end; at++)
+		seconds += rk_working_seconds(&timeline->activities.items[at], works_on_host);
+	return seconds;
+}
+
+/* A wait after the loop starts no iteration. */
+static void measure_cover(struct rk_iterations *iterations, const struct rk_timeline *timeline)
+{
+	const struct rk_boundary *first = iterations->boundaries.items;
+	const struct rk_boundary *last = first + rk_iteration_count(iterations);
+	double all = work_between(timeline, 0, timeline->activities.count);
+
+	if (last > first + 1 && all > 0 &&
+	    work_between(timeline, last[-1].activity, last->activity) == 0) {
+		iterations->boundaries.count--;
+		last--;
+	}
+	iterations->covered =
+		all > 0 ? work_between(timeline, first->activity, last->activity) / all : 1;
+}
+
 static bool cut(struct rk_iterations *iterations, const struct rk_timeline *timeline)
 {
 	uint64_t next = 0;
@@ -175,8 +221,10 @@ static bool cut(struct rk_iterations *iterations, const struct rk_timeline *time
 		if (!rk_vec_push(&iterations->boundaries, (struct rk_boundary){at}))
 			return false;
 	}
-	if (iterations->boundaries.count)
+	if (iterations->boundaries.count) {
 		date_boundaries(iterations, timeline);
+		measure_cover(iterations, timeline);
+	}
 	return true;
 }
 
@@ -191,25 +239,43 @@ bool rk_take_whole_run(struct rk_iterations *iterations, const struct rk_timelin
 	iterations->boundaries.count = 0;
 	iterations->anchor = NULL;
 	iterations->is_whole_run = true;
+	iterations->covered = 1;
 	return rk_vec_push(&iterations->boundaries, first) &&
 	       rk_vec_push(&iterations->boundaries, end);
 }
 
-bool rk_find_iterations(struct rk_iterations *iterations, const struct rk_timeline *timeline,
-			const struct rk_timeline *other)
+static bool cut_at(struct rk_iterations *iterations, const struct rk_timeline *timeline,
+		   const char *anchor)
 {
-	struct survey s = {timeline};
-	bool ok = cut(iterations, timeline);
+	iterations->anchor = anchor;
+	return anchor ? cut(iterations, timeline) : rk_take_whole_run(iterations, timeline);
+}
 
-	if (!ok || iterations->boundaries.count >= FEWEST_REPEATS)
-		return ok;
-	ok = list_names(&s);
-	if (ok && (iterations->anchor = choose_anchor(&s, other)))
-		ok = cut(iterations, timeline);
-	else if (ok)
-		ok = rk_take_whole_run(iterations, timeline);
-	rk_vec_free(&s.names);
-	rk_vec_free(&s.sequence);
-	rk_map_free(&s.places);
+bool rk_find_iterations(struct rk_iterations *const *iterations,
+			const struct rk_timeline *const *timelines, size_t count)
+{
+	struct survey surveys[2] = {0};
+	const char *anchors[2] = {NULL};
+	bool are_counted = true;
+	bool ok = true;
+
+	for (size_t i = 0; i < count; i++) {
+		ok = ok && cut(iterations[i], timelines[i]);
+		are_counted &= iterations[i]->boundaries.count >= FEWEST_REPEATS;
+	}
+	for (size_t i = 0; ok && !are_counted && i < count; i++) {
+		surveys[i].timeline = timelines[i];
+		if ((ok = list_names(&surveys[i])))
+			rate_candidates(&surveys[i]);
+		anchors[i] = choose_anchor(&surveys[i]);
+	}
+	if (ok && count == 2)
+		choose_shared_anchor(anchors, surveys);
+	for (size_t i = 0; i < count; i++) {
+		ok = ok && (are_counted || cut_at(iterations[i], timelines[i], anchors[i]));
+		rk_vec_free(&surveys[i].names);
+		rk_vec_free(&surveys[i].sequence);
+		rk_map_free(&surveys[i].places);
+	}
 	return ok;
 }

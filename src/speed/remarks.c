@@ -36,6 +36,17 @@ static uint32_t launching_thread(const struct rk_timed_run *run, size_t iteratio
 		.thread;
 }
 
+/* Over the `seconds` that follow the warm-up. Negative when it is unknown. */
+static double load_of(const struct rk_studied_run *run, uint32_t thread, double seconds)
+{
+	struct rk_period period =
+		rk_period_of(run, run->steady_from, rk_iteration_count(&run->timed.iterations));
+
+	return run->readings && seconds >= FEWEST_SECONDS
+		       ? rk_thread_load(run->readings, thread, period)
+		       : -1;
+}
+
 /* CUDA waits by spinning, so a full core shows nothing by itself. */
 static bool judge_core(struct rk_studied_run *run)
 {
@@ -44,10 +55,7 @@ static bool judge_core(struct rk_studied_run *run)
 	double seconds = rk_seconds_of(&run->timed, run->steady_from, count);
 	double blocked = rk_blocked_seconds(&run->timed, run->steady_from, count, thread) / seconds;
 	double busy = rk_busy_seconds(&run->budget) / run->budget.seconds.value;
-	double load = run->readings && seconds >= FEWEST_SECONDS
-			      ? rk_thread_load(run->readings, thread,
-					       rk_period_of(run, run->steady_from, count))
-			      : -1;
+	double load = load_of(run, thread, seconds);
 	struct rk_label use = {""};
 
 	if (load >= 0)
@@ -64,6 +72,11 @@ static bool judge_core(struct rk_studied_run *run)
 			"the thread that launches%s is blocked for %.0f%% of the time. The device "
 			"works for %.0f%%, so the host is no bottleneck",
 			use.text, 100 * blocked, 100 * busy);
+	if (load < FULL_CORE && run->budget.blocked >= MOSTLY * run->budget.seconds.value)
+		return observe(&run->host, "device-bound",
+			       "other threads than the first that launches are mostly "
+			       "blocked on the device, which works for %.0f%% of the time",
+			       100 * busy);
 	if (load >= FULL_CORE)
 		return observe(
 			&run->host, "cpu-bound",
@@ -76,6 +89,24 @@ static bool judge_core(struct rk_studied_run *run)
 		"works for %.0f%%, and else waits for the host%s",
 		use.text, 100 * blocked, 100 * busy,
 		load >= 0 && load < MOSTLY ? ", which mostly waits too, as for its input" : "");
+}
+
+/* Ops on the processor keep a core full, so a load below that is time spent waiting. */
+static bool judge_gaps(struct rk_studied_run *run)
+{
+	size_t count = rk_iteration_count(&run->timed.iterations);
+	uint32_t thread = launching_thread(&run->timed, run->steady_from);
+	double between = 1 - rk_busy_seconds(&run->budget) / run->budget.seconds.value;
+	double load = load_of(run, thread, rk_seconds_of(&run->timed, run->steady_from, count));
+
+	if (between < MOSTLY || load < 0)
+		return true;
+	return observe(&run->host, load >= FULL_CORE ? "cpu-bound" : "host-bound",
+		       "%.0f%% of the time passes between ops, and their thread uses %.0f%% of a "
+		       "core: it %s",
+		       100 * between, 100 * load,
+		       load >= FULL_CORE ? "computes there, as in Python"
+					 : "waits there, as for its input");
 }
 
 /* The build */
@@ -120,15 +151,16 @@ static bool warn_of_compiling(struct rk_studied_run *run)
 bool rk_remark_on_run(struct rk_studied_run *run)
 {
 	uint64_t untimed = run->timed.timeline.untimed;
-	bool has_host = !run->timed.counts_instructions &&
-			!rk_works_on_host(&run->timed.timeline) && run->budget.seconds.value > 0;
+	bool has_host = !run->timed.counts_instructions && run->budget.seconds.value > 0;
+	bool (*judge)(struct rk_studied_run *) =
+		rk_works_on_host(&run->timed.timeline) ? judge_gaps : judge_core;
 
-	return (!has_host || judge_core(run)) && warn_of_debug_build(run) &&
-	       warn_of_compiling(run) &&
+	return (!has_host || judge(run)) && warn_of_debug_build(run) && warn_of_compiling(run) &&
 	       (!untimed ||
 		observe(&run->warnings, "untimed",
 			"%" PRIu64 " piece%s of device work could not be timed, and count%s "
-			"as waiting or as host code",
+			"as waiting or as host code. Work that still runs at the exit is lost; "
+			"synchronize before it",
 			untimed, rk_plural(untimed), untimed == 1 ? "s" : ""));
 }
 
@@ -144,10 +176,10 @@ static bool name_growth(struct rk_observations *out, const struct rk_shift *shif
 	};
 	struct rk_line reason = rk_reason_line(shift);
 
-	return observe(out, kinds[shift->reason], "%.200s takes %s more in each iteration%s%s",
-		       rk_short_name(shift->before.name).text,
-		       rk_seconds_label(shift->lost.value).text, reason.text[0] ? ": " : "",
-		       reason.text);
+	return observe(
+		out, kinds[shift->reason], "%.200s takes %s more in an iteration, on average%s%s",
+		rk_short_name(shift->before.name).text, rk_seconds_label(shift->lost.value).text,
+		reason.text[0] ? ": " : "", reason.text);
 }
 
 static bool remark_on_episode(struct rk_observations *out, const struct rk_studied_run *run,

@@ -1,7 +1,5 @@
 #include "speed/shares.h"
 
-#include "speed/iterations.h"
-
 struct edge {
 	double time;
 	size_t activity;
@@ -58,19 +56,21 @@ static int edge_order(const void *a, const void *b)
 	return x->time == y->time ? RK_ORDER(y->is_start, x->is_start) : RK_ORDER(x->time, y->time);
 }
 
-/* Two clocks run along: one that is slowed by the number of workers, and one for idle time. */
+/* Two clocks run along, each slowed by the number that share it: one for work, and one for idle
+ * time. */
 static void sweep(double *shares, const struct edges *edges)
 {
 	double clocks[2] = {0};
+	size_t sharers[2] = {0};
 	double now = 0;
-	size_t workers = 0;
 
 	RK_EACH(edge, &edges->list) {
-		clocks[workers > 0] += (edge->time - now) / (double)RK_MAX(workers, 1);
+		bool is_working = sharers[true] > 0;
+
+		clocks[is_working] += (edge->time - now) / (double)RK_MAX(sharers[is_working], 1);
 		now = edge->time;
 		shares[edge->activity] += (edge->is_start ? -1 : 1) * clocks[edge->is_work];
-		if (edge->is_work)
-			workers += edge->is_start ? 1 : -1;
+		sharers[edge->is_work] += edge->is_start ? 1 : -1;
 	}
 }
 

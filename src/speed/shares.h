@@ -11,7 +11,7 @@ double rk_working_seconds(const struct rk_activity *activity, bool works_on_host
 
 /*
  * The seconds of each activity, in a new array. Work that runs at once shares each moment equally.
- * A wait or a load gets the moments in which no work runs. NULL when out of memory.
+ * Waits and loads share the moments in which no work runs. NULL when out of memory.
  */
 double *rk_deal_time(const struct rk_timeline *timeline);
 

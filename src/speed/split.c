@@ -150,7 +150,7 @@ struct rk_line rk_reason_line(const struct rk_shift *s)
 	char *text = line.text;
 
 	if (s->reason == RK_SAME_WORK || s->reason == RK_OTHER_SHAPES)
-		snprintf(text, sizeof line.text, "%s takes %.3g times as long",
+		snprintf(text, sizeof line.text, "%s takes %.2f times as long",
 			 s->reason == RK_SAME_WORK ? "the same work"
 						   : "as much work in other shapes",
 			 ratio);

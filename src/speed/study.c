@@ -19,6 +19,9 @@ struct rk_label rk_seconds_label(double seconds)
 	struct rk_label label;
 	size_t unit = 0;
 
+	/* Less than that is what sums of floats leave over. */
+	if (fabs(seconds) < 1e-12)
+		seconds = 0;
 	for (; seconds != 0 && fabs(seconds) < 0.9995 && unit + 1 < RK_COUNT(units); unit++)
 		seconds *= 1000;
 	snprintf(label.text, sizeof label.text, fabs(seconds) < 999.5 ? "%.3g %s" : "%.0f %s",
@@ -80,16 +83,14 @@ static int draw_budget(struct rk_studied_run *run, struct rk_error *err)
 		       : rk_no_memory(err);
 }
 
-static int study_run(struct rk_studied_run *run, const struct rk_timeline *other,
-		     struct rk_error *err)
+static int study_run(struct rk_studied_run *run, struct rk_error *err)
 {
 	struct rk_timed_run *timed = &run->timed;
 	int rc;
 
 	timed->counts_instructions = strstr(timed->timeline.device.name, "timer=instructions") &&
 				     !rk_works_on_host(&timed->timeline);
-	if (!rk_find_iterations(&timed->iterations, &timed->timeline, other) ||
-	    !(timed->shares = rk_deal_time(&timed->timeline)))
+	if (!(timed->shares = rk_deal_time(&timed->timeline)))
 		return rk_no_memory(err);
 	if ((rc = find_pace(run, err)) < 0 || (rc = draw_budget(run, err)) < 0)
 		return rc;
@@ -147,8 +148,7 @@ static bool differ_in_length(const struct rk_study *study)
 		       (double)a->timed.iterations.boundaries.count;
 
 	return a->timed.iterations.anchor && b->timed.iterations.anchor && ran_to_end(a) &&
-	       ran_to_end(b) && (ratio > SAME_LENGTH || ratio < 1 / SAME_LENGTH) &&
-	       (study->verdict == RK_SPEED_SAME || study->verdict == RK_SPEED_INCONCLUSIVE);
+	       ran_to_end(b) && (ratio > SAME_LENGTH || ratio < 1 / SAME_LENGTH);
 }
 
 /* A mean per iteration becomes a sum over the run. */
@@ -189,6 +189,13 @@ static int level_runs(struct rk_study *study, struct rk_error *err)
 	return rc;
 }
 
+/* Other cards may run other kernels, but then as many iterations. */
+static bool are_cut_otherwise(const struct rk_iterations *a, const struct rk_iterations *b)
+{
+	return a->anchor && b->anchor && !rk_streq(a->anchor, b->anchor) &&
+	       a->boundaries.count != b->boundaries.count;
+}
+
 static int compare_runs(struct rk_study *study, struct rk_error *err)
 {
 	struct rk_studied_run *a = &study->runs[0];
@@ -201,8 +208,13 @@ static int compare_runs(struct rk_study *study, struct rk_error *err)
 	    !rk_observe_change(&study->changes, a->readings, rk_steady_period(a), b->readings,
 			       rk_steady_period(b)))
 		return rk_no_memory(err);
-	if (!(study->differs_in_length = differ_in_length(study)))
+	study->iteration_ratio = b->budget.seconds.value / a->budget.seconds.value;
+	if (!(study->differs_in_length = differ_in_length(study))) {
+		if ((study->is_cut_otherwise =
+			     are_cut_otherwise(&a->timed.iterations, &b->timed.iterations)))
+			study->verdict = RK_SPEED_INCONCLUSIVE;
 		return 0;
+	}
 	scale_to_whole_run(a);
 	scale_to_whole_run(b);
 	return split(study, err);
@@ -230,12 +242,18 @@ static int check_clocks(const struct rk_study *study, struct rk_error *err)
 int rk_study_timelines(struct rk_study *study, struct rk_error *err)
 {
 	const struct rk_drift *drift = &study->runs[0].pace.drift;
+	struct rk_timed_run *a = &study->runs[0].timed;
+	struct rk_timed_run *b = &study->runs[1].timed;
 	bool has_two = study->run_count == 2;
 	int rc = has_two ? check_clocks(study, err) : 0;
 
+	if (rc == 0 &&
+	    !rk_find_iterations((struct rk_iterations *[]){&a->iterations, &b->iterations},
+				(const struct rk_timeline *[]){&a->timeline, &b->timeline},
+				study->run_count))
+		return rk_no_memory(err);
 	for (size_t i = 0; rc == 0 && i < study->run_count; i++)
-		rc = study_run(&study->runs[i], has_two ? &study->runs[!i].timed.timeline : NULL,
-			       err);
+		rc = study_run(&study->runs[i], err);
 	if (rc < 0 || has_two)
 		return rc < 0 ? rc : compare_runs(study, err);
 	if (rk_is_drifting(drift))
@@ -259,16 +277,42 @@ static double working_seconds(const struct rk_timeline *timeline)
 	return seconds;
 }
 
-/* The others of a job wait for the process whose work takes the longest. */
-static int read_slowest(struct rk_studied_run *run, const struct rk_set *set, struct rk_error *err)
+static bool has_role(const struct rk_set *set, struct rk_role role)
 {
+	RK_EACH(member, &set->members)
+		if (rk_is_same_role(member->role, role))
+			return true;
+	return false;
+}
+
+static int fail_for_nothing(const struct rk_trace *trace, struct rk_error *err)
+{
+	const struct rk_trace_summary *summary = rk_trace_summary(trace);
+
+	if (!summary->complete)
+		return rk_fail(err, RK_EINVALID,
+			       "%s is cut short before its first times; copy it again",
+			       summary->path);
+	return rk_fail(err, RK_EINVALID, "%s has nothing that was timed; record a longer run",
+		       summary->path);
+}
+
+/*
+ * The others of a job wait for the process whose work takes the longest. `like`, which may be NULL,
+ * names the one to take in its place.
+ */
+static int read_slowest(struct rk_studied_run *run, const struct rk_set *set,
+			const struct rk_role *like, struct rk_error *err)
+{
+	bool is_named = like && has_role(set, *like);
 	double most = -1;
 	int rc = 0;
 
 	RK_EACH(member, &set->members) {
 		struct rk_timeline timeline = {0};
 
-		if (rc == 0 && (rc = rk_read_timeline(&timeline, member->trace, err)) == 0 &&
+		if (rc == 0 && (!is_named || rk_is_same_role(member->role, *like)) &&
+		    (rc = rk_read_timeline(&timeline, member->trace, err)) == 0 &&
 		    timeline.activities.count && working_seconds(&timeline) > most) {
 			most = working_seconds(&timeline);
 			rk_timeline_free(&run->timed.timeline);
@@ -280,20 +324,19 @@ static int read_slowest(struct rk_studied_run *run, const struct rk_set *set, st
 		}
 	}
 	if (rc == 0 && !run->trace)
-		return rk_fail(err, RK_EINVALID,
-			       "%s has nothing that was timed; record a longer run",
-			       rk_trace_summary(set->members.items[0].trace)->path);
+		return fail_for_nothing(set->members.items[0].trace, err);
 	return rc < 0 ? rc : rk_read_readings(&run->readings, run->trace, err);
 }
 
 int rk_study_traces(struct rk_study *study, const struct rk_set *sets, size_t count,
 		    struct rk_error *err)
 {
-	int rc = 0;
+	struct rk_studied_run *last = &study->runs[count - 1];
+	int rc;
 
 	*study = (struct rk_study){.run_count = count};
-	for (size_t i = 0; rc == 0 && i < count; i++)
-		rc = read_slowest(&study->runs[i], &sets[i], err);
+	if ((rc = read_slowest(last, &sets[count - 1], NULL, err)) == 0 && count == 2)
+		rc = read_slowest(&study->runs[0], &sets[0], &last->role, err);
 	return rc < 0 ? rc : rk_study_timelines(study, err);
 }
 

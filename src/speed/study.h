@@ -37,6 +37,8 @@ struct rk_study {
 	struct rk_split split;
 	struct rk_observations changes; /* of the machine, from the first run to the second */
 	bool differs_in_length;		/* so the whole runs are compared */
+	bool is_cut_otherwise;		/* so their iterations may not be the same thing */
+	double iteration_ratio;		/* of their times, also where the whole runs are compared */
 };
 
 /* Free the study even after an error. */

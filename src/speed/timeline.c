@@ -1,7 +1,11 @@
 #include "speed/timeline.h"
 
 #include "base/text.h"
+#include "compare/context.h"
 #include "image/signature.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 #define SECONDS(nanos) ((double)(nanos)*1e-9)
 
@@ -9,6 +13,7 @@
 enum {
 	PLAIN_IDS,
 	SYMBOL_IDS,
+	GRAPH_IDS, /* plus the number of kernels */
 };
 
 static const char *shared_text(struct rk_timeline *timeline, const char *text)
@@ -22,11 +27,34 @@ static const char *shared_text(struct rk_timeline *timeline, const char *text)
 	return kept && rk_map_put_pointer(&timeline->names, key, kept) ? kept : NULL;
 }
 
+/* A graph has the symbol of its first kernel, if it has any. */
+static char *graph_name(const char *symbol, uint64_t kernels)
+{
+	char *kernel = kernels ? rk_stable_name(symbol) : NULL;
+	char *name = NULL;
+
+	if (!kernels)
+		return strdup("graph");
+	if (kernel && asprintf(&name, "graph of %" PRIu64 " from %s", kernels,
+			       rk_short_name(kernel).text) < 0)
+		name = NULL;
+	free(kernel);
+	return name;
+}
+
+static char *readable_name(const char *text, const struct rk_span *span)
+{
+	if (span->kind == RK_SPAN_GRAPH)
+		return graph_name(text, span->work);
+	return span->kind == RK_SPAN_KERNEL ? rk_stable_name(text) : strdup(text);
+}
+
 static int read_name(const char **name, struct rk_timeline *timeline, struct rk_trace *trace,
 		     const struct rk_span *span, struct rk_error *err)
 {
-	bool is_symbol = span->kind == RK_SPAN_KERNEL;
-	struct rk_hash key = rk_key(is_symbol ? SYMBOL_IDS : PLAIN_IDS, span->name);
+	uint64_t family = span->kind == RK_SPAN_KERNEL ? SYMBOL_IDS : PLAIN_IDS;
+	struct rk_hash key =
+		rk_key(span->kind == RK_SPAN_GRAPH ? GRAPH_IDS + span->work : family, span->name);
 	const char *text;
 	char *readable;
 	int rc;
@@ -35,7 +63,7 @@ static int read_name(const char **name, struct rk_timeline *timeline, struct rk_
 		return 0;
 	if ((rc = rk_trace_name(&text, trace, span->name, err)) < 0)
 		return rc;
-	readable = is_symbol ? rk_stable_name(text) : strdup(text);
+	readable = readable_name(text, span);
 	*name = readable ? shared_text(timeline, readable) : NULL;
 	free(readable);
 	return *name && rk_map_put_pointer(&timeline->names, key, *name) ? 0 : rk_no_memory(err);
@@ -123,20 +151,17 @@ static void start_at_first_call(struct rk_timeline *timeline)
 	}
 }
 
+/* Work that still ran at the exit leaves no span, but the record of its device. */
 static struct rk_device_info first_device(const struct rk_timeline *timeline,
 					  struct rk_trace *trace)
 {
 	const struct rk_device_info *device;
-	uint32_t number = RK_HOST_DEVICE;
 
-	RK_EACH(activity, &timeline->activities) {
-		if (rk_is_device_work(activity)) {
-			number = activity->device;
-			break;
-		}
-	}
-	return rk_trace_device(&device, trace, number, NULL) == 0 ? *device
-								  : (struct rk_device_info){0};
+	RK_EACH(activity, &timeline->activities)
+		if (rk_is_device_work(activity) &&
+		    rk_trace_device(&device, trace, activity->device, NULL) == 0)
+			return *device;
+	return rk_first_device(trace);
 }
 
 int rk_read_timeline(struct rk_timeline *timeline, struct rk_trace *trace, struct rk_error *err)

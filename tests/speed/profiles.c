@@ -170,12 +170,14 @@ START_TEST(work_side_by_side_is_counted_once)
 		{RK_ACTIVITY_KERNEL, "a", .start = 0, .seconds = 4},
 		{RK_ACTIVITY_COPY, "b", .start = 2, .seconds = 4},
 		{RK_ACTIVITY_WAIT, "c", .called = 1, .host_seconds = 6},
+		{RK_ACTIVITY_WAIT, "d", .called = 5, .host_seconds = 2},
 	};
 	double *shares = rk_deal_time(&(struct rk_timeline){{activities, RK_COUNT(activities)}});
 
 	ck_assert_double_eq(shares[0], 3);
 	ck_assert_double_eq(shares[1], 3);
-	ck_assert_double_eq(shares[2], 1);
+	ck_assert_double_eq(shares[2], 0.5);
+	ck_assert_double_eq(shares[3], 0.5);
 	free(shares);
 }
 END_TEST
@@ -213,6 +215,7 @@ static const struct {
 	{{100, 8, 3 * MS, 1000, 1 * MS}, RK_SPEED_SLOWER, "layer", RK_MORE_AND_SLOWER, 20 * MS},
 	{{100, 4, 1 * MS, 1000, 6 * MS}, RK_SPEED_SLOWER, "host code", RK_NO_WORK, 5 * MS},
 	{{300, 4, 1 * MS, 1000, 1 * MS}, RK_SPEED_SLOWER, "layer", RK_MORE_WORK, 800 * MS},
+	{{300, 4, 0.5 * MS, 1000, 1 * MS}, RK_SPEED_SLOWER, "update", RK_MORE_WORK, 600 * MS},
 };
 
 START_TEST(a_difference_is_split_among_the_parts)
@@ -231,6 +234,38 @@ START_TEST(a_difference_is_split_among_the_parts)
 		ck_assert_double_eq_tol(first->lost.value, changes[_i].lost,
 					0.01 * changes[_i].lost);
 	}
+	rk_study_free(&study);
+}
+END_TEST
+
+/* An inner loop that fills each iteration, so that its kernel is as good an anchor as any. */
+START_TEST(two_runs_are_cut_at_the_same_loop)
+{
+	struct rk_study study =
+		study_of((struct program[]){{25, 100, 1 * MS, 1000}, {40, 100, 1 * MS, 1000}}, 2);
+
+	ck_assert_str_eq(study.runs[0].timed.iterations.anchor, "embed");
+	ck_assert_str_eq(study.runs[1].timed.iterations.anchor, "embed");
+	ck_assert_double_eq_tol(study.iteration_ratio, 1, 0.01);
+	rk_study_free(&study);
+}
+END_TEST
+
+START_TEST(a_loop_does_not_stand_for_the_work_after_it)
+{
+	struct rk_study study = {.run_count = 2};
+	struct rk_error err;
+
+	for (int i = 0; i < 2; i++) {
+		struct script s = {&study.runs[i].timed.timeline};
+
+		for (int round = 0; round < 50; round++)
+			launch(&s, "prepare", 1 * MS, 1);
+		launch(&s, "solve", i ? 1000 * MS : 100 * MS, 1);
+	}
+	assert_ok(rk_study_timelines(&study, &err), err);
+	ck_assert_int_eq(study.verdict, RK_SPEED_SLOWER);
+	ck_assert_str_eq(study.split.shifts.items[0].before.name, "solve");
 	rk_study_free(&study);
 }
 END_TEST
@@ -355,6 +390,8 @@ void add_profiles(SRunner *runner)
 	tcase_add_test(tests, work_side_by_side_is_counted_once);
 	tcase_add_test(tests, a_drop_names_the_part_that_grew);
 	ADD_ROWS(tests, a_difference_is_split_among_the_parts, changes);
+	tcase_add_test(tests, two_runs_are_cut_at_the_same_loop);
+	tcase_add_test(tests, a_loop_does_not_stand_for_the_work_after_it);
 	tcase_add_test(tests, intervals_hold_the_truth);
 	tcase_add_test(tests, the_emulator_is_never_held_against_a_gpu);
 	ADD_ROWS(tests, the_kernel_that_lost_time_comes_first, loops);
