@@ -100,6 +100,8 @@ static int find_pace(struct study *s, const char *field, struct rk_error *err)
 
 static int status_of(const struct study *s)
 {
+	if (s->method.standstill)
+		return RK_EXIT_DIVERGED;
 	if (s->pace.drift.is_too_short)
 		return RK_EXIT_INCONCLUSIVE;
 	return rk_is_drifting(&s->pace.drift) ? RK_EXIT_DIVERGED : RK_EXIT_SAME;
@@ -141,11 +143,14 @@ static char *text_of(const struct study *s)
 		return NULL;
 	if (s->choice.field)
 		print_source(out, s);
+	if (s->method.standstill)
+		fprintf(out, "Standstill: the rate is 0 from line %zu. Without the zeros:\n\n",
+			s->method.standstill);
 	rk_print_pace(out, &s->pace);
-	if (!s->readings && rk_is_drifting(&s->pace.drift))
+	if (!s->readings && status_of(s) == RK_EXIT_DIVERGED)
 		fprintf(out,
 			"\nTo see what changes with it, add --watch PID while the job runs.\n");
-	rk_print_observations(out, "The machine, while it was watched:", &s->machine);
+	rk_print_observations(out, "The machine, while it was watched", &s->machine);
 	if (s->readings && rk_coverage_line(s->readings, s->watched).text[0])
 		fprintf(out, "\nWatched: %s.\n", rk_coverage_line(s->readings, s->watched).text);
 	fclose(out);
@@ -160,6 +165,7 @@ static json_t *json_of(const struct study *s)
 	json_t *json = json_pack("{sisss[]}", "schema", RK_JSON_SCHEMA, "verdict",
 				 verdict_of(status_of(s)), "culprits");
 	json_t *others = json_array();
+	json_int_t line = (json_int_t)s->method.standstill;
 
 	RK_EACH(field, &s->log.fields)
 		if (field != taken && rk_log_is_offered(field))
@@ -169,6 +175,7 @@ static json_t *json_of(const struct study *s)
 	json_object_set_new(json, "other_fields", others);
 	json_object_set_new(json, "readings", json_integer((json_int_t)s->pace.beats.count));
 	json_object_set_new(json, "drift", rk_episodes_json(&s->pace));
+	json_object_set_new(json, "standstill", line ? json_integer(line) : json_null());
 	json_object_set_new(json, "machine", rk_observations_json(&s->machine));
 	return json;
 }

@@ -163,7 +163,7 @@ void rk_print_observations(FILE *out, const char *heading, const struct rk_obser
 {
 	if (!seen->list.count)
 		return;
-	fprintf(out, "\n%s\n", heading);
+	fprintf(out, "\n%s:\n", heading);
 	print_list(out, "", seen);
 }
 

@@ -104,6 +104,7 @@ bool rk_log_has_commas(const struct rk_log *log, const struct rk_log_field *fiel
 struct rk_log_method {
 	const char *how; /* may be empty */
 	bool has_restarts;
+	size_t standstill; /* the line from which a rate stays at 0; 0 without one */
 };
 
 /* Fills the beats and the names of an empty pace. */

@@ -12,6 +12,8 @@
 #define LEAST_TICKS 20
 #define FEWEST_STRETCHES 20
 #define FEWEST_BARS 8
+/* One or two rates of 0 may be a pause, or the line that ends an epoch. */
+#define FEWEST_ZEROS 3
 
 struct point {
 	size_t row;
@@ -35,6 +37,26 @@ static double value_of(const struct rk_log_value *value, bool has_commas)
 	double usual = has_commas ? value->number.with_comma : value->number.with_point;
 
 	return isnan(usual) ? fmax(value->number.with_comma, value->number.with_point) : usual;
+}
+
+/* A rate of 0 has no time, so it cannot be a beat. */
+static void find_standstill(struct course *c)
+{
+	const struct rk_log_field *field = c->choice.field;
+	const struct rk_log_value *values = field->values.items;
+	bool has_commas = rk_log_has_commas(c->log, field), has_run = false;
+	size_t zeros = 0;
+
+	for (size_t i = 0; i < field->values.count; i++) {
+		double rate = value_of(&values[i], has_commas);
+
+		has_run |= rate > 0;
+		zeros = has_run && rate == 0 ? zeros + 1 : 0;
+		if (zeros == FEWEST_ZEROS) {
+			c->method->standstill = c->log->rows.items[values[i + 1 - zeros].row].line;
+			return;
+		}
+	}
 }
 
 static bool collect(struct course *c)
@@ -355,6 +377,8 @@ int rk_log_pace(struct rk_pace *pace, struct rk_log_method *method, const struct
 
 	*method = (struct rk_log_method){.how = ""};
 	ok = collect(&c) && add_beats(&c);
+	if (choice.quantity == RK_QUANTITY_RATE)
+		find_standstill(&c);
 	rk_vec_free(&c.points);
 	return ok ? 0 : rk_no_memory(err);
 }

@@ -184,6 +184,7 @@ START_TEST(a_graph_is_timed_whole_and_its_kernels_are_counted)
 	ck_assert(nth(RK_ACTIVITY_GRAPH, "", 1)->step == 4 &&
 		  nth(RK_ACTIVITY_GRAPH, "", 1)->work == 4);
 	ck_assert(nth(RK_ACTIVITY_GRAPH, "", 1)->seconds > 0);
+	assert_has(nth(RK_ACTIVITY_GRAPH, "", 1)->name, "graph of 4 from");
 	assert_number(sh(0, "rekern show --json t.rekern"), "steps", 8);
 }
 END_TEST

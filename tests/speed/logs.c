@@ -311,6 +311,17 @@ START_TEST(field_picks_another_number)
 }
 END_TEST
 
+START_TEST(a_rate_that_stays_at_zero_is_a_standstill)
+{
+	sh(0, "seq 40 | awk '{ print \"step\", $1, ($1 > 3 && $1 <= 30) * 50, \"it/s\" }' >all");
+	sh(0, "head -n 32 all >train.log");
+	ck_assert(json_is_null(at(speed(0, "--json"), "standstill")));
+	sh(0, "cp all train.log");
+	assert_number(speed(1, "--json"), "standstill", 31);
+	assert_has(speed(1, "").out, "the rate is 0 from line 31");
+}
+END_TEST
+
 START_TEST(a_loss_is_no_speed)
 {
 	write_log("", "Epoch $n - loss: $l - speed_loss: $r - learning rate: $l");
@@ -403,6 +414,7 @@ void add_logs(SRunner *runner)
 	tcase_add_test(tests, a_mean_that_starts_afresh_is_no_drop);
 	tcase_add_test(tests, lines_with_only_a_counter_are_timed_by_their_arrival);
 	tcase_add_test(tests, field_picks_another_number);
+	tcase_add_test(tests, a_rate_that_stays_at_zero_is_a_standstill);
 	tcase_add_test(tests, a_loss_is_no_speed);
 	tcase_add_test(tests, a_short_log_is_inconclusive_and_a_bad_one_an_error);
 	tcase_add_test(tests, names_cannot_steer_the_terminal);
