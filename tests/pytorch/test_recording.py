@@ -176,6 +176,27 @@ def test_threads_are_followed():
     assert {step.source for step in named(steps, "aten::cosh")} == {line_of("script.py", "cosh")}
 
 
+def test_the_exit_waits_for_a_native_thread_that_has_the_mode():
+    """As autograd's threads have it, for a moment after backward()."""
+    record(
+        OLDEST,
+        script("""
+        import _thread
+        import os
+        import time
+
+        def linger(mode):
+            time.sleep(0.3)
+            os.write(marker, b"let go")
+
+        marker = os.open("marker", os.O_WRONLY | os.O_CREAT)
+        torch.ones(1).sin()
+        _thread.start_new_thread(linger, (torch._C._get_dispatch_stack_at(0),))
+        """),
+    )
+    assert Path("marker").read_text() == "let go"
+
+
 GAN = """
 import sys
 parts = [torch.nn.Parameter(torch.ones(1)) for _ in range(3)]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import atexit
 import functools
 import os
+import sys
 import threading
+import time
 from typing import Any
 
 import torch
@@ -14,6 +16,26 @@ from .._library import OFF, encode, lib
 from . import compiled, extensions, iterations, methods, stack, steps
 
 _is_on = False
+# The program's running threads that were given the mode.
+_followed: set[int] = set()
+_PATIENCE_SECONDS = 1
+
+
+def _count_holders() -> int:
+    """The references to the mode, but for those of the stacks that we pushed it on."""
+    from .mode import MODE
+
+    return sys.getrefcount(MODE) - len(_followed) - stack.has_own()
+
+
+def _await_autograd(usual_holders: int) -> None:
+    """Autograd's threads let go of the mode only after backward() has returned.
+
+    That takes the GIL, and a thread that asks for it once Python shuts down aborts the process.
+    """
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while _count_holders() > usual_holders and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 def _enter_mode() -> None:
@@ -32,10 +54,12 @@ def _follow_threads() -> None:
         target = getattr(getattr(thread, "_target", None), "__name__", "")
         if _is_on and target != "_pin_memory_loop":
             _enter_mode()
+            _followed.add(id(thread))
         try:
             run_thread(thread)
         finally:
             stack.remove_own()
+            _followed.discard(id(thread))
 
     thread_class._bootstrap_inner = run_recorded
 
@@ -73,6 +97,7 @@ def _install() -> None:
         compiled.watch_compiler()
         _follow_threads()
         methods.wrap_methods()
+        atexit.register(_await_autograd, _count_holders())
 
 
 def start() -> None:
