@@ -168,18 +168,20 @@ int rk_judge_unwritten(struct rk_leaks *leaks, const struct rk_exhibit *s,
 {
 	size_t count = s->event->buffers.count;
 	struct trial t = {s, checked, read};
-	bool ok;
+	struct rk_spans *unwritten;
+	bool ok = true;
 	int rc;
 
 	if (!rk_may_try(s, "fill", reading_lines(checked)))
 		return 0;
-	ok = (t.unwritten = calloc(count + 1, sizeof *t.unwritten));
+	if (!(t.unwritten = unwritten = calloc(count + 1, sizeof *unwritten)))
+		return rk_no_memory(s->q->err);
 	for (size_t i = 0; ok && i < count; i++)
-		ok = rk_spans_add(&t.unwritten[i],
+		ok = rk_spans_add(&unwritten[i],
 				  &checked->probe.inspection.areas.items[i].unwritten);
 	rc = ok ? try_fills(leaks, &t) : rk_no_memory(s->q->err);
-	for (size_t i = 0; t.unwritten && i < count; i++)
-		rk_spans_free(&t.unwritten[i]);
-	free(t.unwritten);
+	for (size_t i = 0; i < count; i++)
+		rk_spans_free(&unwritten[i]);
+	free(unwritten);
 	return rc;
 }

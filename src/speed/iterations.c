@@ -12,8 +12,7 @@
 #define MAX_CANDIDATES 48
 /* An anchor will do if it accounts for this share of what the best one does. */
 #define GOOD_ENOUGH 0.9
-/* A loop that has less of the work's time is a phase or the set-up, and does not stand for the run.
- */
+/* A loop with less of the work's time is a phase or the set-up, and cannot stand for the run. */
 #define LEAST_COVERED 0.8
 
 struct name {
@@ -39,27 +38,36 @@ static bool is_in_sequence(const struct rk_activity *activity)
 	return !activity->is_nested && activity->kind != RK_ACTIVITY_LOAD;
 }
 
+/* Adds it if it is new. NULL for lack of memory. */
+static struct name *name_of(struct survey *s, const char *text, double seconds)
+{
+	struct rk_hash key = rk_hash_text(text);
+	uint64_t place = s->names.count ? rk_map_get(&s->places, key) : 0;
+
+	if (place)
+		return &s->names.items[place - 1];
+	if (!rk_vec_push(&s->names, (struct name){text, .first_seconds = seconds}) ||
+	    !rk_map_put(&s->places, key, s->names.count))
+		return NULL;
+	return &s->names.items[s->names.count - 1];
+}
+
 static bool list_names(struct survey *s)
 {
 	bool works_on_host = rk_works_on_host(s->timeline);
 
 	RK_EACH(activity, &s->timeline->activities) {
-		struct rk_hash key = rk_hash_text(activity->name);
-		uint64_t place = rk_map_get(&s->places, key);
 		double before = s->seconds;
 		struct name *name;
 
 		s->seconds += rk_working_seconds(activity, works_on_host);
 		if (!is_in_sequence(activity))
 			continue;
-		if (!place && (!rk_vec_push(&s->names, (struct name){activity->name,
-								     .first_seconds = before}) ||
-			       !rk_map_put(&s->places, key, place = s->names.count)))
+		if (!(name = name_of(s, activity->name, before)))
 			return false;
-		name = &s->names.items[place - 1];
 		name->count++;
 		name->covered = before - name->first_seconds;
-		if (!rk_vec_push(&s->sequence, place - 1))
+		if (!rk_vec_push(&s->sequence, (uint32_t)(name - s->names.items)))
 			return false;
 	}
 	return true;

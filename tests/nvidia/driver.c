@@ -56,7 +56,8 @@ static void stage(const char *driver)
 {
 	static struct rk_session session; /* too large for the stack */
 
-	session.end_step = session.max_steps = UINT64_MAX;
+	session.end_step = UINT64_MAX;
+	session.max_steps = UINT64_MAX;
 	sh(0,
 	   "mkdir direct shim; cp $BUILD/lib/rekern/record/libcuda.so.1 shim; ln -s %s direct;"
 	   "ln -s ../direct/libcuda.so.1 shim/" RK_REAL_DRIVER,
