@@ -172,8 +172,7 @@ START_TEST(separately_compiled_files_run_and_replay)
 	ck_assert_str_eq(sh(0, "rekern record --device %s -o t.rekern separate", cards[_i]).out,
 			 "in apply\nin stretch\n215\n");
 	assert_replays_anywhere(CUBIN_AND_PTX);
-	assert_text(replay(0, "--device cpu --code $BUILD/fixtures/separate"), "verdict",
-		    "identical");
+	assert_text(replay(0, "--device cpu --code $FIXTURES/separate"), "verdict", "identical");
 }
 END_TEST
 
