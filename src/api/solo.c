@@ -1,5 +1,6 @@
 #include "api/solo.h"
 
+#include "base/io.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -25,14 +26,6 @@ static struct {
 	struct rk_driver driver;
 } solo;
 
-static uint64_t now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_REALTIME, &time);
-	return time.tv_sec * 1000000000ULL + time.tv_nsec;
-}
-
 /* Starting and stopping */
 
 static void after_fork(void)
@@ -52,7 +45,7 @@ __attribute__((constructor)) static void watch_forks(void)
 
 static bool describe_run(struct rk_facts *facts, struct rk_arena *arena, bool is_summary)
 {
-	time_t seconds = (time_t)(now() / 1000000000);
+	time_t seconds = (time_t)(rk_nanoseconds(CLOCK_REALTIME) / 1000000000);
 	char date[32];
 
 	strftime(date, sizeof date, "%FT%TZ", gmtime_r(&seconds, &(struct tm){0}));
@@ -166,7 +159,7 @@ void rk_sink_output(const char *line)
 	if (!line || !rk_sink_enter())
 		return;
 	rk_journal_add(&solo.output,
-		       (struct rk_entry){RK_ENTRY_OUTPUT, .time = now(),
+		       (struct rk_entry){RK_ENTRY_OUTPUT, .time = rk_nanoseconds(CLOCK_REALTIME),
 					 .number = solo.output.entries.count,
 					 .data = {(const uint8_t *)line, strlen(line)}});
 	rk_sink_leave();
@@ -236,7 +229,7 @@ struct rk_event rk_sink_event(enum rk_event_kind kind, const char *name, bool is
 		.kind = kind,
 		.name = name,
 		.step = solo.next_step,
-		.time = now(),
+		.time = rk_nanoseconds(CLOCK_REALTIME),
 		.is_summary = solo.is_summary,
 		.thread = thread - 1,
 		.device = is_on_gpu ? write_current_device() : 0,

@@ -90,6 +90,14 @@ int rk_scratch_file(struct rk_error *err)
 	return fd;
 }
 
+uint64_t rk_nanoseconds(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
 double rk_now(void)
 {
 	struct timespec now;

@@ -4,6 +4,9 @@
 
 #include "base/buf.h"
 
+#include <stdint.h>
+#include <time.h>
+
 /* These return false with errno set. At an early end of file errno is 0. */
 bool rk_write_all(int fd, const void *data, size_t size);
 bool rk_read_at(int fd, void *data, size_t size, uint64_t offset);
@@ -19,5 +22,7 @@ int rk_scratch_file(struct rk_error *err);
 
 /* Seconds on a clock that never goes back. */
 double rk_now(void);
+/* With CLOCK_REALTIME, those since 1970. */
+uint64_t rk_nanoseconds(clockid_t clock);
 
 #endif

@@ -1,6 +1,7 @@
 /* `speed --log`: the drift in a plain training log, and the machine beside a running job. */
 #include "cli/speed.h"
 
+#include "base/io.h"
 #include "report/pace.h"
 #include "speed/log_file.h"
 
@@ -24,14 +25,6 @@ static void interrupt(int number)
 	is_interrupted = true;
 }
 
-static uint64_t time_of_day(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* What the log holds at the start has no date. A second Ctrl-C ends rekern as usual. */
 static int watch(struct study *s, struct rk_log_file *file, int pid, struct rk_error *err)
 {
@@ -46,10 +39,10 @@ static int watch(struct study *s, struct rk_log_file *file, int pid, struct rk_e
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	rk_say("watching process %d until it ends; Ctrl-C reports earlier", pid);
-	s->watched.start = time_of_day();
+	s->watched.start = rk_nanoseconds(CLOCK_REALTIME);
 	while (rc == 0 && is_running) {
 		is_running = !is_interrupted && rk_watcher_tick(watcher);
-		s->watched.end = time_of_day();
+		s->watched.end = rk_nanoseconds(CLOCK_REALTIME);
 		rc = rk_log_file_poll(file, s->watched.end, err);
 		rk_progress("%zu lines", s->log.rows.count);
 	}

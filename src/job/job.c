@@ -16,12 +16,10 @@
 
 static int set_clocks(struct rk_job *job, struct rk_error *err)
 {
-	struct timespec now;
+	uint64_t time_of_day = rk_nanoseconds(CLOCK_REALTIME);
 	struct stat page;
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	job->session->boot_time =
-		now.tv_sec * 1000000000ULL + now.tv_nsec - (uint64_t)(rk_now() * 1e9);
+	job->session->boot_time = time_of_day - (uint64_t)(rk_now() * 1e9);
 	if (stat(rk_stage_path(&job->stage, RK_JOURNAL_FILE).text, &page) < 0 ||
 	    !getcwd(job->session->folder, sizeof job->session->folder))
 		return rk_fail(err, RK_EIO, "the working folder is gone. Change to another");

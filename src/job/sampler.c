@@ -27,14 +27,6 @@ struct orders {
 	uint64_t boot_time; /* turns the monotonic clock into nanoseconds since 1970 */
 };
 
-static uint64_t nanoseconds(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
-
 /* The children */
 
 struct rounds {
@@ -64,7 +56,7 @@ static void drop_descriptors(int socket)
 /* The first round starts at once. */
 static void await_round(struct rounds *r)
 {
-	double cpu_seconds = (double)nanoseconds(CLOCK_PROCESS_CPUTIME_ID) / 1e9;
+	double cpu_seconds = (double)rk_nanoseconds(CLOCK_PROCESS_CPUTIME_ID) / 1e9;
 	double cost = r->time ? cpu_seconds - r->cpu_seconds : 0;
 	double now = rk_now();
 
@@ -73,7 +65,7 @@ static void await_round(struct rounds *r)
 	poll(NULL, 0, (int)((r->due - now) * 1000));
 	r->family.list.count = 0;
 	rk_list_family(&r->family, r->orders->pid);
-	r->time = r->orders->boot_time + nanoseconds(CLOCK_MONOTONIC);
+	r->time = r->orders->boot_time + rk_nanoseconds(CLOCK_MONOTONIC);
 }
 
 static void post(const struct rounds *r, struct message message)
@@ -122,7 +114,8 @@ static void sample_gpus(int socket, void *orders)
 
 int rk_sampler_start(struct rk_sampler *sampler, pid_t pid, struct rk_error *err)
 {
-	struct orders orders = {pid, nanoseconds(CLOCK_REALTIME) - nanoseconds(CLOCK_MONOTONIC)};
+	struct orders orders = {pid,
+				rk_nanoseconds(CLOCK_REALTIME) - rk_nanoseconds(CLOCK_MONOTONIC)};
 	int rc = rk_child_start(&sampler->children[0].process, sample_host, &orders, err);
 
 	if (rc < 0)
