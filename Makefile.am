@@ -20,7 +20,6 @@ CLEANFILES =
 
 include kernels/local.mk
 include src/local.mk
-include src/python/local.mk
 include replay/local.mk
 include fixtures/local.mk
 include tests/local.mk

@@ -116,3 +116,5 @@ EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
 	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
 	tests/bench/slowdown.sh tests/bench/timing.sh tests/cpu/runtime-calls.txt tests/pytorch \
 	tests/speed/nvml
+
+include tests/fuzz/local.mk

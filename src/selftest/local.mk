@@ -1,0 +1,12 @@
+libselftest_a_SOURCES = \
+	src/selftest/cases.c \
+	src/selftest/cases.h \
+	src/selftest/command.c \
+	src/selftest/errors.c \
+	src/selftest/instructions.c \
+	src/selftest/probe.c \
+	src/selftest/programs.c \
+	src/selftest/selftest.c \
+	src/selftest/selftest.h
+
+bin_PROGRAMS = bin/rekern

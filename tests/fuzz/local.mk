@@ -1,0 +1,1 @@
+# The targets for libFuzzer, and the suite that replays their corpus.
