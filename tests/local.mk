@@ -87,7 +87,15 @@ tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 tests_run_LDADD = libselftest.a libreport.a librepro.a libbisect.a libspeed.a libjob.a \
 	libexplain.a libexec.a libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
 
-EXTRA_PROGRAMS = tests/bench/align tests/bench/checked tests/bench/speed
+# Programs that the tests run.
+RUN_BY_TESTS = tests/programs/stepper
+tests_programs_stepper_SOURCES = tests/programs/stepper.c tests/programs/stepper.h
+tests_programs_stepper_LDADD = lib/librekern.so.0 $(LOWER_LAYERS) $(SYSTEM_LIBS)
+tests_programs_stepper_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../../lib'
+EXTRA_tests_programs_stepper_DEPENDENCIES = lib/librekern.so.0
+EXTRA_tests_run_DEPENDENCIES = $(RUN_BY_TESTS)
+
+EXTRA_PROGRAMS = $(RUN_BY_TESTS) tests/bench/align tests/bench/checked tests/bench/speed
 tests_bench_align_SOURCES = tests/bench/align.c
 tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
 tests_bench_checked_SOURCES = \

@@ -128,9 +128,12 @@ int rk_hear_op_referee(struct rk_pairs *pairs, struct rk_python *python, struct 
 
 	if (!(h.accounts = calloc(pairs->list.count + 1, sizeof *h.accounts)))
 		return rk_no_memory(err);
-	RK_EACH(pair, &pairs->list)
+	RK_EACH(pair, &pairs->list) {
+		if (rc == 0 && pair->ruling == RK_WRONG && rk_is_runnable(op.event))
+			rc = rk_load_pair(pair, err);
 		if (rc == 0 && pair->ruling == RK_WRONG)
 			rc = rk_rule_on_ties(pair, op.trace, op.event, err);
+	}
 	if (!rk_is_runnable(op.event))
 		rk_error_set(&pairs->no_referee, "only the program itself can run it");
 	else if (rc == 0)

@@ -1,6 +1,7 @@
 #include "engine/save.h"
 
 #include "device/processor.h"
+#include "trace/copy.h"
 #include "trace/tensor.h"
 
 static bool is_about_the_machine(const struct rk_fact *fact)
@@ -137,7 +138,7 @@ static int copy_inputs(struct rk_saver *saver, struct rk_event *event, struct rk
 		event->op.inputs.list.count = 0;
 	if (saver->court->options->kept)
 		return 0;
-	return rk_copy_tensors(saver->writer, saver->source, &event->op.inputs, err);
+	return rk_copy_tensors(saver->writer, saver->source, &event->op.inputs, false, err);
 }
 
 static bool is_wanted(struct rk_saver *saver)

@@ -211,10 +211,11 @@ static void summarize(struct rk_tensor *tensor, const uint8_t *contents)
 	} table[KNOWN_SUMMARIES];
 	struct known *known = &table[tensor->contents.root.low % KNOWN_SUMMARIES];
 
-	if (known->dtype != tensor->dtype || !rk_hash_equal(known->root, tensor->contents.root))
-		*known = (struct known){
-			tensor->contents.root, tensor->dtype,
-			rk_summarize_contents(tensor->dtype, contents, tensor->contents.size)};
+	if (known->dtype != tensor->dtype || !rk_hash_equal(known->root, tensor->contents.root)) {
+		*known = (struct known){tensor->contents.root, tensor->dtype};
+		rk_summarize_contents(&known->summary, tensor->dtype, 0, contents,
+				      tensor->contents.size);
+	}
 	tensor->summary = known->summary;
 	tensor->has_summary = true;
 }

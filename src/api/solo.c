@@ -1,13 +1,12 @@
 #include "api/solo.h"
 
 #include "base/io.h"
-#include "base/text.h"
+#include "trace/set.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,6 +17,7 @@ static _Thread_local int saved_errno;
 
 static struct {
 	struct rk_writer *writer;
+	struct rk_quota quota;
 	struct rk_path path;
 	bool is_summary;
 	unsigned epoch;
@@ -57,14 +57,7 @@ static bool describe_run(struct rk_facts *facts, struct rk_arena *arena, bool is
 
 static int check_output(const char *path, struct rk_error *err)
 {
-	struct rk_trace *trace = NULL;
-	struct stat status;
-	bool is_foreign = stat(path, &status) == 0 &&
-			  (status.st_size || !S_ISREG(status.st_mode)) &&
-			  rk_trace_open(&trace, path, NULL) == RK_EINVALID;
-
-	rk_trace_free(trace);
-	if (is_foreign)
+	if (!rk_may_replace(path))
 		return rk_fail(
 			err, RK_EINVALID,
 			"%s exists and is not a trace, so it is left alone. Give another name",
@@ -91,6 +84,10 @@ static int create(const char *path, bool is_summary, struct rk_error *err)
 	rc = describe_run(&facts, &arena, is_summary)
 		     ? rk_writer_create(&solo.writer, partial.text, &facts, err)
 		     : rk_no_memory(err);
+	if (rc == 0) {
+		rk_quota_set(&solo.quota, 0, partial.text);
+		rk_writer_limit(solo.writer, &solo.quota);
+	}
 	rk_vec_free(&facts.list);
 	rk_arena_free(&arena);
 	return rc;
@@ -115,19 +112,39 @@ int rk_solo_start(const char *path, bool is_summary, struct rk_error *err)
 	return rc;
 }
 
+/* A trace that has reached its quota is completed too, with a gap. That is still an error. */
+static int complete(struct rk_error *err)
+{
+	struct rk_error reason;
+	bool is_full = rk_writer_status(solo.writer, &reason) == RK_EFULL;
+	struct rk_event gap = {.kind = RK_EVENT_GAP, .step = solo.next_step, .gap = reason.message};
+	int rc;
+
+	rk_writer_limit(solo.writer, NULL);
+	if (is_full)
+		rk_write_event(solo.writer, &gap);
+	rk_write_journal(solo.writer, solo.output.entries.items, solo.output.entries.count);
+	rc = rk_writer_seal(solo.writer,
+			    (struct rk_stop){is_full ? RK_STOP_UNKNOWN : RK_STOP_EXITED},
+			    solo.path.text, err);
+	if (rc < 0)
+		return rk_fail(err, rc, "%s. The steps so far are in %s" RK_PARTIAL_SUFFIX,
+			       err ? err->message : "", solo.path.text);
+	return is_full ? rk_fail(err, RK_EFULL, "%s lacks the last steps: %s", solo.path.text,
+				 reason.message)
+		       : 0;
+}
+
 int rk_solo_stop(struct rk_error *err)
 {
 	int rc = RK_ENOTFOUND;
 
 	pthread_mutex_lock(&lock);
 	recording = false;
-	if (solo.writer) {
-		rk_write_journal(solo.writer, solo.output.entries.items, solo.output.entries.count);
-		rc = rk_writer_seal(solo.writer, (struct rk_stop){RK_STOP_EXITED}, solo.path.text,
-				    err);
-	} else {
+	if (solo.writer)
+		rc = complete(err);
+	else
 		rk_error_set(err, "no recording was started in this process");
-	}
 	rk_writer_free(solo.writer);
 	rk_journal_free(&solo.output);
 	solo.writer = NULL;
@@ -199,7 +216,7 @@ unsigned rk_sink_epoch(void)
 
 bool rk_sink_wants(const char *op)
 {
-	return true;
+	return rk_writer_status(solo.writer, NULL) == 0;
 }
 
 struct rk_writer *rk_sink_writer(void)

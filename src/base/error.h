@@ -15,6 +15,7 @@ enum rk_code {
 	RK_EDEVICE = -7,
 	RK_ETIMEOUT = -8,
 	RK_EBUSY = -9,
+	RK_EFULL = -10, /* a trace has reached its limit */
 };
 
 #define RK_MESSAGE_SIZE 1024

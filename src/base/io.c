@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -40,6 +42,16 @@ bool rk_read_at(int fd, void *data, size_t size, uint64_t offset)
 	return true;
 }
 
+bool rk_may_grow_to(uint64_t size)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || size <= limit.rlim_cur)
+		return true;
+	errno = EFBIG;
+	return false;
+}
+
 int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -61,19 +73,45 @@ int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
 	return rc;
 }
 
+int rk_output_open(struct rk_output *output, const char *path, struct rk_error *err)
+{
+	struct stat status;
+	bool exists = stat(path, &status) == 0;
+
+	*output = (struct rk_output){.name = path, .draft = rk_path_of("%s", path)};
+	if (!exists || S_ISREG(status.st_mode)) {
+		if (!exists || !realpath(path, output->target.text))
+			output->target = output->draft;
+		output->draft = rk_path_of("%s.%d.new", output->target.text, (int)getpid());
+	}
+	if (!(output->file = fopen(output->draft.text, "we")))
+		return rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
+	return 0;
+}
+
+int rk_output_close(struct rk_output *output, int rc, struct rk_error *err)
+{
+	bool is_draft = output->target.text[0];
+	bool failed = ferror(output->file);
+
+	failed |= fclose(output->file) != 0;
+	if (rc == 0 &&
+	    (failed || (is_draft && rename(output->draft.text, output->target.text) < 0)))
+		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", output->name, strerror(errno));
+	if (rc < 0 && is_draft)
+		unlink(output->draft.text);
+	return rc;
+}
+
 int rk_replace_file(const char *path, const char *text, struct rk_error *err)
 {
-	char draft[PATH_MAX];
-	int rc = 0;
-	int fd;
+	struct rk_output output;
+	int rc = rk_output_open(&output, path, err);
 
-	snprintf(draft, sizeof draft, "%s.new", path);
-	fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (fd < 0 || !rk_write_all(fd, text, strlen(text)) || rename(draft, path) < 0)
-		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
-	if (fd >= 0)
-		close(fd);
-	return rc;
+	if (rc < 0)
+		return rc;
+	fputs(text, output.file);
+	return rk_output_close(&output, 0, err);
 }
 
 int rk_scratch_file(struct rk_error *err)

@@ -29,6 +29,8 @@ libbase_a_SOURCES = \
 	src/base/ranges.h \
 	src/base/spans.c \
 	src/base/spans.h \
+	src/base/store.c \
+	src/base/store.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/thread.c \

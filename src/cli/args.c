@@ -1,7 +1,9 @@
 /* Options and help, both from a verb's table. */
 #include "cli/cli.h"
 
+#include <ctype.h>
 #include <getopt.h>
+#include <math.h>
 
 #define MAX_OPTIONS 32
 #define FIRST_CODE 256
@@ -166,6 +168,39 @@ int rk_arg_amount(double *amount, const struct rk_args *args, const char *name,
 	if (text && !rk_parse_amount(text, amount))
 		return rk_fail(err, RK_EINVALID,
 			       "--%s takes a number that is not negative, not '%s'", name, text);
+	return 0;
+}
+
+/* "", "G", "GB" or "GiB", in any case. 0 for anything else. */
+static double bytes_in(const char *unit)
+{
+	static const char prefixes[] = "kmgt";
+	const char *prefix = strchr(prefixes, tolower((unsigned char)unit[0]));
+
+	if (!unit[0])
+		return 1e6;
+	if (prefix && strcasecmp(unit + 1, "ib") == 0)
+		return pow(1024, (double)(prefix - prefixes + 1));
+	if (prefix && (!unit[1] || strcasecmp(unit + 1, "b") == 0))
+		return pow(1000, (double)(prefix - prefixes + 1));
+	return 0;
+}
+
+int rk_arg_size(uint64_t *bytes, const struct rk_args *args, const char *name, struct rk_error *err)
+{
+	const char *text = rk_arg(args, name);
+	char *unit;
+	double size;
+
+	if (!text)
+		return 0;
+	size = strtod(text, &unit);
+	size *= bytes_in(unit + strspn(unit, " "));
+	if (!(size >= 1 && size < (double)INT64_MAX))
+		return rk_fail(err, RK_EINVALID,
+			       "--%s takes a size above 0, such as 500MB or 20GB, not '%s'", name,
+			       text);
+	*bytes = (uint64_t)size;
 	return 0;
 }
 

@@ -3,15 +3,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define SUFFIX ".rekern"
-
 struct check {
 	const struct rk_args *args;
 	struct rk_set reference;
 	struct rk_rules rules;
 	struct rk_diff_options judging;
 	struct rk_job_options options;
-	struct rk_path output;
+	struct rk_member_path output;
 	RK_VEC(char *) recorded_command;
 	bool was_interrupted;
 };
@@ -59,10 +57,7 @@ static int take_recorded_command(struct check *c, struct rk_trace *trace, struct
 
 static int name_output(struct check *c, struct rk_error *err)
 {
-	const char *name = basename(c->args->operands[0]);
-	size_t stem = strlen(name) - (rk_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0);
-
-	snprintf(c->output.text, sizeof c->output.text, "%.*s.check" SUFFIX, (int)stem, name);
+	c->output = rk_named_beside(basename(c->args->operands[0]), ".check");
 	c->options.output = rk_arg(c->args, "output") ? rk_arg(c->args, "output") : c->output.text;
 	if (rk_would_replace(c->options.output, &c->reference))
 		return rk_fail(err, RK_EINVALID,
@@ -195,6 +190,7 @@ const struct rk_verb rk_check_verb = {
 		{"level", "LEVEL", "full or summary; by default that of TRACE"},
 		RK_CLOCKS_OPTION("by default as needed"),
 		RK_JUDGING_OPTIONS,
+		RK_MAX_SIZE_OPTION,
 		RK_PATIENCE_OPTION,
 		RK_NO_OUTPUT_OPTION,
 		RK_JSON_OPTION,

@@ -96,11 +96,14 @@ int rk_parse_args(struct rk_args *args, const struct rk_verb *verb, int argc, ch
 void rk_print_help(const struct rk_verb *verb);
 /* The last value given; "" for a switch; NULL when the option is absent. */
 const char *rk_arg(const struct rk_args *args, const char *name);
-/* These two leave their result alone when the option is absent. */
+/* These three leave their result alone when the option is absent. */
 int rk_arg_number(uint64_t *number, const struct rk_args *args, const char *name,
 		  struct rk_error *err);
 int rk_arg_amount(double *amount, const struct rk_args *args, const char *name,
 		  struct rk_error *err);
+/* A plain number is in MB. */
+int rk_arg_size(uint64_t *bytes, const struct rk_args *args, const char *name,
+		struct rk_error *err);
 /* All steps, when it is absent. */
 int rk_arg_steps(uint64_t *first, uint64_t *end, const struct rk_args *args, struct rk_error *err);
 /* Says which device was picked, when the user named none. For a zip, it is like the reporter's. */

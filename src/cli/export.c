@@ -1,10 +1,10 @@
 /* Writes one buffer in NumPy's .npy format, version 1.0, or hands a timing trace on. */
 #include "cli/cli.h"
 
+#include "base/io.h"
 #include "cli/export_timing.h"
 #include "compare/step.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #define NPY_MAGIC "\x93NUMPY\x01\x00"
@@ -36,13 +36,15 @@ static void write_piece(void *data, const uint8_t *bytes, size_t size)
 		       sizeof(float), 1, sink->file);
 }
 
-static void write_header(FILE *file, const struct rk_region *region)
+/* False when out of memory. */
+static bool write_header(FILE *file, const struct rk_region *region)
 {
 	struct rk_shape shape =
 		region->is_tensor ? region->shape : (struct rk_shape){1, {region->count}};
 	enum rk_dtype dtype = is_widened(region->dtype) ? RK_F32 : region->dtype;
 	struct rk_buf header = {0};
 	uint16_t size;
+	bool ok;
 
 	rk_buf_printf(&header, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
 		      rk_dtype_size(dtype) > 1 ? '<' : '|', rk_dtype_name(dtype)[0],
@@ -55,24 +57,25 @@ static void write_header(FILE *file, const struct rk_region *region)
 	fwrite(NPY_MAGIC, 1, NPY_MAGIC_SIZE, file);
 	fwrite(&size, sizeof size, 1, file);
 	fprintf(file, "%-*s\n", size - 1, rk_buf_text(&header));
+	ok = !header.failed;
 	rk_buf_free(&header);
+	return ok;
 }
 
 static int write_file(const char *path, const struct rk_open_step *step,
 		      const struct rk_region *region, bool after, struct rk_error *err)
 {
-	struct sink sink = {fopen(path, "we"), region->dtype};
-	bool failed;
-	int rc;
+	struct rk_output output;
+	int rc = rk_output_open(&output, path, err);
 
-	if (!sink.file)
-		return rk_fail(err, RK_EIO, "cannot create %s: %s", path, strerror(errno));
-	write_header(sink.file, region);
-	rc = rk_read_region(step->catalog.trace, &step->event, region, after, write_piece, &sink,
-			    err);
-	failed = ferror(sink.file);
-	if ((fclose(sink.file) != 0 || failed) && rc == 0)
-		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
+	if (rc < 0)
+		return rc;
+	if (write_header(output.file, region))
+		rc = rk_read_region(step->catalog.trace, &step->event, region, after, write_piece,
+				    &(struct sink){output.file, region->dtype}, err);
+	else
+		rc = rk_no_memory(err);
+	rc = rk_output_close(&output, rc, err);
 	if (rc == 0)
 		rk_say("wrote %" PRIu64 " elements of %s to %s", region->count,
 		       rk_dtype_name(region->dtype), path);

@@ -2,8 +2,6 @@
 #include "cli/cli.h"
 
 #include "repro/zip.h"
-#include "trace/container.h"
-#include "trace/writer.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -135,9 +133,8 @@ int rk_reading_status(const struct rk_set *set)
 
 		if (summary->complete)
 			continue;
-		rk_say("%s is cut short, by a killed recorder or an unfinished copy. What it holds "
-		       "is "
-		       "whole; for the rest, copy or record it again",
+		rk_say("%s is cut short, by a killed recorder or an unfinished copy. "
+		       "What it holds is whole; for the rest, copy or record it again",
 		       summary->path);
 		status = RK_EXIT_INCONCLUSIVE;
 	}
@@ -165,17 +162,9 @@ bool rk_would_replace(const char *output, const struct rk_set *set)
 
 int rk_check_trace_output(const char *path, struct rk_error *err)
 {
-	struct rk_container old;
-	struct stat status;
-	int rc;
-
 	if (strlen(path) + sizeof RK_PARTIAL_SUFFIX > PATH_MAX)
 		return rk_fail(err, RK_EINVALID, "the name of the output file is too long");
-	if (stat(path, &status) < 0 || (S_ISREG(status.st_mode) && status.st_size == 0))
-		return 0;
-	if ((rc = rk_container_open(&old, path, false, NULL)) == 0)
-		rk_container_close(&old);
-	if (rc == RK_EINVALID || rc == RK_EIO)
+	if (!rk_may_replace(path))
 		return rk_fail(
 			err, RK_EINVALID,
 			"%s exists and is not a trace, so it is left alone. Give -o another name",

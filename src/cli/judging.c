@@ -1,6 +1,7 @@
 /* The options and the output of the verbs that give a verdict. */
 #include "cli/cli.h"
 
+#include "base/io.h"
 #include <errno.h>
 #include <inttypes.h>
 
@@ -240,7 +241,8 @@ int rk_save_junit(const struct rk_args *args, int status, const char *summary, c
 	struct rk_junit_case result = {
 		args->verb->name, args->operands && args->operands[0] ? args->operands[0] : "",
 		status == RK_EXIT_DIVERGED ? "failure" : "error", summary, text};
-	FILE *file;
+	struct rk_output output;
+	int rc;
 
 	if (!path)
 		return 0;
@@ -249,11 +251,10 @@ int rk_save_junit(const struct rk_args *args, int status, const char *summary, c
 			       "--junit would replace the trace; give it another name");
 	if (status == RK_EXIT_SAME)
 		result.problem = NULL;
-	if ((file = fopen(path, "we")))
-		rk_report_junit(file, &result);
-	if (!file || fclose(file) != 0)
-		return rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
-	return 0;
+	if ((rc = rk_output_open(&output, path, err)) < 0)
+		return rc;
+	rk_report_junit(output.file, &result);
+	return rk_output_close(&output, 0, err);
 }
 
 static const char *summary_of(const struct rk_verdict *verdict)

@@ -18,12 +18,16 @@ bin_rekern_SOURCES = \
 	src/cli/record.c \
 	src/cli/recording.c \
 	src/cli/recording.h \
+	src/cli/recover.c \
+	src/cli/recover.h \
 	src/cli/replay.c \
 	src/cli/report.c \
 	src/cli/report.h \
 	src/cli/report_contents.c \
 	src/cli/report_speed.c \
 	src/cli/run.c \
+	src/cli/running.c \
+	src/cli/running.h \
 	src/cli/runs.c \
 	src/cli/runs.h \
 	src/cli/selftest.c \

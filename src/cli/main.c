@@ -89,7 +89,10 @@ int main(int argc, char **argv)
 		print_overview(stderr);
 		return RK_EXIT_ERROR;
 	}
+	rk_json_start();
 	status = dispatch(argc - 1, argv + 1, &err);
+	if (status >= 0 && rk_json_status(&err) < 0)
+		status = RK_ENOMEM;
 	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		status = rk_fail(&err, RK_EIO, "cannot write the results: %s", strerror(errno));
 	if (status >= 0)

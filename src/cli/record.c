@@ -49,6 +49,22 @@ static int read_runs(struct recording *r, struct rk_error *err)
 	return 0;
 }
 
+static int read_last(struct recording *r, struct rk_error *err)
+{
+	struct rk_job_options *o = &r->options;
+	int rc = rk_arg_number(&o->last_steps, r->args, "last", err);
+
+	if (rc < 0 || !rk_arg(r->args, "last"))
+		return rc;
+	if (!o->last_steps || o->last_steps > INT64_MAX)
+		return rk_fail(err, RK_EINVALID, "--last takes a number of steps above 0");
+	if (o->is_timing || r->runs > 1)
+		return rk_fail(err, RK_EINVALID,
+			       "--last does not go with %s, which needs the whole run",
+			       o->is_timing ? "--level timing" : "--runs");
+	return 0;
+}
+
 static int name_output(struct recording *r, struct rk_error *err)
 {
 	const char *given = rk_arg(r->args, "output");
@@ -95,7 +111,7 @@ static int read_options(struct recording *r, struct rk_error *err)
 	if (o->is_timing && r->runs > 1)
 		return rk_fail(err, RK_EINVALID,
 			       "--runs measures how data varies, and --level timing keeps none");
-	return name_output(r, err);
+	return (rc = read_last(r, err)) < 0 ? rc : name_output(r, err);
 }
 
 static int finish(struct recording *r, struct rk_job *job, struct rk_error *err)
@@ -113,6 +129,9 @@ static int finish(struct recording *r, struct rk_job *job, struct rk_error *err)
 	rk_summarize_job(job);
 	if (runs.message[0])
 		rk_say("%s", runs.message);
+	if (!rk_job_steps(job) && session->has_failed)
+		return rk_fail(err, RK_ENOTFOUND, "recorded no whole step: %s",
+			       session->failure.message);
 	if (!rk_job_steps(job))
 		return rk_fail(err, RK_ENOTFOUND, "recorded no whole step: %s",
 			       session->gaps ? "all of them are gaps"
@@ -161,6 +180,8 @@ const struct rk_verb rk_record_verb = {
 		{"only", "GLOB", "keep only the kernels and ops whose name fits"},
 		{"no-ops", NULL, "record the kernels of a PyTorch program, and not its ops"},
 		{"stop-after", "N|60s", "end the program after so many steps, or so much time"},
+		{"last", "N", "keep only the last N steps, and the N up to the first NaN"},
+		RK_MAX_SIZE_OPTION,
 		RK_PATIENCE_OPTION,
 		{"strict", NULL, "exit with 128 when the trace has a gap"},
 		{0},

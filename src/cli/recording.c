@@ -1,11 +1,18 @@
 #include "cli/recording.h"
 
+#include "cli/running.h"
+
 #include <inttypes.h>
 
 static void show_progress(uint64_t steps, uint64_t bytes)
 {
 	rk_progress("rekern: recorded %" PRIu64 " step%s, %s", steps, rk_plural(steps),
 		    rk_size_label(bytes).text);
+}
+
+static void tell(const char *news)
+{
+	rk_say("%s", news);
 }
 
 static const char *setting(const char *name, const char *otherwise, const struct rk_trace *model,
@@ -27,6 +34,7 @@ int rk_read_recording(struct rk_job_options *o, const struct rk_trace *model,
 	int rc;
 
 	o->progress = show_progress;
+	o->tell = tell;
 	o->forgets_output = rk_arg(args, "no-output");
 	o->is_summary = rk_streq(level, "summary");
 	o->is_timing = is_timing;
@@ -44,11 +52,50 @@ int rk_read_recording(struct rk_job_options *o, const struct rk_trace *model,
 		return rk_fail(err, RK_EINVALID, "--clocks takes real or recorded, not '%s'",
 			       clocks);
 	o->patience = RK_DEFAULT_PATIENCE;
-	if ((rc = rk_arg_amount(&o->patience, args, "patience", err)) < 0)
+	if ((rc = rk_arg_amount(&o->patience, args, "patience", err)) < 0 ||
+	    (rc = rk_arg_size(&o->max_bytes, args, "max-size", err)) < 0)
 		return rc;
 	if (o->patience == 0)
 		return rk_fail(err, RK_EINVALID, "--patience takes a number of seconds above 0");
 	return 0;
+}
+
+static void summarize_last_steps(const struct rk_job *job)
+{
+	uint64_t count = job->options->last_steps;
+	bool has_dropped = false;
+
+	RK_EACH(trace, &job->traces)
+		has_dropped |= trace->member->has_rotated;
+	if (has_dropped)
+		rk_say("--last has kept the last %" PRIu64 "%s", count,
+		       job->traces.count > 1 ? " of each process" : "");
+	RK_EACH(trace, &job->traces) {
+		if (trace->nan_path.text[0])
+			rk_say("step %" PRIu64 " wrote the first NaN. %s ends with it",
+			       trace->member->nan_step, trace->nan_path.text);
+		else if (trace->member->has_nan)
+			rk_say("step %" PRIu64
+			       " wrote the first NaN, but there was no room to keep "
+			       "it. Record again with --stop-after %" PRIu64,
+			       trace->member->nan_step, trace->member->nan_step + 1);
+	}
+}
+
+/* The step that was running is most often the one that ended the program. */
+static void summarize_crash(const struct rk_job *job)
+{
+	RK_EACH(own, &job->traces) {
+		struct rk_trace *trace = NULL;
+		struct rk_running running;
+
+		if (own->stop.reason == RK_STOP_SIGNALED && !job->options->is_timing &&
+		    rk_trace_open(&trace, own->path.text, NULL) == 0 &&
+		    rk_find_running(&running, trace, NULL) == 0)
+			rk_say("the program was killed (%s) %s", strsignal((int)own->stop.status),
+			       rk_running_text(&running).message);
+		rk_trace_free(trace);
+	}
 }
 
 void rk_summarize_job(const struct rk_job *job)
@@ -78,6 +125,8 @@ void rk_summarize_job(const struct rk_job *job)
 		       target->spec.is_cpu ? " (emulated)" : "", job->traces.items[0].path.text,
 		       others.message, rk_size_label(rk_job_bytes(job)).text,
 		       rk_size_label(session->copied_bytes).text);
+	summarize_last_steps(job);
+	summarize_crash(job);
 	if (session->failed_steps)
 		rk_say("%" PRIu64 " of them failed. The first is %s",
 		       (uint64_t)session->failed_steps, session->first_failed_step.message);

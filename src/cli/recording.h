@@ -8,11 +8,11 @@
 /* clang-format off */
 #define RK_PATIENCE_OPTION {"patience", "SECONDS", "how long to wait for a kernel that may be spinning; 10"}
 #define RK_CLOCKS_OPTION(help) {"clocks", "WHICH", "real, or recorded to hand back more of them; " help}
+#define RK_MAX_SIZE_OPTION {"max-size", "SIZE", "stop recording at, say, 20GB; by default at half of the free space"}
 #define RK_NO_OUTPUT_OPTION {"no-output", NULL, "keep the program's output out of the trace"}
 /* clang-format on */
 
-/* Reads --level, --seeds, --clocks, --patience and --no-output. What is absent is as in `model`, if
- * given. */
+/* Reads --level, --seeds and the options above. What is absent is as in `model`, if given. */
 int rk_read_recording(struct rk_job_options *options, const struct rk_trace *model,
 		      const struct rk_args *args, struct rk_error *err);
 /* Says on stderr what a sealed job has recorded. */

@@ -72,10 +72,10 @@ static int add_output(struct request *r, const char *path, struct rk_error *err)
 
 static int read_outputs(struct request *r, struct rk_error *err)
 {
-	double megabytes = RK_MAX_ZIP_BYTES / 1e6;
-	int rc = rk_arg_amount(&megabytes, r->args, "max-size", err);
+	int rc;
 
-	r->most_bytes = (uint64_t)(RK_MIN(megabytes, 1e6) * 1e6);
+	r->most_bytes = RK_MAX_ZIP_BYTES;
+	rc = rk_arg_size(&r->most_bytes, r->args, "max-size", err);
 	RK_EACH(given, &r->args->given)
 		if (rc == 0 && rk_streq(given->name, "output"))
 			rc = add_output(r, given->value, err);
@@ -296,7 +296,7 @@ const struct rk_verb rk_report_verb = {
 		{"output", "FILE", "issue.md, report.html or repro.zip; may be repeated", 'o'},
 		{"no-data", NULL, "leave out tensors and code"},
 		{"no-explain", NULL, "do not look for the cause, as 'explain' does"},
-		{"max-size", "MB", "of the zip; 25, which is GitHub's limit"},
+		{"max-size", "SIZE", "of the zip; 25MB, which is GitHub's limit"},
 		{"bisect", "FILE", "add this result of 'rekern bisect'"},
 		{"device", "D", "as for 'replay' with one trace, and for 'diff' with two"},
 		RK_REPLAY_OPTIONS,

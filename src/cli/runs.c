@@ -44,6 +44,7 @@ static int run_again(struct measurement *m)
 	options.seed_source = &m->traces;
 	options.reference = m->job->stopped ? &m->traces : NULL;
 	options.max_seconds = 0;
+	options.tell = NULL;
 	/* A real card varies by itself. */
 	options.target.spec.switches.seed += m->runs;
 	rk_say("run %" PRIu64 ", to measure the noise; its output is not shown", m->runs + 1);

@@ -9,7 +9,8 @@
 
 struct listing {
 	struct rk_trace *trace;
-	json_t *events; /* NULL for text */
+	bool is_json;
+	uint64_t listed; /* rows of JSON so far */
 	uint64_t first;
 	uint64_t end;
 	bool all;
@@ -87,6 +88,13 @@ static json_t *event_json(const struct rk_event *event, const char *name, const 
 	return json;
 }
 
+/* A trace may have millions, so each is printed at once. */
+static void print_json_row(struct listing *l, json_t *row)
+{
+	fputs(l->listed++ ? ",\n    " : "\n    ", stdout);
+	rk_json_print_part(stdout, row, 0);
+}
+
 static void print_event(const struct rk_event *event, const char *name, const char *trouble)
 {
 	if (event->kind == RK_EVENT_OP)
@@ -142,8 +150,8 @@ static int list_event(struct listing *l, const struct rk_event *event, struct rk
 		return 0;
 	if (!(name = rk_demangle(event->name)))
 		return rk_no_memory(err);
-	if (l->events)
-		json_array_append_new(l->events, event_json(event, name, trouble.text));
+	if (l->is_json)
+		print_json_row(l, event_json(event, name, trouble.text));
 	else
 		print_event(event, name, trouble.text);
 	free(name);
@@ -173,8 +181,8 @@ static void list_activity(struct listing *l, const struct rk_activity *activity)
 	if (activity->step < l->first || activity->step >= l->end || (is_minor && !l->all) ||
 	    l->rows++ >= l->max_rows)
 		return;
-	if (l->events)
-		json_array_append_new(l->events, rk_activity_json(activity));
+	if (l->is_json)
+		print_json_row(l, rk_activity_json(activity));
 	else
 		rk_print_activity(activity);
 }
@@ -225,12 +233,16 @@ static void print_fact(const struct rk_trace *trace, const char *name, const cha
 	putchar('\n');
 }
 
-static struct rk_label ending_label(const struct rk_trace_summary *summary)
+static struct rk_label ending_label(const struct rk_trace *trace)
 {
+	const struct rk_trace_summary *summary = rk_trace_summary(trace);
 	struct rk_label label = {"cut short"};
 
 	if (summary->complete && summary->stop.reason == RK_STOP_ASKED)
-		snprintf(label.text, sizeof label.text, "stopped by the user");
+		snprintf(label.text, sizeof label.text, "stopped %s",
+			 rk_trace_fact(trace, "nan") ? "at the first NaN" : "by the user");
+	else if (summary->complete && summary->stop.reason > RK_STOP_ASKED)
+		snprintf(label.text, sizeof label.text, "unknown, since the recording ended first");
 	else if (summary->complete)
 		snprintf(label.text, sizeof label.text, "%s %u",
 			 summary->stop.reason == RK_STOP_SIGNALED ? "killed by signal"
@@ -256,13 +268,14 @@ static void print_head(const struct listing *l, const struct rk_device_info *dev
 		printf("Process   %s\n", rk_role_label(rk_trace_role(trace)).text);
 	print_fact(trace, "level", "Level");
 	print_fact(trace, "runs", "--runs");
+	print_fact(trace, "last", "--last");
 	print_fact(trace, "steps", "--steps");
 	print_fact(trace, "iterations", "Window");
 	print_fact(trace, "only", "--only");
 	if (device->name[0])
 		printf("Device    %s\n", rk_device_line(device).text);
 	rk_print_journal(&l->journal, l->all);
-	printf("End       %s\n\n", ending_label(summary).text);
+	printf("End       %s\n\n", ending_label(trace).text);
 	if (rk_trace_is_timing(trace))
 		printf("%6s  %-32s %12s  %s\n", "STEP", "KERNEL OR OP", "TIME", "WORK");
 	else
@@ -296,11 +309,11 @@ static void fill_head(json_t *json, const struct listing *l, const struct rk_dev
 	RK_EACH(fact, &summary->facts.list)
 		if (rk_streq(fact->name, "command"))
 			json_array_append_new(command, rk_json_text(fact->value));
-	json_object_update_new(json, json_pack("{sI sb ss so so sI sO}", "format",
-					       (json_int_t)summary->version, "complete",
-					       summary->complete, "end", ending_label(summary).text,
-					       "command", command, "device", rk_json_device(device),
-					       "steps", (json_int_t)l->steps, "events", l->events));
+	json_object_update_new(
+		json,
+		json_pack("{sI sb ss so so sI}", "format", (json_int_t)summary->version, "complete",
+			  summary->complete, "end", ending_label(l->trace).text, "command", command,
+			  "device", rk_json_device(device), "steps", (json_int_t)l->steps));
 	json_object_update_new(json, json_pack("{ss so sO}", "level", level_of(l->trace), "rank",
 					       rk_json_rank(rk_trace_role(l->trace)), "output",
 					       l->output));
@@ -309,91 +322,121 @@ static void fill_head(json_t *json, const struct listing *l, const struct rk_dev
 	rk_add_journal(json, &l->journal);
 }
 
-static int show_all(json_t *json, struct rk_trace *trace, const struct rk_args *args,
-		    struct rk_error *err)
+static int list_all(struct listing *l, struct rk_error *err)
 {
-	struct listing l = {trace, .all = json || rk_arg(args, "all")};
-	struct rk_device_info device = rk_first_device(trace);
-	int rc = rk_arg_steps(&l.first, &l.end, args, err);
+	int rc = rk_trace_is_timing(l->trace) ? list_timeline(l, err) : 0;
 
-	l.max_rows = l.all || rk_arg(args, "steps") ? UINT64_MAX : DEFAULT_ROWS;
-	if (rc == 0 && json && (!(l.events = json_array()) || !(l.output = json_array())))
-		rc = rk_no_memory(err);
-	if (rc == 0)
-		rc = rk_trace_journal(&l.journal, trace, 0, err);
-	if (rc == 0 && !json)
-		print_head(&l, &device);
-	if (rc == 0 && rk_trace_is_timing(trace))
-		rc = list_timeline(&l, err);
-	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
+	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(l->trace)->events; id++) {
 		struct rk_event event;
 
-		if ((rc = rk_trace_event(&event, trace, id, err)) == 0) {
-			rc = list_event(&l, &event, err);
+		if ((rc = rk_trace_event(&event, l->trace, id, err)) == 0) {
+			rc = list_event(l, &event, err);
 			rk_event_free(&event);
 		}
 	}
 	if (rc == 0)
-		list_output(&l, UINT64_MAX, l.next_step);
-	if (json)
-		fill_head(json, &l, &device);
-	else if (rc == 0)
-		print_foot(&l);
-	json_decref(l.events);
-	json_decref(l.output);
+		list_output(l, UINT64_MAX, l->next_step);
+	return rc;
+}
+
+static int list_as_text(struct listing *l, struct rk_error *err)
+{
+	struct rk_device_info device = rk_first_device(l->trace);
+	int rc;
+
+	print_head(l, &device);
+	if ((rc = list_all(l, err)) == 0)
+		print_foot(l);
+	return rc;
+}
+
+/* Prints the members of an object. */
+static int list_as_json(struct listing *l, struct rk_error *err)
+{
+	struct rk_device_info device = rk_first_device(l->trace);
+	json_t *head = json_object();
+	int rc;
+
+	l->output = json_array();
+	printf("\n  \"events\": [");
+	rc = head && l->output ? list_all(l, err) : rk_no_memory(err);
+	if (rc == 0) {
+		fill_head(head, l, &device);
+		printf("\n  ],");
+		rk_json_print_part(stdout, json_incref(head), JSON_INDENT(2) | JSON_EMBED);
+	}
+	json_decref(head);
+	json_decref(l->output);
+	return rc;
+}
+
+static int show_all(struct listing l, struct rk_error *err)
+{
+	int rc = rk_trace_journal(&l.journal, l.trace, 0, err);
+
+	if (rc == 0)
+		rc = l.is_json ? list_as_json(&l, err) : list_as_text(&l, err);
 	rk_journal_free(&l.journal);
 	return rc;
 }
 
 /* In JSON, the traces of a set are the items of a list. */
-static int show_set(json_t *json, const struct rk_set *set, const struct rk_args *args,
-		    struct rk_error *err)
+static int show_set(const struct rk_set *set, const struct rk_args *args, struct rk_error *err)
 {
-	json_t *list = json && set->members.count > 1 ? json_array() : NULL;
-	int rc = 0;
+	struct listing l = {.is_json = rk_arg(args, "json")};
+	bool is_list = l.is_json && set->members.count > 1;
+	int rc = rk_arg_steps(&l.first, &l.end, args, err);
 
-	if (list)
-		json_object_set_new(json, "traces", list);
-	RK_EACH(member, &set->members) {
-		json_t *own = list ? json_object() : json;
-
-		if (list && json_array_append_new(list, own) < 0)
-			return rk_no_memory(err);
-		if (!json && member > set->members.items)
-			putchar('\n');
-		if (rc == 0)
-			rc = show_all(own, member->trace, args, err);
+	l.all = l.is_json || rk_arg(args, "all");
+	l.max_rows = l.all || rk_arg(args, "steps") ? UINT64_MAX : DEFAULT_ROWS;
+	if (rc == 0 && l.is_json)
+		printf("{\n  \"schema\": %d,%s", RK_JSON_SCHEMA,
+		       is_list ? "\n  \"traces\": [{" : "");
+	for (size_t i = 0; rc == 0 && i < set->members.count; i++) {
+		if (i)
+			fputs(is_list ? "}, {" : "\n", stdout);
+		l.trace = set->members.items[i].trace;
+		rc = show_all(l, err);
 	}
-	return rc;
+	if (rc < 0 || !l.is_json || (rc = rk_json_status(err)) < 0)
+		return rc;
+	puts(is_list ? "}]\n}" : "}");
+	return 0;
 }
 
-static int show_step(json_t *json, struct rk_trace *trace, uint64_t step, struct rk_error *err)
+static int show_step(struct rk_trace *trace, const struct rk_args *args, struct rk_error *err)
 {
-	if (!rk_trace_is_timing(trace))
-		return rk_show_step(json, trace, step, err);
-	return rk_fail(
-		err, RK_EUNSUPPORTED,
-		"a timing trace has no buffers. For this step's times, give --all --steps %" PRIu64,
-		step);
+	bool is_json = rk_arg(args, "json");
+	struct rk_showing showing = {NULL, trace, is_json || rk_arg(args, "all"), .err = err};
+	uint64_t step = 0;
+	int rc = rk_arg_number(&step, args, "step", err);
+
+	if (rc < 0)
+		return rc;
+	if (rk_trace_is_timing(trace))
+		return rk_fail(err, RK_EUNSUPPORTED,
+			       "a timing trace has no buffers. For this step's times, give --all "
+			       "--steps %" PRIu64,
+			       step);
+	if (is_json && !(showing.json = json_pack("{si}", "schema", RK_JSON_SCHEMA)))
+		return rk_no_memory(err);
+	if ((rc = rk_show_step(&showing, step)) == 0 && is_json)
+		rc = rk_json_print(stdout, json_incref(showing.json), err);
+	json_decref(showing.json);
+	return rc;
 }
 
 static int run(const struct rk_args *args, struct rk_error *err)
 {
-	json_t *json = rk_arg(args, "json") ? json_pack("{si}", "schema", RK_JSON_SCHEMA) : NULL;
 	bool is_one_step = rk_arg(args, "step");
-	struct rk_set set = {0};
-	uint64_t step = 0;
-	int rc;
+	struct rk_set set;
+	int rc = (is_one_step ? rk_open_single : rk_open_all)(&set, args->operands[0], err);
 
-	if ((rc = rk_arg_number(&step, args, "step", err)) == 0 &&
-	    (rc = (is_one_step ? rk_open_single : rk_open_all)(&set, args->operands[0], err)) == 0)
-		rc = is_one_step ? show_step(json, set.members.items[0].trace, step, err)
-				 : show_set(json, &set, args, err);
-	if (rc == 0 && json)
-		rc = rk_json_print(stdout, json_incref(json), err);
+	if (rc == 0)
+		rc = is_one_step ? show_step(set.members.items[0].trace, args, err)
+				 : show_set(&set, args, err);
 	if (rc == 0)
 		rc = rk_reading_status(&set);
-	json_decref(json);
 	rk_set_free(&set);
 	return rc;
 }
@@ -407,7 +450,8 @@ const struct rk_verb rk_show_verb = {
 	(const struct rk_option[]){
 		{"step", "N", "show this step in full"},
 		{"steps", "A:B", "list the steps from A up to but without B"},
-		{"all", NULL, "list every step, with the copies and the output between them"},
+		{"all", NULL,
+		 "list every step, copy and line of output; with --step, read all data"},
 		RK_JSON_OPTION,
 		{0},
 	},

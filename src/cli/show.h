@@ -5,14 +5,27 @@
 #include "cli/cli.h"
 #include "speed/timeline.h"
 
-/* Prints text, or fills `json` when that is given. */
-int rk_show_step(json_t *json, struct rk_trace *trace, uint64_t number, struct rk_error *err);
+/* One step that is being shown. */
+struct rk_showing {
+	json_t *json; /* to be filled; NULL for text */
+	struct rk_trace *trace;
+	bool reads_all;
+	uint64_t stride; /* one chunk in so many is read */
+	struct rk_error *err;
+};
+
+/* show_step.c */
+
+int rk_show_step(struct rk_showing *showing, uint64_t number);
+/* Sets the stride, for a step with so many elements. */
+void rk_choose_stride(struct rk_showing *showing, uint64_t elements);
+/* " in a sample" for data of this size, or nothing. */
+const char *rk_sample_words(const struct rk_showing *showing, uint64_t size);
 
 /* show_op.c */
 
 void rk_print_op_row(const struct rk_event *op);
-int rk_show_op(json_t *json, struct rk_trace *trace, const struct rk_event *op,
-	       struct rk_error *err);
+int rk_show_op(struct rk_showing *showing, const struct rk_event *op);
 
 /* show_journal.c */
 

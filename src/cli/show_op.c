@@ -61,7 +61,8 @@ static const char *remark_on(const struct rk_tensor *tensor)
 	return tensor->traits & RK_TENSOR_DRAWN ? ", drawn at random" : "";
 }
 
-static void print_tensor(const struct rk_tensor *tensor, const struct rk_summary *s)
+static void print_tensor(const struct rk_tensor *tensor, const struct rk_summary *s,
+			 const char *sample)
 {
 	struct rk_shape strides = strides_of(tensor);
 	struct rk_error text;
@@ -72,29 +73,49 @@ static void print_tensor(const struct rk_tensor *tensor, const struct rk_summary
 	if (!rk_is_row_major(tensor))
 		printf(", strides %s", strchr(rk_type_line(RK_U8, &strides).text, '['));
 	if (s && !isnan(rk_summary_lowest(s)))
-		printf(", %g to %g, norm %g", rk_summary_lowest(s), rk_summary_highest(s),
-		       sqrt(s->squares));
+		printf(", %g to %g", rk_summary_lowest(s), rk_summary_highest(s));
+	if (s && !isnan(rk_summary_lowest(s)) && !sample[0])
+		printf(", norm %g", sqrt(s->squares));
 	if (s && (s->nans || s->infinities))
 		printf(", %llu NaN and %llu infinite", s->nans, s->infinities);
-	putchar('\n');
+	puts(s ? sample : "");
 }
 
-static int show_tensors(json_t *list, struct rk_trace *trace, const struct rk_tensors *tensors,
-			struct rk_error *err)
+static bool has_values(const struct rk_tensor *tensor)
+{
+	return rk_has_contents(tensor) && !(tensor->traits & RK_TENSOR_GENERATOR);
+}
+
+static uint64_t bytes_to_read(const struct rk_tensor *tensor)
+{
+	return has_values(tensor) && !tensor->has_summary ? tensor->contents.size : 0;
+}
+
+static uint64_t elements_to_read(const struct rk_tensors *tensors)
+{
+	uint64_t count = 0;
+
+	RK_EACH(tensor, &tensors->list)
+		count += bytes_to_read(tensor) / rk_dtype_size(tensor->dtype);
+	return count;
+}
+
+static int show_tensors(const struct rk_showing *s, const char *key,
+			const struct rk_tensors *tensors)
 {
 	RK_EACH(tensor, &tensors->list) {
-		bool has_values =
-			rk_has_contents(tensor) && !(tensor->traits & RK_TENSOR_GENERATOR);
 		struct rk_summary summary;
-		int rc = has_values ? rk_tensor_summary(&summary, trace, tensor, err) : 0;
+		const struct rk_summary *values = has_values(tensor) ? &summary : NULL;
+		int rc = values ? rk_sample_tensor(&summary, s->trace, tensor, s->stride, s->err)
+				: 0;
 
 		if (rc < 0)
 			return rc;
-		if (list)
-			json_array_append_new(list,
-					      tensor_json(tensor, has_values ? &summary : NULL));
+		if (s->json)
+			json_array_append_new(json_object_get(s->json, key),
+					      tensor_json(tensor, values));
 		else
-			print_tensor(tensor, has_values ? &summary : NULL);
+			print_tensor(tensor, values, rk_sample_words(s, bytes_to_read(tensor)));
 	}
 	return 0;
 }
@@ -142,9 +163,9 @@ static void print_head(const struct rk_event *op, json_t *arguments)
 	print_line("Trouble", rk_trouble_in(op).text);
 }
 
-int rk_show_op(json_t *json, struct rk_trace *trace, const struct rk_event *op,
-	       struct rk_error *err)
+int rk_show_op(struct rk_showing *showing, const struct rk_event *op)
 {
+	json_t *json = showing->json;
 	json_t *call = rk_has_text(op->op.call) ? json_loads(op->op.call, 0, NULL) : NULL;
 	int rc;
 
@@ -159,9 +180,11 @@ int rk_show_op(json_t *json, struct rk_trace *trace, const struct rk_event *op,
 		printf("\nInputs:\n");
 	}
 	json_decref(call);
-	if ((rc = show_tensors(json_object_get(json, "inputs"), trace, &op->op.inputs, err)) < 0)
+	rk_choose_stride(showing,
+			 elements_to_read(&op->op.inputs) + elements_to_read(&op->op.outputs));
+	if ((rc = show_tensors(showing, "inputs", &op->op.inputs)) < 0)
 		return rc;
 	if (!json)
 		printf("\nOutputs:\n");
-	return show_tensors(json_object_get(json, "outputs"), trace, &op->op.outputs, err);
+	return show_tensors(showing, "outputs", &op->op.outputs);
 }

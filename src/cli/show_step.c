@@ -1,42 +1,85 @@
 /* Shows one step in full. */
 #include "cli/show.h"
 
+#include "compare/batch.h"
 #include "compare/step.h"
 #include "trace/summary.h"
+#include "trace/window.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 #define MAX_PARAM_BYTES_SHOWN 32
+/* Reading more would make the user wait. */
+#define MOST_ELEMENTS_READ (4 * RK_MIB)
 
 struct statistics {
 	enum rk_dtype dtype;
-	uint64_t hash;
+	bool changed;
 	uint64_t finite;
 	uint64_t not_finite;
 	uint64_t lowest; /* bits */
 	uint64_t highest;
+	uint64_t lowest_rank;
+	uint64_t highest_rank;
 };
 
-static void gather(void *data, const uint8_t *bytes, size_t size)
+void rk_choose_stride(struct rk_showing *showing, uint64_t elements)
 {
-	struct statistics *s = data;
+	showing->stride =
+		showing->reads_all || !elements ? 1 : rk_divide_up(elements, MOST_ELEMENTS_READ);
+}
 
-	s->hash = rk_mix(s->hash, rk_hash_bytes(bytes, size).low);
-	for (size_t at = 0; at < size; at += rk_dtype_size(s->dtype)) {
-		uint64_t bits = rk_load(bytes + at, rk_dtype_size(s->dtype));
+const char *rk_sample_words(const struct rk_showing *showing, uint64_t size)
+{
+	return showing->stride > 1 && size > RK_CHUNK_SIZE ? " in a sample" : "";
+}
+
+static void gather(struct statistics *s, const uint8_t *bytes, size_t size)
+{
+	unsigned width = rk_dtype_size(s->dtype);
+
+	for (size_t i = 0; i < size / width; i++) {
+		uint64_t bits = rk_load_element(bytes, i, width);
 		uint64_t rank = rk_dtype_rank(s->dtype, bits);
 
 		if (!isfinite(rk_dtype_value(s->dtype, bits))) {
 			s->not_finite++;
 			continue;
 		}
-		if (!s->finite || rank < rk_dtype_rank(s->dtype, s->lowest))
+		if (!s->finite || rank < s->lowest_rank) {
 			s->lowest = bits;
-		if (!s->finite || rank > rk_dtype_rank(s->dtype, s->highest))
+			s->lowest_rank = rank;
+		}
+		if (!s->finite++ || rank > s->highest_rank) {
 			s->highest = bits;
-		s->finite++;
+			s->highest_rank = rank;
+		}
 	}
+}
+
+/* The first chunk that has changed is always read. */
+static int read_statistics(struct statistics *s, const struct rk_showing *showing,
+			   struct rk_window *before, struct rk_window *after, uint64_t length)
+{
+	uint64_t stride = length > RK_CHUNK_SIZE ? showing->stride : 1;
+	int rc = 0;
+
+	for (uint64_t at = 0, chunk = 0, size; at < length; at += size, chunk++) {
+		bool may_differ = !s->changed && !rk_windows_agree(before, after, at);
+		const uint8_t *old = NULL;
+		const uint8_t *new;
+
+		size = RK_MIN(rk_window_run(after, at), length - at);
+		if (chunk % stride && !may_differ)
+			continue;
+		if ((rc = rk_window_read(&new, after, at, showing->err)) < 0 ||
+		    (may_differ && (rc = rk_window_read(&old, before, at, showing->err)) < 0))
+			break;
+		s->changed |= may_differ && memcmp(old, new, size) != 0;
+		gather(s, new, size);
+	}
+	return rc;
 }
 
 static json_t *region_json(const struct rk_region *region, bool changed, uint64_t not_finite)
@@ -53,35 +96,39 @@ static void print_name(const struct rk_region *region, bool changed)
 	       changed ? "changed" : "unchanged");
 }
 
-static void print_region(const struct rk_region *region, const struct statistics *s, bool changed)
+static void print_region(const struct rk_region *region, const struct statistics *s,
+			 const char *sample)
 {
-	print_name(region, changed);
+	print_name(region, s->changed);
 	if (s->finite)
 		printf(", %s to %s", rk_dtype_label(s->dtype, s->lowest).text,
 		       rk_dtype_label(s->dtype, s->highest).text);
 	if (s->not_finite)
 		printf(", %" PRIu64 " NaN or infinite", s->not_finite);
-	putchar('\n');
+	puts(sample);
 }
 
-static int show_region(json_t *list, const struct rk_open_step *step,
-		       const struct rk_region *region, struct rk_error *err)
+static int show_region(const struct rk_showing *showing, const struct rk_event *event,
+		       const struct rk_region *region)
 {
-	struct statistics before = {region->dtype};
-	struct statistics after = {region->dtype};
+	uint64_t size = rk_region_size(region);
+	struct statistics s = {region->dtype};
+	struct rk_window before = {0};
+	struct rk_window after = {0};
 	int rc;
 
-	if ((rc = rk_read_region(step->catalog.trace, &step->event, region, false, gather, &before,
-				 err)) < 0 ||
-	    (rc = rk_read_region(step->catalog.trace, &step->event, region,
-				 step->event.ending.finished, gather, &after, err)) < 0)
-		return rc;
-	if (!list)
-		print_region(region, &after, before.hash != after.hash);
-	else
-		json_array_append_new(
-			list, region_json(region, before.hash != after.hash, after.not_finite));
-	return 0;
+	if ((rc = rk_window_on(&before, showing->trace, event, region, false, showing->err)) == 0 &&
+	    (rc = rk_window_on(&after, showing->trace, event, region, event->ending.finished,
+			       showing->err)) == 0)
+		rc = read_statistics(&s, showing, &before, &after, size);
+	rk_window_close(&before);
+	rk_window_close(&after);
+	if (rc == 0 && showing->json)
+		json_array_append_new(json_object_get(showing->json, "buffers"),
+				      region_json(region, s.changed, s.not_finite));
+	else if (rc == 0)
+		print_region(region, &s, rk_sample_words(showing, size));
+	return rc;
 }
 
 static void show_sketch(json_t *list, const struct rk_sketch *sketch)
@@ -150,16 +197,13 @@ static void print_head(const struct rk_open_step *step)
 	rk_buf_free(&held);
 }
 
-int rk_show_step(json_t *json, struct rk_trace *trace, uint64_t number, struct rk_error *err)
+static int show_kernel(struct rk_showing *showing, uint64_t number)
 {
+	json_t *json = showing->json;
 	struct rk_open_step step;
-	int rc = rk_step_open(&step, trace, number, err);
+	uint64_t elements = 0;
+	int rc = rk_step_open(&step, showing->trace, number, showing->err);
 
-	if (rc == 0 && !step.kernel) {
-		rc = rk_show_op(json, trace, &step.event, err);
-		rk_step_close(&step);
-		return rc;
-	}
 	if (rc == 0 && json)
 		json_object_update_new(json,
 				       json_pack("{sI so s[]}", "step", (json_int_t)number, "name",
@@ -170,8 +214,28 @@ int rk_show_step(json_t *json, struct rk_trace *trace, uint64_t number, struct r
 		if (rc == 0)
 			show_sketch(json_object_get(json, "buffers"), sketch);
 	RK_EACH(region, &step.regions.list)
-		if (rc == 0 && !step.event.is_summary)
-			rc = show_region(json_object_get(json, "buffers"), &step, region, err);
+		elements += region->count;
+	rk_choose_stride(showing, elements);
+	RK_EACH(region, &step.regions.list)
+		if (rc == 0)
+			rc = show_region(showing, &step.event, region);
 	rk_step_close(&step);
+	return rc;
+}
+
+int rk_show_step(struct rk_showing *showing, uint64_t number)
+{
+	struct rk_event event;
+	int rc = rk_trace_step(&event, showing->trace, number, showing->err);
+
+	if (rc < 0)
+		return rc;
+	rc = event.kind == RK_EVENT_OP && !rk_has_text(event.gap) ? rk_show_op(showing, &event)
+								  : show_kernel(showing, number);
+	rk_event_free(&event);
+	if (rc == 0 && showing->stride > 1)
+		printf("\nThe sample is one part in %" PRIu64
+		       " of the data. --all reads all of it\n",
+		       showing->stride);
 	return rc;
 }

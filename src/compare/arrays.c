@@ -1,5 +1,8 @@
 #include "compare/arrays.h"
 
+#include "trace/summary.h"
+#include "trace/window.h"
+
 #include <math.h>
 
 #define TF32_SHARE 0x1p-8
@@ -14,38 +17,16 @@
 #define BIN_SHIFT 50
 #define BINS (1 << 13)
 
-static inline uint64_t bits_at(enum rk_dtype dtype, const struct rk_buf *array, uint64_t index)
+static struct rk_batch batch_of(const struct rk_pair *pair)
 {
-	if (dtype == RK_F32)
-		return ((const uint32_t *)array->data)[index];
-	return rk_load(array->data + index * rk_dtype_size(dtype), rk_dtype_size(dtype));
+	return (struct rk_batch){pair->region.dtype, pair->expected.data, pair->actual.data,
+				 RK_MIN(pair->expected.size, pair->actual.size) /
+					 rk_dtype_size(pair->region.dtype)};
 }
 
 static inline double value_at(enum rk_dtype dtype, const struct rk_buf *array, uint64_t index)
 {
-	if (dtype == RK_F32)
-		return ((const float *)array->data)[index];
-	return rk_dtype_value(dtype, bits_at(dtype, array, index));
-}
-
-static struct rk_element element_at(const struct rk_pair *pair, uint64_t index)
-{
-	return (struct rk_element){index, bits_at(pair->region.dtype, &pair->expected, index),
-				   bits_at(pair->region.dtype, &pair->actual, index)};
-}
-
-static struct rk_tally tally_arrays(enum rk_dtype dtype, const struct rk_buf *expected,
-				    const struct rk_buf *actual)
-{
-	uint64_t count = RK_MIN(expected->size, actual->size) / rk_dtype_size(dtype);
-	struct rk_tally tally = {0};
-
-	for (uint64_t i = 0; i < count; i++)
-		rk_tally_values(&tally,
-				(struct rk_element){i, bits_at(dtype, expected, i),
-						    bits_at(dtype, actual, i)},
-				value_at(dtype, expected, i), value_at(dtype, actual, i));
-	return tally;
+	return rk_dtype_value(dtype, rk_load_element(array->data, index, rk_dtype_size(dtype)));
 }
 
 /* The lower quartile of the sizes that are neither 0 nor infinite, to within a fifth. */
@@ -78,22 +59,16 @@ static double lower_quartile(const struct histogram *h)
 
 /* Finding the elements that are too far apart */
 
-/* An element may be off by `share` of its size plus `floor`, or by `least`. */
 struct bound {
 	const struct rk_pair *pair;
 	const struct rk_truth *truth; /* without it, the sizes are those of the expected values */
-	double share;
-	double floor;
-	double least;
+	struct rk_bound limits;
 };
 
 static inline double size_at(const struct bound *b, uint64_t index)
 {
-	double change;
+	double change = sqrt(b->truth->changes[index] / b->truth->runs) / b->truth->jitter;
 
-	if (!b->truth)
-		return fabs(value_at(b->pair->region.dtype, &b->pair->expected, index));
-	change = sqrt(b->truth->changes[index] / b->truth->runs) / b->truth->jitter;
 	return fabs(b->truth->values[index]) + (isfinite(change) ? change : 0);
 }
 
@@ -109,12 +84,18 @@ static double least_distance(const struct rk_pair *pair)
 
 static struct bound bound_for(const struct rk_pair *pair, const struct rk_truth *truth)
 {
-	struct bound b = {pair, truth, rk_quick_share(pair->region.dtype), 0, least_distance(pair)};
+	return (struct bound){
+		pair, truth, {rk_quick_share(pair->region.dtype), 0, least_distance(pair)}};
+}
+
+static struct bound bound_by_truth(const struct rk_pair *pair, const struct rk_truth *truth)
+{
+	struct bound b = bound_for(pair, truth);
 	struct histogram sizes = {0};
 
 	for (uint64_t i = 0; i < pair->region.count; i++)
 		count_size(&sizes, size_at(&b, i));
-	b.floor = lower_quartile(&sizes);
+	b.limits.floor = lower_quartile(&sizes);
 	return b;
 }
 
@@ -124,23 +105,23 @@ static bool is_at_the_brink(const struct bound *b, double x, double y)
 	double finite = isinf(x) ? y : x;
 
 	return isinf(x) != isinf(y) && x * y > 0 &&
-	       fabs(finite) * (1 + b->share) >= rk_dtype_largest(b->pair->region.dtype);
+	       fabs(finite) * (1 + b->limits.share) >= rk_dtype_largest(b->pair->region.dtype);
 }
 
 /* Above 1 when it is beyond the bound. */
-static inline double score_at(const struct bound *b, uint64_t index)
+static inline double score_of(const struct bound *b, struct rk_element element)
 {
-	double x = value_at(b->pair->region.dtype, &b->pair->expected, index);
-	double y = value_at(b->pair->region.dtype, &b->pair->actual, index);
+	double x = rk_dtype_value(b->pair->region.dtype, element.expected);
+	double y = rk_dtype_value(b->pair->region.dtype, element.actual);
 	double distance = rk_gap_between(x, y);
 	double size;
 
-	if (distance <= b->least)
+	if (distance <= b->limits.least)
 		return 0;
 	if (isinf(distance))
 		return is_at_the_brink(b, x, y) ? 0 : INFINITY;
-	size = size_at(b, index);
-	return distance / (b->share * ((isfinite(size) ? size : fabs(x)) + b->floor));
+	size = b->truth ? size_at(b, element.index) : fabs(x);
+	return distance / (b->limits.share * ((isfinite(size) ? size : fabs(x)) + b->limits.floor));
 }
 
 struct search {
@@ -148,46 +129,52 @@ struct search {
 	double worst_score;
 };
 
-static void add_mismatch(struct search *s, const struct rk_pair *pair, uint64_t index, double score)
+static void add_mismatch(struct search *s, struct rk_element element, double score)
 {
 	if (s->found.mismatches++ == 0)
-		s->found.first = s->found.worst = element_at(pair, index);
+		s->found.first = s->found.worst = element;
 	if (score > s->worst_score)
-		s->found.worst = element_at(pair, index);
+		s->found.worst = element;
 	s->worst_score = fmax(s->worst_score, score);
+}
+
+static void search_block(struct search *s, const struct bound *b, const struct rk_batch *block)
+{
+	for (size_t i = 0; i < block->count; i++) {
+		struct rk_element element = rk_batch_element(block, i);
+		double score = score_of(b, element);
+
+		if (score > 1)
+			add_mismatch(s, element, score);
+	}
 }
 
 static struct search search_floats(const struct bound *b)
 {
 	struct search s = {{b->pair->region}};
+	struct rk_batch all = batch_of(b->pair);
 
-	for (uint64_t i = b->pair->tally.first.index; i < b->pair->region.count; i++) {
-		double score = score_at(b, i);
-
-		if (score > 1)
-			add_mismatch(&s, b->pair, i, score);
-	}
+	search_block(&s, b, &all);
 	return s;
 }
 
 /* For integers and set tolerances. */
-static struct search search_plainly(const struct rk_pair *pair)
+static void search_plainly(struct search *s, const struct rk_pair *pair,
+			   const struct rk_batch *block)
 {
-	enum rk_dtype dtype = pair->region.dtype;
-	struct search s = {{pair->region}};
+	const struct rk_allowance *allowance = &pair->allowance;
 
-	for (uint64_t i = pair->tally.first.index; i < pair->region.count; i++) {
-		struct rk_element e = element_at(pair, i);
-		double distance = rk_distance(dtype, e.expected, e.actual);
+	for (size_t i = 0; i < block->count; i++) {
+		struct rk_element e = rk_batch_element(block, i);
+		double distance = rk_distance(block->dtype, e.expected, e.actual);
 
 		if (e.expected == e.actual ||
-		    (pair->allowance.own_noise > 0 && distance <= pair->allowance.own_noise) ||
-		    (pair->allowance.tolerance.is_explicit &&
-		     rk_meets_tolerance(&pair->allowance.tolerance, dtype, e)))
+		    (allowance->own_noise > 0 && distance <= allowance->own_noise) ||
+		    (allowance->tolerance.is_explicit &&
+		     rk_meets_tolerance(&allowance->tolerance, block->dtype, e)))
 			continue;
-		add_mismatch(&s, pair, i, distance);
+		add_mismatch(s, e, distance);
 	}
-	return s;
 }
 
 static void conclude(struct rk_pair *pair, const struct search *s, enum rk_ruling if_none)
@@ -203,39 +190,170 @@ static bool is_automatic(const struct rk_pair *pair)
 	return !pair->allowance.tolerance.exact && !pair->allowance.tolerance.is_explicit;
 }
 
+/* A pair's elements, a chunk at a time: from its buffers, or through open windows. */
+struct reading {
+	struct rk_pair *pair;
+	struct rk_window windows[2];
+	uint64_t size;
+	struct rk_error *err;
+};
+
+static int read_batch(struct rk_batch *batch, struct reading *r, uint64_t chunk)
+{
+	size_t width = rk_dtype_size(r->pair->region.dtype);
+	uint64_t at = chunk * RK_CHUNK_SIZE;
+	int rc;
+
+	*batch = (struct rk_batch){r->pair->region.dtype,
+				   .count = rk_chunk_size(r->size, chunk) / width, at / width};
+	if (!r->windows[0].trace) {
+		batch->expected = r->pair->expected.data + at;
+		batch->actual = r->pair->actual.data + at;
+		return 0;
+	}
+	if ((rc = rk_window_read(&batch->expected, &r->windows[0], at, r->err)) < 0)
+		return rc;
+	batch->actual = batch->expected;
+	return rk_windows_agree(&r->windows[0], &r->windows[1], at)
+		       ? 0
+		       : rk_window_read(&batch->actual, &r->windows[1], at, r->err);
+}
+
+static double expected_size(const struct rk_batch *batch, size_t index)
+{
+	uint64_t bits = rk_load_element(batch->expected, index, rk_dtype_size(batch->dtype));
+
+	return fabs(rk_dtype_value(batch->dtype, bits));
+}
+
+static int find_floor(double *floor, struct reading *r)
+{
+	uint64_t chunks = rk_chunk_count(r->size);
+	struct histogram sizes = {0};
+	struct rk_batch batch;
+
+	for (uint64_t chunk = 0; chunk < chunks; chunk += rk_divide_up(chunks, RK_SAMPLED_CHUNKS)) {
+		int rc = read_batch(&batch, r, chunk);
+
+		if (rc < 0)
+			return rc;
+		for (size_t i = 0; i < batch.count; i++)
+			count_size(&sizes, expected_size(&batch, i));
+	}
+	*floor = lower_quartile(&sizes);
+	return 0;
+}
+
+static bool has_quick_bound(const struct rk_pair *pair)
+{
+	return is_automatic(pair) && rk_dtype_is_float(pair->region.dtype);
+}
+
+static void rule_on_block(struct search *s, const struct bound *b, const struct rk_batch *block)
+{
+	struct rk_excess excess;
+
+	if (!has_quick_bound(b->pair)) {
+		if (!rk_batch_is_equal(block))
+			search_plainly(s, b->pair, block);
+	} else if (rk_find_excess(&excess, block, b->limits) && excess.score <= s->worst_score) {
+		s->found.mismatches += excess.count;
+	} else {
+		search_block(s, b, block);
+	}
+}
+
+/* Each block is read from memory once, for the tally and for the rule. */
+static int rule_quickly(struct reading *r)
+{
+	struct rk_pair *pair = r->pair;
+	struct search s = {{pair->region}};
+	struct bound b = bound_for(pair, NULL);
+	struct rk_tally tally = {0};
+	struct rk_batch batch;
+	int rc = has_quick_bound(pair) ? find_floor(&b.limits.floor, r) : 0;
+
+	for (uint64_t chunk = 0; rc == 0 && chunk < rk_chunk_count(r->size); chunk++) {
+		if ((rc = read_batch(&batch, r, chunk)) < 0)
+			break;
+		for (struct rk_batch block; rk_take_block(&block, &batch);) {
+			rk_tally_batch(&tally, block);
+			rule_on_block(&s, &b, &block);
+		}
+	}
+	pair->tally = tally;
+	conclude(pair, &s, tally.count ? RK_CLOSE : RK_EQUAL);
+	return rc;
+}
+
 void rk_rule_quickly(struct rk_pair *pair)
 {
-	struct search s;
-	struct bound b;
+	struct rk_batch all = batch_of(pair);
 
 	pair->ruling = RK_EQUAL;
-	if (!pair->expected.size ||
-	    !memcmp(pair->expected.data, pair->actual.data, pair->actual.size))
-		return;
-	pair->tally = tally_arrays(pair->region.dtype, &pair->expected, &pair->actual);
-	if (is_automatic(pair) && rk_dtype_is_float(pair->region.dtype)) {
-		b = bound_for(pair, NULL);
-		s = search_floats(&b);
-	} else {
-		s = search_plainly(pair);
+	if (all.count && !rk_batch_is_equal(&all))
+		rule_quickly(&(struct reading){pair, .size = all.count * rk_dtype_size(all.dtype)});
+}
+
+static int find_largest(double *largest, struct reading *r)
+{
+	struct rk_summary summary = {0};
+	struct rk_batch batch;
+
+	for (uint64_t chunk = 0; chunk < rk_chunk_count(r->size); chunk++) {
+		int rc = read_batch(&batch, r, chunk);
+
+		if (rc < 0)
+			return rc;
+		rk_summarize_contents(&summary, batch.dtype, 0, batch.expected,
+				      batch.count * rk_dtype_size(batch.dtype));
 	}
-	conclude(pair, &s, RK_CLOSE);
+	*largest = fmax(fmax(-rk_summary_lowest(&summary), rk_summary_highest(&summary)), 0);
+	return 0;
+}
+
+int rk_rule_on_stored(struct rk_pair *pair, struct rk_error *err)
+{
+	struct reading r = {pair, .size = pair->stored[0].blob.size, err};
+	int rc = 0;
+
+	for (int side = 0; rc == 0 && side < 2; side++)
+		rc = rk_window_open(&r.windows[side], pair->stored[side].trace,
+				    pair->stored[side].blob, 0, err);
+	if (rc == 0 && (rc = rule_quickly(&r)) == 0 && rk_may_appeal(pair))
+		rc = find_largest(&pair->largest, &r);
+	for (int side = 0; side < 2; side++)
+		rk_window_close(&r.windows[side]);
+	return rc;
+}
+
+int rk_load_pair(struct rk_pair *pair, struct rk_error *err)
+{
+	struct rk_buf *elements[] = {&pair->expected, &pair->actual};
+	int rc = 0;
+
+	for (int side = 0; rc == 0 && side < 2 && pair->stored[side].trace; side++) {
+		rc = rk_trace_blob(elements[side], pair->stored[side].trace,
+				   pair->stored[side].blob, err);
+		pair->stored[side].trace = NULL;
+	}
+	return rc;
 }
 
 bool rk_may_appeal(const struct rk_pair *pair)
 {
-	return pair->ruling == RK_WRONG && !pair->misfit.text[0] && is_automatic(pair) &&
-	       rk_dtype_is_float(pair->region.dtype);
+	return pair->ruling == RK_WRONG && !pair->misfit.text[0] && has_quick_bound(pair);
 }
 
 static double largest_suspect(const struct bound *b)
 {
+	struct rk_batch all = batch_of(b->pair);
 	double largest = 0;
 
-	for (uint64_t i = 0; i < b->pair->region.count; i++)
-		if (score_at(b, i) > 1)
+	for (uint64_t i = 0; i < all.count; i++)
+		if (score_of(b, rk_batch_element(&all, i)) > 1)
 			largest = fmax(largest, size_at(b, i));
-	return largest + b->floor;
+	return largest + b->limits.floor;
 }
 
 static bool are_both_imprecise(const struct bound *b)
@@ -284,13 +402,13 @@ static struct rk_opinion opinion_on(const struct rk_pair *pair, const struct rk_
 
 static bool fits_tf32(struct bound b)
 {
-	b.share = TF32_SHARE;
+	b.limits.share = TF32_SHARE;
 	return b.pair->region.dtype == RK_F32 && !search_floats(&b).found.mismatches;
 }
 
 void rk_rule_with_referee(struct rk_pair *pair, const struct rk_truth *truth, bool may_use_tf32)
 {
-	struct bound b = bound_for(pair, truth);
+	struct bound b = bound_by_truth(pair, truth);
 	struct search s = search_floats(&b);
 
 	conclude(pair, &s, rk_tally_share(&pair->tally) < LOST_SHARE ? RK_CLOSE : RK_CANCELLED);
@@ -302,16 +420,12 @@ void rk_rule_with_referee(struct rk_pair *pair, const struct rk_truth *truth, bo
 		pair->opinion = opinion_on(pair, truth);
 }
 
-static bool fits_whole(const struct rk_pair *pair, double share)
+static bool fits_whole(struct rk_pair *pair, double share)
 {
-	double largest = 0;
-
-	for (uint64_t i = 0; i < pair->region.count; i++) {
-		double size = fabs(value_at(pair->region.dtype, &pair->expected, i));
-
-		largest = isfinite(size) && size > largest ? size : largest;
-	}
-	return rk_tally_share(&pair->tally) <= share && pair->tally.furthest <= share * largest;
+	if (!pair->stored[0].trace)
+		find_largest(&pair->largest, &(struct reading){pair, .size = pair->expected.size});
+	return rk_tally_share(&pair->tally) <= share &&
+	       pair->tally.furthest <= share * pair->largest;
 }
 
 void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32)

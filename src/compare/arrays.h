@@ -5,7 +5,7 @@
 #ifndef RK_COMPARE_ARRAYS_H
 #define RK_COMPARE_ARRAYS_H
 
-#include "compare/tally.h"
+#include "compare/batch.h"
 
 /* From the best to the worst. */
 enum rk_ruling {
@@ -33,12 +33,20 @@ struct rk_opinion {
 	double value;
 };
 
+struct rk_stored_elements {
+	struct rk_trace *trace;
+	struct rk_blob blob;
+};
+
 /* One tensor, twice. Both have the region's elements, in row-major order. */
 struct rk_pair {
 	struct rk_region region;
 	struct rk_allowance allowance;
 	struct rk_buf expected;
 	struct rk_buf actual;
+	/* Those two stay empty until rk_load_pair, if these have traces. */
+	struct rk_stored_elements stored[2];
+	double largest; /* of the finite expected magnitudes, for a wrong pair that is stored */
 	struct rk_line misfit; /* the actual type, if it is another. Then there are no elements */
 	enum rk_ruling ruling;
 	bool lacks_signs; /* the elements have been made their magnitudes */
@@ -61,7 +69,12 @@ void rk_rule_with_referee(struct rk_pair *pair, const struct rk_truth *truth, bo
 /* Without a referee, the largest element sets the scale. `slack` adds to the quick share. */
 void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32);
 
-/* Whether the last two apply to it. */
+/* As rk_rule_quickly, for a pair whose elements are stored. It holds two chunks at a time. */
+int rk_rule_on_stored(struct rk_pair *pair, struct rk_error *err);
+/* For the referee and for ties. It does nothing if the pair has its elements. */
+int rk_load_pair(struct rk_pair *pair, struct rk_error *err);
+
+/* Whether the last two rules apply to it. */
 bool rk_may_appeal(const struct rk_pair *pair);
 /* Makes the expected values the actual ones. */
 void rk_swap_pair(struct rk_pair *pair);

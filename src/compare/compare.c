@@ -6,8 +6,6 @@
 #define EXPONENTS (DBL_MAX_EXP - DBL_MIN_EXP + 1)
 
 struct survey {
-	enum rk_dtype dtype;
-	uint64_t differing;
 	uint64_t sized; /* those that are normal floats */
 	uint64_t by_exponent[EXPONENTS];
 };
@@ -15,18 +13,24 @@ struct survey {
 struct sieve {
 	const struct rk_tolerance *tolerance;
 	struct rk_dispute *dispute;
+	size_t room; /* for suspects */
+	bool differs;
 	bool failed;
 };
 
-static void survey_element(void *data, struct rk_element element)
+/* Counts the expected values that the run does not have. */
+static void survey_batch(void *data, struct rk_batch batch)
 {
 	struct survey *survey = data;
-	double value = rk_dtype_value(survey->dtype, element.expected);
 
-	survey->differing++;
-	if (isnormal(value)) {
-		survey->by_exponent[ilogb(value) + 1 - DBL_MIN_EXP]++;
-		survey->sized++;
+	for (size_t i = 0; i < batch.count; i++) {
+		struct rk_element element = rk_batch_element(&batch, i);
+		double value = rk_dtype_value(batch.dtype, element.expected);
+
+		if (element.expected != element.actual && isnormal(value)) {
+			survey->by_exponent[ilogb(value) + 1 - DBL_MIN_EXP]++;
+			survey->sized++;
+		}
 	}
 }
 
@@ -70,43 +74,73 @@ static bool passes_quickly(const struct sieve *sieve, struct rk_element element)
 	return rk_is_close(sieve->dispute, element.expected, element.actual);
 }
 
-static void sieve_element(void *data, struct rk_element element)
+static void sieve_element(struct sieve *sieve, struct rk_element element)
 {
-	struct sieve *sieve = data;
-
-	if (passes_quickly(sieve, element))
+	if (element.expected == element.actual || passes_quickly(sieve, element))
 		return;
-	if (sieve->dispute->suspects.count == RK_MAX_SUSPECTS)
+	if (sieve->dispute->suspects.count == sieve->room)
 		sieve->dispute->unheard++;
 	else
 		sieve->failed |=
 			!rk_vec_push(&sieve->dispute->suspects, (struct rk_suspect){element});
 }
 
+/* True when the block has no suspects, or only such as there is no room for. */
+static bool sieve_at_once(struct sieve *sieve, const struct rk_batch *block)
+{
+	struct rk_dispute *dispute = sieve->dispute;
+	struct rk_excess excess;
+
+	if (sieve->tolerance->exact || sieve->tolerance->is_explicit)
+		return rk_batch_is_equal(block);
+	if (!rk_find_excess(&excess, block, rk_quick_bound(dispute)) ||
+	    (excess.count && dispute->suspects.count < sieve->room))
+		return false;
+	dispute->unheard += excess.count;
+	return true;
+}
+
+static void sieve_batch(void *data, struct rk_batch batch)
+{
+	struct sieve *sieve = data;
+
+	sieve->differs = sieve->differs || !rk_batch_is_equal(&batch);
+	for (struct rk_batch block; rk_take_block(&block, &batch);)
+		if (!sieve_at_once(sieve, &block))
+			for (size_t i = 0; i < block.count; i++)
+				sieve_element(sieve, rk_batch_element(&block, i));
+}
+
+static size_t room_after(const struct rk_disputes *disputes)
+{
+	size_t room = RK_MAX_SUSPECTS;
+
+	RK_EACH(dispute, &disputes->list)
+		room -= RK_MIN(room, dispute->suspects.count);
+	return RK_MAX(room, RK_FEW_SUSPECTS);
+}
+
 static int open_dispute(struct rk_disputes *disputes, const struct rk_compared_step *step,
 			const struct rk_region *region, const struct rk_outputs *actual,
 			struct rk_error *err)
 {
-	struct survey survey = {region->dtype};
-	const struct rk_allowance *allowance =
-		&step->allowances[region - step->regions->list.items];
-	struct sieve sieve = {&allowance->tolerance};
-	int rc = 0;
+	struct rk_dispute dispute = {region, step->allowances[region - step->regions->list.items]};
+	struct sieve sieve = {&dispute.allowance.tolerance, &dispute, room_after(disputes)};
+	struct survey survey = {0};
+	int rc;
 
-	if (!allowance->ignored)
-		rc = rk_each_difference(step, region, actual, survey_element, &survey, err);
-	if (rc < 0 || !survey.differing)
+	if (dispute.allowance.ignored)
+		return 0;
+	if ((rc = rk_sample_batches(step, region, actual, survey_batch, &survey, err)) < 0)
 		return rc;
-	if (!rk_vec_push(&disputes->list,
-			 (struct rk_dispute){region, *allowance, typical_size(&survey)}))
-		return rk_no_memory(err);
-	sieve.dispute = &disputes->list.items[disputes->list.count - 1];
-	rc = rk_each_difference(step, region, actual, sieve_element, &sieve, err);
-	if (rc == 0 && sieve.dispute->suspects.count && step->referee &&
-	    step->referee->varies_order)
-		rc = rk_has_same_values(&sieve.dispute->has_same_values, step, sieve.dispute,
-					actual, err);
-	return sieve.failed ? rk_no_memory(err) : rc;
+	dispute.scale = typical_size(&survey);
+	rc = rk_each_batch(step, region, actual, sieve_batch, &sieve, err);
+	if (rc == 0 && dispute.suspects.count && step->referee && step->referee->varies_order)
+		rc = rk_has_same_values(&dispute.has_same_values, step, &dispute, actual, err);
+	if (!sieve.differs || (!sieve.failed && rk_vec_push(&disputes->list, dispute)))
+		return rc;
+	rk_vec_free(&dispute.suspects);
+	return rk_no_memory(err);
 }
 
 static struct rk_difference settle(const struct rk_dispute *dispute,

@@ -116,8 +116,8 @@ void rk_mention_selection(struct rk_verdict *verdict, const struct rk_trace *tra
 			  rk_plain_text(cut).message);
 	else if (rk_trace_is_selection(trace))
 		rk_remark(verdict, RK_REMARK_NOTE, 0, "",
-			  "the recording holds only the steps that its --steps, --iterations or "
-			  "--only chose");
+			  "the recording holds only the steps that its --steps, --iterations, "
+			  "--only or --last chose");
 }
 
 void rk_mention_missing(struct rk_verdict *verdict, const struct rk_set *set)

@@ -2,7 +2,7 @@
 #ifndef RK_COMPARE_DISPUTE_H
 #define RK_COMPARE_DISPUTE_H
 
-#include "compare/compare.h"
+#include "compare/batch.h"
 
 struct rk_suspect {
 	struct rk_element element;
@@ -13,7 +13,9 @@ struct rk_suspect {
 	bool racy;
 };
 
+/* Of one step. Each region has room for a few besides. */
 #define RK_MAX_SUSPECTS (4 * RK_MIB)
+#define RK_FEW_SUSPECTS (64 * RK_KIB)
 
 /* One region's part. */
 struct rk_dispute {
@@ -44,6 +46,16 @@ enum rk_ruling {
 
 /* elements.c */
 
+typedef void rk_batch_fn(void *data, struct rk_batch batch);
+/* Visits, in ascending order, a region's part of each chunk that differs from the recording. */
+int rk_each_batch(const struct rk_compared_step *step, const struct rk_region *region,
+		  const struct rk_outputs *outputs, rk_batch_fn *visit, void *data,
+		  struct rk_error *err);
+/* The same for at most RK_SAMPLED_CHUNKS of those, spread evenly. */
+int rk_sample_batches(const struct rk_compared_step *step, const struct rk_region *region,
+		      const struct rk_outputs *outputs, rk_batch_fn *visit, void *data,
+		      struct rk_error *err);
+
 typedef void rk_element_fn(void *data, struct rk_element element);
 /* Visits, in ascending order, the elements of a region whose bits differ from the recording. */
 int rk_each_difference(const struct rk_compared_step *step, const struct rk_region *region,
@@ -53,6 +65,7 @@ int rk_each_difference(const struct rk_compared_step *step, const struct rk_regi
 int rk_has_same_values(bool *same, const struct rk_compared_step *step,
 		       const struct rk_dispute *dispute, const struct rk_outputs *outputs,
 		       struct rk_error *err);
+struct rk_bound rk_quick_bound(const struct rk_dispute *dispute);
 /* The automatic quick rule. Integers are close only when they are equal. */
 bool rk_is_close(const struct rk_dispute *dispute, uint64_t expected, uint64_t actual);
 

@@ -1,30 +1,22 @@
 /* Finds and measures the elements in which a run differs from the recording. */
 #include "compare/dispute.h"
 
-#include "compare/tally.h"
-
-#include <math.h>
+#include <float.h>
 
 /* How many of its own units in the last place a float may be off without a second look. */
 #define QUICK_ULPS 512
 #define QUICK_ULPS_OF_HALVES 4
 
-static void visit_chunk(const struct rk_region *region, uint64_t chunk, const uint8_t *expected,
-			const uint8_t *actual, bool with_equal, rk_element_fn *visit, void *data)
+static struct rk_batch batch_in(const struct rk_region *region, uint64_t chunk,
+				const uint8_t *expected, const uint8_t *actual)
 {
 	uint64_t size = rk_dtype_size(region->dtype);
 	uint64_t base = chunk * RK_CHUNK_SIZE;
+	uint64_t start = RK_MAX(region->offset, base);
 	uint64_t end = RK_MIN(region->offset + region->count * size, base + RK_CHUNK_SIZE);
 
-	for (uint64_t at = RK_MAX(region->offset, base); at < end; at += size) {
-		struct rk_element element = {0, rk_load(expected + (at - base), size),
-					     rk_load(actual + (at - base), size)};
-
-		if (element.expected == element.actual && !with_equal)
-			continue;
-		element.index = (at - region->offset) / size;
-		visit(data, element);
-	}
+	return (struct rk_batch){region->dtype, expected + (start - base), actual + (start - base),
+				 (end - start) / size, (start - region->offset) / size};
 }
 
 static bool touches(const struct rk_patch *patch, const struct rk_region *region)
@@ -36,16 +28,17 @@ static bool touches(const struct rk_patch *patch, const struct rk_region *region
 }
 
 static int visit_patches(const struct rk_compared_step *step, const struct rk_region *region,
-			 const struct rk_outputs *outputs, bool with_equal, rk_element_fn *visit,
+			 const struct rk_outputs *outputs, uint64_t stride, rk_batch_fn *visit,
 			 void *data, struct rk_error *err)
 {
 	const struct rk_buffer *buffer = &step->event->buffers.items[region->buffer];
 	struct rk_hash *names = NULL;
 	const uint8_t *expected;
+	uint64_t seen = 0;
 	int rc = 0;
 
 	RK_EACH(patch, &outputs->patches) {
-		if (!touches(patch, region))
+		if (!touches(patch, region) || seen++ % stride)
 			continue;
 		if (!names)
 			rc = rk_trace_chunk_names(&names, step->trace,
@@ -55,29 +48,61 @@ static int visit_patches(const struct rk_compared_step *step, const struct rk_re
 		    (rc = rk_trace_chunk(&expected, step->trace, names[patch->chunk],
 					 rk_chunk_size(buffer->size, patch->chunk), err)) < 0)
 			break;
-		visit_chunk(region, patch->chunk, expected, patch->data, with_equal, visit, data);
+		visit(data, batch_in(region, patch->chunk, expected,
+				     rk_outputs_chunk(outputs, patch->buffer, patch->chunk)));
 	}
 	free(names);
 	return rc;
+}
+
+int rk_each_batch(const struct rk_compared_step *step, const struct rk_region *region,
+		  const struct rk_outputs *outputs, rk_batch_fn *visit, void *data,
+		  struct rk_error *err)
+{
+	return visit_patches(step, region, outputs, 1, visit, data, err);
+}
+
+int rk_sample_batches(const struct rk_compared_step *step, const struct rk_region *region,
+		      const struct rk_outputs *outputs, rk_batch_fn *visit, void *data,
+		      struct rk_error *err)
+{
+	uint64_t count = 0;
+
+	RK_EACH(patch, &outputs->patches)
+		count += touches(patch, region);
+	return count ? visit_patches(step, region, outputs, rk_divide_up(count, RK_SAMPLED_CHUNKS),
+				     visit, data, err)
+		     : 0;
+}
+
+struct visitor {
+	rk_element_fn *visit;
+	void *data;
+};
+
+static void visit_differences(void *data, struct rk_batch batch)
+{
+	const struct visitor *v = data;
+
+	for (size_t i = 0; i < batch.count; i++) {
+		struct rk_element element = rk_batch_element(&batch, i);
+
+		if (element.expected != element.actual)
+			v->visit(v->data, element);
+	}
 }
 
 int rk_each_difference(const struct rk_compared_step *step, const struct rk_region *region,
 		       const struct rk_outputs *outputs, rk_element_fn *visit, void *data,
 		       struct rk_error *err)
 {
-	return visit_patches(step, region, outputs, false, visit, data, err);
+	return rk_each_batch(step, region, outputs, visit_differences,
+			     &(struct visitor){visit, data}, err);
 }
 
-struct measurement {
-	enum rk_dtype dtype;
-	struct rk_tally tally;
-};
-
-static void measure(void *data, struct rk_element element)
+static void measure(void *tally, struct rk_batch batch)
 {
-	struct measurement *m = data;
-
-	rk_tally_add(&m->tally, m->dtype, element);
+	rk_tally_batch(tally, batch);
 }
 
 int rk_measure_error(double *error, const struct rk_compared_step *step,
@@ -87,12 +112,12 @@ int rk_measure_error(double *error, const struct rk_compared_step *step,
 
 	*error = 0;
 	for (size_t i = 0; rc == 0 && i < step->regions->list.count; i++) {
-		const struct rk_region *region = &step->regions->list.items[i];
-		struct measurement m = {region->dtype};
+		struct rk_tally tally = {0};
 
 		if (!step->allowances[i].ignored)
-			rc = visit_patches(step, region, actual, true, measure, &m, err);
-		*error = fmax(*error, rk_tally_share(&m.tally));
+			rc = rk_each_batch(step, &step->regions->list.items[i], actual, measure,
+					   &tally, err);
+		*error = fmax(*error, rk_tally_share(&tally));
 	}
 	return rc;
 }
@@ -110,63 +135,72 @@ double rk_quick_share(enum rk_dtype dtype)
 	       rk_dtype_epsilon(dtype);
 }
 
+/* Subnormals may be flushed, except in f16, where they are of everyday size. */
+struct rk_bound rk_quick_bound(const struct rk_dispute *dispute)
+{
+	enum rk_dtype dtype = dispute->region->dtype;
+
+	return (struct rk_bound){
+		rk_quick_share(dtype), dispute->scale,
+		dtype == RK_F16 ? 0 : rk_dtype_smallest_normal(dtype) * (1 - DBL_EPSILON)};
+}
+
 bool rk_is_close(const struct rk_dispute *dispute, uint64_t expected, uint64_t actual)
 {
 	enum rk_dtype dtype = dispute->region->dtype;
 	double distance = rk_distance(dtype, expected, actual);
+	struct rk_bound bound;
 
 	if (!rk_dtype_is_float(dtype) || isinf(distance))
 		return expected == actual;
-	/* Subnormals may be flushed, except in f16, where they are of everyday size. */
-	if (distance == 0 || (dtype != RK_F16 && distance < rk_dtype_smallest_normal(dtype)))
-		return true;
-	return distance <=
-	       rk_quick_share(dtype) * (fabs(rk_dtype_value(dtype, expected)) + dispute->scale);
+	bound = rk_quick_bound(dispute);
+	return distance <= bound.least ||
+	       distance <= bound.share * (fabs(rk_dtype_value(dtype, expected)) + bound.floor);
 }
-
-struct ranked {
-	uint64_t rank;
-	uint64_t bits;
-};
 
 /* Elements that are equal in both runs cancel, so only those that differ are sorted. */
 struct bags {
-	enum rk_dtype dtype;
-	RK_VEC(struct ranked) expected;
-	RK_VEC(struct ranked) actual;
+	RK_VEC(uint64_t) expected;
+	RK_VEC(uint64_t) actual;
 	bool overflowed;
+	bool failed;
 };
 
 static void add_to_bags(void *data, struct rk_element element)
 {
 	struct bags *bags = data;
-	struct ranked expected = {rk_dtype_rank(bags->dtype, element.expected), element.expected};
-	struct ranked actual = {rk_dtype_rank(bags->dtype, element.actual), element.actual};
 
-	bags->overflowed = bags->overflowed || bags->actual.count == RK_MAX_SUSPECTS ||
-			   !rk_vec_push(&bags->expected, expected) ||
-			   !rk_vec_push(&bags->actual, actual);
+	bags->overflowed |= bags->actual.count == RK_MAX_SUSPECTS;
+	bags->failed = bags->failed ||
+		       (!bags->overflowed && (!rk_vec_push(&bags->expected, element.expected) ||
+					      !rk_vec_push(&bags->actual, element.actual)));
 }
 
-static int rank_order(const void *a, const void *b)
+static int rank_order(const void *a, const void *b, void *dtype)
 {
-	return RK_ORDER(((const struct ranked *)a)->rank, ((const struct ranked *)b)->rank);
+	uint64_t first = rk_dtype_rank(*(enum rk_dtype *)dtype, *(const uint64_t *)a);
+	uint64_t second = rk_dtype_rank(*(enum rk_dtype *)dtype, *(const uint64_t *)b);
+
+	return RK_ORDER(first, second);
 }
 
 int rk_has_same_values(bool *same, const struct rk_compared_step *step,
 		       const struct rk_dispute *dispute, const struct rk_outputs *outputs,
 		       struct rk_error *err)
 {
-	struct bags bags = {dispute->region->dtype};
+	enum rk_dtype dtype = dispute->region->dtype;
+	struct bags bags = {0};
 	int rc = rk_each_difference(step, dispute->region, outputs, add_to_bags, &bags, err);
 
-	rk_vec_sort(&bags.expected, rank_order);
-	rk_vec_sort(&bags.actual, rank_order);
-	*same = !bags.overflowed;
+	*same = !bags.overflowed && !bags.failed;
+	if (*same && bags.actual.count) {
+		qsort_r(bags.expected.items, bags.actual.count, sizeof(uint64_t), rank_order,
+			&dtype);
+		qsort_r(bags.actual.items, bags.actual.count, sizeof(uint64_t), rank_order, &dtype);
+	}
 	for (size_t i = 0; *same && i < bags.actual.count; i++)
-		*same = rk_is_close(dispute, bags.expected.items[i].bits,
-				    bags.actual.items[i].bits);
+		*same = rk_is_close(dispute, bags.expected.items[i], bags.actual.items[i]);
 	rk_vec_free(&bags.expected);
 	rk_vec_free(&bags.actual);
-	return rc;
+	return bags.failed ? rk_no_memory(err) : rc;
 }

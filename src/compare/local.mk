@@ -3,6 +3,9 @@ libcompare_a_SOURCES = \
 	src/compare/align.h \
 	src/compare/arrays.c \
 	src/compare/arrays.h \
+	src/compare/batch.c \
+	src/compare/batch.h \
+	src/compare/batch_avx2.c \
 	src/compare/catalog.c \
 	src/compare/catalog.h \
 	src/compare/compare.c \

@@ -3,18 +3,19 @@
 #define RK_COMPARE_OUTPUTS_H
 
 #include "base/map.h"
+#include "base/store.h"
 #include "trace/event.h"
 
 struct rk_patch {
 	uint32_t buffer;
 	uint64_t chunk;
-	uint8_t *data;
 };
 
 /* A zeroed one equals the recording. */
 struct rk_outputs {
 	RK_VEC(struct rk_patch) patches; /* in ascending order */
 	struct rk_map by_place;
+	struct rk_store bytes;
 };
 
 /* Room for the chunk's bytes, or NULL. Chunks are added in ascending order. */

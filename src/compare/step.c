@@ -4,25 +4,28 @@
 
 #include <inttypes.h>
 
-/* A copy in row-major order, which the trace keeps among its drafts. */
+/* The contents in row-major order. If that takes a copy, the trace keeps it among its drafts. */
 static int draft(struct rk_blob *blob, struct rk_trace *trace, const struct rk_tensor *tensor,
 		 struct rk_error *err)
 {
 	struct rk_buf elements = {0};
-	int rc = rk_tensor_load(&elements, trace, tensor, err);
-	size_t count = rk_chunk_count(elements.size);
-	struct rk_bytes *chunks = calloc(count + 1, sizeof *chunks);
-	struct rk_hash *names = calloc(count + 1, sizeof *names);
+	struct rk_hash *names;
+	size_t count;
+	int rc;
 
-	if (rc == 0 && (!chunks || !names))
+	*blob = tensor->contents;
+	if (rk_is_stored_in_order(tensor))
+		return 0;
+	rc = rk_tensor_load(&elements, trace, tensor, err);
+	count = rk_chunk_count(elements.size);
+	if (!(names = calloc(count + 1, sizeof *names)) && rc == 0)
 		rc = rk_no_memory(err);
 	for (size_t i = 0; rc == 0 && i < count; i++)
-		chunks[i] = (struct rk_bytes){elements.data + i * RK_CHUNK_SIZE,
-					      rk_chunk_size(elements.size, i)};
+		names[i] = rk_draft_chunk(trace, elements.data + i * RK_CHUNK_SIZE,
+					  rk_chunk_size(elements.size, i));
 	if (rc == 0)
-		rc = rk_trace_draft(&blob->root, trace, names, chunks, count, err);
+		rc = rk_draft_tree(&blob->root, trace, names, count, err);
 	blob->size = elements.size;
-	free(chunks);
 	free(names);
 	rk_buf_free(&elements);
 	return rc;

@@ -13,8 +13,25 @@
 
 void rk_tally_add(struct rk_tally *tally, enum rk_dtype dtype, struct rk_element element)
 {
-	rk_tally_values(tally, element, rk_dtype_value(dtype, element.expected),
-			rk_dtype_value(dtype, element.actual));
+	double expected = rk_dtype_value(dtype, element.expected);
+	double actual = rk_dtype_value(dtype, element.actual);
+	double distance = rk_gap_between(expected, actual);
+
+	if (isfinite(expected) && isfinite(actual)) {
+		tally->expected += expected * expected;
+		tally->actual += actual * actual;
+		tally->products += expected * actual;
+	}
+	if (element.expected == element.actual)
+		return;
+	if (tally->count++ == 0)
+		tally->first = tally->worst = element;
+	if (distance > tally->furthest) {
+		tally->worst = element;
+		tally->furthest = distance;
+	}
+	tally->errors += distance * distance;
+	tally->bag += rk_bag_mark(element.expected) - rk_bag_mark(element.actual);
 }
 
 static double cosine_of_projections(const struct rk_summary *a, const struct rk_summary *b)

@@ -15,7 +15,7 @@ struct rk_tally {
 	double expected;
 	double actual;
 	double products;
-	uint64_t bag; /* 0 when both have the same values in some order */
+	uint32_t bag; /* 0 when both have the same values in some order */
 	bool is_estimate;
 };
 
@@ -27,28 +27,15 @@ static inline double rk_gap_between(double a, double b)
 	return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
 }
 
-/* rk_tally_add, for a caller that has the element's values at hand. */
-static inline void rk_tally_values(struct rk_tally *tally, struct rk_element element,
-				   double expected, double actual)
-{
-	double distance;
+#define RK_BAG_FACTOR 0x2c1b3c6d
 
-	if (isfinite(expected) && isfinite(actual)) {
-		tally->expected += expected * expected;
-		tally->actual += actual * actual;
-		tally->products += expected * actual;
-	}
-	if (element.expected == element.actual)
-		return;
-	distance = rk_gap_between(expected, actual);
-	if (tally->count++ == 0)
-		tally->first = tally->worst = element;
-	if (distance > tally->furthest) {
-		tally->worst = element;
-		tally->furthest = distance;
-	}
-	tally->errors += distance * distance;
-	tally->bag += rk_mix(0, element.expected) - rk_mix(0, element.actual);
+/* What an element adds to a bag. The second product keeps sums of different values apart. */
+static inline uint32_t rk_bag_mark(uint64_t bits)
+{
+	uint32_t spread = (uint32_t)(bits >> 32 ? rk_mix(0, bits) : bits) * RK_BAG_FACTOR;
+
+	spread ^= spread >> 15;
+	return spread * (spread ^ RK_BAG_FACTOR);
 }
 
 /* Equal elements add to the norms alone. */

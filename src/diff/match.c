@@ -203,6 +203,18 @@ uint64_t rk_translate(const struct rk_match *m, uint64_t address)
 	return as_end;
 }
 
+struct rk_range rk_translated_range(const struct rk_match *m)
+{
+	uint64_t start = UINT64_MAX;
+	uint64_t end = 0;
+
+	RK_EACH(buffer, &m->halves[RK_REF].event.buffers) {
+		start = RK_MIN(start, buffer->address);
+		end = RK_MAX(end, buffer->address + buffer->size);
+	}
+	return (struct rk_range){start, end - start};
+}
+
 /* Parameters */
 
 static bool looks_like(enum rk_dtype dtype, uint64_t bits)

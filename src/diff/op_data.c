@@ -3,11 +3,6 @@
 
 #include "trace/tensor.h"
 
-bool rk_are_same_tensor(const struct rk_tensor *a, const struct rk_tensor *b)
-{
-	return rk_hash_equal(a->contents.root, b->contents.root) && rk_are_packed_alike(a, b);
-}
-
 /* Of tensors that lie in memory in other orders, only the norms can be compared. */
 static int estimate(struct rk_pair *pair, const struct rk_op_match *m,
 		    const struct rk_tensor *const tensors[RK_SIDES])
@@ -53,6 +48,12 @@ int rk_fill_pair(struct rk_pair *pair, const struct rk_op_match *m,
 	RK_EACH_SIDE(side)
 		if (!rk_is_stored(tensors[side], m->halves[side].event.is_summary))
 			return estimate(pair, m, tensors);
+	if (rk_is_stored_in_order(tensors[RK_REF]) && rk_is_stored_in_order(tensors[RK_RUN])) {
+		RK_EACH_SIDE(side)
+			pair->stored[side] = (struct rk_stored_elements){rk_trace_of(w, side),
+									 tensors[side]->contents};
+		return rk_rule_on_stored(pair, w->err);
+	}
 	if ((rc = rk_tensor_load(&pair->expected, rk_trace_of(w, RK_REF), tensors[RK_REF],
 				 w->err)) < 0 ||
 	    (rc = rk_tensor_load(&pair->actual, rk_trace_of(w, RK_RUN), tensors[RK_RUN], w->err)) <
@@ -60,16 +61,6 @@ int rk_fill_pair(struct rk_pair *pair, const struct rk_op_match *m,
 		return rc;
 	rk_rule_quickly(pair);
 	return 0;
-}
-
-bool rk_is_left_alone(const struct rk_op *op, const struct rk_tensor *output)
-{
-	const struct rk_tensor *input =
-		op->kind == RK_OP_EXTENSION && rk_starts_with(output->name, "out.")
-			? rk_tensor_named(&op->inputs, output->name + strlen("out."))
-			: NULL;
-
-	return input && rk_are_same_tensor(input, output);
 }
 
 static bool is_left_alone(const struct rk_op_match *m,

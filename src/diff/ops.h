@@ -55,9 +55,6 @@ static inline bool rk_is_summary_match(const struct rk_op_match *m)
 
 /* op_data.c */
 
-bool rk_are_same_tensor(const struct rk_tensor *a, const struct rk_tensor *b);
-/* All arguments of an extension count as its outputs, also those that it only reads. */
-bool rk_is_left_alone(const struct rk_op *op, const struct rk_tensor *output);
 /* Gives a new pair its elements, or their estimate, and the quick ruling. */
 int rk_fill_pair(struct rk_pair *pair, const struct rk_op_match *m,
 		 const struct rk_tensor *const tensors[RK_SIDES]);

@@ -111,13 +111,12 @@ static int patch_buffer(struct rk_hash *root, struct rk_outputs *replaced, struc
 {
 	struct rk_trace *trace = rk_trace_of(m->walk, RK_REF);
 	uint64_t size = m->halves[RK_RUN].event.buffers.items[buffer].size;
-	struct rk_bytes *chunks = calloc(rk_chunk_count(size) + 1, sizeof *chunks);
 	struct rk_hash *names = NULL;
 	struct rk_error *err = m->walk->err;
-	int rc = chunks ? 0 : rk_no_memory(err);
+	int rc = 0;
 
 	RK_EACH(patch, &patches->patches) {
-		struct rk_bytes bytes = {patch->data, rk_chunk_size(size, patch->chunk)};
+		size_t length = rk_chunk_size(size, patch->chunk);
 		const uint8_t *old;
 		uint8_t *copy;
 
@@ -125,19 +124,19 @@ static int patch_buffer(struct rk_hash *root, struct rk_outputs *replaced, struc
 		    (!names && (rc = rk_trace_chunk_names(&names, trace,
 							  (struct rk_blob){*root, size}, err)) < 0))
 			continue;
-		chunks[patch->chunk] = bytes;
-		if (!replaced ||
-		    (rc = rk_trace_chunk(&old, trace, names[patch->chunk], bytes.size, err)) < 0)
-			continue;
-		if ((copy = rk_outputs_add(replaced, buffer, patch->chunk, bytes.size)))
-			memcpy(copy, old, bytes.size);
-		else
-			rc = rk_no_memory(err);
+		if (replaced &&
+		    (rc = rk_trace_chunk(&old, trace, names[patch->chunk], length, err)) == 0) {
+			if ((copy = rk_outputs_add(replaced, buffer, patch->chunk, length)))
+				memcpy(copy, old, length);
+			else
+				rc = rk_no_memory(err);
+		}
+		names[patch->chunk] = rk_draft_chunk(
+			trace, rk_outputs_chunk(patches, buffer, patch->chunk), length);
 	}
 	if (rc == 0 && names)
-		rc = rk_trace_draft(root, trace, names, chunks, rk_chunk_count(size), err);
+		rc = rk_draft_tree(root, trace, names, rk_chunk_count(size), err);
 	free(names);
-	free(chunks);
 	return rc;
 }
 
@@ -184,16 +183,17 @@ static int forget_restored(struct rk_outputs *outputs, struct rk_match *m,
 		if ((rc = patch_buffer(&buffer.before, &states[0], m, i, restored)) == 0)
 			rc = patch_buffer(&buffer.after, &states[1], m, i, restored);
 	}
-	for (size_t i = 0; rc == 0 && i < RK_MIN(states[0].patches.count, states[1].patches.count);
-	     i++) {
-		const struct rk_patch *input = &restored->patches.items[i];
-		uint64_t size = m->halves[RK_RUN].event.buffers.items[input->buffer].size;
-		uint8_t *output = (uint8_t *)rk_outputs_chunk(outputs, input->buffer, input->chunk);
+	RK_EACH(patch, &restored->patches) {
+		uint64_t size = m->halves[RK_RUN].event.buffers.items[patch->buffer].size;
+		const uint8_t *input = rk_outputs_chunk(restored, patch->buffer, patch->chunk);
+		const uint8_t *before = rk_outputs_chunk(&states[0], patch->buffer, patch->chunk);
+		const uint8_t *after = rk_outputs_chunk(&states[1], patch->buffer, patch->chunk);
+		uint8_t *output = (uint8_t *)rk_outputs_chunk(outputs, patch->buffer, patch->chunk);
 
-		for (size_t at = 0; output && at < rk_chunk_size(size, input->chunk); at++)
-			if (output[at] == input->data[at] &&
-			    output[at] != states[0].patches.items[i].data[at])
-				output[at] = states[1].patches.items[i].data[at];
+		for (size_t at = 0; rc == 0 && output && at < rk_chunk_size(size, patch->chunk);
+		     at++)
+			if (output[at] == input[at] && output[at] != before[at])
+				output[at] = after[at];
 	}
 	rk_outputs_free(&states[0]);
 	rk_outputs_free(&states[1]);

@@ -1,6 +1,7 @@
 /* Reads a link's data in both runs, and skips the chunks whose names say enough. */
 #include "diff/walk.h"
 
+#include "compare/batch.h"
 #include "trace/summary.h"
 #include "trace/window.h"
 
@@ -81,56 +82,78 @@ static bool read_piece(struct scan *s, enum moment moment)
 	return s->rc == 0;
 }
 
-/* Whether the element is part of a pointer that leads to the same place in both runs. */
-static bool is_same_pointer(const struct scan *s, enum moment moment, uint64_t offset)
-{
-	uint64_t into = (s->region->offset + s->at + offset) % POINTER_SIZE;
-	uint64_t target;
+/* A piece's bytes in both runs, with zeros for whatever is not to be compared. */
+struct piece {
+	uint8_t bytes[RK_SIDES][RK_CHUNK_SIZE];
+};
 
-	if (!s->m->is_moved || into > offset || offset - into + POINTER_SIZE > s->length)
-		return false;
-	target =
-		rk_translate(s->m, rk_load(s->bytes[RK_REF][moment] + offset - into, POINTER_SIZE));
-	return target && target == rk_load(s->bytes[RK_RUN][moment] + offset - into, POINTER_SIZE);
+/* Stored pointers are equal when they lead to the same place in both runs. */
+static void copy_without_pointers(struct piece *to, const struct scan *s, enum moment moment)
+{
+	uint64_t first = -(s->region->offset + s->at) % POINTER_SIZE;
+	struct rk_range reach = rk_translated_range(s->m);
+
+	RK_EACH_SIDE(side)
+		memcpy(to->bytes[side], s->bytes[side][moment], s->length);
+	for (uint64_t at = first; s->m->is_moved && at + POINTER_SIZE <= s->length;
+	     at += POINTER_SIZE) {
+		uint64_t word = rk_load(to->bytes[RK_REF] + at, POINTER_SIZE);
+		uint64_t target = word - reach.start <= reach.size ? rk_translate(s->m, word) : 0;
+
+		if (target && target == rk_load(to->bytes[RK_RUN] + at, POINTER_SIZE))
+			RK_EACH_SIDE(side)
+				memset(to->bytes[side] + at, 0, POINTER_SIZE);
+	}
 }
 
-static struct rk_element element_at(const struct scan *s, enum moment moment, uint64_t offset)
+static struct rk_batch batch_of(const struct piece *piece, const struct scan *s, uint64_t start,
+				uint64_t end)
 {
-	struct rk_element element = {(s->at + offset) / s->size,
-				     rk_load(s->bytes[RK_REF][moment] + offset, s->size),
-				     rk_load(s->bytes[RK_RUN][moment] + offset, s->size)};
-
-	if (element.expected != element.actual && is_same_pointer(s, moment, offset))
-		element.expected = element.actual = 0;
-	return element;
+	return (struct rk_batch){rk_summary_dtype(s->region), piece->bytes[RK_REF] + start,
+				 piece->bytes[RK_RUN] + start, (end - start) / s->size,
+				 (s->at + start) / s->size};
 }
 
 /* In how many of the two runs. */
-static unsigned changes_at(const struct scan *s, uint64_t offset)
+static inline unsigned changes_at(const struct scan *s, uint64_t offset, unsigned size)
 {
 	unsigned count = 0;
 
 	RK_EACH_SIDE(side)
-		count += memcmp(s->bytes[side][BEFORE] + offset, s->bytes[side][AFTER] + offset,
-				s->size) != 0;
+		count += rk_load(s->bytes[side][BEFORE] + offset, size) !=
+			 rk_load(s->bytes[side][AFTER] + offset, size);
 	return count;
 }
 
-/* Puts the reference's element into a copy of the run's chunk. */
-static void patch(struct rk_outputs *outputs, struct scan *s, enum moment moment, uint64_t offset)
+/* A copy of the run's chunk, from this piece on. NULL when out of memory. */
+static uint8_t *patch_for(struct rk_outputs *outputs, struct scan *s, enum moment moment)
 {
 	const struct rk_buf *whole = &s->windows[RK_RUN][moment].bytes;
-	uint64_t place = s->region->offset + s->at + offset;
+	uint64_t place = s->region->offset + s->at;
 	uint8_t *chunk =
 		(uint8_t *)rk_outputs_chunk(outputs, s->region->buffer, place / RK_CHUNK_SIZE);
 
 	if (!chunk && (chunk = rk_outputs_add(outputs, s->region->buffer, place / RK_CHUNK_SIZE,
 					      whole->size)))
 		memcpy(chunk, whole->data, whole->size);
-	if (chunk)
-		memcpy(chunk + place % RK_CHUNK_SIZE, s->bytes[RK_REF][moment] + offset, s->size);
-	else
+	if (!chunk)
 		s->rc = rk_no_memory(s->m->walk->err);
+	return chunk ? chunk + place % RK_CHUNK_SIZE : NULL;
+}
+
+/* Puts the reference's bytes into the patch, wherever the piece has the two differ. */
+static void patch(struct rk_outputs *outputs, struct scan *s, enum moment moment,
+		  const struct piece *piece, struct rk_range part)
+{
+	const uint8_t *restrict ref = piece->bytes[RK_REF] + part.start;
+	const uint8_t *restrict run = piece->bytes[RK_RUN] + part.start;
+	uint8_t *restrict to;
+
+	if (memcmp(ref, run, part.size) == 0 || !(to = patch_for(outputs, s, moment)))
+		return;
+	to += part.start;
+	for (size_t i = 0; i < part.size; i++)
+		to[i] = ref[i] != run[i] ? ref[i] : to[i];
 }
 
 /* Outputs */
@@ -147,22 +170,44 @@ static bool is_buffer_untouched(const struct rk_match *m, const struct rk_link *
 	return true;
 }
 
+/* Clears the elements that fewer runs have changed. Returns how many are left. */
+static inline size_t keep_changed_as(struct piece *restrict piece, const struct scan *s,
+				     unsigned runs, unsigned size)
+{
+	const struct scan own = *s; /* which the stores below cannot change */
+	size_t left = 0;
+
+	for (uint64_t offset = 0; offset < own.length; offset += size) {
+		if (changes_at(&own, offset, size) >= runs)
+			left++;
+		else
+			RK_EACH_SIDE(side)
+				memset(piece->bytes[side] + offset, 0, size);
+	}
+	return left;
+}
+
+static size_t keep_changed(struct piece *piece, const struct scan *s, unsigned runs)
+{
+	if (s->size == sizeof(uint32_t))
+		return keep_changed_as(piece, s, runs, sizeof(uint32_t));
+	if (s->size == sizeof(uint16_t))
+		return keep_changed_as(piece, s, runs, sizeof(uint16_t));
+	return keep_changed_as(piece, s, runs, s->size);
+}
+
 static void tally_outputs(struct scan *s)
 {
-	for (uint64_t offset = 0; offset < s->length; offset += s->size) {
-		unsigned changes = changes_at(s, offset);
-		struct rk_element element;
+	struct piece piece;
 
-		if (!changes)
-			continue;
-		element = element_at(s, AFTER, offset);
-		s->link->changed = true;
-		rk_tally_add(&s->link->output, rk_summary_dtype(s->region), element);
-		if (changes == RK_SIDES)
-			rk_tally_add(&s->link->shared, rk_summary_dtype(s->region), element);
-		if (element.expected != element.actual)
-			patch(&s->m->expected, s, AFTER, offset);
-	}
+	copy_without_pointers(&piece, s, AFTER);
+	if (!keep_changed(&piece, s, 1))
+		return;
+	s->link->changed = true;
+	rk_tally_batch(&s->link->output, batch_of(&piece, s, 0, s->length));
+	patch(&s->m->expected, s, AFTER, &piece, (struct rk_range){0, s->length});
+	if (keep_changed(&piece, s, RK_SIDES))
+		rk_tally_batch(&s->link->shared, batch_of(&piece, s, 0, s->length));
 }
 
 static int scan_output(struct rk_match *m, size_t link)
@@ -229,6 +274,17 @@ static void extend(struct stroke *stroke, uint64_t start, uint64_t size)
 }
 
 /* Elements that are equal in both runs need no history, so a stroke may run over them. */
+static inline void stroke_elements(struct stroke *stroke, const struct scan *s, unsigned size)
+{
+	for (uint64_t offset = 0; offset < s->length; offset += size)
+		if (changes_at(s, offset, size))
+			extend(stroke, s->at + offset, size);
+		else if (stroke->count < MAX_MARKS &&
+			 rk_load(s->bytes[RK_REF][AFTER] + offset, size) !=
+				 rk_load(s->bytes[RK_RUN][AFTER] + offset, size))
+			lift(stroke, s);
+}
+
 static int mark_output(struct rk_match *m, size_t link)
 {
 	struct stroke stroke = {.author = m->allowances[link].ignored ? RK_BY_IGNORED : RK_BY_STEP};
@@ -240,13 +296,10 @@ static int mark_output(struct rk_match *m, size_t link)
 		} else if (runs_agree(&s, AFTER)) {
 			extend(&stroke, s.at, s.length);
 		} else if (read_piece(&s, BEFORE) && read_piece(&s, AFTER)) {
-			for (uint64_t offset = 0; offset < s.length; offset += s.size)
-				if (changes_at(&s, offset))
-					extend(&stroke, s.at + offset, s.size);
-				else if (stroke.count < MAX_MARKS &&
-					 memcmp(s.bytes[RK_REF][AFTER] + offset,
-						s.bytes[RK_RUN][AFTER] + offset, s.size) != 0)
-					lift(&stroke, &s);
+			if (s.size == sizeof(uint32_t))
+				stroke_elements(&stroke, &s, sizeof(uint32_t));
+			else
+				stroke_elements(&stroke, &s, s.size);
 		}
 	}
 	lift(&stroke, &s);
@@ -272,7 +325,7 @@ struct history {
 	enum rk_origin origin;
 };
 
-static enum rk_origin origin_at(struct history *h, const struct scan *s, uint64_t offset)
+static void recall_marks(struct history *h, const struct scan *s, uint64_t offset)
 {
 	uint64_t places[RK_SIDES];
 	bool is_new = false;
@@ -292,7 +345,6 @@ static enum rk_origin origin_at(struct history *h, const struct scan *s, uint64_
 	}
 	if (is_new)
 		h->origin = rk_origin_of(s->m->walk, h->marks, places);
-	return h->origin;
 }
 
 /* The first byte that differs, since a change may have been marked from the middle of an element.
@@ -304,23 +356,60 @@ static uint64_t first_other_byte(struct rk_element element)
 		       : (uint64_t)__builtin_ctzll(element.expected ^ element.actual) / 8;
 }
 
+/* The elements from `offset` on that have one origin. It is at least one, and sets the history. */
+static struct rk_range next_stretch(struct history *h, const struct scan *s,
+				    const struct piece *piece, uint64_t offset)
+{
+	struct rk_batch one = batch_of(piece, s, offset, offset + s->size);
+	uint64_t end = s->length;
+
+	recall_marks(h, s, offset + first_other_byte(rk_batch_element(&one, 0)));
+	RK_EACH_SIDE(side)
+		end = RK_MIN(end, h->marks[side].end - s->link->regions[side]->offset - s->at);
+	return (struct rk_range){offset, RK_MAX((end - offset) / s->size, 1) * s->size};
+}
+
+/* Of what the host gave, only the elements that differ count. */
+static void tally_inputs(struct rk_culprit *culprit, const struct history *h, struct rk_batch batch)
+{
+	if (!culprit->tally.count && !rk_batch_is_equal(&batch))
+		memcpy(culprit->marks, h->marks, sizeof culprit->marks);
+	if (h->origin != RK_HOST_DATA) {
+		rk_tally_batch(&culprit->tally, batch);
+		return;
+	}
+	for (size_t i = 0; i < batch.count; i++) {
+		struct rk_element element = rk_batch_element(&batch, i);
+
+		if (element.expected != element.actual)
+			rk_tally_add(&culprit->tally, batch.dtype, element);
+	}
+}
+
+static bool read_other_inputs(struct piece *piece, struct scan *s)
+{
+	while (next_piece(s)) {
+		if (runs_agree(s, BEFORE) || !read_piece(s, BEFORE))
+			continue;
+		copy_without_pointers(piece, s, BEFORE);
+		return true;
+	}
+	return false;
+}
+
 int rk_scan_inputs(struct rk_culprit found[RK_ORIGINS], struct rk_match *m, size_t link)
 {
 	struct scan s = open_scan(m, link);
 	struct history history = {0};
+	struct piece piece;
 
-	while (next_piece(&s)) {
-		if (runs_agree(&s, BEFORE) || !read_piece(&s, BEFORE))
-			continue;
-		for (uint64_t offset = 0; offset < s.length; offset += s.size) {
-			struct rk_element element = element_at(&s, BEFORE, offset);
-			struct rk_culprit *culprit =
-				&found[origin_at(&history, &s, offset + first_other_byte(element))];
+	while (read_other_inputs(&piece, &s)) {
+		for (uint64_t offset = 0; offset < s.length;) {
+			struct rk_range part = next_stretch(&history, &s, &piece, offset);
 
-			if (!culprit->tally.count && element.expected != element.actual)
-				memcpy(culprit->marks, history.marks, sizeof culprit->marks);
-			if (element.expected != element.actual || history.origin != RK_HOST_DATA)
-				rk_tally_add(&culprit->tally, rk_summary_dtype(s.region), element);
+			offset += part.size;
+			tally_inputs(&found[history.origin], &history,
+				     batch_of(&piece, &s, part.start, offset));
 		}
 	}
 	return close_scan(&s);
@@ -331,17 +420,15 @@ int rk_restore_inputs_of(struct rk_outputs *restored, struct rk_match *m, size_t
 {
 	struct scan s = open_scan(m, link);
 	struct history history = {0};
+	struct piece piece;
 
-	while (next_piece(&s)) {
-		if (runs_agree(&s, BEFORE) || !read_piece(&s, BEFORE))
-			continue;
-		for (uint64_t offset = 0; offset < s.length; offset += s.size) {
-			struct rk_element element = element_at(&s, BEFORE, offset);
+	while (read_other_inputs(&piece, &s)) {
+		for (uint64_t offset = 0; offset < s.length;) {
+			struct rk_range part = next_stretch(&history, &s, &piece, offset);
 
-			if (element.expected != element.actual &&
-			    origins >> origin_at(&history, &s, offset + first_other_byte(element)) &
-				    1)
-				patch(restored, &s, BEFORE, offset);
+			offset += part.size;
+			if (origins >> history.origin & 1)
+				patch(restored, &s, BEFORE, &piece, part);
 		}
 	}
 	return close_scan(&s);

@@ -244,6 +244,8 @@ int rk_link_halves(struct rk_match *m);
 void rk_close_match(struct rk_match *m);
 /* The run's address for one of the reference's. 0 when it points into no linked region. */
 uint64_t rk_translate(const struct rk_match *m, uint64_t address);
+/* No address outside of this, with its end, has one. */
+struct rk_range rk_translated_range(const struct rk_match *m);
 /* Remembers that two allocations go together. A guess does not replace what is known. */
 void rk_pair_buffers(struct rk_walk *w, const struct rk_buffer *ref, const struct rk_buffer *run,
 		     bool is_sure);

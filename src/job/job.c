@@ -71,6 +71,7 @@ static int give_orders(struct rk_job *job, struct rk_error *err)
 	session->first_gpu = (int)o->target.spec.ordinal;
 	session->patience = o->patience > 0 ? o->patience : RK_DEFAULT_PATIENCE;
 	session->max_steps = o->max_steps ? o->max_steps : UINT64_MAX;
+	session->last_steps = o->last_steps;
 	session->is_summary = o->is_summary;
 	session->is_timing = o->is_timing;
 	session->seeds = o->seeds;
@@ -246,6 +247,8 @@ static void watch(struct rk_job *job)
 		job->stopped = is_time_to_stop(job, start, &due);
 		if (o->progress && rk_job_steps(job))
 			o->progress(rk_job_steps(job), rk_job_bytes(job));
+		if (o->tell)
+			rk_tell_news(job, rk_now() - start);
 	}
 	rk_sampler_stop(&job->sampler);
 	stop_recorders(job);

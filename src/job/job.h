@@ -2,6 +2,7 @@
 #ifndef RK_JOB_JOB_H
 #define RK_JOB_JOB_H
 
+#include "job/news.h"
 #include "job/program.h"
 #include "job/stage.h"
 #include "job/trace_samples.h"
@@ -30,6 +31,8 @@ struct rk_job_options {
 	bool ignores_ops;
 	uint64_t max_steps;
 	double max_seconds;
+	uint64_t max_bytes;
+	uint64_t last_steps; /* only so many are kept */
 	double patience;
 	enum rk_output_route route;
 	bool forgets_output;
@@ -37,6 +40,7 @@ struct rk_job_options {
 	bool hands_back_clocks;		  /* also those that may be no seeds */
 	const struct rk_set *reference;	  /* the job is stopped where it ends */
 	void (*progress)(uint64_t steps, uint64_t bytes);
+	void (*tell)(const char *news); /* what the user should know before the job ends */
 };
 
 struct rk_job_trace {
@@ -45,6 +49,8 @@ struct rk_job_trace {
 	struct rk_stop stop;
 	struct rk_partial_path partial;
 	struct rk_member_path path;
+	struct rk_member_path
+		nan_path; /* where the steps up to its first NaN are sealed; or empty */
 };
 
 struct rk_job {
@@ -57,6 +63,7 @@ struct rk_job {
 	struct rk_journal journal;
 	struct rk_sampler sampler;
 	struct rk_gpu_view gpu_view;
+	struct rk_news news;
 	bool stopped;	      /* by rekern */
 	bool has_old_partial; /* which has been set aside */
 	bool outlived[RK_MAX_MEMBERS];
@@ -80,10 +87,16 @@ void rk_job_free(struct rk_job *job);
 int rk_start_traces(struct rk_job *job, struct rk_error *err);
 int rk_complete_traces(struct rk_job *job, struct rk_error *err);
 void rk_settle_old_partial(struct rk_job *job);
+bool rk_is_being_written(const char *path);
+bool rk_job_has_rank(const struct rk_job *job, int rank);
+/* Adds to a message that the steps so far are in the partial trace. Returns `rc`. */
+int rk_refer_to_partial(const struct rk_job_trace *trace, int rc, struct rk_error *err);
+
+/* seal.c */
+
 /* Gives the traces their names, and removes older ones of the same set. */
 int rk_job_seal(struct rk_job *job, struct rk_error *err);
 /* Removes traces that have not been sealed. */
 void rk_job_discard(struct rk_job *job);
-bool rk_is_being_written(const char *path);
 
 #endif

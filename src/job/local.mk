@@ -13,6 +13,8 @@ libjob_a_SOURCES = \
 	src/job/job.h \
 	src/job/machine.c \
 	src/job/machine.h \
+	src/job/news.c \
+	src/job/news.h \
 	src/job/orders.c \
 	src/job/orders.h \
 	src/job/program.c \
@@ -23,6 +25,7 @@ libjob_a_SOURCES = \
 	src/job/sample.h \
 	src/job/sampler.c \
 	src/job/sampler.h \
+	src/job/seal.c \
 	src/job/secrets.c \
 	src/job/secrets.h \
 	src/job/stage.c \

@@ -72,6 +72,8 @@ static void describe_run(struct notes *notes, struct rk_job *job)
 	note(notes, "iterations", o->iterations);
 	note(notes, "ops", o->ignores_ops ? "none" : NULL);
 	note(notes, "only", o->only);
+	if (o->last_steps)
+		note_number(notes, "last", (int64_t)o->last_steps);
 	for (char **word = o->command; *word; word++) {
 		const char *kept = rk_scrub(&job->secrets, *word);
 
@@ -118,17 +120,15 @@ static struct rk_member_path old_partial(const struct rk_job *job)
 static int set_old_partial_aside(struct rk_job *job, struct rk_error *err)
 {
 	struct rk_partial_path first = rk_partial_path(job->session, 0);
-	struct rk_trace *trace = NULL;
 	struct stat status;
 
 	if (stat(first.text, &status) < 0 || status.st_size == 0)
 		return 0;
-	if (rk_trace_open(&trace, first.text, NULL) == RK_EINVALID)
+	if (!rk_may_replace(first.text))
 		return rk_fail(
 			err, RK_EINVALID,
 			"%s exists and is not a trace, so it is left alone. Give -o another name",
 			first.text);
-	rk_trace_free(trace);
 	job->has_old_partial = rename(first.text, old_partial(job).text) == 0;
 	return 0;
 }
@@ -158,6 +158,7 @@ int rk_start_traces(struct rk_job *job, struct rk_error *err)
 	describe_run(&notes, job);
 	if ((rc = create(rk_stage_path(&job->stage, RK_FACTS_FILE).text, &notes, err)) == 0)
 		rc = create(first.text, &notes, err);
+	rk_quota_set(&job->session->quota, job->options->max_bytes, first.text);
 	free_notes(&notes);
 	return rc;
 }
@@ -180,6 +181,8 @@ static struct rk_stop stop_of(const struct rk_job *job, unsigned index)
 	const struct rk_member *member = &job->session->members[index];
 	bool was_asked = job->stopped || job->program.interrupted;
 
+	if (member->failed)
+		return (struct rk_stop){RK_STOP_UNKNOWN};
 	if (member->full || (was_asked && (job->outlived[index] || !job->stopped)))
 		return (struct rk_stop){RK_STOP_ASKED};
 	return was_asked ? (struct rk_stop){RK_STOP_EXITED} : job->program.stop;
@@ -248,11 +251,8 @@ static void add_late_gaps(struct rk_job *job, const struct rk_job_trace *trace,
 	bool is_first = trace == job->traces.items;
 	struct rk_error text;
 
-	if (session->failure.message[0] && (is_first || trace->member->failed)) {
-		rk_error_set(&text, "recording failed, and the program went on without it: %s",
-			     session->failure.message);
-		add_gap(job, trace, writer, text.message);
-	}
+	if (session->failure.message[0] && (is_first || trace->member->failed))
+		add_gap(job, trace, writer, rk_why_it_ended(job).message);
 	if (is_first && session->missed) {
 		rk_error_set(&text,
 			     "%" PRIu64 " launches came from processes beyond the first %d; give "
@@ -267,7 +267,7 @@ static void add_late_gaps(struct rk_job *job, const struct rk_job_trace *trace,
 			"the recorded process was still running when the command ended");
 }
 
-static bool has_rank(const struct rk_job *job, int rank)
+bool rk_job_has_rank(const struct rk_job *job, int rank)
 {
 	RK_EACH(trace, &job->traces)
 		if (trace->role.rank == rank)
@@ -279,7 +279,7 @@ static bool has_rank(const struct rk_job *job, int rank)
 static bool belongs(const struct rk_entry *entry, int rank, const struct rk_job *job,
 		    const struct rk_job_trace *trace)
 {
-	bool is_stray = !has_rank(job, rank);
+	bool is_stray = !rk_job_has_rank(job, rank);
 
 	if (entry->kind == RK_ENTRY_OUTPUT)
 		return !job->options->forgets_output;
@@ -374,32 +374,58 @@ static void write_last_spans(struct rk_writer *writer, const struct rk_session *
 	rk_write_spans(writer, last->page, last->items, RK_MIN(count, RK_SPANS_PER_PAGE));
 }
 
-static int in_partial(const struct rk_job_trace *trace, int rc, struct rk_error *err)
+int rk_refer_to_partial(const struct rk_job_trace *trace, int rc, struct rk_error *err)
 {
 	return rk_fail(err, rc, "%s. The steps so far are in %s, which every verb reads",
 		       err->message, trace->partial.text);
+}
+
+static int add_context(struct rk_writer *writer, struct rk_job *job,
+		       const struct rk_job_trace *trace, const struct notes *shared,
+		       struct rk_error *err)
+{
+	rk_write_facts(writer, &shared->facts);
+	if (!write_role(writer, job, trace) || !write_journal(writer, job, trace) ||
+	    !write_samples(writer, job, trace))
+		return rk_no_memory(err);
+	return rk_writer_status(writer, err);
+}
+
+/* Without its context it still has the steps. */
+static void complete_nan_trace(struct rk_job *job, const struct rk_job_trace *trace,
+			       const struct notes *shared)
+{
+	struct rk_path path = rk_path_of("%s" RK_NAN_SUFFIX, trace->partial.text);
+	struct rk_writer *writer = NULL;
+
+	if (rk_writer_resume(&writer, path.text, true, NULL) == 0) {
+		rk_write_facts(writer, &(struct rk_facts){{&(struct rk_fact){"nan", "last"}, 1}});
+		add_context(writer, job, trace, shared, NULL);
+	}
+	rk_writer_free(writer);
 }
 
 static int complete(struct rk_job *job, const struct rk_job_trace *trace,
 		    const struct notes *shared, struct rk_error *err)
 {
 	struct rk_writer *writer = NULL;
-	int rc = rk_writer_resume(&writer, trace->partial.text, true, err);
+	int rc;
 
-	if (rc < 0)
-		return in_partial(trace, rc, err);
+	if (trace->member->has_nan)
+		complete_nan_trace(job, trace, shared);
+	/* Its recorder may have been killed between the two renames of a rotation. */
+	if (trace->member->has_rotated && access(trace->partial.text, F_OK) < 0)
+		rename(rk_path_of("%s" RK_DRAFT_SUFFIX, trace->partial.text).text,
+		       trace->partial.text);
+	if ((rc = rk_writer_resume(&writer, trace->partial.text, true, err)) < 0)
+		return rk_refer_to_partial(trace, rc, err);
 	write_last_spans(writer, job->session, trace->member);
 	add_late_gaps(job, trace, writer);
 	if (!trace->member->begun && !job->session->initialized)
 		add_gap(job, trace, writer, rk_why_no_steps(job));
-	rk_write_facts(writer, &shared->facts);
-	if (!write_role(writer, job, trace) || !write_journal(writer, job, trace) ||
-	    !write_samples(writer, job, trace))
-		rc = rk_no_memory(err);
-	else
-		rc = rk_writer_status(writer, err);
+	rc = add_context(writer, job, trace, shared, err);
 	rk_writer_free(writer);
-	return rc < 0 ? in_partial(trace, rc, err) : 0;
+	return rc < 0 ? rk_refer_to_partial(trace, rc, err) : 0;
 }
 
 struct mentions {
@@ -450,50 +476,4 @@ int rk_complete_traces(struct rk_job *job, struct rk_error *err)
 			rc = complete(job, trace, &shared, err);
 	free_notes(&shared);
 	return rc;
-}
-
-/* The launchers of other ranks may have written theirs by now. */
-static int remove_if_older(void *data, const char *path, int rank)
-{
-	const struct rk_job *job = data;
-	struct rk_trace *trace;
-
-	RK_EACH(own, &job->traces)
-		if (rk_streq(own->path.text, path))
-			return 0;
-	if (job->own.rank != RK_NO_RANK && rank != RK_NO_RANK && !has_rank(job, rank) &&
-	    rank < job->traces.items[job->traces.count - 1].member->ranks)
-		return 0;
-	if (rk_trace_open(&trace, path, NULL) == 0) {
-		rk_trace_free(trace);
-		unlink(path);
-	}
-	return 0;
-}
-
-int rk_job_seal(struct rk_job *job, struct rk_error *err)
-{
-	RK_EACH(trace, &job->traces) {
-		struct rk_writer *writer = NULL;
-		int rc = rk_writer_resume(&writer, trace->partial.text, true, err);
-
-		if (rc == 0) {
-			rc = rk_writer_seal(writer, trace->stop, trace->path.text, err);
-			trace->member->bytes = rk_writer_size(writer);
-		}
-		rk_writer_free(writer);
-		if (rc < 0)
-			return in_partial(trace, rc, err);
-	}
-	if (!job->traces.count)
-		return 0;
-	if (!rk_streq(job->traces.items[0].path.text, job->options->output))
-		unlink(job->options->output);
-	return rk_each_member_file(job->options->output, remove_if_older, job);
-}
-
-void rk_job_discard(struct rk_job *job)
-{
-	RK_EACH(trace, &job->traces)
-		unlink(trace->partial.text);
 }

@@ -32,6 +32,7 @@ lib_rekern_record_libcuda_so_1_SOURCES = \
 	src/record/host/host.c \
 	src/record/host/host.h \
 	src/record/host/probe.c \
+	src/record/last_steps.c \
 	src/record/lookup.c \
 	src/record/member.c \
 	src/record/modules.c \

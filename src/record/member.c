@@ -101,6 +101,7 @@ int rk_open_own_trace(struct rk_error *err)
 	if ((index && !member->has_trace && (rc = create_trace(path.text, err)) < 0) ||
 	    (rc = rk_writer_resume(&rk_recorder.writer, path.text, true, err)) < 0)
 		return rc;
+	rk_writer_limit(rk_recorder.writer, &rk_recorder.session->quota);
 	if (!atomic_exchange(&member->has_trace, true))
 		write_own_facts(rk_recorder.writer);
 	rk_host_note((struct rk_entry){RK_ENTRY_LAUNCHER, .name = ""});

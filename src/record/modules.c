@@ -327,21 +327,17 @@ CUfunction rk_current_function(const struct rk_function *function)
 	return handle;
 }
 
-static void write_kernel(struct rk_function *function)
+static void describe_kernel(struct rk_function *function)
 {
 	struct rk_module *module = function->module;
 	const struct rk_driver *driver = &rk_recorder.driver;
 	CUfunction handle = rk_current_function(function);
 
-	if (!module->stored.size)
-		module->stored =
-			rk_write_blob(rk_recorder.writer, module->bytes.data, module->bytes.size);
 	function->kernel = (struct rk_kernel){
 		.id = ++rk_recorder.session->next_id,
 		.symbol = function->symbol,
 		.library = module->library,
 		.jit = module->jit,
-		.image = module->stored,
 		.ptx_arch = rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_PTX_VERSION),
 		.binary_arch =
 			rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_BINARY_VERSION),
@@ -351,7 +347,20 @@ static void write_kernel(struct rk_function *function)
 			rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
 		.registers = rk_function_attribute(driver, handle, CU_FUNC_ATTRIBUTE_NUM_REGS),
 	};
-	rk_write_kernel(rk_recorder.writer, &function->kernel);
+}
+
+/* A new segment needs both again. The root of a blob is the last of its chunks to be written. */
+static void write_kernel(struct rk_function *function)
+{
+	struct rk_module *module = function->module;
+	struct rk_writer *writer = rk_recorder.writer;
+
+	if (rk_writer_has_kernel(writer, function->kernel.id))
+		return;
+	if (!module->stored.size || !rk_writer_has_chunk(writer, module->stored.root))
+		module->stored = rk_write_blob(writer, module->bytes.data, module->bytes.size);
+	function->kernel.image = module->stored;
+	rk_write_kernel(writer, &function->kernel);
 }
 
 static int read_code(struct rk_function *function, unsigned arch, struct rk_error *err)
@@ -384,22 +393,31 @@ static int read_types(struct rk_function *function, struct rk_error *err)
 	return function->signature ? 0 : rk_no_memory(err);
 }
 
+static int read_function(struct rk_function *function, unsigned arch, struct rk_error *err)
+{
+	int rc;
+
+	forget_layout(function);
+	rk_note_libraries();
+	rc = function->module->was_unseen ? search_and_read_code(function, arch, err)
+					  : read_code(function, arch, err);
+	if (rc == 0 && (rk_recorder.session->is_summary || rk_awaits_nan()))
+		rc = read_types(function, err);
+	if (rc == 0)
+		describe_kernel(function);
+	return rc;
+}
+
 int rk_prepare_function(struct rk_function *function, CUdevice device, struct rk_error *err)
 {
 	unsigned arch = rk_driver_arch(&rk_recorder.driver, device);
 	int rc;
 
-	if (function->kernel.id && function->module->arch == arch)
-		return 0;
-	forget_layout(function);
-	rk_note_libraries();
-	rc = function->module->was_unseen ? search_and_read_code(function, arch, err)
-					  : read_code(function, arch, err);
-	if (rc == 0 && rk_recorder.session->is_summary)
-		rc = read_types(function, err);
-	if (rc == 0)
-		write_kernel(function);
-	return rc;
+	if ((!function->kernel.id || function->module->arch != arch) &&
+	    (rc = read_function(function, arch, err)) < 0)
+		return rc;
+	write_kernel(function);
+	return 0;
 }
 
 struct rk_allocation *rk_module_variable(struct rk_module *module, const char *symbol)

@@ -6,8 +6,6 @@
 #include "image/signature.h"
 #include "record/timing.h"
 
-#include <inttypes.h>
-
 #define MAX_KEPT_LINE 4096
 
 const struct rk_marks *rekernMarks1(void);
@@ -111,14 +109,13 @@ void rk_sink_op_begun(const struct rk_event *event)
 
 void rk_sink_op_ended(const struct rk_event *event)
 {
-	struct rk_session *session = rk_recorder.session;
-
-	if (event->ending.run_error && session->failed_steps++ == 0)
-		rk_error_set(&session->first_failed_step, "step %" PRIu64 ", %s: %s", event->step,
-			     event->name, event->ending.note);
+	if (event->ending.run_error)
+		rk_note_failed_step(event, event->ending.note);
 	if (!event->ending.gap && rk_sink_writer() &&
-	    rk_writer_status(rk_recorder.writer, NULL) == 0)
+	    rk_writer_status(rk_recorder.writer, NULL) == 0) {
 		rk_count_step(rk_hash_text(event->name));
+		rk_watch_for_nan(event, &(struct rk_regions){0});
+	}
 	rk_member()->open_ops--;
 }
 

@@ -103,10 +103,13 @@ void rk_lock(void)
 void rk_unlock(void)
 {
 	struct rk_error err;
+	int rc;
 
 	if (writing) {
-		if (rk_writer_status(rk_recorder.writer, &err) < 0)
+		if ((rc = rk_writer_status(rk_recorder.writer, &err)) < 0) {
+			rk_recorder.session->is_full |= rc == RK_EFULL;
 			rk_give_up(err.message);
+		}
 		rk_member()->bytes = rk_writer_size(rk_recorder.writer);
 		rk_member()->busy = false;
 	}
@@ -179,6 +182,7 @@ void rk_give_up(const char *reason)
 {
 	if (!rk_recorder.session->failure.message[0])
 		rk_error_set(&rk_recorder.session->failure, "%s", reason);
+	rk_recorder.session->has_failed = true;
 	if (rk_recorder.member)
 		rk_recorder.member->failed = true;
 	recording = false;
@@ -272,6 +276,8 @@ CUdevice rk_write_current_device(void)
 
 struct rk_event rk_new_host_event(enum rk_event_kind kind, const char *name)
 {
+	if (kind == RK_EVENT_KERNEL || kind == RK_EVENT_OP)
+		rk_rotate_if_due();
 	rk_let_output_pass();
 	return (struct rk_event){
 		.kind = kind,

@@ -20,6 +20,7 @@
 #include "image/ptx_flow.h"
 #include "image/ptx_usage.h"
 #include "record/host/host.h"
+#include "trace/region.h"
 #include "trace/writer.h"
 
 /* A stream in which the capture of a graph was begun, and has not ended. */
@@ -106,6 +107,14 @@ void rk_count_step(struct rk_hash kernel);
 void rk_pause_beyond_end(void);
 /* Waits a moment, until the launcher has dated what the program has printed so far. */
 void rk_let_output_pass(void);
+
+/* last_steps.c, for --last */
+
+/* Comes before each step is written. A new segment lacks all code and data. */
+void rk_rotate_if_due(void);
+bool rk_awaits_nan(void);
+/* After a step's ending. If it has written the first NaN, it is saved with the steps before it. */
+void rk_watch_for_nan(const struct rk_event *event, const struct rk_regions *regions);
 
 /* contexts.c */
 
@@ -225,7 +234,7 @@ struct rk_function {
 	struct rk_kernel kernel;
 	struct rk_kernel_info info;
 	bool has_ptx;
-	/* For --level summary, which must know the element types at once. */
+	/* For --level summary and --last, which must know the element types at once. */
 	char *signature;
 	struct rk_ptx_usage usage;
 	/* These are for rk_flow_of. */
@@ -298,6 +307,8 @@ bool rk_is_within_reach(const struct rk_context *context, const struct rk_buffer
 /* Stores a buffer as it is now. Appends to `pointers`, if given, addresses that it holds. */
 int rk_snapshot(struct rk_hash *root, struct rk_pointers *pointers, const struct rk_buffer *buffer,
 		struct rk_error *err);
+/* When the trace no longer has them. */
+void rk_forget_chunks(void);
 
 /* step.c */
 
@@ -331,10 +342,14 @@ struct rk_step {
 	double start;
 	unsigned first_slot;
 	RK_VEC(struct rk_array_copy) surfaces;
+	struct rk_regions regions; /* while a NaN is awaited */
 };
 
 void rk_step_begin(struct rk_step *step, struct rk_launch_call call);
 void rk_step_end(struct rk_step *step, CUresult launch_result);
+/* "step 3, scale" */
+struct rk_error rk_step_label(const struct rk_event *event);
+void rk_note_failed_step(const struct rk_event *event, const char *how);
 /* Adds the driver's words on an error, and counts a gap. False if the step is one. */
 bool rk_write_step_ending(struct rk_event *event);
 /* Appends the call's parameters, which still lie in the program's memory. */

@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "device/spec.h"
+#include "trace/quota.h"
 #include "trace/span.h"
 
 #include <limits.h>
@@ -23,6 +24,8 @@
 #define RK_JOURNAL_FILE "journal"
 /* A struct rk_seed_table, when seeds are handed back. */
 #define RK_SEEDS_FILE "seeds"
+/* After the name of a partial trace, that of the steps up to its first NaN. */
+#define RK_NAN_SUFFIX ".nan"
 /* The recorder needs a library of this name, which the launcher links to the real driver. */
 #define RK_REAL_DRIVER "librekern-driver.so"
 
@@ -74,6 +77,11 @@ struct rk_member {
 	atomic_uint_least64_t gaps;
 	atomic_uint_least64_t bytes; /* of the trace */
 	atomic_uint unfinished;	     /* pieces of work whose timers are still to be read */
+	/* With --last. */
+	uint64_t segment_steps;
+	atomic_bool has_rotated;
+	atomic_bool has_nan;
+	uint64_t nan_step;
 };
 
 enum rk_seed_policy {
@@ -96,6 +104,8 @@ struct rk_session {
 	bool ignores_ops;
 	char python_path[PATH_MAX]; /* the folder of our Python layer; empty to leave it out */
 	atomic_uint_least64_t max_steps;
+	uint64_t last_steps; /* that are to be kept; 0 for all */
+	struct rk_quota quota;
 	bool is_summary;
 	bool is_timing;
 	enum rk_seed_policy seeds;
@@ -122,7 +132,10 @@ struct rk_session {
 	struct rk_error bypass;		    /* how a process got past the recorder */
 	struct rk_error first_gap;
 	struct rk_error first_failed_step;
-	struct rk_error failure; /* why recording ended early */
+	struct rk_error first_nan; /* "step 3, scale", with --last */
+	struct rk_error failure;   /* why recording ended early */
+	bool is_full;		   /* that was the quota */
+	atomic_bool has_failed;	   /* set after those two */
 	atomic_uint member_count;
 	struct rk_member members[RK_MAX_MEMBERS];
 	struct rk_span_buffer spans[RK_MAX_MEMBERS]; /* of those members */

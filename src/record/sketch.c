@@ -43,6 +43,7 @@ static void end_oldest(CUresult result, const char *gap)
 	event->ending = (struct rk_ending){.run_error = gap ? 0 : result, .gap = gap};
 	step->context->failed |= result != CUDA_SUCCESS;
 	rk_write_step_ending(event);
+	rk_watch_for_nan(event, &(struct rk_regions){0});
 	if (!rk_vec_push(&step->context->spare_events, step->done))
 		rk_give_up("out of memory");
 	oldest = step->next;

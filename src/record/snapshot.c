@@ -205,3 +205,9 @@ int rk_snapshot(struct rk_hash *root, struct rk_pointers *pointers, const struct
 	free(r.names);
 	return rc;
 }
+
+void rk_forget_chunks(void)
+{
+	rk_map_free(&known_chunks);
+	rk_arena_free(&known_memory);
+}

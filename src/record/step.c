@@ -238,6 +238,9 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 	    (rc = find_buffers(event, function, err)) < 0)
 		return rc;
 	rc = event->is_summary ? sketch_inputs(step, function, err) : snapshot_inputs(event, err);
+	if (rc == 0 && !event->is_summary && rk_awaits_nan())
+		rc = rk_find_regions(&step->regions, event, function->signature, &function->usage,
+				     err);
 	if (rc < 0)
 		return rc;
 	event->launch.kernel = function->kernel.id;
@@ -324,16 +327,24 @@ void rk_step_begin(struct rk_step *step, struct rk_launch_call call)
 	step->start = rk_now();
 }
 
-static void note_failure(const struct rk_event *event, const char *how)
+struct rk_error rk_step_label(const struct rk_event *event)
 {
-	char *demangled = rk_demangle(event->name);
-	size_t length = 0;
-	const char *name = demangled ? rk_signature_name(demangled, &length) : "";
+	char *demangled = event->kind == RK_EVENT_KERNEL ? rk_demangle(event->name) : NULL;
+	size_t length = event->name ? strlen(event->name) : 0;
+	const char *name = demangled ? rk_signature_name(demangled, &length) : event->name;
+	struct rk_error label;
 
-	if (rk_recorder.session->failed_steps++ == 0)
-		rk_error_set(&rk_recorder.session->first_failed_step, "step %" PRIu64 ", %.*s: %s",
-			     event->step, (int)length, name, how);
+	rk_error_set(&label, "step %" PRIu64 ", %.*s", event->step, (int)length,
+		     length ? name : "");
 	free(demangled);
+	return label;
+}
+
+void rk_note_failed_step(const struct rk_event *event, const char *how)
+{
+	if (rk_recorder.session->failed_steps++ == 0)
+		rk_error_set(&rk_recorder.session->first_failed_step, "%s: %s",
+			     rk_step_label(event).message, how);
 }
 
 static void explain_failure(struct rk_event *event, struct rk_error *note)
@@ -349,7 +360,7 @@ static void explain_failure(struct rk_event *event, struct rk_error *note)
 	if (finding.is_limit && code == CUDA_ERROR_NOT_SUPPORTED)
 		ending->gap = rk_arena_copy(&event->arena, finding.text, strlen(finding.text));
 	else
-		note_failure(event, note->message);
+		rk_note_failed_step(event, note->message);
 }
 
 static int snapshot_outputs(struct rk_event *event, struct rk_error *err)
@@ -435,6 +446,7 @@ static void finish(struct rk_step *step, CUresult launch_result)
 
 	if (is_whole && rk_writer_status(rk_recorder.writer, NULL) == 0)
 		rk_count_step(step->source);
+	rk_watch_for_nan(&step->event, &step->regions);
 }
 
 /* Not every error that we have met is sticky. */
@@ -472,4 +484,5 @@ void rk_step_end(struct rk_step *step, CUresult launch_result)
 		note_order(step);
 	rk_event_free(&step->event);
 	rk_vec_free(&step->surfaces);
+	rk_vec_free(&step->regions.list);
 }

@@ -24,10 +24,8 @@ struct probe {
 static struct rk_hash draft_zeros(struct rk_trace *trace, size_t size)
 {
 	static const uint8_t zeros[RK_CHUNK_SIZE];
-	struct rk_hash name = {0};
 
-	rk_trace_draft(&name, trace, &name, &(struct rk_bytes){zeros, size}, 1, NULL);
-	return name;
+	return rk_draft_chunk(trace, zeros, size);
 }
 
 static bool is_zeroed(const struct probe *p, uint32_t buffer, uint64_t chunk)
@@ -46,20 +44,17 @@ static int zero_buffer(struct rk_buffer *buffer, const struct probe *p, struct r
 	uint64_t count = rk_chunk_count(buffer->size);
 	struct rk_hash whole = draft_zeros(trace, RK_CHUNK_SIZE);
 	struct rk_hash last = draft_zeros(trace, rk_chunk_size(buffer->size, count - 1));
-	struct rk_bytes *none = calloc(count, sizeof *none);
 	struct rk_error *err = p->specimen->err;
 	struct rk_hash *names = NULL;
-	int rc = none ? rk_trace_chunk_names(&names, trace,
-					     (struct rk_blob){buffer->before, buffer->size}, err)
-		      : rk_no_memory(err);
+	int rc = rk_trace_chunk_names(&names, trace, (struct rk_blob){buffer->before, buffer->size},
+				      err);
 
 	for (uint64_t chunk = 0; rc == 0 && chunk < count; chunk++)
 		if (is_zeroed(p, index, chunk))
 			names[chunk] = chunk + 1 < count ? whole : last;
 	if (rc == 0)
-		rc = rk_trace_draft(&buffer->before, trace, names, none, count, err);
+		rc = rk_draft_tree(&buffer->before, trace, names, count, err);
 	free(names);
-	free(none);
 	return rc;
 }
 

@@ -3,11 +3,9 @@
 #define RK_TRACE_BLOB_H
 
 #include "base/hash.h"
-#include "base/util.h"
+#include "trace/limits.h"
 
 #define RK_CHUNK_SIZE (64 * RK_KIB)
-/* No card has this much, so a larger buffer means a damaged trace. */
-#define RK_MAX_BUFFER_SIZE (1024 * RK_GIB)
 
 static inline uint64_t rk_chunk_count(uint64_t size)
 {

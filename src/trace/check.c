@@ -4,71 +4,78 @@
 
 #include <inttypes.h>
 
-static int check_record(struct rk_trace *trace, const struct rk_record *record,
-			struct rk_error *err)
+/* A step's inputs are mostly the outputs of one shortly before it. */
+#define MAX_KNOWN_ROOTS 40000
+
+static int check_record(struct rk_buf *payload, struct rk_segment *segment,
+			const struct rk_record *record, struct rk_error *err)
 {
 	uint64_t indexed = record->offset;
 	int rc;
 
-	if ((rc = rk_container_payload(&trace->payload, &trace->file, record, err)) < 0)
-		return rc;
-	if (record->type == RK_RECORD_CHUNK &&
-	    !rk_hash_equal(record->key, rk_hash_bytes(trace->payload.data, trace->payload.size)))
-		return rk_damaged(&trace->file, err,
-				  "the chunk at byte %" PRIu64 " does not match its name",
-				  record->offset);
-	if ((record->key.low || record->key.high) &&
-	    (rc = rk_index_find(&indexed, trace, record->key, err)) < 0)
+	if ((rc = rk_container_check(payload, &segment->file, record, err)) < 0 ||
+	    ((record->key.low || record->key.high) &&
+	     (rc = rk_segment_find(&indexed, segment, record->key, err)) < 0))
 		return rc;
 	if (indexed != record->offset)
-		return rk_damaged(&trace->file, err, "its index lacks the record at byte %" PRIu64,
-				  record->offset);
+		return rk_damaged(&segment->file, err,
+				  "its index lacks the record at byte %" PRIu64, record->offset);
+	return 0;
+}
+
+static int check_segment(struct rk_buf *payload, struct rk_segment *segment, struct rk_error *err)
+{
+	uint64_t offset = RK_FILE_HEADER_SIZE;
+	uint64_t events = 0;
+
+	while (offset < segment->scan.end) {
+		struct rk_record record;
+		int rc = rk_container_header(&record, &segment->file, offset, err);
+
+		if (rc == RK_ENOTFOUND)
+			return rk_damaged(&segment->file, err,
+					  "there is no record at byte %" PRIu64, offset);
+		if (rc < 0 || (rc = check_record(payload, segment, &record, err)) < 0)
+			return rc;
+		events += record.type == RK_RECORD_EVENT;
+		offset = rk_record_end(&record);
+	}
+	if (events != segment->scan.events)
+		return rk_damaged(&segment->file, err, "its footer miscounts its events");
 	return 0;
 }
 
 int rk_trace_check_records(struct rk_trace *trace, struct rk_error *err)
 {
-	uint64_t offset = RK_FILE_HEADER_SIZE;
-	uint64_t events = 0;
+	int rc = 0;
 
-	while (offset < trace->file.size) {
-		struct rk_record record;
-		int rc = rk_container_header(&record, &trace->file, offset, err);
-
-		if (rc == RK_ENOTFOUND && !trace->summary.complete)
-			break;
-		if (rc == RK_ENOTFOUND)
-			return rk_damaged(&trace->file, err, "there is no record at byte %" PRIu64,
-					  offset);
-		if (rc < 0 || (rc = check_record(trace, &record, err)) < 0)
-			return rc;
-		events += record.type == RK_RECORD_EVENT;
-		offset = rk_record_end(&record);
-	}
-	if (events != trace->summary.events)
-		return rk_damaged(&trace->file, err, "its footer miscounts its events");
-	return 0;
+	for (struct rk_segment *segment = &trace->last; rc == 0 && segment;
+	     segment = segment->earlier)
+		rc = check_segment(&trace->payload, segment, err);
+	return rc;
 }
 
 struct checker {
 	struct rk_trace *trace;
-	struct rk_map whole; /* the roots that were checked */
+	struct rk_map whole; /* the latest roots that were checked */
 	struct rk_error *err;
 };
 
 static int check_blob(struct checker *c, struct rk_blob blob)
 {
 	struct rk_hash *names;
-	uint64_t offset;
+	bool has;
 	int rc;
 
 	if (!blob.size || rk_map_get(&c->whole, blob.root) == blob.size)
 		return 0;
 	rc = rk_trace_chunk_names(&names, c->trace, blob, c->err);
 	for (uint64_t i = 0; rc == 0 && i < rk_chunk_count(blob.size); i++)
-		if ((rc = rk_index_find(&offset, c->trace, names[i], c->err)) == 0 && !offset)
-			rc = rk_damaged(&c->trace->file, c->err, "a chunk of data is missing");
+		if ((rc = rk_index_has(&has, c->trace, names[i], c->err)) == 0 && !has)
+			rc = rk_damaged(&c->trace->last.file, c->err, "a chunk of data is missing");
 	free(names);
+	if (c->whole.count == MAX_KNOWN_ROOTS)
+		rk_map_clear(&c->whole);
 	if (rc == 0 && !rk_map_put(&c->whole, blob.root, blob.size))
 		return rk_no_memory(c->err);
 	return rc;
@@ -148,8 +155,8 @@ int rk_trace_check_events(struct rk_trace *trace, struct rk_error *err)
 		if (rk_event_is_step(&event) && !rk_has_text(event.gap))
 			rc = event.kind == RK_EVENT_OP ? check_op(&c, &event)
 						       : check_step(&c, &event);
-		else
-			rc = check_blob(&c, event.data);
+		else if ((rc = check_blob(&c, event.data)) == 0)
+			rc = check_tensors(&c, &event.op.inputs, event.is_summary);
 		rk_event_free(&event);
 	}
 	rk_map_free(&c.whole);

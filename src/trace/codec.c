@@ -7,6 +7,7 @@
 #include "base/minifloat.h"
 #include "trace/tensor.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #define MAX_NUMBER_SIZE 10
@@ -160,40 +161,61 @@ static void code_item(struct rk_codec *c, item_fn *code, void *item)
 	part = code_sized(c, (struct rk_bytes){0});
 	inner.in = rk_cursor_on(part.data, part.size);
 	code(&inner, item);
+	if (inner.failed && !c->failed)
+		c->excess = inner.excess;
 	c->failed |= inner.failed;
 }
 
+static void check_limit(struct rk_codec *c, uint64_t value, uint64_t most, const char *unit)
+{
+	if (value <= most || c->failed)
+		return;
+	snprintf(c->excess.text, sizeof c->excess.text, "over %" PRIu64 " %s", most, unit);
+	c->failed = true;
+}
+
+struct list_kind {
+	item_fn *code;
+	size_t most;
+	const char *name;
+};
+
 /* Every item takes at least a byte, which bounds what a damaged count can make us allocate. */
-static void *code_list(struct rk_codec *c, void *items, size_t *count, size_t size, item_fn *code)
+static void *code_list(struct rk_codec *c, void *items, size_t *count, size_t size,
+		       struct list_kind kind)
 {
 	uint64_t coded = code_number(c, *count);
 
+	c->failed |= !c->out && coded > rk_cursor_left(&c->in);
+	check_limit(c, coded, kind.most, kind.name);
 	if (!c->out) {
-		items = coded && coded <= rk_cursor_left(&c->in) ? calloc(coded, size) : NULL;
-		c->failed |= coded && !items;
+		items = coded && !c->failed ? calloc(coded, size) : NULL;
+		c->arena->failed |= coded && !c->failed && !items;
+		c->failed |= c->arena->failed;
 		*count = items ? coded : 0;
 	}
 	for (size_t i = 0; i < *count; i++)
-		code_item(c, code, (uint8_t *)items + i * size);
+		code_item(c, kind.code, (uint8_t *)items + i * size);
 	return items;
 }
 
-#define LIST(c, vec, code)                                                                     \
-	do {                                                                                   \
-		void *items =                                                                  \
-			code_list(c, (vec)->items, &(vec)->count, sizeof *(vec)->items, code); \
-		if (!(c)->out) {                                                               \
-			(vec)->items = items;                                                  \
-			(vec)->capacity = (vec)->count;                                        \
-		}                                                                              \
+#define LIMITED_LIST(c, vec, ...)                                                             \
+	do {                                                                                  \
+		void *items = code_list(c, (vec)->items, &(vec)->count, sizeof *(vec)->items, \
+					(struct list_kind){__VA_ARGS__});                     \
+		if (!(c)->out) {                                                              \
+			(vec)->items = items;                                                 \
+			(vec)->capacity = (vec)->count;                                       \
+		}                                                                             \
 	} while (0)
+#define LIST(c, vec, code) LIMITED_LIST(c, vec, code, RK_MAX_OTHER_ITEMS, "items in a list")
 
 static void code_blob(struct rk_codec *c, struct rk_blob *blob)
 {
 	NUMBER(c, blob->size);
 	if (blob->size)
 		code_hash(c, &blob->root);
-	c->failed |= blob->size > RK_MAX_BUFFER_SIZE;
+	check_limit(c, blob->size, RK_MAX_BUFFER_SIZE, "bytes of data");
 }
 
 static void code_shape(struct rk_codec *c, uint32_t shape[3])
@@ -231,6 +253,7 @@ void rk_code_kernel(struct rk_codec *c, struct rk_kernel *kernel)
 {
 	code_text(c, &kernel->symbol);
 	code_blob(c, &kernel->image);
+	check_limit(c, kernel->image.size, RK_MAX_IMAGE_SIZE, "bytes of code");
 	NUMBER(c, kernel->ptx_arch);
 	NUMBER(c, kernel->binary_arch);
 	NUMBER(c, kernel->max_threads);
@@ -257,7 +280,7 @@ static void code_launch(struct rk_codec *c, void *item)
 	NUMBER(c, launch->cooperative);
 	NUMBER(c, launch->shared_opt_in);
 	code_shape(c, launch->cluster);
-	LIST(c, &launch->params, code_param);
+	LIMITED_LIST(c, &launch->params, code_param, RK_MAX_PARAMETERS, "parameters");
 	NUMBER(c, launch->stack);
 }
 
@@ -275,8 +298,8 @@ static void code_buffer(struct rk_codec *c, void *item)
 	NUMBER(c, buffer->dtype);
 	if (!c->out && buffer->dtype >= RK_DTYPE_COUNT)
 		buffer->dtype = RK_DTYPE_UNKNOWN;
-	c->failed |= !buffer->size || buffer->size > RK_MAX_BUFFER_SIZE ||
-		     !rk_fits(buffer->address, buffer->size, INT64_MAX);
+	check_limit(c, buffer->size, RK_MAX_BUFFER_SIZE, "bytes in a buffer");
+	c->failed |= !buffer->size || !rk_fits(buffer->address, buffer->size, INT64_MAX);
 }
 
 static void code_view(struct rk_codec *c, void *item)
@@ -360,7 +383,7 @@ static void code_op(struct rk_codec *c, void *item)
 	code_text(c, &op->call);
 	NUMBER(c, op->draw_key);
 	NUMBER(c, op->may_use_tf32);
-	LIST(c, &op->inputs.list, code_tensor);
+	LIMITED_LIST(c, &op->inputs.list, code_tensor, RK_MAX_TENSORS, "tensors");
 }
 
 static void code_queue_place(struct rk_codec *c, void *item)
@@ -405,8 +428,8 @@ void rk_code_event(struct rk_codec *c, struct rk_event *event)
 	code_item(c, code_launch, &event->launch);
 	code_blob(c, &event->data);
 	NUMBER(c, event->fill);
-	LIST(c, &event->buffers, code_buffer);
-	LIST(c, &event->views, code_view);
+	LIMITED_LIST(c, &event->buffers, code_buffer, RK_MAX_BUFFERS, "buffers");
+	LIMITED_LIST(c, &event->views, code_view, RK_MAX_VIEWS, "pointers");
 	NUMBER(c, event->time);
 	NUMBER(c, event->is_summary);
 	if (event->is_summary)
@@ -462,8 +485,8 @@ void rk_code_ending(struct rk_codec *c, struct rk_event *event)
 	c->failed |= code_number(c, event->buffers.count) != event->buffers.count;
 	RK_EACH(buffer, &event->buffers)
 		code_hash(c, &buffer->after);
-	LIST(c, &event->sketches, code_sketch);
-	LIST(c, &event->op.outputs.list, code_tensor);
+	LIMITED_LIST(c, &event->sketches, code_sketch, RK_MAX_BUFFERS, "buffers");
+	LIMITED_LIST(c, &event->op.outputs.list, code_tensor, RK_MAX_TENSORS, "tensors");
 	RK_EACH(sketch, &event->sketches)
 		c->failed |= !lies_within(&sketch->region, event);
 }
@@ -550,19 +573,4 @@ void rk_code_footer(struct rk_codec *c, struct rk_footer *footer)
 	NUMBER(c, footer->events);
 	NUMBER(c, footer->required_types);
 	LIST(c, &footer->pages, code_page);
-}
-
-void rk_event_free(struct rk_event *event)
-{
-	rk_vec_free(&event->launch.params);
-	rk_vec_free(&event->buffers);
-	rk_vec_free(&event->views);
-	rk_vec_free(&event->excerpt.focus);
-	rk_vec_free(&event->excerpt.blocks);
-	rk_vec_free(&event->sketches);
-	rk_vec_free(&event->op.inputs.list);
-	rk_vec_free(&event->op.outputs.list);
-	rk_vec_free(&event->order.after.list);
-	rk_vec_free(&event->order.finished.list);
-	rk_arena_free(&event->arena);
 }

@@ -13,6 +13,7 @@ struct rk_codec {
 	struct rk_cursor in;
 	struct rk_arena *arena; /* takes the text and bytes that are read */
 	bool failed;
+	struct rk_label excess; /* "over 8192 views", if it has failed by a limit; else empty */
 };
 
 struct rk_index_page {

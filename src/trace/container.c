@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +10,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -19,12 +19,33 @@
 #define MAGIC "\x89rekern\r\n\x1a\n"
 #define MAGIC_SIZE 12
 #define MAGIC_NAME_SIZE 7
-#define RECORD_MARKER 0x63724b52 /* "RKrc" */
 #define HASH_XXH3_128 1
 
 static uint32_t checksum(uint32_t start, const void *data, size_t size)
 {
 	return size ? crc32(start, data, size) : start;
+}
+
+/* With the trace's id and the offset mixed in, stale or embedded bytes do not pass as a record. */
+static uint32_t header_checksum(struct rk_hash id, uint64_t offset, const uint8_t *header)
+{
+	uint64_t place[] = {id.low, id.high, offset};
+
+	return checksum(checksum(0, place, sizeof place), header, RK_RECORD_HEADER_SIZE - 4);
+}
+
+/* A CRC is linear, so an id changes the checksums of all headers in the same bits. */
+static uint32_t salt_for(struct rk_hash id)
+{
+	static const uint8_t any[RK_RECORD_HEADER_SIZE];
+
+	return header_checksum(id, 0, any) ^ header_checksum((struct rk_hash){0}, 0, any);
+}
+
+uint32_t rk_salt_of(const uint8_t header[RK_RECORD_HEADER_SIZE], uint64_t offset)
+{
+	return header_checksum((struct rk_hash){0}, offset, header) ^
+	       rk_load(header + RK_RECORD_HEADER_SIZE - 4, 4);
 }
 
 int rk_damaged(const struct rk_container *file, struct rk_error *err, const char *format, ...)
@@ -35,12 +56,14 @@ int rk_damaged(const struct rk_container *file, struct rk_error *err, const char
 	va_start(args, format);
 	vsnprintf(cause, sizeof cause, format, args);
 	va_end(args);
-	rk_error_set(err, "%s is damaged: %s. Copy it again from its source, or record anew",
+	rk_error_set(err,
+		     "%s is damaged: %s. Copy it again from its source, or save what is whole "
+		     "with 'rekern verify --recover -o NEW'",
 		     file->path, cause);
 	return RK_EDAMAGED;
 }
 
-static int cannot(const char *verb, const struct rk_container *file, struct rk_error *err)
+int rk_cannot(const char *verb, const struct rk_container *file, struct rk_error *err)
 {
 	return rk_fail(err, RK_EIO, "cannot %s %s: %s", verb, file->path,
 		       errno ? strerror(errno) : "it has become shorter");
@@ -53,11 +76,13 @@ static int take_file(struct rk_container *file, int fd, const char *path, const 
 	struct stat status;
 
 	*file = (struct rk_container){.fd = fd, .path = strdup(path)};
-	if (!file->path)
+	if (!file->path) {
+		close(fd);
 		return rk_no_memory(err);
+	}
 	errno = cause;
 	if (file->fd < 0 || fstat(file->fd, &status) < 0)
-		return cannot(verb, file, err);
+		return rk_cannot(verb, file, err);
 	if (!S_ISREG(status.st_mode))
 		return rk_fail(err, RK_EINVALID, "%s is %s, and a trace must be a plain file", path,
 			       S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
@@ -68,22 +93,24 @@ static int take_file(struct rk_container *file, int fd, const char *path, const 
 static int write_header(struct rk_container *file, struct rk_error *err)
 {
 	struct rk_buf header = {0};
+	struct rk_hash id;
 	int rc = 0;
 
-	if (getrandom(&file->id, sizeof file->id, 0) != sizeof file->id)
-		file->id = rk_key(getpid(), (uint64_t)(rk_now() * 1e9));
+	if (getrandom(&id, sizeof id, 0) != sizeof id)
+		id = rk_key(getpid(), (uint64_t)(rk_now() * 1e9));
+	file->salt = salt_for(id);
 	file->version = RK_FORMAT_VERSION;
 	rk_buf_add(&header, MAGIC, MAGIC_SIZE);
 	rk_buf_number(&header, RK_FORMAT_VERSION, 4);
 	rk_buf_number(&header, RK_FORMAT_VERSION, 4); /* the oldest reader that can read it */
 	rk_buf_number(&header, HASH_XXH3_128, 4);
 	rk_buf_number(&header, RK_CHUNK_SIZE, 4);
-	rk_buf_add(&header, &file->id, sizeof file->id);
+	rk_buf_add(&header, &id, sizeof id);
 	rk_buf_number(&header, checksum(0, header.data, header.size), 4);
 	if (header.failed)
 		rc = rk_no_memory(err);
-	else if (!rk_write_all(file->fd, header.data, header.size))
-		rc = cannot("write", file, err);
+	else if (!rk_may_grow_to(header.size) || !rk_write_all(file->fd, header.data, header.size))
+		rc = rk_cannot("write", file, err);
 	file->size = header.size;
 	rk_buf_free(&header);
 	return rc;
@@ -113,10 +140,11 @@ static int read_header(struct rk_container *file, struct rk_error *err)
 	uint8_t bytes[RK_FILE_HEADER_SIZE];
 	struct rk_cursor c = rk_cursor_on(bytes, RK_MIN(file->size, sizeof bytes));
 	uint32_t oldest_reader;
+	struct rk_hash id;
 	int rc;
 
 	if (!rk_read_at(file->fd, bytes, c.size, 0))
-		return cannot("read", file, err);
+		return rk_cannot("read", file, err);
 	if ((rc = check_magic(file, bytes, c.size, err)) < 0)
 		return rc;
 	if (rk_number_at(&c, sizeof bytes - 4, 4) != checksum(0, bytes, sizeof bytes - 4))
@@ -130,8 +158,9 @@ static int read_header(struct rk_container *file, struct rk_error *err)
 			"%s has format version %u, and this rekern reads up to %d. Use a newer "
 			"rekern",
 			file->path, file->version, RK_FORMAT_VERSION);
-	file->id.low = rk_take_number(&c, 8);
-	file->id.high = rk_take_number(&c, 8);
+	id.low = rk_take_number(&c, 8);
+	id.high = rk_take_number(&c, 8);
+	file->salt = salt_for(id);
 	return 0;
 }
 
@@ -161,6 +190,17 @@ int rk_container_open(struct rk_container *file, const char *path, bool writable
 	return rk_container_adopt(file, open(path, flags), path, false, err);
 }
 
+int rk_container_open_any(struct rk_container *file, const char *path, struct rk_error *err)
+{
+	int rc = take_file(file, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), path, "open", err);
+
+	if (rc == 0 && ((rc = read_header(file, err)) == RK_EDAMAGED || rc == RK_EINVALID))
+		return 0;
+	if (rc < 0)
+		rk_container_close(file);
+	return rc;
+}
+
 void rk_container_close(struct rk_container *file)
 {
 	if (file->path && file->fd >= 0)
@@ -168,15 +208,6 @@ void rk_container_close(struct rk_container *file)
 	free(file->path);
 	rk_packer_free(&file->packer);
 	*file = (struct rk_container){.fd = -1};
-}
-
-/* With the trace's id and the offset mixed in, stale or embedded bytes do not pass as a record. */
-static uint32_t header_checksum(const struct rk_container *file, uint64_t offset,
-				const uint8_t *header)
-{
-	uint64_t place[] = {file->id.low, file->id.high, offset};
-
-	return checksum(checksum(0, place, sizeof place), header, RK_RECORD_HEADER_SIZE - 4);
 }
 
 static void put(uint8_t **at, uint64_t value, size_t size)
@@ -190,7 +221,7 @@ static void encode_header(uint8_t *header, const struct rk_container *file,
 {
 	uint8_t *at = header;
 
-	put(&at, RECORD_MARKER, 4);
+	put(&at, rk_load(RK_RECORD_MARKER, 4), 4);
 	put(&at, record->type, 2);
 	put(&at, record->flags, 2);
 	put(&at, record->stored_size, 4);
@@ -198,23 +229,18 @@ static void encode_header(uint8_t *header, const struct rk_container *file,
 	put(&at, record->key.low, 8);
 	put(&at, record->key.high, 8);
 	put(&at, record->checksum, 4);
-	put(&at, header_checksum(file, record->offset, header), 4);
+	put(&at, header_checksum((struct rk_hash){0}, record->offset, header) ^ file->salt, 4);
 }
 
-/* A write past `ulimit -f` would raise a signal, and kill the program that is being recorded. */
 static bool append_bytes(const struct rk_container *file, const uint8_t *header,
 			 struct rk_bytes payload)
 {
 	struct iovec parts[] = {{(void *)header, RK_RECORD_HEADER_SIZE},
 				{(void *)payload.data, payload.size}};
-	struct rlimit limit;
 	ssize_t done;
 
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-	    !rk_fits(file->size, RK_RECORD_HEADER_SIZE + payload.size, limit.rlim_cur)) {
-		errno = EFBIG;
+	if (!rk_may_grow_to(file->size + RK_RECORD_HEADER_SIZE + payload.size))
 		return false;
-	}
 	done = writev(file->fd, parts, RK_COUNT(parts));
 	for (size_t i = 0, rest = RK_MAX(done, 0); i < RK_COUNT(parts); i++) {
 		size_t written = RK_MIN(rest, parts[i].iov_len);
@@ -228,14 +254,21 @@ static bool append_bytes(const struct rk_container *file, const uint8_t *header,
 	return true;
 }
 
+static size_t most_bytes_of(uint16_t type)
+{
+	return type == RK_RECORD_CHUNK ? RK_CHUNK_SIZE : RK_MAX_RECORD_SIZE;
+}
+
 int rk_container_append(struct rk_container *file, struct rk_record *record, const void *data,
 			size_t size, struct rk_error *err)
 {
 	uint8_t header[RK_RECORD_HEADER_SIZE];
 	struct rk_bytes stored = {data, size};
 
-	if (size > RK_MAX_RECORD_SIZE)
-		return rk_fail(err, RK_EUNSUPPORTED, "a record of %zu bytes is too large", size);
+	if (size > most_bytes_of(record->type))
+		return rk_fail(err, RK_EUNSUPPORTED, "a record of %s is over the limit of %s",
+			       rk_size_label(size).text,
+			       rk_size_label(most_bytes_of(record->type)).text);
 	record->flags |= rk_pack_record(&file->packer, &stored);
 	/* Some bits of a zstd frame do not change what it holds. */
 	if (record->type == RK_RECORD_CHUNK && !(record->flags & RK_STORED_BY_ZSTD))
@@ -248,7 +281,7 @@ int rk_container_append(struct rk_container *file, struct rk_record *record, con
 				   : checksum(0, stored.data, stored.size);
 	encode_header(header, file, record);
 	if (!append_bytes(file, header, stored))
-		return cannot("write", file, err);
+		return rk_cannot("write", file, err);
 	file->size = rk_record_end(record);
 	return 0;
 }
@@ -258,7 +291,25 @@ static int ends_early(const struct rk_container *file, struct rk_error *err)
 	return rk_fail(err, RK_ENOTFOUND, "%s is cut short", file->path);
 }
 
-int rk_container_header(struct rk_record *record, const struct rk_container *file, uint64_t offset,
+/* The bytes lie within the file. */
+static bool read_bytes(void *to, struct rk_container *file, size_t size, uint64_t offset)
+{
+	struct rk_read_ahead *ahead = &file->ahead;
+	size_t most = RK_MIN(file->size - offset, sizeof ahead->bytes);
+
+	if (size > sizeof ahead->bytes)
+		return rk_read_at(file->fd, to, size, offset);
+	if (offset < ahead->offset || !rk_fits(offset - ahead->offset, size, ahead->size)) {
+		ahead->offset = offset;
+		ahead->size = rk_read_at(file->fd, ahead->bytes, most, offset) ? most : 0;
+	}
+	if (ahead->size < size)
+		return false;
+	memcpy(to, ahead->bytes + (offset - ahead->offset), size);
+	return true;
+}
+
+int rk_container_header(struct rk_record *record, struct rk_container *file, uint64_t offset,
 			struct rk_error *err)
 {
 	static const uint8_t unwritten[RK_RECORD_HEADER_SIZE];
@@ -268,8 +319,8 @@ int rk_container_header(struct rk_record *record, const struct rk_container *fil
 
 	if (!rk_fits(offset, sizeof bytes, file->size))
 		return ends_early(file, err);
-	if (!rk_read_at(file->fd, bytes, sizeof bytes, offset))
-		return cannot("read", file, err);
+	if (!read_bytes(bytes, file, sizeof bytes, offset))
+		return rk_cannot("read", file, err);
 	/* A power cut can leave a file longer than what was written to it. */
 	if (memcmp(bytes, unwritten, sizeof bytes) == 0)
 		return ends_early(file, err);
@@ -282,11 +333,15 @@ int rk_container_header(struct rk_record *record, const struct rk_container *fil
 	record->key.low = rk_take_number(&c, 8);
 	record->key.high = rk_take_number(&c, 8);
 	record->checksum = rk_take_number(&c, 4);
-	if (marker != RECORD_MARKER ||
-	    rk_take_number(&c, 4) != header_checksum(file, offset, bytes) ||
-	    record->size > RK_MAX_RECORD_SIZE || record->stored_size > record->size)
+	if (marker != rk_load(RK_RECORD_MARKER, 4) || rk_salt_of(bytes, offset) != file->salt)
 		return rk_damaged(file, err, "the record at byte %" PRIu64 " has a bad header",
 				  offset);
+	if (record->size > most_bytes_of(record->type) ||
+	    !rk_may_unpack_to(record->size, record->stored_size))
+		return rk_damaged(file, err,
+				  "the record at byte %" PRIu64
+				  " claims %s, which is over the limit",
+				  offset, rk_size_label(record->size).text);
 	return rk_record_end(record) > file->size ? ends_early(file, err) : 0;
 }
 
@@ -309,7 +364,7 @@ static int unpack(uint8_t *out, const uint8_t *stored, const struct rk_container
 	return 0;
 }
 
-int rk_container_payload(struct rk_buf *out, const struct rk_container *file,
+int rk_container_payload(struct rk_buf *out, struct rk_container *file,
 			 const struct rk_record *record, struct rk_error *err)
 {
 	size_t packed = record->flags & RK_RECORD_STORAGE ? record->stored_size : 0;
@@ -321,14 +376,25 @@ int rk_container_payload(struct rk_buf *out, const struct rk_container *file,
 		return rk_no_memory(err);
 	stored = packed ? data + record->size : data;
 	out->size = record->size;
-	if (!rk_read_at(file->fd, stored, record->stored_size,
-			record->offset + RK_RECORD_HEADER_SIZE))
-		return cannot("read", file, err);
+	if (!read_bytes(stored, file, record->stored_size, record->offset + RK_RECORD_HEADER_SIZE))
+		return rk_cannot("read", file, err);
 	return unpack(data, stored, file, record, err);
 }
 
-static int note_record(struct rk_scan *scan, const struct rk_container *file,
+int rk_container_check(struct rk_buf *out, struct rk_container *file,
 		       const struct rk_record *record, struct rk_error *err)
+{
+	int rc = rk_container_payload(out, file, record, err);
+
+	if (rc < 0 || record->type != RK_RECORD_CHUNK || record->flags & RK_RECORD_CHECKED_BY_KEY ||
+	    rk_hash_equal(record->key, rk_hash_bytes(out->data, out->size)))
+		return rc;
+	return rk_damaged(file, err, "the chunk at byte %" PRIu64 " does not match its name",
+			  record->offset);
+}
+
+int rk_scan_record(struct rk_scan *scan, const struct rk_container *file,
+		   const struct rk_record *record, struct rk_error *err)
 {
 	bool has_key = record->key.low || record->key.high;
 
@@ -340,13 +406,14 @@ static int note_record(struct rk_scan *scan, const struct rk_container *file,
 			file->path, record->type);
 	if (has_key && !rk_map_put(&scan->offsets, record->key, record->offset))
 		return rk_no_memory(err);
-	scan->events += record->type == RK_RECORD_EVENT;
+	if (record->type == RK_RECORD_EVENT && scan->events++ == 0)
+		scan->first_event = record->key.low;
 	scan->sealed = record->type == RK_RECORD_TAIL;
 	scan->end = rk_record_end(record);
 	return 0;
 }
 
-int rk_container_scan(struct rk_scan *scan, const struct rk_container *file, struct rk_error *err)
+int rk_container_scan(struct rk_scan *scan, struct rk_container *file, struct rk_error *err)
 {
 	struct rk_record record;
 	int rc = 0;
@@ -354,7 +421,7 @@ int rk_container_scan(struct rk_scan *scan, const struct rk_container *file, str
 	*scan = (struct rk_scan){.end = RK_FILE_HEADER_SIZE};
 	while (!scan->sealed && rc == 0)
 		if ((rc = rk_container_header(&record, file, scan->end, err)) == 0)
-			rc = note_record(scan, file, &record, err);
+			rc = rk_scan_record(scan, file, &record, err);
 	if (scan->sealed && scan->end < file->size)
 		return rk_damaged(file, err, "%" PRIu64 " bytes follow its end",
 				  file->size - scan->end);

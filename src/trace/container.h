@@ -8,7 +8,7 @@
 #define RK_FORMAT_VERSION 1
 #define RK_FILE_HEADER_SIZE 48
 #define RK_RECORD_HEADER_SIZE 40
-#define RK_MAX_RECORD_SIZE (256 << 20)
+#define RK_RECORD_MARKER "RKrc"
 #define RK_TREE_FAN_OUT 64
 #define RK_INDEX_ENTRY_SIZE 24
 #define RK_TAIL_SIZE (RK_RECORD_HEADER_SIZE + 8)
@@ -38,13 +38,21 @@ enum rk_record_flag {
 	RK_RECORD_CHECKED_BY_KEY = 8, /* a chunk's hash then stands for its checksum */
 };
 
+/* Most records are small and read in their order, so one call of the system brings many. */
+struct rk_read_ahead {
+	uint64_t offset;
+	size_t size;
+	uint8_t bytes[4096];
+};
+
 struct rk_container {
 	int fd;
 	char *path;
-	struct rk_hash id;
+	uint32_t salt; /* what the trace's id adds to the checksum of each record's header */
 	uint32_t version;
 	uint64_t size;
 	struct rk_packer packer;
+	struct rk_read_ahead ahead;
 };
 
 struct rk_record {
@@ -69,6 +77,10 @@ int rk_container_open(struct rk_container *file, const char *path, bool writable
 /* Takes over an open file, even after an error. An empty one is made a trace if it `is_new`. */
 int rk_container_adopt(struct rk_container *file, int fd, const char *name, bool is_new,
 		       struct rk_error *err);
+/* Fails with RK_EIO, by errno. */
+int rk_cannot(const char *verb, const struct rk_container *file, struct rk_error *err);
+/* For a file whose header may be damaged. Then the salt is 0, and has to be found. */
+int rk_container_open_any(struct rk_container *file, const char *path, struct rk_error *err);
 void rk_container_close(struct rk_container *file);
 
 /* Takes type, flags and key from `record`, and fills in the rest. It compresses where that pays. */
@@ -76,21 +88,30 @@ int rk_container_append(struct rk_container *file, struct rk_record *record, con
 			size_t size, struct rk_error *err);
 
 /* RK_ENOTFOUND when the file ends before the record does. */
-int rk_container_header(struct rk_record *record, const struct rk_container *file, uint64_t offset,
+int rk_container_header(struct rk_record *record, struct rk_container *file, uint64_t offset,
 			struct rk_error *err);
 /* Replaces what `out` holds. */
-int rk_container_payload(struct rk_buf *out, const struct rk_container *file,
+int rk_container_payload(struct rk_buf *out, struct rk_container *file,
 			 const struct rk_record *record, struct rk_error *err);
+/* The same, and a chunk must match its name even where a checksum covers it. */
+int rk_container_check(struct rk_buf *out, struct rk_container *file,
+		       const struct rk_record *record, struct rk_error *err);
+/* The salt under which these bytes at this offset are a record's header. */
+uint32_t rk_salt_of(const uint8_t header[RK_RECORD_HEADER_SIZE], uint64_t offset);
 
 struct rk_scan {
 	struct rk_map offsets; /* by key */
+	uint64_t first_event;  /* its id, which is 0 but in a segment */
 	uint64_t events;
 	uint64_t end; /* of the last whole record */
 	bool sealed;
 };
 
 /* Walks all record headers. The caller frees `scan->offsets`, even after an error. */
-int rk_container_scan(struct rk_scan *scan, const struct rk_container *file, struct rk_error *err);
+int rk_container_scan(struct rk_scan *scan, struct rk_container *file, struct rk_error *err);
+/* Adds one record to a scan. */
+int rk_scan_record(struct rk_scan *scan, const struct rk_container *file,
+		   const struct rk_record *record, struct rk_error *err);
 
 /* Gives each run of names to `store`, level by level, and returns the root. Overwrites `names`. */
 struct rk_hash rk_build_tree(struct rk_hash *names, size_t count,

@@ -231,6 +231,8 @@ static inline bool rk_has_text(const char *text)
 }
 
 void rk_event_free(struct rk_event *event);
+/* For a trace that starts at event `first`. Links to earlier events are dropped. */
+void rk_renumber_links(struct rk_event *event, uint64_t first);
 
 /* A name and its value: "program", "argument", "rekern" and the like. A name may repeat. */
 struct rk_fact {
@@ -264,7 +266,8 @@ bool rk_add_process_facts(struct rk_facts *facts, struct rk_arena *arena);
 enum rk_stop_reason {
 	RK_STOP_EXITED = 0,
 	RK_STOP_SIGNALED = 1,
-	RK_STOP_ASKED = 2, /* by Ctrl-C or --stop-after */
+	RK_STOP_ASKED = 2,   /* by Ctrl-C or --stop-after */
+	RK_STOP_UNKNOWN = 3, /* the recording ended before the program did */
 };
 
 struct rk_stop {

@@ -2,77 +2,101 @@
 
 #include <inttypes.h>
 
-static int read_typed(struct rk_buf *out, const struct rk_trace *trace, uint64_t offset,
+static int read_typed(struct rk_buf *out, struct rk_container *file, uint64_t offset,
 		      struct rk_hash key, enum rk_record_type type, struct rk_error *err)
 {
 	struct rk_record record;
-	int rc = rk_container_header(&record, &trace->file, offset, err);
+	int rc = rk_container_header(&record, file, offset, err);
 
 	if (rc == RK_ENOTFOUND ||
 	    (rc == 0 && (record.type != type || !rk_hash_equal(record.key, key))))
-		return rk_damaged(&trace->file, err,
+		return rk_damaged(file, err,
 				  "the record at byte %" PRIu64 " is not what its index says",
 				  offset);
-	return rc < 0 ? rc : rk_container_payload(out, &trace->file, &record, err);
+	return rc < 0 ? rc : rk_container_payload(out, file, &record, err);
 }
 
-static int read_footer(struct rk_trace *trace, struct rk_error *err)
+static int decode_footer(struct rk_segment *segment, const struct rk_buf *payload,
+			 struct rk_error *err)
 {
-	struct rk_codec c = {.arena = &trace->arena};
-	struct rk_buf *payload = &trace->payload;
-	struct rk_hash none = {0};
-	int rc;
+	struct rk_arena none = {0};
+	struct rk_codec c = {.in = rk_cursor_on(payload->data, payload->size), &none};
+	struct rk_footer *footer = &segment->footer;
 
-	if ((rc = read_typed(payload, trace, trace->file.size - RK_TAIL_SIZE, none, RK_RECORD_TAIL,
-			     err)) < 0 ||
-	    (rc = read_typed(payload, trace, rk_load(payload->data, RK_MIN(payload->size, 8)), none,
-			     RK_RECORD_FOOTER, err)) < 0)
-		return rc;
-	c.in = rk_cursor_on(payload->data, payload->size);
-	rk_code_footer(&c, &trace->footer);
-	if (c.failed || trace->footer.events > trace->file.size / RK_RECORD_HEADER_SIZE)
-		return rk_damaged(&trace->file, err, "its footer is malformed");
-	if (trace->footer.required_types >> RK_RECORD_TYPE_END)
+	rk_vec_free(&footer->pages);
+	rk_code_footer(&c, footer);
+	if (none.failed)
+		return rk_no_memory(err);
+	if (c.failed || footer->events > segment->file.size / RK_RECORD_HEADER_SIZE)
+		return rk_damaged(&segment->file, err, "its footer is malformed");
+	if (footer->required_types >> RK_RECORD_TYPE_END)
 		return rk_fail(
 			err, RK_EUNSUPPORTED,
 			"%s holds records that this rekern does not know. Use a newer rekern",
-			trace->file.path);
-	trace->pages =
-		rk_arena_alloc(&trace->arena, trace->footer.pages.count + 1, sizeof *trace->pages);
-	trace->summary.complete = true;
-	trace->summary.events = trace->footer.events;
-	trace->summary.stop = trace->footer.stop;
-	return trace->pages ? 0 : rk_no_memory(err);
+			segment->file.path);
+	return 0;
 }
 
-static bool ends_with_tail(const struct rk_container *file)
+int rk_read_footer(struct rk_segment *segment, uint64_t offset, struct rk_error *err)
 {
-	struct rk_record record;
+	struct rk_buf payload = {0};
+	int rc = read_typed(&payload, &segment->file, offset, rk_key(0, 0), RK_RECORD_FOOTER, err);
 
-	return file->size >= RK_FILE_HEADER_SIZE + RK_TAIL_SIZE &&
-	       rk_container_header(&record, file, file->size - RK_TAIL_SIZE, NULL) == 0 &&
-	       record.type == RK_RECORD_TAIL;
-}
-
-int rk_index_open(struct rk_trace *trace, struct rk_error *err)
-{
-	struct rk_scan scan;
-	int rc;
-
-	if (ends_with_tail(&trace->file))
-		return read_footer(trace, err);
-	rc = rk_container_scan(&scan, &trace->file, err);
-	trace->scanned = scan.offsets;
-	trace->summary.events = scan.events;
+	if (rc == 0)
+		rc = decode_footer(segment, &payload, err);
+	segment->has_footer = rc == 0;
+	rk_buf_free(&payload);
 	return rc;
 }
 
-void rk_index_close(struct rk_trace *trace)
+static int open_index(struct rk_segment *segment, const struct rk_record *tail,
+		      struct rk_error *err)
 {
-	for (size_t i = 0; trace->pages && i < trace->footer.pages.count; i++)
-		rk_buf_free(&trace->pages[i]);
-	rk_vec_free(&trace->footer.pages);
-	rk_map_free(&trace->scanned);
+	struct rk_buf payload = {0};
+	int rc = rk_container_payload(&payload, &segment->file, tail, err);
+
+	if (rc == 0)
+		rc = rk_read_footer(segment, rk_load(payload.data, RK_MIN(payload.size, 8)), err);
+	rk_buf_free(&payload);
+	if (rc < 0)
+		return rc;
+	segment->scan = (struct rk_scan){
+		.events = segment->footer.events, .end = segment->file.size, .sealed = true};
+	segment->pages = calloc(segment->footer.pages.count + 1, sizeof *segment->pages);
+	return segment->pages ? 0 : rk_no_memory(err);
+}
+
+int rk_segment_open(struct rk_segment *segment, struct rk_error *err)
+{
+	struct rk_container *file = &segment->file;
+	struct rk_record tail;
+	int rc = file->size < RK_FILE_HEADER_SIZE + RK_TAIL_SIZE
+			 ? RK_ENOTFOUND
+			 : rk_container_header(&tail, file, file->size - RK_TAIL_SIZE, err);
+
+	if (rc == 0 && tail.type == RK_RECORD_TAIL)
+		return open_index(segment, &tail, err);
+	return rc == RK_EIO ? rc : rk_container_scan(&segment->scan, file, err);
+}
+
+void rk_segment_close(struct rk_segment *segment)
+{
+	if (segment->earlier)
+		rk_segment_close(segment->earlier);
+	free(segment->earlier);
+	for (size_t i = 0; segment->pages && i < segment->footer.pages.count; i++)
+		rk_buf_free(&segment->pages[i]);
+	free(segment->pages);
+	rk_vec_free(&segment->footer.pages);
+	rk_map_free(&segment->scan.offsets);
+	rk_container_close(&segment->file);
+	*segment = (struct rk_segment){0};
+}
+
+bool rk_segments_join(const struct rk_segment *earlier, const struct rk_segment *later)
+{
+	return earlier->scan.events &&
+	       earlier->scan.first_event + earlier->scan.events == later->scan.first_event;
 }
 
 static int entry_order(const void *key, const void *entry)
@@ -99,21 +123,21 @@ static size_t pages_up_to(const struct rk_footer *footer, struct rk_hash key)
 	return low;
 }
 
-int rk_index_find(uint64_t *offset, struct rk_trace *trace, struct rk_hash key,
-		  struct rk_error *err)
+int rk_segment_find(uint64_t *offset, struct rk_segment *segment, struct rk_hash key,
+		    struct rk_error *err)
 {
-	size_t count = pages_up_to(&trace->footer, key);
+	size_t count = segment->pages ? pages_up_to(&segment->footer, key) : 0;
 	const uint8_t *entry;
 	struct rk_buf *page;
 	int rc;
 
-	*offset = rk_map_get(&trace->scanned, key);
+	*offset = rk_map_get(&segment->scan.offsets, key);
 	if (count == 0)
 		return 0;
-	page = &trace->pages[count - 1];
+	page = &segment->pages[count - 1];
 	if (!page->data &&
-	    (rc = read_typed(page, trace, trace->footer.pages.items[count - 1].offset, rk_key(0, 0),
-			     RK_RECORD_INDEX, err)) < 0) {
+	    (rc = read_typed(page, &segment->file, segment->footer.pages.items[count - 1].offset,
+			     rk_key(0, 0), RK_RECORD_INDEX, err)) < 0) {
 		rk_buf_free(page);
 		return rc;
 	}
@@ -121,6 +145,32 @@ int rk_index_find(uint64_t *offset, struct rk_trace *trace, struct rk_hash key,
 			RK_INDEX_ENTRY_SIZE, entry_order);
 	*offset = entry ? rk_load(entry + sizeof key, 8) : 0;
 	return 0;
+}
+
+struct location {
+	struct rk_segment *segment;
+	uint64_t offset;
+};
+
+static int locate(struct location *at, struct rk_trace *trace, struct rk_hash key,
+		  struct rk_error *err)
+{
+	int rc;
+
+	at->segment = &trace->last;
+	while ((rc = rk_segment_find(&at->offset, at->segment, key, err)) == 0 && !at->offset &&
+	       at->segment->earlier)
+		at->segment = at->segment->earlier;
+	return rc;
+}
+
+int rk_index_has(bool *has, struct rk_trace *trace, struct rk_hash key, struct rk_error *err)
+{
+	struct location at;
+	int rc = locate(&at, trace, key, err);
+
+	*has = rc == 0 && at.offset;
+	return rc;
 }
 
 int rk_index_read(struct rk_trace *trace, struct rk_hash key, enum rk_record_type type,
@@ -133,12 +183,12 @@ int rk_index_read(struct rk_trace *trace, struct rk_hash key, enum rk_record_typ
 		[RK_RECORD_JOURNAL] = "its journal",   [RK_RECORD_NOISE] = "the noise of a step",
 		[RK_RECORD_SPANS] = "a page of times", [RK_RECORD_NAME] = "a name",
 	};
-	uint64_t offset;
+	struct location at;
 	int rc;
 
-	if ((rc = rk_index_find(&offset, trace, key, err)) < 0)
+	if ((rc = locate(&at, trace, key, err)) < 0)
 		return rc;
-	if (!offset)
-		return rk_damaged(&trace->file, err, "%s is missing", names[type]);
-	return read_typed(&trace->payload, trace, offset, key, type, err);
+	if (!at.offset)
+		return rk_damaged(&trace->last.file, err, "%s is missing", names[type]);
+	return read_typed(&trace->payload, &at.segment->file, at.offset, key, type, err);
 }

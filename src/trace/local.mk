@@ -1,24 +1,36 @@
 libtrace_a_SOURCES = \
 	src/trace/blob.h \
 	src/trace/check.c \
+	src/trace/chunks.c \
 	src/trace/clock.c \
 	src/trace/clock.h \
 	src/trace/codec.c \
 	src/trace/codec.h \
 	src/trace/container.c \
 	src/trace/container.h \
+	src/trace/copy.c \
+	src/trace/copy.h \
+	src/trace/event.c \
 	src/trace/event.h \
 	src/trace/index.c \
 	src/trace/index.h \
 	src/trace/journal.c \
 	src/trace/journal.h \
+	src/trace/limits.h \
+	src/trace/nans.c \
+	src/trace/nans.h \
 	src/trace/op.h \
 	src/trace/packer.c \
 	src/trace/packer.h \
+	src/trace/quota.c \
+	src/trace/quota.h \
 	src/trace/reader.c \
 	src/trace/reader.h \
+	src/trace/recover.c \
+	src/trace/recover.h \
 	src/trace/region.c \
 	src/trace/region.h \
+	src/trace/salvage.c \
 	src/trace/set.c \
 	src/trace/set.h \
 	src/trace/span.h \

@@ -84,6 +84,11 @@ static enum rk_storage choose(struct rk_bytes bytes)
 	return RK_STORED_SPARSELY;
 }
 
+bool rk_may_unpack_to(size_t size, size_t stored_size)
+{
+	return stored_size <= size && size <= RK_MAX(RK_CHUNK_SIZE, RK_MAX_EXPANSION * stored_size);
+}
+
 enum rk_storage rk_pack_record(struct rk_packer *packer, struct rk_bytes *bytes)
 {
 	enum rk_storage storage = choose(*bytes);
@@ -98,7 +103,7 @@ enum rk_storage rk_pack_record(struct rk_packer *packer, struct rk_bytes *bytes)
 	else if (packer->zstd || (packer->zstd = ZSTD_createCCtx()))
 		size = ZSTD_compressCCtx(packer->zstd, packer->packed.data, most, bytes->data,
 					 bytes->size, LEVEL);
-	if (ZSTD_isError(size) || size > most)
+	if (ZSTD_isError(size) || size > most || !rk_may_unpack_to(bytes->size, size))
 		return RK_STORED_PLAINLY;
 	*bytes = (struct rk_bytes){packer->packed.data, size};
 	return storage;

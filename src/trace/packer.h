@@ -24,6 +24,8 @@ struct rk_packer {
 enum rk_storage rk_pack_record(struct rk_packer *packer, struct rk_bytes *bytes);
 /* False unless they make exactly `size` bytes. */
 bool rk_unpack_record(uint8_t *out, size_t size, struct rk_bytes packed, enum rk_storage storage);
+/* A small file must not stand for records that take hours to unpack. */
+bool rk_may_unpack_to(size_t size, size_t stored_size);
 void rk_packer_free(struct rk_packer *packer);
 
 #endif

@@ -3,6 +3,7 @@
 #include "trace/index.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 /* Reads a record, and readies `c` to decode it. */
 static int start_decoding(struct rk_codec *c, struct rk_trace *trace, enum rk_record_type type,
@@ -19,17 +20,26 @@ static int finish_decoding(const struct rk_codec *c, const struct rk_trace *trac
 {
 	if (c->arena->failed)
 		return rk_no_memory(err);
-	return c->failed ? rk_damaged(&trace->file, err, "%s %" PRIu64 " is malformed", what, id)
-			 : 0;
+	if (c->excess.text[0])
+		return rk_damaged(&trace->last.file, err,
+				  "%s %" PRIu64 " has %s, which is the limit", what, id,
+				  c->excess.text);
+	return c->failed
+		       ? rk_damaged(&trace->last.file, err, "%s %" PRIu64 " is malformed", what, id)
+		       : 0;
 }
 
-static int has_record(bool *has, struct rk_trace *trace, struct rk_hash key, struct rk_error *err)
+/* For the types whose keys count up from 0. RK_ENOTFOUND, and no message, after the last. */
+static int start_page(struct rk_codec *c, struct rk_trace *trace, enum rk_record_type type,
+		      uint64_t id, struct rk_error *err)
 {
-	uint64_t offset = 0;
-	int rc = rk_index_find(&offset, trace, key, err);
+	bool has;
+	int rc = rk_index_has(&has, trace, rk_key(type, id), err);
 
-	*has = offset;
-	return rc;
+	if (rc < 0 || has)
+		return rc < 0 ? rc : start_decoding(c, trace, type, id, err);
+	/* A page that was lost reads as an empty one. */
+	return id < trace->key_ends[type] ? 0 : RK_ENOTFOUND;
 }
 
 /* The launcher writes some at the start and some at the end, and the process its own between. */
@@ -40,10 +50,8 @@ static int read_facts(struct rk_trace *trace, struct rk_error *err)
 	for (uint64_t id = 0; rc == 0; id++) {
 		struct rk_codec c = {.arena = &trace->arena};
 		struct rk_facts facts = {0};
-		bool has;
 
-		if ((rc = has_record(&has, trace, rk_key(RK_RECORD_FACTS, id), err)) < 0 || !has ||
-		    (rc = start_decoding(&c, trace, RK_RECORD_FACTS, id, err)) < 0)
+		if ((rc = start_page(&c, trace, RK_RECORD_FACTS, id, err)) < 0)
 			break;
 		rk_code_facts(&c, &facts);
 		rc = finish_decoding(&c, trace, "description", id, err);
@@ -52,6 +60,45 @@ static int read_facts(struct rk_trace *trace, struct rk_error *err)
 				rc = rk_no_memory(err);
 		rk_vec_free(&facts.list);
 	}
+	return rc == RK_ENOTFOUND ? 0 : rc;
+}
+
+int rk_trace_start(struct rk_trace *trace, struct rk_error *err)
+{
+	const struct rk_segment *last = &trace->last;
+	struct rk_trace_summary *summary = &trace->summary;
+
+	summary->path = last->file.path;
+	summary->version = last->file.version;
+	summary->complete = last->has_footer;
+	summary->unread = last->file.size - last->scan.end;
+	summary->stop = last->has_footer ? last->footer.stop : (struct rk_stop){RK_STOP_UNKNOWN};
+	for (const struct rk_segment *segment = last; segment; segment = segment->earlier) {
+		summary->bytes += segment->file.size;
+		summary->events += segment->scan.events;
+		trace->first_event = segment->scan.first_event;
+	}
+	return read_facts(trace, err);
+}
+
+/* A file of that name that does not lead up to this one is left from another recording. */
+static int open_earlier(struct rk_segment *last, struct rk_error *err)
+{
+	struct rk_path path = rk_path_of("%s" RK_EARLIER_SUFFIX, last->file.path);
+	struct rk_segment *earlier;
+	int rc;
+
+	if (!last->scan.first_event || access(path.text, F_OK) < 0)
+		return 0;
+	if (!(earlier = calloc(1, sizeof *earlier)))
+		return rk_no_memory(err);
+	if ((rc = rk_container_open(&earlier->file, path.text, false, err)) == 0 &&
+	    (rc = rk_segment_open(earlier, err)) == 0 && rk_segments_join(earlier, last)) {
+		last->earlier = earlier;
+		return 0;
+	}
+	rk_segment_close(earlier);
+	free(earlier);
 	return rc;
 }
 
@@ -64,14 +111,12 @@ static int take_container(struct rk_trace **out, struct rk_container *file, stru
 		rk_container_close(file);
 		return rk_no_memory(err);
 	}
-	trace->file = *file;
-	if ((rc = rk_index_open(trace, err)) < 0 || (rc = read_facts(trace, err)) < 0) {
+	trace->last.file = *file;
+	if ((rc = rk_segment_open(&trace->last, err)) < 0 ||
+	    (rc = open_earlier(&trace->last, err)) < 0 || (rc = rk_trace_start(trace, err)) < 0) {
 		rk_trace_free(trace);
 		return rc;
 	}
-	trace->summary.path = trace->file.path;
-	trace->summary.version = trace->file.version;
-	trace->summary.bytes = trace->file.size;
 	*out = trace;
 	return 0;
 }
@@ -94,16 +139,15 @@ int rk_trace_adopt(struct rk_trace **out, int fd, const char *name, struct rk_er
 
 int rk_trace_descriptor(const struct rk_trace *trace)
 {
-	return trace->file.fd;
+	return trace->last.file.fd;
 }
 
 void rk_trace_free(struct rk_trace *trace)
 {
 	if (!trace)
 		return;
-	rk_index_close(trace);
+	rk_segment_close(&trace->last);
 	rk_trace_drop_drafts(trace);
-	rk_container_close(&trace->file);
 	rk_vec_free(&trace->summary.facts.list);
 	rk_map_free(&trace->decoded);
 	rk_buf_free(&trace->payload);
@@ -131,7 +175,7 @@ static bool has_an_end(const char *range)
 
 bool rk_trace_was_stopped(const struct rk_trace *trace)
 {
-	return !trace->summary.complete || trace->summary.stop.reason == RK_STOP_ASKED ||
+	return trace->summary.stop.reason >= RK_STOP_ASKED ||
 	       has_an_end(rk_trace_fact(trace, "steps")) ||
 	       has_an_end(rk_trace_fact(trace, "iterations"));
 }
@@ -152,23 +196,25 @@ bool rk_trace_is_timing(const struct rk_trace *trace)
 
 bool rk_trace_is_selection(const struct rk_trace *trace)
 {
-	return rk_trace_fact(trace, "steps") || rk_trace_fact(trace, "only") ||
-	       rk_trace_fact(trace, "iterations");
+	return trace->first_event || rk_trace_fact(trace, "steps") ||
+	       rk_trace_fact(trace, "only") || rk_trace_fact(trace, "iterations");
 }
 
 static int read_event(struct rk_event *event, struct rk_trace *trace, struct rk_error *err)
 {
 	struct rk_codec c = {.arena = &event->arena};
+	uint64_t id = trace->first_event + event->id;
 	int rc;
 
-	if ((rc = start_decoding(&c, trace, RK_RECORD_EVENT, event->id, err)) < 0)
+	if ((rc = start_decoding(&c, trace, RK_RECORD_EVENT, id, err)) < 0)
 		return rc;
 	rk_code_event(&c, event);
-	if ((rc = has_record(&event->ending.finished, trace, rk_key(RK_RECORD_ENDING, event->id),
-			     err)) < 0)
+	rk_renumber_links(event, trace->first_event);
+	if ((rc = rk_index_has(&event->ending.finished, trace, rk_key(RK_RECORD_ENDING, id), err)) <
+	    0)
 		return rc;
 	if (event->ending.finished) {
-		if ((rc = start_decoding(&c, trace, RK_RECORD_ENDING, event->id, err)) < 0)
+		if ((rc = start_decoding(&c, trace, RK_RECORD_ENDING, id, err)) < 0)
 			return rc;
 		rk_code_ending(&c, event);
 	}
@@ -243,7 +289,7 @@ int rk_trace_step(struct rk_event *event, struct rk_trace *trace, uint64_t step,
 		return rc;
 	return rk_fail(err, RK_ENOTFOUND,
 		       "%s has no step %" PRIu64 ". 'rekern show' lists its steps",
-		       trace->file.path, step);
+		       trace->last.file.path, step);
 }
 
 int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk_entry_kind kind,
@@ -254,10 +300,8 @@ int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk
 	for (uint64_t id = 0; rc == 0; id++) {
 		struct rk_journal page = {0};
 		struct rk_codec c = {.arena = &page.arena};
-		bool has;
 
-		if ((rc = has_record(&has, trace, rk_key(RK_RECORD_JOURNAL, id), err)) < 0 ||
-		    !has || (rc = start_decoding(&c, trace, RK_RECORD_JOURNAL, id, err)) < 0)
+		if ((rc = start_page(&c, trace, RK_RECORD_JOURNAL, id, err)) < 0)
 			break;
 		rk_code_journal(&c, &page);
 		rc = finish_decoding(&c, trace, "journal page", id, err);
@@ -267,7 +311,7 @@ int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk
 				rc = rk_no_memory(err);
 		rk_journal_free(&page);
 	}
-	return rc;
+	return rc == RK_ENOTFOUND ? 0 : rc;
 }
 
 bool rk_trace_has_entries(struct rk_trace *trace, enum rk_entry_kind kind)
@@ -289,7 +333,8 @@ int rk_trace_noise(struct rk_noise *noise, struct rk_trace *trace, uint64_t even
 	int rc;
 
 	*noise = (struct rk_noise){0};
-	if ((rc = has_record(&has, trace, rk_key(RK_RECORD_NOISE, event), err)) < 0 || !has ||
+	event += trace->first_event;
+	if ((rc = rk_index_has(&has, trace, rk_key(RK_RECORD_NOISE, event), err)) < 0 || !has ||
 	    (rc = start_decoding(&c, trace, RK_RECORD_NOISE, event, err)) < 0)
 		return rc;
 	rk_code_noise(&c, noise);
@@ -300,15 +345,10 @@ int rk_trace_spans(struct rk_span_page *page, struct rk_trace *trace, uint64_t n
 		   struct rk_error *err)
 {
 	struct rk_codec c = {.arena = &trace->arena};
-	bool has;
 	int rc;
 
 	*page = (struct rk_span_page){0};
-	if ((rc = has_record(&has, trace, rk_key(RK_RECORD_SPANS, number), err)) < 0)
-		return rc;
-	if (!has)
-		return RK_ENOTFOUND;
-	if ((rc = start_decoding(&c, trace, RK_RECORD_SPANS, number, err)) < 0)
+	if ((rc = start_page(&c, trace, RK_RECORD_SPANS, number, err)) < 0)
 		return rc;
 	rk_code_spans(&c, page);
 	return finish_decoding(&c, trace, "page of times", number, err);
@@ -369,119 +409,4 @@ int rk_trace_device(const struct rk_device_info **device, struct rk_trace *trace
 		    struct rk_error *err)
 {
 	return read_kept((const void **)device, trace, RK_RECORD_DEVICE, number, err);
-}
-
-void rk_trace_borrow(struct rk_trace *trace, struct rk_trace *lender)
-{
-	trace->lender = lender;
-}
-
-static struct rk_hash draft_chunk(void *data, const void *bytes, size_t size)
-{
-	struct rk_trace *trace = data;
-	struct rk_hash name = rk_hash_bytes(bytes, size);
-	struct rk_bytes *draft = rk_arena_alloc(&trace->draft_memory, 1, sizeof *draft);
-
-	if (draft)
-		*draft = (struct rk_bytes){rk_arena_copy(&trace->draft_memory, bytes, size), size};
-	trace->draft_memory.failed |= !draft || !rk_map_put_pointer(&trace->drafts, name, draft);
-	return name;
-}
-
-int rk_trace_draft(struct rk_hash *root, struct rk_trace *trace, struct rk_hash *names,
-		   const struct rk_bytes *chunks, size_t count, struct rk_error *err)
-{
-	for (size_t i = 0; i < count; i++)
-		if (chunks[i].data)
-			names[i] = draft_chunk(trace, chunks[i].data, chunks[i].size);
-	*root = rk_build_tree(names, count, draft_chunk, trace);
-	return trace->draft_memory.failed ? rk_no_memory(err) : 0;
-}
-
-void rk_trace_drop_drafts(struct rk_trace *trace)
-{
-	rk_map_free(&trace->drafts);
-	rk_arena_free(&trace->draft_memory);
-}
-
-int rk_trace_chunk(const uint8_t **data, struct rk_trace *trace, struct rk_hash hash, size_t size,
-		   struct rk_error *err)
-{
-	const struct rk_bytes *draft = rk_map_get_pointer(&trace->drafts, hash);
-	bool has = true;
-	int rc;
-
-	if (draft && draft->size == size) {
-		*data = draft->data;
-		return 0;
-	}
-	if (trace->lender && (rc = has_record(&has, trace, hash, err)) < 0)
-		return rc;
-	if (!has)
-		return rk_trace_chunk(data, trace->lender, hash, size, err);
-	rc = rk_index_read(trace, hash, RK_RECORD_CHUNK, err);
-	*data = trace->payload.data;
-	if (rc == 0 && trace->payload.size != size)
-		return rk_damaged(&trace->file, err, "a chunk has %zu bytes where %zu belong",
-				  trace->payload.size, size);
-	return rc;
-}
-
-/* Fills `names` with the `count` chunks under `root`, whose children each cover `reach` chunks. */
-static int expand(struct rk_hash *names, struct rk_trace *trace, struct rk_hash root,
-		  uint64_t count, uint64_t reach, struct rk_error *err)
-{
-	struct rk_hash children[RK_TREE_FAN_OUT];
-	const uint8_t *data;
-	uint64_t child_count;
-	int rc;
-
-	if (reach == 0) {
-		names[0] = root;
-		return 0;
-	}
-	child_count = rk_divide_up(count, reach);
-	if ((rc = rk_trace_chunk(&data, trace, root, child_count * sizeof root, err)) < 0)
-		return rc;
-	memcpy(children, data, child_count * sizeof root);
-	for (uint64_t i = 0; i < child_count && rc == 0; i++)
-		rc = expand(names + i * reach, trace, children[i], RK_MIN(reach, count - i * reach),
-			    reach / RK_TREE_FAN_OUT, err);
-	return rc;
-}
-
-int rk_trace_chunk_names(struct rk_hash **names, struct rk_trace *trace, struct rk_blob blob,
-			 struct rk_error *err)
-{
-	uint64_t count = rk_chunk_count(blob.size);
-	uint64_t covered = 1;
-	int rc;
-
-	while (covered < count)
-		covered *= RK_TREE_FAN_OUT;
-	if (!(*names = calloc(count + 1, sizeof **names)))
-		return rk_no_memory(err);
-	if ((rc = expand(*names, trace, blob.root, count, covered / RK_TREE_FAN_OUT, err)) < 0) {
-		free(*names);
-		*names = NULL;
-	}
-	return rc;
-}
-
-int rk_trace_blob(struct rk_buf *out, struct rk_trace *trace, struct rk_blob blob,
-		  struct rk_error *err)
-{
-	struct rk_hash *names;
-	const uint8_t *data;
-	int rc = rk_trace_chunk_names(&names, trace, blob, err);
-
-	for (uint64_t i = 0; rc == 0 && i < rk_chunk_count(blob.size); i++) {
-		if ((rc = rk_trace_chunk(&data, trace, names[i], rk_chunk_size(blob.size, i),
-					 err)) == 0)
-			rk_buf_add(out, data, rk_chunk_size(blob.size, i));
-		if (out->failed)
-			rc = rk_no_memory(err);
-	}
-	free(names);
-	return rc;
 }

@@ -6,6 +6,10 @@
 #include "trace/journal.h"
 #include "trace/span.h"
 
+#define RK_PARTIAL_SUFFIX ".partial"
+/* After the name of a partial trace of --last, that of the segment before it. */
+#define RK_EARLIER_SUFFIX ".earlier"
+
 struct rk_trace;
 
 struct rk_trace_summary {
@@ -13,12 +17,18 @@ struct rk_trace_summary {
 	uint32_t version;
 	uint64_t bytes;
 	uint64_t events;
-	bool complete; /* else it is cut short, and `stop` is unknown */
+	bool complete;	 /* else it is cut short */
+	uint64_t unread; /* the bytes behind the last whole record of one that is */
 	struct rk_stop stop;
 	struct rk_facts facts;
 };
 
 int rk_trace_open(struct rk_trace **out, const char *path, struct rk_error *err);
+/*
+ * Reads past damage, and leaves out the records that fail their checks. `*has_lost` is false when
+ * those were only of the index. Whatever needs one of them later fails with RK_EDAMAGED.
+ */
+int rk_trace_salvage(struct rk_trace **out, bool *has_lost, const char *path, struct rk_error *err);
 /* Takes over an open file, even after an error. `name` stands for its path. */
 int rk_trace_adopt(struct rk_trace **out, int fd, const char *name, struct rk_error *err);
 /* The trace keeps it. */
@@ -56,7 +66,7 @@ int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk
 int rk_trace_noise(struct rk_noise *noise, struct rk_trace *trace, uint64_t event,
 		   struct rk_error *err);
 
-/* RK_ENOTFOUND, and no message, after the last page. The caller frees the list. */
+/* RK_ENOTFOUND, and no message, after the last page. Free the list even after an error. */
 int rk_trace_spans(struct rk_span_page *page, struct rk_trace *trace, uint64_t number,
 		   struct rk_error *err);
 
@@ -73,6 +83,8 @@ int rk_trace_chunk(const uint8_t **data, struct rk_trace *trace, struct rk_hash 
 /* The names of a blob's chunks, in a new array. */
 int rk_trace_chunk_names(struct rk_hash **names, struct rk_trace *trace, struct rk_blob blob,
 			 struct rk_error *err);
+/* A few equal chunks can stand for more data than any machine holds. */
+int rk_check_memory_for(uint64_t size, struct rk_error *err);
 /* Appends the whole blob to `out`. */
 int rk_trace_blob(struct rk_buf *out, struct rk_trace *trace, struct rk_blob blob,
 		  struct rk_error *err);
@@ -82,9 +94,11 @@ int rk_trace_blob(struct rk_buf *out, struct rk_trace *trace, struct rk_blob blo
  * looked for among its drafts, and in the lender, which may be NULL. Nothing is written.
  */
 void rk_trace_borrow(struct rk_trace *trace, struct rk_trace *lender);
-/* The root of a blob with these chunk names, where `chunks` has the bytes of those that are new. */
-int rk_trace_draft(struct rk_hash *root, struct rk_trace *trace, struct rk_hash *names,
-		   const struct rk_bytes *chunks, size_t count, struct rk_error *err);
+/* Returns the chunk's name. A failure shows in the next call. */
+struct rk_hash rk_draft_chunk(struct rk_trace *trace, const void *data, size_t size);
+/* The root of a blob with these chunks. Overwrites `names`. */
+int rk_draft_tree(struct rk_hash *root, struct rk_trace *trace, struct rk_hash *names, size_t count,
+		  struct rk_error *err);
 void rk_trace_drop_drafts(struct rk_trace *trace);
 
 /* Checks every record's checksum, each chunk's name, and that the index agrees with the records. */

@@ -1,8 +1,11 @@
 #include "trace/set.h"
 
+#include "trace/container.h"
+
 #include <ctype.h>
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SUFFIX ".rekern"
@@ -17,9 +20,29 @@ static int stem_length(const char *name)
 	return (int)(strlen(name) - (rk_ends_with(name, SUFFIX) ? strlen(SUFFIX) : 0));
 }
 
-struct rk_member_path rk_member_path(const char *name, struct rk_role role)
+struct rk_member_path rk_named_beside(const char *name, const char *infix)
 {
 	struct rk_member_path path;
+
+	snprintf(path.text, sizeof path.text, "%.*s%.40s" SUFFIX, stem_length(name), name, infix);
+	return path;
+}
+
+bool rk_may_replace(const char *path)
+{
+	struct rk_container old;
+	struct stat status;
+	int rc;
+
+	if (stat(path, &status) < 0 || (S_ISREG(status.st_mode) && status.st_size == 0))
+		return true;
+	if ((rc = rk_container_open(&old, path, false, NULL)) == 0)
+		rk_container_close(&old);
+	return rc == 0 || rc == RK_EDAMAGED || rc == RK_EUNSUPPORTED;
+}
+
+struct rk_member_path rk_member_path(const char *name, struct rk_role role)
+{
 	struct rk_label rank = {""};
 	struct rk_label process = {""};
 
@@ -27,9 +50,7 @@ struct rk_member_path rk_member_path(const char *name, struct rk_role role)
 		snprintf(rank.text, sizeof rank.text, ".rank%d", role.rank);
 	if (role.processes > 1 || role.rank == RK_NO_RANK)
 		snprintf(process.text, sizeof process.text, ".process%u", role.process);
-	snprintf(path.text, sizeof path.text, "%.*s%.20s%.20s" SUFFIX, stem_length(name), name,
-		 rank.text, process.text);
-	return path;
+	return rk_named_beside(name, rk_path_of("%s%s", rank.text, process.text).text);
 }
 
 /* Steps over a word and the number after it, if they are there. */

@@ -46,6 +46,10 @@ int rk_set_add(struct rk_set *set, const char *path, struct rk_error *err);
 void rk_set_free(struct rk_set *set);
 
 struct rk_member_path rk_member_path(const char *name, struct rk_role role);
+/* NAME.rekern with `infix` before its ending. */
+struct rk_member_path rk_named_beside(const char *name, const char *infix);
+/* Whether nothing is there but a trace, whole or not, or an empty file. */
+bool rk_may_replace(const char *path);
 /* Calls `visit` for each file that is named like a member of this set, until it fails. */
 int rk_each_member_file(const char *name, int (*visit)(void *data, const char *path, int rank),
 			void *data);

@@ -12,11 +12,12 @@ void rk_summary_extend(struct rk_summary *summary, enum rk_dtype dtype, uint64_t
 		       const uint8_t *bytes, size_t size);
 
 /*
- * tensor_summary.c: of a tensor's contents. It is several times as fast as the above, and its
- * projections compare only with others of its own kind. Its print is left 0, since a tensor has a
- * hash.
+ * tensor_summary.c: adds a tensor's contents from `offset` on, where a chunk starts. It is several
+ * times as fast as the above, and its projections compare only with others of its own kind. The
+ * print is left alone, since a tensor has a hash.
  */
-struct rk_summary rk_summarize_contents(enum rk_dtype dtype, const uint8_t *bytes, size_t size);
+void rk_summarize_contents(struct rk_summary *summary, enum rk_dtype dtype, uint64_t offset,
+			   const uint8_t *bytes, size_t size);
 
 /* These two are NaN when no element is finite. */
 double rk_summary_lowest(const struct rk_summary *summary);

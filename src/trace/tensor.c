@@ -198,22 +198,30 @@ void rk_tensor_pack(uint8_t *contents, const struct rk_tensor *tensor, const uin
 		gather(contents, span, &g, 0);
 }
 
+bool rk_is_stored_in_order(const struct rk_tensor *tensor)
+{
+	struct walk stored = memory_order(tensor);
+	struct walk indexed = index_order(tensor);
+
+	return are_same_walk(&stored, &indexed);
+}
+
 int rk_tensor_load(struct rk_buf *out, struct rk_trace *trace, const struct rk_tensor *tensor,
 		   struct rk_error *err)
 {
 	uint64_t strides[RK_MAX_DIMS];
 	struct gathering g = {&tensor->shape, strides, index_order(tensor),
 			      rk_dtype_size(tensor->dtype)};
-	struct walk stored = memory_order(tensor);
 	struct rk_buf contents = {0};
 	int rc;
 
 	rk_buf_clear(out);
 	if (!rk_has_contents(tensor) || !packed_strides(strides, tensor))
 		return 0;
-	if (are_same_walk(&stored, &g.order))
+	if (rk_is_stored_in_order(tensor))
 		return rk_trace_blob(out, trace, tensor->contents, err);
-	rc = rk_trace_blob(&contents, trace, tensor->contents, err);
+	if ((rc = rk_check_memory_for(rk_shape_count(&tensor->shape) * g.size, err)) == 0)
+		rc = rk_trace_blob(&contents, trace, tensor->contents, err);
 	if (rc == 0 && !rk_buf_extend(out, rk_shape_count(&tensor->shape) * g.size))
 		rc = rk_no_memory(err);
 	if (rc == 0)
@@ -222,18 +230,31 @@ int rk_tensor_load(struct rk_buf *out, struct rk_trace *trace, const struct rk_t
 	return rc;
 }
 
+int rk_sample_tensor(struct rk_summary *summary, struct rk_trace *trace,
+		     const struct rk_tensor *tensor, uint64_t stride, struct rk_error *err)
+{
+	struct rk_blob blob = tensor->has_summary ? (struct rk_blob){0} : tensor->contents;
+	struct rk_hash *names;
+	const uint8_t *data;
+	int rc = rk_trace_chunk_names(&names, trace, blob, err);
+
+	*summary = tensor->has_summary ? tensor->summary : (struct rk_summary){0};
+	for (uint64_t i = 0; rc == 0 && i < rk_chunk_count(blob.size); i += stride) {
+		size_t size = rk_chunk_size(blob.size, i);
+
+		if ((rc = rk_trace_chunk(&data, trace, names[i], size, err)) == 0)
+			rk_summarize_contents(summary, tensor->dtype, i * RK_CHUNK_SIZE, data,
+					      size);
+	}
+	summary->print = tensor->contents.root.low;
+	free(names);
+	return rc;
+}
+
 int rk_tensor_summary(struct rk_summary *summary, struct rk_trace *trace,
 		      const struct rk_tensor *tensor, struct rk_error *err)
 {
-	struct rk_buf contents = {0};
-	int rc = tensor->has_summary ? 0 : rk_trace_blob(&contents, trace, tensor->contents, err);
-
-	*summary = tensor->summary;
-	if (!tensor->has_summary && rc == 0)
-		*summary = rk_summarize_contents(tensor->dtype, contents.data, contents.size);
-	summary->print = tensor->contents.root.low;
-	rk_buf_free(&contents);
-	return rc;
+	return rk_sample_tensor(summary, trace, tensor, 1, err);
 }
 
 const struct rk_tensor *rk_tensor_named(const struct rk_tensors *tensors, const char *name)
@@ -250,6 +271,21 @@ const struct rk_tensor *rk_tensor_with(const struct rk_tensors *tensors, uint32_
 		if (tensor->traits & traits)
 			return tensor;
 	return NULL;
+}
+
+bool rk_are_same_tensor(const struct rk_tensor *a, const struct rk_tensor *b)
+{
+	return rk_hash_equal(a->contents.root, b->contents.root) && rk_are_packed_alike(a, b);
+}
+
+bool rk_is_left_alone(const struct rk_op *op, const struct rk_tensor *output)
+{
+	const struct rk_tensor *input =
+		op->kind == RK_OP_EXTENSION && rk_starts_with(output->name, "out.")
+			? rk_tensor_named(&op->inputs, output->name + strlen("out."))
+			: NULL;
+
+	return input && rk_are_same_tensor(input, output);
 }
 
 bool rk_is_drawn(const struct rk_op *op, const char *output)

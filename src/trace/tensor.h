@@ -19,6 +19,8 @@ uint64_t rk_packed_size(const struct rk_tensor *tensor);
 bool rk_tensor_is_dense(const struct rk_tensor *tensor);
 /* Whether it is dense, and in the order of its indexes. */
 bool rk_is_row_major(const struct rk_tensor *tensor);
+/* Whether its contents have every element, in the order of their indexes. */
+bool rk_is_stored_in_order(const struct rk_tensor *tensor);
 /* Whether the contents of the two have the same elements in the same places. */
 bool rk_are_packed_alike(const struct rk_tensor *a, const struct rk_tensor *b);
 /* How far from its start in memory the element with this row-major index is, in bytes. */
@@ -33,6 +35,9 @@ int rk_tensor_load(struct rk_buf *out, struct rk_trace *trace, const struct rk_t
 /* The one that it has, or one of its contents. */
 int rk_tensor_summary(struct rk_summary *summary, struct rk_trace *trace,
 		      const struct rk_tensor *tensor, struct rk_error *err);
+/* The same, from one chunk in `stride`. */
+int rk_sample_tensor(struct rk_summary *summary, struct rk_trace *trace,
+		     const struct rk_tensor *tensor, uint64_t stride, struct rk_error *err);
 
 static inline bool rk_has_contents(const struct rk_tensor *tensor)
 {
@@ -49,6 +54,9 @@ static inline bool rk_is_stored(const struct rk_tensor *tensor, bool is_summary)
 const struct rk_tensor *rk_tensor_named(const struct rk_tensors *tensors, const char *name);
 /* The first that has one of these traits, or NULL. */
 const struct rk_tensor *rk_tensor_with(const struct rk_tensors *tensors, uint32_t traits);
+bool rk_are_same_tensor(const struct rk_tensor *a, const struct rk_tensor *b);
+/* All arguments of an extension count as its outputs, also those that it only reads. */
+bool rk_is_left_alone(const struct rk_op *op, const struct rk_tensor *output);
 bool rk_is_drawn(const struct rk_op *op, const char *output);
 /* Whether both have a generator of one name, in the same state. */
 bool rk_have_same_generator(const struct rk_op *a, const struct rk_op *b);

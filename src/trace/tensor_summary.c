@@ -118,21 +118,20 @@ static const void *as_floats(float room[BLOCK], enum rk_dtype dtype, const uint8
 	return room;
 }
 
-struct rk_summary rk_summarize_contents(enum rk_dtype dtype, const uint8_t *bytes, size_t size)
+void rk_summarize_contents(struct rk_summary *summary, enum rk_dtype dtype, uint64_t offset,
+			   const uint8_t *bytes, size_t size)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	size_t block_size = (size_t)BLOCK * rk_dtype_size(dtype);
-	struct rk_summary s = {0};
 	float room[BLOCK];
 
 	pthread_once(&once, choose_weights);
 	for (size_t at = 0; at < size; at += block_size) {
 		size_t count = RK_MIN(size - at, block_size) / rk_dtype_size(dtype);
+		uint64_t block = (offset + at) / block_size;
 
 		if (count % LANES || dtype == RK_F64 ||
-		    !add_quickly(&s, as_floats(room, dtype, bytes + at, count), count,
-				 at / block_size))
-			add_exactly(&s, dtype, bytes + at, count, at / block_size);
+		    !add_quickly(summary, as_floats(room, dtype, bytes + at, count), count, block))
+			add_exactly(summary, dtype, bytes + at, count, block);
 	}
-	return s;
 }

@@ -5,10 +5,11 @@
 #ifndef RK_TRACE_WRITER_H
 #define RK_TRACE_WRITER_H
 
-#include "base/error.h"
+#include "trace/quota.h"
 #include "trace/reader.h"
 
-#define RK_PARTIAL_SUFFIX ".partial"
+/* After the name of a partial trace, that of a file which is to take its place. */
+#define RK_DRAFT_SUFFIX ".next"
 
 struct rk_writer;
 
@@ -28,6 +29,16 @@ void rk_writer_free(struct rk_writer *writer);
  */
 void rk_writer_abandon(struct rk_writer *writer);
 
+/* From here on it fails with RK_EFULL beyond the quota. NULL lifts that, and takes it back. */
+void rk_writer_limit(struct rk_writer *writer, struct rk_quota *quota);
+/*
+ * Makes the file the earlier segment, in place of the last such, and goes on in a new one with the
+ * same facts and devices. `opener` is its first event, so that its ids show where it belongs.
+ */
+void rk_writer_rotate(struct rk_writer *writer, struct rk_event *opener);
+/* A trace for reading the chunks of this file. The writer owns it. */
+struct rk_trace *rk_writer_peek(struct rk_writer *writer);
+
 /* The first failure of any call below. */
 int rk_writer_status(const struct rk_writer *writer, struct rk_error *err);
 uint64_t rk_writer_size(const struct rk_writer *writer);
@@ -41,12 +52,8 @@ struct rk_hash rk_write_tree(struct rk_writer *writer, struct rk_hash *chunks, s
 struct rk_blob rk_write_blob(struct rk_writer *writer, const void *data, size_t size);
 /* The name that it would have. False when out of memory. */
 bool rk_name_blob(struct rk_blob *blob, const void *data, size_t size);
-/* Copies a blob from another trace. */
-int rk_copy_blob(struct rk_writer *writer, struct rk_trace *source, struct rk_blob blob,
-		 struct rk_error *err);
-int rk_copy_tensors(struct rk_writer *writer, struct rk_trace *source,
-		    const struct rk_tensors *tensors, struct rk_error *err);
 bool rk_writer_has_chunk(const struct rk_writer *writer, struct rk_hash hash);
+bool rk_writer_has_kernel(const struct rk_writer *writer, uint64_t id);
 
 /* These two do nothing for a number or id that was written before. */
 void rk_write_device(struct rk_writer *writer, uint32_t number,
@@ -62,10 +69,12 @@ void rk_write_journal(struct rk_writer *writer, const struct rk_entry *entries, 
 /* Once for an event. */
 void rk_write_noise(struct rk_writer *writer, uint64_t event, const struct rk_noise *noise);
 
-/* For --level timing. Pages count from 0, and one that was written before is left alone. */
+/* For --level timing. Pages count from 0. What was written before is left alone. */
 void rk_write_spans(struct rk_writer *writer, uint64_t page, const struct rk_span *spans,
 		    size_t count);
 void rk_write_name(struct rk_writer *writer, uint64_t id, const char *name);
+
+/* After these two, it can only be freed. */
 
 /* Adds the index and the footer, flushes the file to disk and gives it its final name. */
 int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,

@@ -58,7 +58,8 @@ static bool is_data(const char *path, const struct rk_session *session)
 	       !fits_any(contains, rest, code_folders) && !strstr(basename(path), ".so.") &&
 	       !fits_any(rk_ends_with, path, other_names) &&
 	       !fits_any(contains, basename(path), secret_words) &&
-	       !rk_ends_with(path, "/" RK_FACTS_FILE);
+	       !rk_ends_with(path, "/" RK_FACTS_FILE) &&
+	       !(rk_starts_with(path, session->trace_stem) && strstr(path, ".partial"));
 }
 
 /* As the program spelled it, with no link followed. */
