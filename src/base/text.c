@@ -66,6 +66,34 @@ struct rk_label rk_size_label(uint64_t bytes)
 	return label;
 }
 
+struct rk_label rk_count_label(uint64_t count)
+{
+	struct rk_label label;
+
+	if (count < 1000)
+		snprintf(label.text, sizeof label.text, "%" PRIu64, count);
+	else
+		snprintf(label.text, sizeof label.text, "%.30s,%03u",
+			 rk_count_label(count / 1000).text, (unsigned)(count % 1000));
+	return label;
+}
+
+struct rk_label rk_seconds_label(double seconds)
+{
+	static const char *const units[] = {"s", "ms", "us", "ns"};
+	struct rk_label label;
+	size_t unit = 0;
+
+	/* Less than that is what sums of floats leave over. */
+	if (fabs(seconds) < 1e-12)
+		seconds = 0;
+	for (; seconds != 0 && fabs(seconds) < 0.9995 && unit + 1 < RK_COUNT(units); unit++)
+		seconds *= 1000;
+	snprintf(label.text, sizeof label.text, fabs(seconds) < 999.5 ? "%.3g %s" : "%.0f %s",
+		 seconds, units[unit]);
+	return label;
+}
+
 /* The C1 codes, and the embeddings, overrides and isolates of the writing direction. */
 static size_t control_length(const uint8_t *at)
 {

@@ -31,6 +31,10 @@ struct rk_path rk_path_of(const char *format, ...) RK_PRINTF(1, 2);
 
 /* "512 bytes", "80 KiB", "1.5 GiB". */
 struct rk_label rk_size_label(uint64_t bytes);
+/* "4,096" */
+struct rk_label rk_count_label(uint64_t count);
+/* "12.3 ms" */
+struct rk_label rk_seconds_label(double seconds);
 
 /*
  * Overwrites with question marks whatever could steer a terminal or turn text around: control codes

@@ -275,18 +275,6 @@ int rk_count_new_oddities(struct rk_oddities *found, const struct rk_exhibit *s)
 	return rc;
 }
 
-struct rk_label rk_count_label(uint64_t count)
-{
-	struct rk_label label;
-
-	if (count < 1000)
-		snprintf(label.text, sizeof label.text, "%" PRIu64, count);
-	else
-		snprintf(label.text, sizeof label.text, "%.30s,%03u",
-			 rk_count_label(count / 1000).text, (unsigned)(count % 1000));
-	return label;
-}
-
 struct rk_line rk_change_line(const struct rk_change *change)
 {
 	struct rk_element worst = change->tally.worst;

@@ -64,7 +64,5 @@ int rk_count_new_oddities(struct rk_oddities *found, const struct rk_exhibit *s)
 
 /* "3 of 4,096 values change, and param1[7] goes from 2 to 3" */
 struct rk_line rk_change_line(const struct rk_change *change);
-/* "4,096" */
-struct rk_label rk_count_label(uint64_t count);
 
 #endif

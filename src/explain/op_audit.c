@@ -129,8 +129,8 @@ static int name_switch(const struct audit *a, struct rk_setup changed, enum rk_s
 
 	if (d->mismatches > 1)
 		rk_error_set(&extent, "; %s of %s values differ",
-			     rk_grouped_label(d->mismatches).text,
-			     rk_grouped_label(d->region.count).text);
+			     rk_count_label(d->mismatches).text,
+			     rk_count_label(d->region.count).text);
 	rk_name_cause(a->lab->q, rk_cause_of(which), a->op.event->step, a->op.event->name,
 		      "%s is %s with %s, and %s with %s%s%s",
 		      rk_element_words(&d->region, d->worst.index).text,

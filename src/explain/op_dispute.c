@@ -193,7 +193,7 @@ struct rk_error rk_match_words(const struct rk_op_dispute *d, enum rk_side_name 
 	else if (count <= 1)
 		rk_error_set(&words, "%s matches %s", d->contrast.output, rk_side_words(side));
 	else
-		rk_error_set(&words, "all %s values of %s match %s", rk_grouped_label(count).text,
+		rk_error_set(&words, "all %s values of %s match %s", rk_count_label(count).text,
 			     d->contrast.output, rk_side_words(side));
 	return words;
 }

@@ -161,7 +161,7 @@ static void describe(struct rk_blowup *found, const struct rk_op_output *output,
 
 	if (count > 1)
 		rk_error_set(&extent, ", and %s of %s values are not finite",
-			     rk_grouped_label(count).text, rk_grouped_label(region.count).text);
+			     rk_count_label(count).text, rk_count_label(region.count).text);
 	if (!isnan(exact))
 		rk_error_set(&reason, "In float64 it is %.9g, %s %g, the largest %s", exact,
 			     fabs(exact) > largest ? "which is beyond"

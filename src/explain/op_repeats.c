@@ -45,7 +45,7 @@ int rk_try_repeats(bool *varies, struct rk_op_lab *lab, struct rk_recorded_op op
 		rk_name_cause(lab->q, "atomic-order", step->step, step->name,
 			      "on the same inputs, two runs on the GPU differ in %s values of %s; "
 			      "with deterministic algorithms, %d runs agree",
-			      rk_grouped_label(unordered.difference.mismatches).text,
+			      rk_count_label(unordered.difference.mismatches).text,
 			      unordered.output, REPEATS);
 	return 0;
 }

@@ -3,7 +3,6 @@
 #include "engine/op_trial.h"
 #include "trace/tensor.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 /* An unstable result matters when it moves by this share of the values that the op works on. */
@@ -222,19 +221,4 @@ struct rk_line rk_element_words(const struct rk_region *region, uint64_t index)
 		snprintf(words.text, sizeof words.text, "%.200s at %.200s", region->name,
 			 rk_index_line(region, index).text);
 	return words;
-}
-
-struct rk_label rk_grouped_label(uint64_t count)
-{
-	struct rk_label digits;
-	struct rk_label grouped = {""};
-	int length = snprintf(digits.text, sizeof digits.text, "%" PRIu64, count);
-	char *next = grouped.text;
-
-	for (int i = 0; i < length; i++) {
-		if (i > 0 && (length - i) % 3 == 0)
-			*next++ = ',';
-		*next++ = digits.text[i];
-	}
-	return grouped;
 }

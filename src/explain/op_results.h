@@ -37,7 +37,5 @@ int rk_exact_value(double *value, bool *is_known, struct rk_op_lab *lab, struct 
 struct rk_error rk_obstacle_of(const struct rk_op_run *run);
 /* "out[0] at [2,17]", or only the name where it has one element. */
 struct rk_line rk_element_words(const struct rk_region *region, uint64_t index);
-/* "4,096" */
-struct rk_label rk_grouped_label(uint64_t count);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "bisect/timing.h"
 #include "compare/context.h"
-#include "report/times.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -61,11 +60,12 @@ static void print_slowdown(FILE *out, const struct rk_bisection *b)
 		is_of_culprit ? "it" : "--bad", rk_ratio_line(s->ratio).text,
 		100 * b->options->confidence);
 	fprintf(out, "  time      %s, and %s at --good, as medians of %u pairs of runs\n",
-		rk_time_label(s->seconds).text, rk_time_label(s->good_seconds).text, s->pairs);
+		rk_seconds_label(s->seconds).text, rk_seconds_label(s->good_seconds).text,
+		s->pairs);
 	if (s->kernel)
 		fprintf(out, "  kernel    %s lost the most: %s, and %s at --good\n",
-			rk_short_name(s->kernel).text, rk_time_label(s->kernel_seconds).text,
-			rk_time_label(s->good_kernel_seconds).text);
+			rk_short_name(s->kernel).text, rk_seconds_label(s->kernel_seconds).text,
+			rk_seconds_label(s->good_kernel_seconds).text);
 	else
 		fprintf(out, "  kernel    none has clearly lost time\n");
 	if (json_is_true(json_object_get(json_object_get(b->verdict, "device"), "emulated")))

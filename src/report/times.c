@@ -75,29 +75,16 @@ static bool make_table(struct table *table, const struct rk_verdict *verdict)
 	return ok;
 }
 
-struct rk_label rk_time_label(double seconds)
-{
-	static const char *const units[] = {"s", "ms", "us", "ns"};
-	struct rk_label label;
-	size_t unit = 0;
-
-	for (; seconds < 1 && unit + 1 < RK_COUNT(units); unit++)
-		seconds *= 1000;
-	snprintf(label.text, sizeof label.text, seconds < 100 ? "%.3g %s" : "%.0f %s", seconds,
-		 units[unit]);
-	return label;
-}
-
 static void print_row(FILE *out, const struct row *row)
 {
 	struct rk_line interval = {"-"};
 
 	if (isfinite(row->seconds.high))
 		snprintf(interval.text, sizeof interval.text, "%s to %s",
-			 rk_time_label(row->seconds.low).text,
-			 rk_time_label(row->seconds.high).text);
+			 rk_seconds_label(row->seconds.low).text,
+			 rk_seconds_label(row->seconds.high).text);
 	fprintf(out, "  %8" PRIu64 "%c %8s  %-18s  %5.1f%%  %s\n", row->launches,
-		row->timed < row->launches ? '*' : ' ', rk_time_label(row->seconds.value).text,
+		row->timed < row->launches ? '*' : ' ', rk_seconds_label(row->seconds.value).text,
 		interval.text, 100 * row->share, rk_short_name(row->name).text);
 }
 

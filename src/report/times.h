@@ -8,7 +8,4 @@ void rk_print_times(FILE *out, const struct rk_verdict *verdict);
 /* null without times, and NULL when out of memory. */
 json_t *rk_json_times(const struct rk_verdict *verdict);
 
-/* "12.3 ms" */
-struct rk_label rk_time_label(double seconds);
-
 #endif

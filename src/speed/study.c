@@ -3,7 +3,6 @@
 #include "speed/shares.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #define MAX_BEATS 1000
 /* Two runs of one program differ by a few percent, which no interval within a run shows. */
@@ -12,22 +11,6 @@
 /* With no interval, only this factor is taken for a change. */
 #define CLEAR_FACTOR 1.5
 #define SAME_LENGTH 1.1
-
-struct rk_label rk_seconds_label(double seconds)
-{
-	static const char *const units[] = {"s", "ms", "us", "ns"};
-	struct rk_label label;
-	size_t unit = 0;
-
-	/* Less than that is what sums of floats leave over. */
-	if (fabs(seconds) < 1e-12)
-		seconds = 0;
-	for (; seconds != 0 && fabs(seconds) < 0.9995 && unit + 1 < RK_COUNT(units); unit++)
-		seconds *= 1000;
-	snprintf(label.text, sizeof label.text, fabs(seconds) < 999.5 ? "%.3g %s" : "%.0f %s",
-		 seconds, units[unit]);
-	return label;
-}
 
 struct rk_period rk_period_of(const struct rk_studied_run *run, size_t first, size_t end)
 {

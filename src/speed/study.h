@@ -51,8 +51,6 @@ void rk_study_free(struct rk_study *study);
 struct rk_period rk_period_of(const struct rk_studied_run *run, size_t first, size_t end);
 /* That after the warm-up; without iterations, all of the recording. */
 struct rk_period rk_steady_period(const struct rk_studied_run *run);
-/* "12.3 ms" */
-struct rk_label rk_seconds_label(double seconds);
 
 /* remarks.c. Each is false when out of memory. */
 

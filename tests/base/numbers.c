@@ -52,6 +52,18 @@ START_TEST(ranks_count_across_zero)
 }
 END_TEST
 
+START_TEST(counts_and_seconds_have_labels)
+{
+	ck_assert(rk_streq(rk_count_label(999).text, "999"));
+	ck_assert(rk_streq(rk_count_label(1002003).text, "1,002,003"));
+	ck_assert(rk_streq(rk_count_label(UINT64_MAX).text, "18,446,744,073,709,551,615"));
+	ck_assert(rk_streq(rk_seconds_label(0).text, "0 s"));
+	ck_assert(rk_streq(rk_seconds_label(-0.01234).text, "-12.3 ms"));
+	ck_assert(rk_streq(rk_seconds_label(0.9997).text, "1 s"));
+	ck_assert(rk_streq(rk_seconds_label(1234.4).text, "1234 s"));
+}
+END_TEST
+
 void add_numbers(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "numbers");
@@ -59,4 +71,5 @@ void add_numbers(SRunner *runner)
 	ADD_ROWS(tests, ranges_parse, ranges);
 	tcase_add_test(tests, narrow_floats_decode);
 	tcase_add_test(tests, ranks_count_across_zero);
+	tcase_add_test(tests, counts_and_seconds_have_labels);
 }
