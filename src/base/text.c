@@ -143,6 +143,32 @@ void rk_make_utf8(char *text)
 	}
 }
 
+static ssize_t add_to_text(void *text, const char *data, size_t size)
+{
+	rk_buf_add(text, data, size);
+	return (ssize_t)size;
+}
+
+bool rk_printout_open(struct rk_printout *printout)
+{
+	printout->text = (struct rk_buf){0};
+	printout->out =
+		fopencookie(&printout->text, "w", (cookie_io_functions_t){.write = add_to_text});
+	return printout->out;
+}
+
+char *rk_printout_close(struct rk_printout *printout, const char *allowed)
+{
+	struct rk_buf *text = &printout->text;
+
+	if (fclose(printout->out) != 0 || !rk_buf_extend(text, 0)) {
+		rk_buf_free(text);
+		return NULL;
+	}
+	rk_make_printable((char *)text->data, allowed);
+	return (char *)text->data;
+}
+
 bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end)
 {
 	char copy[64];

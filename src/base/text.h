@@ -2,11 +2,12 @@
 #ifndef RK_BASE_TEXT_H
 #define RK_BASE_TEXT_H
 
-#include "base/error.h"
+#include "base/buf.h"
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* The whole of `text` as a decimal number, or as a hexadecimal one after "0x". */
 bool rk_parse_u64(const char *text, uint64_t *out);
@@ -43,6 +44,17 @@ struct rk_label rk_seconds_label(double seconds);
 void rk_make_printable(char *text, const char *allowed);
 /* Overwrites the bytes that are not UTF-8 with question marks. */
 void rk_make_utf8(char *text);
+
+/* A stream into memory. Unlike one from open_memstream, it tells when it has lost text. */
+struct rk_printout {
+	FILE *out;
+	struct rk_buf text;
+};
+
+/* False when out of memory. It must stay where it is until it is closed. */
+bool rk_printout_open(struct rk_printout *printout);
+/* The text as a new string, after rk_make_printable. NULL when memory has run out. */
+char *rk_printout_close(struct rk_printout *printout, const char *allowed);
 
 /* The range [first, end), from "N", "A:B", "A:" or ":B". An empty range is refused. */
 bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end);

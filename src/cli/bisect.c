@@ -269,20 +269,26 @@ static int save_result(struct rk_bisection *b, const struct rk_args *args, struc
 	return rc;
 }
 
+/* A new string, or NULL. */
+static char *text_of(const struct rk_bisection *b)
+{
+	struct rk_printout printout;
+
+	if (!rk_printout_open(&printout))
+		return NULL;
+	rk_bisection_text(printout.out, b);
+	return rk_printout_close(&printout, "\n\t");
+}
+
 /* For CI, finding a commit is a failure of the library, though bisect has done its job. */
 static int report(const struct rk_bisection *b, const struct rk_args *args, struct rk_error *err)
 {
 	bool has_one = b->candidates.count == 1;
-	char *text = NULL;
-	size_t size;
-	FILE *memory = open_memstream(&text, &size);
+	char *text = text_of(b);
 	int rc = 0;
 
-	if (!memory)
+	if (!text)
 		return rk_no_memory(err);
-	rk_bisection_text(memory, b);
-	fclose(memory);
-	rk_make_printable(text, "\n\t");
 	if (rk_arg(args, "json"))
 		rc = rk_json_print(stdout, rk_bisection_json(b), err);
 	else

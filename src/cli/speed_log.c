@@ -125,15 +125,8 @@ static void print_source(FILE *out, const struct study *s)
 	fputc('\n', out);
 }
 
-/* A new string, or NULL. */
-static char *text_of(const struct study *s)
+static void print_study(FILE *out, const struct study *s)
 {
-	char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		return NULL;
 	if (s->choice.field)
 		print_source(out, s);
 	if (s->method.standstill)
@@ -146,10 +139,17 @@ static char *text_of(const struct study *s)
 	rk_print_observations(out, "The machine, while it was watched", &s->machine);
 	if (s->readings && rk_coverage_line(s->readings, s->watched).text[0])
 		fprintf(out, "\nWatched: %s.\n", rk_coverage_line(s->readings, s->watched).text);
-	fclose(out);
-	if (text)
-		rk_make_printable(text, "\n");
-	return text;
+}
+
+/* A new string, or NULL. */
+static char *text_of(const struct study *s)
+{
+	struct rk_printout printout;
+
+	if (!rk_printout_open(&printout))
+		return NULL;
+	print_study(printout.out, s);
+	return rk_printout_close(&printout, "\n");
 }
 
 static json_t *json_of(const struct study *s)

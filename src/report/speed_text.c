@@ -214,18 +214,20 @@ static void print_side(FILE *out, const char *which, const struct rk_studied_run
 			which);
 }
 
-static void print_environments(FILE *out, const struct rk_study *study)
+static void print_environments(struct rk_printout *printout, const struct rk_study *study)
 {
 	struct rk_verdict differences;
 
 	rk_verdict_start(&differences, "");
 	rk_compare_environments(&differences, study->runs[0].trace, study->runs[1].trace);
-	rk_print_surroundings(out, &differences);
+	rk_print_surroundings(printout->out, &differences);
+	printout->text.failed |= differences.failed;
 	rk_verdict_free(&differences);
 }
 
-static void print_two(FILE *out, const struct rk_study *study)
+static void print_two(struct rk_printout *printout, const struct rk_study *study)
 {
+	FILE *out = printout->out;
 	const struct rk_studied_run *runs = study->runs;
 	bool are_wholes = study->differs_in_length || runs[0].timed.iterations.is_whole_run;
 
@@ -246,7 +248,7 @@ static void print_two(FILE *out, const struct rk_study *study)
 		interval_line(study->split.lost).text);
 	print_shifts(out, &study->split);
 	rk_print_observations(out, "What is worse on the second machine", &study->changes);
-	print_environments(out, study);
+	print_environments(printout, study);
 	print_side(out, "first", &runs[0]);
 	print_side(out, "second", &runs[1]);
 	print_conclusion(out, study);
@@ -254,15 +256,13 @@ static void print_two(FILE *out, const struct rk_study *study)
 
 char *rk_speed_text(const struct rk_study *study)
 {
-	char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	struct rk_printout printout;
 
-	if (!out)
+	if (!rk_printout_open(&printout))
 		return NULL;
-	(study->run_count == 2 ? print_two : print_one)(out, study);
-	fclose(out);
-	if (text)
-		rk_make_printable(text, "\n");
-	return text;
+	if (study->run_count == 2)
+		print_two(&printout, study);
+	else
+		print_one(printout.out, study);
+	return rk_printout_close(&printout, "\n");
 }

@@ -3,6 +3,8 @@
 #include "base/dtype.h"
 #include "base/minifloat.h"
 
+#include <stdlib.h>
+
 static const struct {
 	const char *text;
 	bool valid;
@@ -64,6 +66,24 @@ START_TEST(counts_and_seconds_have_labels)
 }
 END_TEST
 
+START_TEST(a_printout_is_printable_and_whole_or_absent)
+{
+	struct rk_printout printout;
+	char *text;
+
+	ck_assert(rk_printout_open(&printout));
+	fputs("a\033\n", printout.out);
+	text = rk_printout_close(&printout, "\n");
+	ck_assert_str_eq(text, "a?\n");
+	free(text);
+
+	ck_assert(rk_printout_open(&printout));
+	fputs("a", printout.out);
+	ck_assert_ptr_null(rk_buf_extend(&printout.text, SIZE_MAX));
+	ck_assert_ptr_null(rk_printout_close(&printout, ""));
+}
+END_TEST
+
 void add_numbers(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "numbers");
@@ -72,4 +92,5 @@ void add_numbers(SRunner *runner)
 	tcase_add_test(tests, narrow_floats_decode);
 	tcase_add_test(tests, ranks_count_across_zero);
 	tcase_add_test(tests, counts_and_seconds_have_labels);
+	tcase_add_test(tests, a_printout_is_printable_and_whole_or_absent);
 }
