@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -50,6 +51,13 @@ int rk_child_stop(struct rk_child *child)
 		continue;
 	*child = (struct rk_child){0};
 	return status;
+}
+
+bool rk_detach(int output, int errors)
+{
+	setpgid(0, 0);
+	return dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 &&
+	       dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0;
 }
 
 bool rk_send(int socket, const void *data, size_t size)

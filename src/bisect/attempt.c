@@ -4,6 +4,7 @@
  */
 #include "bisect/attempt.h"
 
+#include "base/child.h"
 #include "base/io.h"
 
 #include <errno.h>
@@ -17,8 +18,6 @@
 #include <unistd.h>
 
 #define GRACE_SECONDS 10
-#define CANNOT_RUN 127
-#define KILLED 128 /* and more, from a shell or a launcher */
 /* Within one replay. Their median passes over a disturbance. */
 #define REPEATS "--repeat=5"
 
@@ -33,17 +32,13 @@ static void exec_command(const struct rk_tester *w, struct rk_words *words, int 
 	const char *launcher = w->h->options->launcher;
 	struct rk_buf script = {0};
 
-	setpgid(0, 0);
 	sigprocmask(SIG_SETMASK, &w->h->old_mask, NULL);
-	dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-	dup2(output, STDOUT_FILENO);
-	dup2(w->log, STDERR_FILENO);
 	rk_buf_printf(&script, "%s \"$@\"", launcher ? launcher : "exec");
 	words->list.items[2] = rk_buf_text(&script);
-	if (chdir(w->tree.text) == 0 && setenv("PWD", w->tree.text, true) == 0 &&
-	    rk_vec_push(&words->list, NULL))
+	if (rk_detach(output, w->log) && chdir(w->tree.text) == 0 &&
+	    setenv("PWD", w->tree.text, true) == 0 && rk_vec_push(&words->list, NULL))
 		execv("/bin/sh", (char **)words->list.items);
-	_exit(CANNOT_RUN);
+	_exit(RK_STATUS_CANNOT_RUN);
 }
 
 /* The first words are the shell's, which runs the rest behind the launcher. */
@@ -217,7 +212,7 @@ bool rk_prepare_tree(struct rk_tester *w, struct rk_error *problem)
 		int status = run_build(w, problem);
 
 		is_ready = status == 0;
-		if (WIFEXITED(status) && WEXITSTATUS(status) < KILLED)
+		if (WIFEXITED(status) && WEXITSTATUS(status) < RK_STATUS_SIGNALED)
 			rk_replace_file(w->state.text, is_ready ? id.text : "", NULL);
 	}
 	rk_buf_free(&state);

@@ -1,6 +1,7 @@
 /* Runs rekern as a user would, with a time limit, and keeps what it prints. */
 #include "selftest/selftest.h"
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/util.h"
 
@@ -12,9 +13,7 @@
 
 #define MAX_WORDS 32
 #define POLL_MICROSECONDS 2000
-#define SIGNALED_STATUS 128
 #define GRACE_SECONDS 4
-#define CANNOT_RUN 127
 
 static size_t append_words(const char **argv, size_t count, const char *const *words)
 {
@@ -23,22 +22,17 @@ static size_t append_words(const char **argv, size_t count, const char *const *w
 	return count;
 }
 
-/*
- * It gets a process group, so that all of it can be killed. Its SIGTERM reaches the test program.
- */
+/* Its SIGTERM reaches the test program. */
 static pid_t start(const char **argv, int output, int log)
 {
 	pid_t pid = fork();
 
 	if (pid != 0)
 		return pid;
-	setpgid(0, 0);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-	dup2(output, STDOUT_FILENO);
-	dup2(log, STDERR_FILENO);
-	execv("/proc/self/exe", (char **)argv);
-	_exit(CANNOT_RUN);
+	if (rk_detach(output, log))
+		execv("/proc/self/exe", (char **)argv);
+	_exit(RK_STATUS_CANNOT_RUN);
 }
 
 static bool ends_within(pid_t pid, int *status, double seconds)
@@ -59,7 +53,8 @@ static int await(pid_t pid, double seconds)
 	int status;
 
 	if (ends_within(pid, &status, seconds))
-		return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALED_STATUS + WTERMSIG(status);
+		return WIFEXITED(status) ? WEXITSTATUS(status)
+					 : RK_STATUS_SIGNALED + WTERMSIG(status);
 	kill(-pid, SIGTERM);
 	if (!ends_within(pid, &status, GRACE_SECONDS)) {
 		kill(-pid, SIGKILL);

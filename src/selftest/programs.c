@@ -1,6 +1,7 @@
 /* Records and replays the programs of the kit. */
 #include "selftest/selftest.h"
 
+#include "base/child.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -9,9 +10,8 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PATIENCE "1"
 #define KIT_MAJOR (CUDA_VERSION / 1000)
-/* What the kit's programs, and env, exit with when something that they need is not here. */
+/* What the kit's programs exit with when something that they need is not here. */
 #define ABSENT 77
-#define NO_PROGRAM 127
 #define MAX_TIMING_MICROS 5
 
 /* fixtures/faulty.cu spoils this element of this step, on a card with fewer SMs than this. */
@@ -201,7 +201,7 @@ static bool runs_and_records(const struct job *job)
 	int status = status_of(record(job, job->command));
 	int alone = status <= 0 ? 0 : status_of(run(job, job->command));
 
-	if (is_optional && (alone == ABSENT || alone == NO_PROGRAM))
+	if (is_optional && (alone == ABSENT || alone == RK_STATUS_CANNOT_RUN))
 		rk_report_check(job->subject, check, RK_SKIPPED,
 				"it is not installed, or cannot use this GPU");
 	else if (is_optional && alone > 0)
