@@ -94,7 +94,7 @@ static int check(struct audit *a, struct visit *v, const struct rk_exhibit *s)
 	    (rc = rk_rerun_in(&checked, s, &a->worker)) == 0 && v->is_wanted)
 		rc = judge(a, v, s, &checked);
 	if (checked.run.state == RK_RUN_HUNG)
-		rk_map_put(&a->hung, rk_key(0, s->kernel->record->id), 1);
+		a->q->verdict->failed |= !rk_map_put(&a->hung, rk_key(0, s->kernel->record->id), 1);
 	if (rc == 0 && checked.run.state == RK_RAN &&
 	    !(v->touches = rk_keep_touches(&a->footprints, v->event, &checked.probe.inspection)))
 		rc = rk_no_memory(a->q->err);
@@ -124,9 +124,10 @@ static void check_image(struct audit *a, const struct rk_exhibit *s)
 {
 	struct rk_hash key = rk_key(0, (uintptr_t)s->kernel->code);
 
-	if (a->scope != RK_AUDIT_HAZARDS && !rk_map_get(&a->images, key) &&
-	    rk_map_put(&a->images, key, 1))
-		rk_check_image(s, a->scope == RK_AUDIT_TARGET ? &a->q->verdict->device : NULL);
+	if (a->scope == RK_AUDIT_HAZARDS || rk_map_get(&a->images, key))
+		return;
+	a->q->verdict->failed |= !rk_map_put(&a->images, key, 1);
+	rk_check_image(s, a->scope == RK_AUDIT_TARGET ? &a->q->verdict->device : NULL);
 }
 
 static int take_wanted(struct audit *a, struct visit *v, const struct rk_exhibit *s)

@@ -51,6 +51,7 @@ static void check_shared_memory(const struct rk_exhibit *s)
 			 "there, "
 			 "the launch fails on these cards, which load its code: %s",
 			 rk_size_label(needed).text, rk_buf_text(&cards));
+	s->q->verdict->failed |= cards.failed;
 	rk_buf_free(&cards);
 }
 
@@ -87,6 +88,7 @@ void rk_check_image(const struct rk_exhibit *s, const struct rk_device_info *car
 		"its image has %s, and none of that loads on sm_%u (%s), so each launch fails "
 		"there. That holds for every kernel of its file",
 		rk_buf_text(&held), arch, card ? card->card : newer->card);
+	s->q->verdict->failed |= held.failed;
 	rk_buf_free(&held);
 }
 
@@ -117,6 +119,7 @@ static int replay_on(struct replay *replay, const struct rk_exhibit *s,
 		rc = rk_judge_step(&trial, &court, s->event, s->q->err);
 	*replay = (struct replay){verdict.compared && !verdict.diverged, verdict.diverged,
 				  trial.run.kernel.ptx_arch, verdict.first};
+	s->q->verdict->failed |= verdict.failed;
 	rk_trial_free(&trial);
 	rk_worker_stop(&court.worker);
 	rk_map_free(&court.diverged_kernels);
@@ -167,10 +170,11 @@ static struct rk_hash code_on(const struct rk_exhibit *s, const struct rk_profil
 	const struct rk_image_entry *choice = rk_image_choice(image_of(s), profile->arch);
 	const struct rk_image_entry *entry =
 		choice ? rk_image_best(image_of(s), RK_CODE_PTX, choice->arch) : NULL;
-	struct rk_ptx *ptx;
+	struct rk_ptx *ptx = NULL;
+	int rc = entry ? rk_stored_ptx(&ptx, s->kernel->code, entry, NULL) : RK_ENOTFOUND;
 
-	if (!entry || rk_stored_ptx(&ptx, s->kernel->code, entry, NULL) < 0 ||
-	    !rk_ptx_function(ptx, s->kernel->record->symbol))
+	s->q->verdict->failed |= rc == RK_ENOMEM;
+	if (rc < 0 || !rk_ptx_function(ptx, s->kernel->record->symbol))
 		return (struct rk_hash){0};
 	return rk_ptx_code_hash(ptx, s->kernel->record->symbol);
 }
@@ -185,12 +189,15 @@ int rk_try_other_cards(const struct rk_exhibit *s)
 		check_shared_memory(s);
 	if (!s->ptx)
 		return 0;
-	rk_map_put(&tried, rk_ptx_code_hash(s->ptx, s->kernel->record->symbol), 1);
+	if (!rk_map_put(&tried, rk_ptx_code_hash(s->ptx, s->kernel->record->symbol), 1))
+		return rk_no_memory(s->q->err);
 	for (size_t i = 0; rc == 0 && s->q->findings == before && i < rk_profile_count; i++) {
 		struct rk_hash code = code_on(s, &rk_profiles[i]);
 
-		if (code.low && !rk_map_get(&tried, code) && rk_map_put(&tried, code, 1))
-			rc = try_card(s, &rk_profiles[i]);
+		if (!code.low || rk_map_get(&tried, code))
+			continue;
+		rc = rk_map_put(&tried, code, 1) ? try_card(s, &rk_profiles[i])
+						 : rk_no_memory(s->q->err);
 	}
 	rk_map_free(&tried);
 	return rc;

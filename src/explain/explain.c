@@ -309,23 +309,26 @@ static int investigate_drift(struct investigation *in)
 
 static int investigate_step(struct investigation *in, uint64_t step)
 {
-	const struct rk_verdict *v = in->q.verdict;
 	bool exists = false;
-	int rc = 0;
 
 	RK_EACH(member, &in->sets[RK_REF].members) {
 		struct rk_event event;
+		int rc = rk_trace_step(&event, member->trace, step, in->q.err);
 
-		if (rc < 0 || rk_trace_step(&event, member->trace, step, NULL) < 0)
+		if (rc == RK_ENOTFOUND)
 			continue;
+		if (rc < 0)
+			return rc;
 		rk_event_free(&event);
 		exists = true;
-		rc = investigate(in, suspect_at(step, member->role));
+		if ((rc = investigate(in, suspect_at(step, member->role))) < 0)
+			return rc;
 	}
 	if (exists)
-		return rc;
+		return 0;
 	return rk_fail(in->q.err, RK_EINVALID,
-		       "%s has no step %" PRIu64 ". 'rekern show' lists them", v->trace_path, step);
+		       "%s has no step %" PRIu64 ". 'rekern show' lists them",
+		       in->q.verdict->trace_path, step);
 }
 
 int rk_explain(struct rk_verdict *verdict, const struct rk_set sets[RK_SIDES],

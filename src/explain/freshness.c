@@ -154,8 +154,12 @@ void rk_note_leaks(struct rk_freshness *f, struct rk_leaks *leaks)
 		if (!a)
 			continue;
 		f->failed |= !rk_spans_add(&a->unwritten, &leak->bytes);
-		if (leak->finding.cause && rk_vec_push(&f->leaks.list, *leak))
+		if (!leak->finding.cause)
+			continue;
+		if (rk_vec_push(&f->leaks.list, *leak))
 			leak->bytes = (struct rk_spans){0};
+		else
+			f->failed = true;
 	}
 	rk_leaks_free(leaks);
 }

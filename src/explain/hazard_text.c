@@ -160,8 +160,8 @@ struct rk_error rk_others_text(const struct rk_exhibit *s, const struct rk_resul
 {
 	struct rk_error text = {""};
 	struct rk_map seen = {0};
+	bool ok = rk_map_put(&seen, rk_hash_text(place_line(s, named).text), 1);
 
-	rk_map_put(&seen, rk_hash_text(place_line(s, named).text), 1);
 	RK_EACH(hazard, &checked->probe.inspection.hazards) {
 		struct rk_line place =
 			hazard->kind == named->kind ? place_line(s, hazard) : (struct rk_line){""};
@@ -172,8 +172,9 @@ struct rk_error rk_others_text(const struct rk_exhibit *s, const struct rk_resul
 		rk_error_set(&text, "%s%s%s", text.message,
 			     text.message[0] ? "; " : ". That may also come of the same hazard at ",
 			     seen.count > MAX_OTHERS ? "and more" : place.text);
-		rk_map_put(&seen, rk_hash_text(place.text), 1);
+		ok &= rk_map_put(&seen, rk_hash_text(place.text), 1);
 	}
+	s->q->verdict->failed |= !ok;
 	rk_map_free(&seen);
 	return text;
 }

@@ -22,7 +22,7 @@ static bool is_device_work(const struct rk_event *event)
 
 /*
  * Reads ahead until some work runs beside other work. Most traces have none, and so need not have
- * their data compared. An event that cannot be read is left for the caller to meet.
+ * their data compared. An event that cannot be read may be such work.
  */
 static void survey(struct rk_streams *s)
 {
@@ -31,9 +31,11 @@ static void survey(struct rk_streams *s)
 	bool has_unknown = false;
 	struct rk_event event;
 
-	for (uint64_t id = 0; id < rk_trace_summary(s->trace)->events; id++) {
-		if (s->may_race || rk_trace_event(&event, s->trace, id, &(struct rk_error){""}) < 0)
+	for (uint64_t id = 0; !s->may_race && id < rk_trace_summary(s->trace)->events; id++) {
+		if (rk_trace_event(&event, s->trace, id, NULL) < 0) {
+			s->may_race = true;
 			break;
+		}
 		if (is_device_work(&event)) {
 			s->may_race = event.order.queue > 1;
 			has_unknown |= !event.order.is_known;
