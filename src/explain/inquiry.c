@@ -2,42 +2,50 @@
 
 #include <stdio.h>
 
-static bool is_repeat(const struct rk_cause *a, const struct rk_cause *b)
+/* The finding that this one repeats, or NULL. */
+static struct rk_cause *earlier_like(struct rk_verdict *verdict, const struct rk_cause *found)
 {
-	return rk_streq(a->cause, b->cause) && a->name == b->name &&
-	       a->site.place.source == b->site.place.source;
+	RK_EACH(known, &verdict->causes)
+		if (rk_streq(known->cause, found->cause) && known->name == found->name &&
+		    known->site.place.source == found->site.place.source)
+			return known;
+	return NULL;
 }
 
 void rk_enter_cause(struct rk_inquiry *q, const struct rk_cause *found)
 {
-	struct rk_verdict *verdict = q->verdict;
+	struct rk_cause *known = earlier_like(q->verdict, found);
 
 	if (q->is_deaf)
 		return;
 	q->findings++;
-	RK_EACH(known, &verdict->causes) {
-		if (is_repeat(known, found)) {
-			known->count += known->step != found->step;
-			return;
-		}
-	}
-	verdict->failed |= !rk_vec_push(&verdict->causes, *found);
+	if (known)
+		known->count += known->step != found->step;
+	else
+		q->verdict->failed |= !rk_vec_push(&q->verdict->causes, *found);
 }
 
+/* The verdict keeps each text for good, so it gets none that will not be shown. */
 struct rk_cause rk_word_cause(struct rk_inquiry *q, const char *cause, uint64_t step,
 			      const char *name, const char *format, va_list args)
 {
 	struct rk_verdict *verdict = q->verdict;
+	struct rk_cause found = {
+		.cause = cause,
+		.step = step,
+		.name = rk_verdict_text(verdict, name),
+		.evidence = "",
+		.count = 1,
+		.role = verdict->role,
+		.site = rk_site_of(verdict, step),
+	};
 	char evidence[2 * RK_MESSAGE_SIZE];
 
+	if (q->is_deaf || earlier_like(verdict, &found))
+		return found;
 	vsnprintf(evidence, sizeof evidence, format, args);
-	return (struct rk_cause){cause,
-				 step,
-				 rk_verdict_text(verdict, name),
-				 rk_verdict_text(verdict, evidence),
-				 1,
-				 verdict->role,
-				 rk_site_of(verdict, step)};
+	found.evidence = rk_verdict_text(verdict, evidence);
+	return found;
 }
 
 void rk_name_cause(struct rk_inquiry *q, const char *cause, uint64_t step, const char *name,

@@ -17,7 +17,7 @@ struct rk_inquiry {
 	bool is_deaf;		     /* to findings, for the moment */
 };
 
-/* Words a finding for the step that the verdict is visiting. */
+/* Words a finding for the step that the verdict is visiting. A repeat gets no evidence. */
 struct rk_cause rk_word_cause(struct rk_inquiry *q, const char *cause, uint64_t step,
 			      const char *name, const char *format, va_list args) RK_PRINTF(5, 0);
 /* One with the cause, the name and the place of an earlier one only adds to its count. */

@@ -1,6 +1,9 @@
 /* rekern explain, on kernels. stream_races.c and tests/pytorch have the other causes. */
 #include "tests/support/support.h"
 
+#include "explain/freshness.h"
+#include "explain/inquiry.h"
+
 #include <stdio.h>
 
 static struct result explain(int status, const char *words)
@@ -344,6 +347,24 @@ START_TEST(reports_have_the_cause)
 }
 END_TEST
 
+/* Long traces */
+
+START_TEST(a_finding_at_every_step_is_kept_once)
+{
+	struct rk_verdict verdict;
+	struct rk_inquiry q = {&verdict};
+
+	rk_verdict_start(&verdict, "");
+	for (unsigned step = 0; step < 1000; step++)
+		rk_name_cause(&q, "stream-race", step, "kernel", "at step %u", step);
+	ck_assert_uint_eq(verdict.causes.count, 1);
+	ck_assert_uint_eq(verdict.causes.items[0].count, 1000);
+	ck_assert_str_eq(verdict.causes.items[0].evidence, "at step 0");
+	ck_assert_uint_lt(verdict.index.count, 10);
+	rk_verdict_free(&verdict);
+}
+END_TEST
+
 void add_explaining(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "explaining");
@@ -365,4 +386,5 @@ void add_explaining(SRunner *runner)
 	tcase_add_test(tests, another_file_is_named);
 	tcase_add_test(tests, without_evidence_it_does_not_know);
 	tcase_add_test(tests, reports_have_the_cause);
+	tcase_add_test(tests, a_finding_at_every_step_is_kept_once);
 }
