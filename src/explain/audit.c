@@ -221,6 +221,7 @@ static void follow_memory(struct audit *a, struct visit *v)
 
 	if (leak)
 		rk_enter_cause(a->q, leak);
+	a->freshness.has_unseen_work |= rk_gap_in(v->event) != NULL;
 	rk_note_written(&a->freshness, v->event, v->touches);
 	rk_note_leaks(&a->freshness, &v->leaks);
 }

@@ -1,10 +1,9 @@
 #include "explain/freshness.h"
 
-#include "engine/replay.h"
-
 #define MAPPING_UNIT (2 * RK_MIB)
 
 struct allocation {
+	uint64_t id;
 	struct rk_spans unwritten;
 	struct rk_hash state; /* as the last kernel left it; zero after a copy or a fill */
 };
@@ -31,21 +30,60 @@ static bool may_be_remapped(struct rk_freshness *f, const struct rk_buffer *buff
 	return found;
 }
 
+static struct allocation *known_allocation(struct rk_freshness *f, uint64_t id)
+{
+	struct rk_hash key = rk_key(0, id);
+	struct allocation *a = rk_map_get_pointer(&f->recent, key);
+
+	if (a || !(a = rk_map_get_pointer(&f->older, key)))
+		return a;
+	if (rk_map_put_pointer(&f->recent, key, a))
+		rk_map_remove(&f->older, key);
+	else
+		f->failed = true;
+	return a;
+}
+
+static void forget_all(struct rk_freshness *f, struct rk_map *allocations)
+{
+	for (size_t i = 0; i < allocations->capacity; i++) {
+		struct allocation *a = (struct allocation *)(uintptr_t)allocations->slots[i].value;
+
+		if (!a)
+			continue;
+		f->first_new = RK_MAX(f->first_new, a->id + 1);
+		rk_spans_free(&a->unwritten);
+		free(a);
+	}
+	rk_map_free(allocations);
+}
+
+/* A trace does not say when memory is freed. */
+static void forget_unused(struct rk_freshness *f)
+{
+	if (f->recent.count < RK_RECENT_ALLOCATIONS)
+		return;
+	forget_all(f, &f->older);
+	f->older = f->recent;
+	f->recent = (struct rk_map){0};
+}
+
 /* NULL for memory that is not followed: what the host can write, variables and textures. */
 static struct allocation *allocation_of(struct rk_freshness *f, const struct rk_buffer *buffer)
 {
-	struct rk_hash key = rk_key(0, buffer->allocation);
-	struct allocation *a = rk_map_get_pointer(&f->allocations, key);
+	struct allocation *a;
 
 	if (f->has_unseen_work || buffer->kind != RK_BUFFER_DEVICE || rk_has_text(buffer->symbol))
 		return NULL;
-	if (a)
+	if ((a = known_allocation(f, buffer->allocation)) || buffer->allocation < f->first_new)
 		return a;
-	if (!(a = calloc(1, sizeof *a)) || !rk_map_put_pointer(&f->allocations, key, a)) {
+	if (!(a = calloc(1, sizeof *a)) ||
+	    !rk_map_put_pointer(&f->recent, rk_key(0, buffer->allocation), a)) {
 		free(a);
 		f->failed = true;
 		return NULL;
 	}
+	a->id = buffer->allocation;
 	if (!may_be_remapped(f, buffer))
 		f->failed |= !rk_spans_add(&a->unwritten, RK_SPAN(0, buffer->size));
 	return a;
@@ -130,12 +168,13 @@ static void note_transfer(struct rk_freshness *f, const struct rk_event *event)
 void rk_note_written(struct rk_freshness *f, const struct rk_event *event,
 		     const struct rk_touch *touches)
 {
-	if (rk_gap_in(event) || event->op.kind != RK_OP_MARKED)
+	if (event->op.kind != RK_OP_MARKED)
 		f->has_unseen_work = true;
 	else if (event->kind == RK_EVENT_KERNEL)
 		note_kernel(f, event, touches);
 	else if (event->kind == RK_EVENT_COPY || event->kind == RK_EVENT_MEMSET)
 		note_transfer(f, event);
+	forget_unused(f);
 }
 
 void rk_leaks_free(struct rk_leaks *leaks)
@@ -148,8 +187,7 @@ void rk_leaks_free(struct rk_leaks *leaks)
 void rk_note_leaks(struct rk_freshness *f, struct rk_leaks *leaks)
 {
 	RK_EACH(leak, &leaks->list) {
-		struct allocation *a =
-			rk_map_get_pointer(&f->allocations, rk_key(0, leak->allocation));
+		struct allocation *a = known_allocation(f, leak->allocation);
 
 		if (!a)
 			continue;
@@ -188,14 +226,7 @@ const struct rk_cause *rk_downloaded_leak(struct rk_freshness *f, const struct r
 void rk_freshness_free(struct rk_freshness *f)
 {
 	rk_leaks_free(&f->leaks);
-	for (size_t i = 0; i < f->allocations.capacity; i++) {
-		struct allocation *a =
-			(struct allocation *)(uintptr_t)f->allocations.slots[i].value;
-
-		if (a)
-			rk_spans_free(&a->unwritten);
-		free(a);
-	}
-	rk_map_free(&f->allocations);
+	forget_all(f, &f->recent);
+	forget_all(f, &f->older);
 	rk_ranges_free(&f->mappings);
 }

@@ -19,13 +19,18 @@ struct rk_leaks {
 
 void rk_leaks_free(struct rk_leaks *leaks);
 
+/* An allocation may be forgotten once so many others have been used since. */
+#define RK_RECENT_ALLOCATIONS 100000
+
 /* A zeroed one is at the start of a trace. */
 struct rk_freshness {
-	struct rk_map allocations;
+	struct rk_map recent;	   /* allocations, by their ids */
+	struct rk_map older;	   /* those that have not been used since `recent` was last full */
+	uint64_t first_new;	   /* a lower id that neither has may be a forgotten one */
 	struct rk_ranges mappings; /* the large allocations, as they were last seen */
-	bool has_unseen_work;
-	struct rk_leaks leaks; /* those with a cause */
-	bool failed;	       /* for lack of memory */
+	bool has_unseen_work;	   /* the caller sets it at a gap. Then all counts as written */
+	struct rk_leaks leaks;	   /* those with a cause */
+	bool failed;		   /* for lack of memory */
 };
 
 /* Whether a trace has every write of its run. */

@@ -365,6 +365,35 @@ START_TEST(a_finding_at_every_step_is_kept_once)
 }
 END_TEST
 
+/* Whether a kernel finds the allocation unwritten. It writes nothing itself. */
+static bool is_unwritten(struct rk_freshness *freshness, uint64_t allocation)
+{
+	struct rk_buffer buffer = {allocation, RK_BUFFER_DEVICE, 4096, 16};
+	struct rk_event kernel = {
+		.kind = RK_EVENT_KERNEL, .buffers = {&buffer, 1}, .ending.finished = true};
+	struct rk_spans *unwritten = rk_unwritten_before(freshness, &kernel);
+	bool answer = unwritten && rk_spans_size(unwritten) == buffer.size;
+
+	free(unwritten);
+	rk_note_written(freshness, &kernel, &(struct rk_touch){0});
+	return answer;
+}
+
+START_TEST(allocations_that_are_long_out_of_use_count_as_written)
+{
+	struct rk_freshness freshness = {0};
+	bool all_unwritten = true;
+
+	for (uint64_t id = 2; id < 4 * RK_RECENT_ALLOCATIONS; id++)
+		all_unwritten &= is_unwritten(&freshness, id) && is_unwritten(&freshness, 1);
+	ck_assert(all_unwritten && !freshness.failed);
+	ck_assert_uint_le(freshness.recent.count + freshness.older.count,
+			  2 * RK_RECENT_ALLOCATIONS);
+	ck_assert(!is_unwritten(&freshness, 2));
+	rk_freshness_free(&freshness);
+}
+END_TEST
+
 void add_explaining(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "explaining");
@@ -387,4 +416,5 @@ void add_explaining(SRunner *runner)
 	tcase_add_test(tests, without_evidence_it_does_not_know);
 	tcase_add_test(tests, reports_have_the_cause);
 	tcase_add_test(tests, a_finding_at_every_step_is_kept_once);
+	tcase_add_test(tests, allocations_that_are_long_out_of_use_count_as_written);
 }
