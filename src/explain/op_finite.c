@@ -99,25 +99,44 @@ static bool is_all_finite(const struct rk_op_run *run)
 	return true;
 }
 
-/* A GradScaler lets gradients overflow on purpose, and then skips the step. */
-static bool is_under_loss_scaler(struct rk_recorded_op op)
+/* Looks as far as the end of the op's iteration. */
+static int look_for_scaler(struct rk_scaler_search *look, struct rk_recorded_op op,
+			   struct rk_error *err)
 {
-	bool is_ahead = op.event->op.place.phase == RK_PHASE_BACKWARD;
-	uint64_t end = rk_trace_summary(op.trace)->events;
-	bool found = false;
-
-	for (uint64_t id = op.event->id + 1; is_ahead && !found && id < end; id++) {
+	*look = (struct rk_scaler_search){op.trace, op.event->id, op.event->id + 1};
+	for (; look->end < rk_trace_summary(op.trace)->events; look->end++) {
 		struct rk_event event;
+		int rc = rk_trace_event(&event, op.trace, look->end, err);
+		bool is_op;
+		bool is_beyond;
 
-		if (rk_trace_event(&event, op.trace, id, NULL) < 0)
-			break;
-		if (event.kind == RK_EVENT_OP) {
-			found = rk_streq(event.name, LOSS_SCALER_CHECK);
-			is_ahead = event.op.place.iteration == op.event->op.place.iteration;
-		}
+		if (rc < 0)
+			return rc;
+		is_op = event.kind == RK_EVENT_OP;
+		is_beyond = is_op && event.op.place.iteration != op.event->op.place.iteration;
+		look->found = is_op && rk_streq(event.name, LOSS_SCALER_CHECK);
 		rk_event_free(&event);
+		if (look->found || is_beyond)
+			break;
 	}
-	return found;
+	return 0;
+}
+
+/* A GradScaler lets gradients overflow on purpose, and then skips the step. */
+static int excuse_scaled_gradient(struct rk_blowup *found, struct rk_op_lab *lab,
+				  struct rk_recorded_op op)
+{
+	struct rk_scaler_search *look = &lab->scaler;
+	int rc = 0;
+
+	if (!found->cause || !rk_streq(found->cause, "overflow") ||
+	    op.event->op.place.phase != RK_PHASE_BACKWARD)
+		return 0;
+	if (look->trace != op.trace || op.event->id < look->first || op.event->id >= look->end)
+		rc = look_for_scaler(look, op, lab->q->err);
+	if (look->found)
+		found->cause = NULL;
+	return rc;
 }
 
 /* Judging an element */
@@ -213,9 +232,7 @@ static int search(struct rk_blowup *found, struct search *s)
 	RK_EACH(output, &s->recorded.outputs)
 		if (!rk_is_output_ignored(&rules, &output->tensor))
 			search_output(found, s, output);
-	if (found->cause && rk_streq(found->cause, "overflow") && is_under_loss_scaler(s->op))
-		found->cause = NULL;
-	return 0;
+	return excuse_scaled_gradient(found, s->lab, s->op);
 }
 
 int rk_find_blowup(struct rk_blowup *found, struct rk_op_lab *lab, struct rk_recorded_op op)

@@ -26,11 +26,20 @@ struct rk_setup {
 	bool is_deterministic;
 };
 
+/* What the last look ahead for a GradScaler found. It holds for the events [first, end). */
+struct rk_scaler_search {
+	const struct rk_trace *trace;
+	uint64_t first;
+	uint64_t end;
+	bool found;
+};
+
 struct rk_op_lab {
 	struct rk_inquiry *q;
 	struct rk_python pythons[RK_CAPABILITIES]; /* PyTorch reads its capability only once */
 	struct rk_python on_gpu;
 	struct rk_map tries; /* of the audit, by name, source line and shapes */
+	struct rk_scaler_search scaler;
 };
 
 /* The widest that this processor has. */
