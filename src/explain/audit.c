@@ -8,8 +8,6 @@
 #include "explain/streams.h"
 #include "image/signature.h"
 
-#include <inttypes.h>
-
 /* Of the steps before a range, so many run to show what they write. The rest write everything. */
 #define MAX_EARLIER_STEPS 32
 
@@ -289,8 +287,17 @@ static int walk(struct audit *a)
 
 int rk_audit_step(struct rk_inquiry *q, struct rk_trace *trace, uint64_t step, bool looks_back)
 {
-	return walk(&(struct audit){q, trace, RK_AUDIT_HAZARDS, step, step + 1,
-				    looks_back ? MAX_EARLIER_STEPS : 0, true});
+	struct audit a = {
+		.q = q,
+		.trace = trace,
+		.scope = RK_AUDIT_HAZARDS,
+		.first_step = step,
+		.end_step = step + 1,
+		.earlier_steps = looks_back ? MAX_EARLIER_STEPS : 0,
+		.is_of_one_step = true,
+	};
+
+	return walk(&a);
 }
 
 /* What a replay or a comparison would say of the trace as a whole. */
@@ -357,8 +364,7 @@ int rk_audit(struct rk_verdict *verdict, const struct rk_set *set,
 			describe_trace(&a);
 		in_range += a.in_range;
 	}
-	if (ops)
-		rk_op_lab_free(ops);
+	rk_op_lab_free(ops);
 	put_images_last(verdict);
 	if (rc == 0 && verdict->total && !in_range && scope != RK_AUDIT_HAZARDS)
 		return rk_fail(err, RK_EINVALID,

@@ -158,7 +158,7 @@ static int explain_without_values(struct investigation *in, struct rk_kernel_pai
 {
 	const char *cause = known_cause(in);
 	bool needs_checks =
-		!cause[0] || rk_streq(cause, "uninitialized") || (rk_streq(cause, "arch-branch"));
+		!cause[0] || rk_streq(cause, "uninitialized") || rk_streq(cause, "arch-branch");
 	int rc = 0;
 
 	if (!in->suspect.divergence->file && (!cause[0] || rk_streq(cause, "input")))

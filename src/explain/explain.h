@@ -19,8 +19,7 @@ enum rk_audit_scope {
 	RK_AUDIT_ALL_CARDS,
 };
 
-/* Adds what in one run would break or vary. It counts the steps only if the verdict is an audit's.
- */
+/* Adds what in one run would break or vary. It counts steps only if the verdict is an audit's. */
 int rk_audit(struct rk_verdict *verdict, const struct rk_set *set,
 	     const struct rk_replay_options *options, enum rk_audit_scope scope,
 	     struct rk_error *err);

@@ -145,8 +145,10 @@ int rk_read_code(struct rk_kernel_pair *p)
 		read_machine_code(p);
 		return 0;
 	}
-	if (!p->was_rerun || (rc = rk_reproduces_both(&reproduces, p)) < 0)
-		return p->was_rerun ? rc : 0;
+	if (!p->was_rerun)
+		return 0;
+	if ((rc = rk_reproduces_both(&reproduces, p)) < 0)
+		return rc;
 	if (!reproduces)
 		rk_note_attempt(p->q,
 				"on the CPU device, a run's own code does not give that run's "

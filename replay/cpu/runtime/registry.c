@@ -85,22 +85,29 @@ void rk_unload_code(void)
 	pthread_mutex_unlock(&lock);
 }
 
-static cudaError_t look_up_kernel(CUfunction *out, struct symbol *symbol)
+static CUresult ask_for_kernel(CUfunction *kernel, const struct symbol *symbol)
 {
 	const struct rk_calls *driver = rk_calls();
-	cudaError_t error = load(symbol->fatbin);
 	CUlibrary library = symbol->fatbin->library;
 	CUmodule module = symbol->fatbin->modules[rk_current_device()];
-	CUfunction *kernel = &symbol->kernels[rk_current_device()];
-	CUresult result = (CUresult)error;
+	CUresult result;
 
-	if (!error && !*kernel && rk_runtime_major >= 13)
-		result = driver->cuLibraryGetKernel((CUkernel *)kernel, library, symbol->name);
-	else if (!error && !*kernel &&
-		 (module || !(result = driver->cuLibraryGetModule(&module, library))))
-		result = driver->cuModuleGetFunction(kernel, module, symbol->name);
+	if (rk_runtime_major >= 13)
+		return driver->cuLibraryGetKernel((CUkernel *)kernel, library, symbol->name);
+	if (!module && (result = driver->cuLibraryGetModule(&module, library)))
+		return result;
+	return driver->cuModuleGetFunction(kernel, module, symbol->name);
+}
+
+static cudaError_t look_up_kernel(CUfunction *out, struct symbol *symbol)
+{
+	cudaError_t error = load(symbol->fatbin);
+	CUfunction *kernel = &symbol->kernels[rk_current_device()];
+
+	if (!error && !*kernel)
+		error = (cudaError_t)ask_for_kernel(kernel, symbol);
 	*out = *kernel;
-	return (cudaError_t)result;
+	return error;
 }
 
 static cudaError_t look_up_variable(CUdeviceptr *address, size_t *size, struct symbol *symbol)
@@ -139,8 +146,8 @@ const void *rk_find_stub(CUfunction handle)
 	RK_EACH(fatbin, &fatbins)
 		RK_EACH(symbol, &(*fatbin)->symbols)
 			for (int device = 0; device < RK_MAX_EMULATED_GPUS; device++)
-				stub = (*symbol)->kernels[device] == handle ? (*symbol)->host
-									    : stub;
+				if ((*symbol)->kernels[device] == handle)
+					stub = (*symbol)->host;
 	pthread_mutex_unlock(&lock);
 	return stub;
 }
@@ -185,7 +192,10 @@ struct fatbin *__cudaRegisterFatBinary(void *wrapper)
 		return NULL;
 	fatbin->wrapper = wrapper;
 	pthread_mutex_lock(&lock);
-	(void)rk_vec_push(&fatbins, fatbin);
+	if (!rk_vec_push(&fatbins, fatbin)) {
+		free(fatbin);
+		fatbin = NULL;
+	}
 	pthread_mutex_unlock(&lock);
 	return fatbin;
 }
