@@ -30,6 +30,8 @@ static int run(const struct rk_args *args, struct rk_error *err)
 	json_t *json = rk_arg(args, "json") ? json_array() : NULL;
 	struct rk_gpus gpus;
 
+	if (!json && rk_arg(args, "json"))
+		return rk_no_memory(err);
 	rk_find_gpus(&gpus);
 	if (!json)
 		printf("%-12s %-30s %-7s %4s  %-8s %s\n", "DEVICE", "CARD", "ARCH", "SMS", "SHARED",

@@ -137,7 +137,9 @@ void rk_print_times(FILE *out, const struct rk_verdict *verdict)
 
 	if (!verdict->repeats)
 		return;
-	if (make_table(&table, verdict) && table.rows.count)
+	if (!make_table(&table, verdict))
+		fprintf(out, "\nThe kernel times are left out, for lack of memory.\n");
+	else if (table.rows.count)
 		print_table(out, &table, verdict);
 	print_untimed(out, verdict);
 	rk_vec_free(&table.rows);

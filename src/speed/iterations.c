@@ -31,6 +31,7 @@ struct survey {
 	RK_VEC(uint32_t) sequence;
 	double seconds; /* of all work */
 	double best;	/* regularity */
+	bool failed;	/* for lack of memory */
 };
 
 static bool is_in_sequence(const struct rk_activity *activity)
@@ -89,7 +90,7 @@ static double regularity_of(struct survey *s, uint32_t anchor)
 		if (index == anchor && start != SIZE_MAX) {
 			uint64_t length = rk_map_get(&lengths, rk_key(0, signature)) + at - start;
 
-			rk_map_put(&lengths, rk_key(0, signature), length);
+			s->failed |= !rk_map_put(&lengths, rk_key(0, signature), length);
 			most = RK_MAX(most, length);
 		}
 		if (index == anchor) {
@@ -114,7 +115,7 @@ static bool spans_the_run(const struct survey *s, const struct name *name)
 }
 
 /* Of the names that come equally often, the first stands for all. */
-static void rate_candidates(struct survey *s)
+static bool rate_candidates(struct survey *s)
 {
 	struct rk_map counts = {0};
 
@@ -123,11 +124,12 @@ static void rate_candidates(struct survey *s)
 
 		if (!spans_the_run(s, name) || rk_map_get(&counts, rk_key(0, name->count)))
 			continue;
-		rk_map_put(&counts, rk_key(0, name->count), 1);
+		s->failed |= !rk_map_put(&counts, rk_key(0, name->count), 1);
 		name->regularity = regularity_of(s, i);
 		s->best = RK_MAX(s->best, name->regularity);
 	}
 	rk_map_free(&counts);
+	return !s->failed;
 }
 
 /* An inner loop fits as well as the outer one. That is the iteration, unless it has few rounds. */
@@ -273,8 +275,7 @@ bool rk_find_iterations(struct rk_iterations *const *iterations,
 	}
 	for (size_t i = 0; ok && !are_counted && i < count; i++) {
 		surveys[i].timeline = timelines[i];
-		if ((ok = list_names(&surveys[i])))
-			rate_candidates(&surveys[i]);
+		ok = list_names(&surveys[i]) && rate_candidates(&surveys[i]);
 		anchors[i] = choose_anchor(&surveys[i]);
 	}
 	if (ok && count == 2)
