@@ -182,6 +182,29 @@ START_TEST(work_side_by_side_is_counted_once)
 }
 END_TEST
 
+/* One copy lasts through all the kernels, each of which runs 50 calls after its own. */
+START_TEST(a_long_run_is_dealt_out_as_a_short_one_is)
+{
+	enum {
+		KERNELS = 20000
+	};
+	static struct rk_activity activities[1 + KERNELS] = {
+		{RK_ACTIVITY_COPY, "a", .start = 50, .seconds = KERNELS}};
+	size_t halves = 0;
+	double *shares;
+
+	for (int i = 0; i < KERNELS; i++)
+		activities[1 + i] = (struct rk_activity){RK_ACTIVITY_KERNEL, "b", .called = i,
+							 .start = i + 50, .seconds = 1};
+	shares = rk_deal_time(&(struct rk_timeline){{activities, RK_COUNT(activities)}});
+	for (int i = 0; i < KERNELS; i++)
+		halves += shares[1 + i] == 0.5;
+	ck_assert_uint_eq(halves, KERNELS);
+	ck_assert_double_eq(shares[0], 0.5 * KERNELS);
+	free(shares);
+}
+END_TEST
+
 START_TEST(a_drop_names_the_part_that_grew)
 {
 	struct program program = usual;
@@ -388,6 +411,7 @@ void add_profiles(SRunner *runner)
 	tcase_add_test(tests, a_host_that_runs_ahead_does_not_set_the_pace);
 	ADD_ROWS(tests, a_full_core_is_a_bottleneck_only_if_it_does_not_wait, cores);
 	tcase_add_test(tests, work_side_by_side_is_counted_once);
+	tcase_add_test(tests, a_long_run_is_dealt_out_as_a_short_one_is);
 	tcase_add_test(tests, a_drop_names_the_part_that_grew);
 	ADD_ROWS(tests, a_difference_is_split_among_the_parts, changes);
 	tcase_add_test(tests, two_runs_are_cut_at_the_same_loop);
