@@ -136,33 +136,51 @@ static struct rk_label amount_label(const struct rk_shift *s)
 	return label;
 }
 
-static const char *idle_text(enum rk_part_kind kind)
+static struct rk_line idle_line(enum rk_part_kind kind)
 {
 	if (kind == RK_PART_WAITING)
-		return "blocked, while none of its work runs";
-	return kind == RK_PART_HOST ? "between its pieces of work" : "";
+		return (struct rk_line){"blocked, while none of its work runs"};
+	if (kind == RK_PART_HOST)
+		return (struct rk_line){"between its pieces of work"};
+	return (struct rk_line){""};
+}
+
+static struct rk_line time_line(const char *work, const struct rk_shift *s)
+{
+	double ratio = growth(s->before.own_seconds, s->after.own_seconds);
+	struct rk_line line;
+
+	if (round(100 * ratio) == 100)
+		snprintf(line.text, sizeof line.text, "%s, in the same time", work);
+	else
+		snprintf(line.text, sizeof line.text, "%s takes %.2f times as long", work, ratio);
+	return line;
+}
+
+static struct rk_line amount_line(const struct rk_shift *s)
+{
+	struct rk_line line;
+
+	snprintf(line.text, sizeof line.text, "%s work: %s%s",
+		 s->reason == RK_LESS_WORK ? "less" : "more", amount_label(s).text,
+		 s->reason == RK_MORE_AND_SLOWER ? ", and each is slower" : "");
+	return line;
 }
 
 struct rk_line rk_reason_line(const struct rk_shift *s)
 {
-	double ratio = growth(s->before.own_seconds, s->after.own_seconds);
-	struct rk_line line;
-	char *text = line.text;
-
-	if (s->reason == RK_SAME_WORK || s->reason == RK_OTHER_SHAPES)
-		snprintf(text, sizeof line.text, "%s takes %.2f times as long",
-			 s->reason == RK_SAME_WORK ? "the same work"
-						   : "as much work in other shapes",
-			 ratio);
-	else if (s->reason == RK_ONLY_AFTER || s->reason == RK_ONLY_BEFORE)
-		snprintf(text, sizeof line.text, "%s",
-			 s->reason == RK_ONLY_AFTER ? "more work: it is new"
-						    : "less work: it is gone");
-	else if (s->reason == RK_NO_WORK)
-		snprintf(text, sizeof line.text, "%s", idle_text(s->before.kind));
-	else
-		snprintf(text, sizeof line.text, "%s work: %s%s",
-			 s->reason == RK_LESS_WORK ? "less" : "more", amount_label(s).text,
-			 s->reason == RK_MORE_AND_SLOWER ? ", and each is slower" : "");
-	return line;
+	switch (s->reason) {
+	case RK_SAME_WORK:
+		return time_line("the same work", s);
+	case RK_OTHER_SHAPES:
+		return time_line("as much work in other shapes", s);
+	case RK_ONLY_AFTER:
+		return (struct rk_line){"more work: it is new"};
+	case RK_ONLY_BEFORE:
+		return (struct rk_line){"less work: it is gone"};
+	case RK_NO_WORK:
+		return idle_line(s->before.kind);
+	default:
+		return amount_line(s);
+	}
 }

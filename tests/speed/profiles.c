@@ -357,7 +357,9 @@ START_TEST(the_kernel_that_lost_time_comes_first)
 	assert_has(text_at(result, "culprits.0.name"), "backward");
 	ck_assert_double_eq_tol(json_number_value(at(result, "culprits.0.ratio")), 3, 0.3);
 	assert_text(result, "culprits.0.reason", loops[_i].reason);
-	assert_has(sh(1, "rekern speed a.rekern b.rekern").out, loops[_i].text);
+	result = sh(1, "rekern speed a.rekern b.rekern");
+	assert_has(result.out, loops[_i].text);
+	assert_has(result.out, "the same work, in the same time");
 	assert_text(sh(0, "rekern speed b.rekern a.rekern --json"), "verdict", "faster");
 }
 END_TEST
