@@ -13,8 +13,8 @@ int rk_study_operands(struct rk_study *study, struct rk_set sets[RK_SIDES],
 	return rc < 0 ? rc : rk_study_traces(study, sets, count, err);
 }
 
-static int print_study(const struct rk_study *study, const struct rk_args *args,
-		       struct rk_error *err)
+int rk_conclude_speed(enum rk_speed_verdict verdict, char *text, json_t *json,
+		      const struct rk_args *args, struct rk_error *err)
 {
 	static const int statuses[] = {
 		[RK_SPEED_SAME] = RK_EXIT_SAME,
@@ -23,20 +23,20 @@ static int print_study(const struct rk_study *study, const struct rk_args *args,
 		[RK_SPEED_DRIFTING] = RK_EXIT_DIVERGED,
 		[RK_SPEED_INCONCLUSIVE] = RK_EXIT_INCONCLUSIVE,
 	};
-	char *text = rk_speed_text(study);
 	int rc = 0;
 
 	if (!text)
-		return rk_no_memory(err);
-	if (rk_arg(args, "json"))
-		rc = rk_json_print(stdout, rk_speed_json(study), err);
+		rc = rk_no_memory(err);
+	else if (rk_arg(args, "json"))
+		rc = rk_json_print(stdout, json_incref(json), err);
 	else
 		fputs(text, stdout);
 	if (rc == 0)
-		rc = rk_save_junit(args, statuses[study->verdict],
-				   rk_speed_verdict_name(study->verdict), text, err);
+		rc = rk_save_junit(args, statuses[verdict], rk_speed_verdict_name(verdict), text,
+				   err);
+	json_decref(json);
 	free(text);
-	return rc < 0 ? rc : statuses[study->verdict];
+	return rc < 0 ? rc : statuses[verdict];
 }
 
 static int speed_of_traces(const struct rk_args *args, struct rk_error *err)
@@ -46,7 +46,8 @@ static int speed_of_traces(const struct rk_args *args, struct rk_error *err)
 	int rc = rk_study_operands(&study, sets, args, err);
 
 	if (rc == 0)
-		rc = print_study(&study, args, err);
+		rc = rk_conclude_speed(study.verdict, rk_speed_text(&study), rk_speed_json(&study),
+				       args, err);
 	rk_study_free(&study);
 	RK_EACH_SIDE(side)
 		rk_set_free(&sets[side]);

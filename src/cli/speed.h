@@ -9,6 +9,13 @@
 int rk_study_operands(struct rk_study *study, struct rk_set sets[RK_SIDES],
 		      const struct rk_args *args, struct rk_error *err);
 
+/*
+ * Prints the form that was asked for, and frees both. Either may be NULL after a lack of memory.
+ * Returns the exit status.
+ */
+int rk_conclude_speed(enum rk_speed_verdict verdict, char *text, json_t *json,
+		      const struct rk_args *args, struct rk_error *err);
+
 /* For --log, with --field, --watch, --json and --junit. Returns the exit status. */
 int rk_speed_of_log(const struct rk_args *args, struct rk_error *err);
 

@@ -2,7 +2,7 @@
 #include "cli/speed.h"
 
 #include "base/io.h"
-#include "report/pace.h"
+#include "report/speed.h"
 #include "speed/log_file.h"
 
 #include <signal.h>
@@ -61,8 +61,6 @@ static int read_log(struct study *s, const struct rk_args *args, struct rk_error
 	uint64_t pid = 0;
 	int rc;
 
-	if (!path)
-		return rk_fail(err, RK_EINVALID, "--field and --watch need --log FILE");
 	if (process && (!rk_parse_u64(process, &pid) || pid == 0 || pid > INT_MAX))
 		return rk_fail(err, RK_EINVALID, "--watch takes the id of a process, not %s",
 			       process);
@@ -91,20 +89,9 @@ static int find_pace(struct study *s, const char *field, struct rk_error *err)
 	return rk_study_pace(&s->pace, s->readings, err);
 }
 
-static int status_of(const struct study *s)
+static enum rk_speed_verdict verdict_of(const struct study *s)
 {
-	if (s->method.standstill)
-		return RK_EXIT_DIVERGED;
-	if (s->pace.drift.is_too_short)
-		return RK_EXIT_INCONCLUSIVE;
-	return rk_is_drifting(&s->pace.drift) ? RK_EXIT_DIVERGED : RK_EXIT_SAME;
-}
-
-static const char *verdict_of(int status)
-{
-	if (status == RK_EXIT_INCONCLUSIVE)
-		return "inconclusive";
-	return status == RK_EXIT_SAME ? "same" : "drifting";
+	return s->method.standstill ? RK_SPEED_DRIFTING : rk_verdict_on_drift(&s->pace.drift);
 }
 
 static void print_source(FILE *out, const struct study *s)
@@ -133,7 +120,7 @@ static void print_study(FILE *out, const struct study *s)
 		fprintf(out, "Standstill: the rate is 0 from line %zu. Without the zeros:\n\n",
 			s->method.standstill);
 	rk_print_pace(out, &s->pace);
-	if (!s->readings && status_of(s) == RK_EXIT_DIVERGED)
+	if (!s->readings && verdict_of(s) == RK_SPEED_DRIFTING)
 		fprintf(out,
 			"\nTo see what changes with it, add --watch PID while the job runs.\n");
 	rk_print_observations(out, "The machine, while it was watched", &s->machine);
@@ -156,7 +143,7 @@ static json_t *json_of(const struct study *s)
 {
 	const struct rk_log_field *taken = s->choice.field;
 	json_t *json = json_pack("{sisss[]}", "schema", RK_JSON_SCHEMA, "verdict",
-				 verdict_of(status_of(s)), "culprits");
+				 rk_speed_verdict_name(verdict_of(s)), "culprits");
 	json_t *others = json_array();
 	json_int_t line = (json_int_t)s->method.standstill;
 
@@ -173,23 +160,6 @@ static json_t *json_of(const struct study *s)
 	return json;
 }
 
-static int report(const struct study *s, const struct rk_args *args, struct rk_error *err)
-{
-	int status = status_of(s);
-	char *text = text_of(s);
-	int rc;
-
-	if (!text)
-		return rk_no_memory(err);
-	rc = rk_save_junit(args, status, verdict_of(status), text, err);
-	if (rc == 0 && rk_arg(args, "json"))
-		rc = rk_json_print(stdout, json_of(s), err);
-	else if (rc == 0)
-		fputs(text, stdout);
-	free(text);
-	return rc < 0 ? rc : status;
-}
-
 int rk_speed_of_log(const struct rk_args *args, struct rk_error *err)
 {
 	struct study s = {0};
@@ -197,10 +167,9 @@ int rk_speed_of_log(const struct rk_args *args, struct rk_error *err)
 
 	if ((rc = read_log(&s, args, err)) == 0 &&
 	    (rc = find_pace(&s, rk_arg(args, "field"), err)) == 0)
-		rc = report(&s, args, err);
+		rc = rk_conclude_speed(verdict_of(&s), text_of(&s), json_of(&s), args, err);
 	rk_vec_free(&s.machine.list);
-	if (s.readings)
-		rk_readings_free(s.readings);
+	rk_readings_free(s.readings);
 	rk_pace_free(&s.pace);
 	rk_log_free(&s.log);
 	return rc;

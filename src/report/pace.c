@@ -111,7 +111,7 @@ void rk_print_pace(FILE *out, const struct rk_pace *pace)
 			pace->unit.text, 100 * drift->noise);
 }
 
-static json_t *number_json(double value)
+json_t *rk_json_finite(double value)
 {
 	return isfinite(value) ? json_real(value) : json_null();
 }
@@ -121,7 +121,7 @@ static json_t *position_json(double position)
 {
 	if (position == floor(position) && fabs(position) < 1e15)
 		return json_integer((json_int_t)position);
-	return number_json(position);
+	return rk_json_finite(position);
 }
 
 static json_t *episode_json(const struct rk_pace *pace, size_t index)
@@ -137,11 +137,11 @@ static json_t *episode_json(const struct rk_pace *pace, size_t index)
 			    position_json(pace->beats.items[episode->first].position));
 	json_object_set_new(json, "to",
 			    position_json(pace->beats.items[episode->end - 1].position));
-	json_object_set_new(json, "loss", number_json(episode->loss.value));
-	json_object_set_new(json, "low", number_json(episode->loss.low));
-	json_object_set_new(json, "high", number_json(episode->loss.high));
-	json_object_set_new(json, "usual", number_json(usual_shown(pace, episode)));
-	json_object_set_new(json, "value", number_json(own_shown(pace, episode)));
+	json_object_set_new(json, "loss", rk_json_finite(episode->loss.value));
+	json_object_set_new(json, "low", rk_json_finite(episode->loss.low));
+	json_object_set_new(json, "high", rk_json_finite(episode->loss.high));
+	json_object_set_new(json, "usual", rk_json_finite(usual_shown(pace, episode)));
+	json_object_set_new(json, "value", rk_json_finite(own_shown(pace, episode)));
 	json_object_set_new(json, "unit", rk_json_text(pace->unit.text));
 	json_object_set_new(json, "changes", rk_observations_json(&around->changes));
 	json_object_set_new(json, "coverage",

@@ -1,17 +1,10 @@
 /* A study of speed as JSON. Its names are a contract: add to them, and rename nothing. */
 #include "report/speed.h"
 
-#include <math.h>
-
-static json_t *number_or_null(double value)
-{
-	return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *estimate_of(struct rk_estimate estimate)
 {
-	return json_pack("{so so so}", "value", number_or_null(estimate.value), "low",
-			 number_or_null(estimate.low), "high", number_or_null(estimate.high));
+	return json_pack("{so so so}", "value", rk_json_finite(estimate.value), "low",
+			 rk_json_finite(estimate.low), "high", rk_json_finite(estimate.high));
 }
 
 static const char *kind_name(enum rk_part_kind kind)
@@ -31,8 +24,8 @@ static json_t *parts_of(const struct rk_budget *budget)
 						      rk_json_text(part->name), "kind",
 						      kind_name(part->kind), "seconds",
 						      estimate_of(rk_estimate_mean(part->seconds)),
-						      "calls", number_or_null(part->launches),
-						      "work", number_or_null(part->work)));
+						      "calls", rk_json_finite(part->launches),
+						      "work", rk_json_finite(part->work)));
 	return list;
 }
 
@@ -42,14 +35,14 @@ static json_t *run_of(const struct rk_studied_run *run)
 
 	return json_pack(
 		"{so so so sI so? sI so so so so so so so}", "covered",
-		number_or_null(iterations->covered), "device",
+		rk_json_finite(iterations->covered), "device",
 		rk_json_device(&run->timed.timeline.device), "rank", rk_json_rank(run->role),
 		"iterations",
 		(json_int_t)(iterations->is_whole_run ? 0 : rk_iteration_count(iterations)),
 		"anchor", iterations->anchor ? rk_json_text(iterations->anchor) : NULL, "warm_up",
 		(json_int_t)run->steady_from, "seconds",
 		estimate_of(rk_estimate_mean(run->budget.seconds)), "blocked",
-		number_or_null(run->budget.blocked), "parts", parts_of(&run->budget), "host",
+		rk_json_finite(run->budget.blocked), "parts", parts_of(&run->budget), "host",
 		rk_observations_json(&run->host), "warnings", rk_observations_json(&run->warnings),
 		"machine", rk_observations_json(&run->machine), "drift",
 		rk_episodes_json(&run->pace));
@@ -59,11 +52,11 @@ static json_t *shift_of(const struct rk_shift *shift)
 {
 	return json_pack(
 		"{so so ss so ss so so so}", "name", rk_json_text(shift->before.name), "ratio",
-		number_or_null(shift->after.own_seconds / shift->before.own_seconds), "kind",
+		rk_json_finite(shift->after.own_seconds / shift->before.own_seconds), "kind",
 		kind_name(shift->before.kind), "lost", estimate_of(shift->lost), "reason",
 		rk_reason_name(shift->reason), "text", rk_json_text(rk_reason_line(shift).text),
-		"calls_ratio", number_or_null(shift->after.launches / shift->before.launches),
-		"work_ratio", number_or_null(shift->after.work / shift->before.work));
+		"calls_ratio", rk_json_finite(shift->after.launches / shift->before.launches),
+		"work_ratio", rk_json_finite(shift->after.work / shift->before.work));
 }
 
 static json_t *shifts_of(const struct rk_study *study, bool only_culprits)
@@ -93,8 +86,8 @@ json_t *rk_speed_json(const struct rk_study *study)
 		json_object_update_new(
 			json,
 			json_pack("{so so so sb so so}", "iteration_ratio",
-				  number_or_null(study->iteration_ratio), "ratio",
-				  number_or_null(last->budget.seconds.value /
+				  rk_json_finite(study->iteration_ratio), "ratio",
+				  rk_json_finite(last->budget.seconds.value /
 						 first->budget.seconds.value),
 				  "lost", estimate_of(study->split.lost), "whole_runs",
 				  study->differs_in_length || first->timed.iterations.is_whole_run,

@@ -1,5 +1,6 @@
 #include "report/times.h"
 
+#include "report/pace.h"
 #include "speed/median.h"
 
 #include <inttypes.h>
@@ -145,17 +146,12 @@ void rk_print_times(FILE *out, const struct rk_verdict *verdict)
 	rk_vec_free(&table.rows);
 }
 
-static json_t *finite_or_null(double number)
-{
-	return isfinite(number) ? json_real(number) : json_null();
-}
-
 static json_t *figures_of(const struct row *row)
 {
 	return json_pack("{sI sI sf so so}", "launches", (json_int_t)row->launches, "timed",
 			 (json_int_t)row->timed, "seconds", row->seconds.value, "low",
-			 finite_or_null(row->seconds.low), "high",
-			 finite_or_null(row->seconds.high));
+			 rk_json_finite(row->seconds.low), "high",
+			 rk_json_finite(row->seconds.high));
 }
 
 static json_t *kernels_of(const struct table *table)

@@ -1,9 +1,9 @@
 #include "speed/median.h"
 
 #include "base/util.h"
+#include "speed/series.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /*
  * A bound on the chance that a true median has only `few` of `count` values on a given side of it.
@@ -43,18 +43,12 @@ static double chance_at_any_count(size_t few, size_t count)
 	return (double)gamblers / wealth;
 }
 
-static int lowest_first(const void *first, const void *second)
-{
-	return RK_ORDER(*(const double *)first, *(const double *)second);
-}
-
 static struct rk_median median_with(chance_fn *chance, double *values, size_t count,
 				    double confidence)
 {
-	struct rk_median median = {0, -INFINITY, INFINITY};
+	double middle = rk_series_median((struct rk_series){values, count}, values);
+	struct rk_median median = {middle, -INFINITY, INFINITY};
 
-	qsort(values, count, sizeof *values, lowest_first);
-	median.value = (values[(count - 1) / 2] + values[count / 2]) / 2;
 	for (size_t few = 0; few < count / 2 && chance(few, count) <= (1 - confidence) / 2; few++) {
 		median.low = values[few];
 		median.high = values[count - 1 - few];

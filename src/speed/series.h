@@ -17,6 +17,7 @@ static inline struct rk_series rk_series_part(struct rk_series all, size_t first
 
 /* `scratch` has room for the longest series that is given, and may be the series itself. */
 
+/* It leaves the values in `scratch`, sorted. */
 double rk_series_median(struct rk_series series, double *scratch);
 /* The mean of all but the highest and the lowest fifth. Unlike a median, it sees through ties. */
 double rk_series_level(struct rk_series series, double *scratch);

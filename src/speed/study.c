@@ -31,6 +31,13 @@ struct rk_period rk_steady_period(const struct rk_studied_run *run)
 
 /* One run */
 
+enum rk_speed_verdict rk_verdict_on_drift(const struct rk_drift *drift)
+{
+	if (drift->is_too_short)
+		return RK_SPEED_INCONCLUSIVE;
+	return rk_is_drifting(drift) ? RK_SPEED_DRIFTING : RK_SPEED_SAME;
+}
+
 static int find_pace(struct rk_studied_run *run, struct rk_error *err)
 {
 	size_t count = rk_iteration_count(&run->timed.iterations);
@@ -66,13 +73,18 @@ static int draw_budget(struct rk_studied_run *run, struct rk_error *err)
 		       : rk_no_memory(err);
 }
 
+static bool counts_instructions(const struct rk_device_info *device)
+{
+	return strstr(device->name, "timer=instructions");
+}
+
 static int study_run(struct rk_studied_run *run, struct rk_error *err)
 {
 	struct rk_timed_run *timed = &run->timed;
 	int rc;
 
-	timed->counts_instructions = strstr(timed->timeline.device.name, "timer=instructions") &&
-				     !rk_works_on_host(&timed->timeline);
+	timed->counts_instructions =
+		counts_instructions(&timed->timeline.device) && !rk_works_on_host(&timed->timeline);
 	if (!(timed->shares = rk_deal_time(&timed->timeline)))
 		return rk_no_memory(err);
 	if ((rc = find_pace(run, err)) < 0 || (rc = draw_budget(run, err)) < 0)
@@ -192,15 +204,16 @@ static int compare_runs(struct rk_study *study, struct rk_error *err)
 			       rk_steady_period(b)))
 		return rk_no_memory(err);
 	study->iteration_ratio = b->budget.seconds.value / a->budget.seconds.value;
-	if (!(study->differs_in_length = differ_in_length(study))) {
-		if ((study->is_cut_otherwise =
-			     are_cut_otherwise(&a->timed.iterations, &b->timed.iterations)))
-			study->verdict = RK_SPEED_INCONCLUSIVE;
-		return 0;
+	study->differs_in_length = differ_in_length(study);
+	if (study->differs_in_length) {
+		scale_to_whole_run(a);
+		scale_to_whole_run(b);
+		return split(study, err);
 	}
-	scale_to_whole_run(a);
-	scale_to_whole_run(b);
-	return split(study, err);
+	study->is_cut_otherwise = are_cut_otherwise(&a->timed.iterations, &b->timed.iterations);
+	if (study->is_cut_otherwise)
+		study->verdict = RK_SPEED_INCONCLUSIVE;
+	return 0;
 }
 
 static int check_clocks(const struct rk_study *study, struct rk_error *err)
@@ -214,7 +227,7 @@ static int check_clocks(const struct rk_study *study, struct rk_error *err)
 			"the %s trace is from the CPU device, whose times are the emulator's own "
 			"and say nothing beside the other's; record both on real devices",
 			a->emulated ? "first" : "second");
-	if (!strstr(a->name, "timer=instructions") != !strstr(b->name, "timer=instructions"))
+	if (counts_instructions(a) != counts_instructions(b))
 		return rk_fail(
 			err, RK_EINVALID,
 			"one trace counts instructions, and the other seconds; record both with "
@@ -224,7 +237,6 @@ static int check_clocks(const struct rk_study *study, struct rk_error *err)
 
 int rk_study_timelines(struct rk_study *study, struct rk_error *err)
 {
-	const struct rk_drift *drift = &study->runs[0].pace.drift;
 	struct rk_timed_run *a = &study->runs[0].timed;
 	struct rk_timed_run *b = &study->runs[1].timed;
 	bool has_two = study->run_count == 2;
@@ -237,12 +249,11 @@ int rk_study_timelines(struct rk_study *study, struct rk_error *err)
 		return rk_no_memory(err);
 	for (size_t i = 0; rc == 0 && i < study->run_count; i++)
 		rc = study_run(&study->runs[i], err);
-	if (rc < 0 || has_two)
-		return rc < 0 ? rc : compare_runs(study, err);
-	if (rk_is_drifting(drift))
-		study->verdict = RK_SPEED_DRIFTING;
-	else
-		study->verdict = drift->is_too_short ? RK_SPEED_INCONCLUSIVE : RK_SPEED_SAME;
+	if (rc < 0)
+		return rc;
+	if (has_two)
+		return compare_runs(study, err);
+	study->verdict = rk_verdict_on_drift(&study->runs[0].pace.drift);
 	return 0;
 }
 
@@ -327,8 +338,7 @@ void rk_study_free(struct rk_study *study)
 {
 	for (struct rk_studied_run *run = study->runs; run < study->runs + RK_COUNT(study->runs);
 	     run++) {
-		if (run->readings)
-			rk_readings_free(run->readings);
+		rk_readings_free(run->readings);
 		rk_timeline_free(&run->timed.timeline);
 		rk_vec_free(&run->timed.iterations.boundaries);
 		free(run->timed.shares);

@@ -48,6 +48,7 @@ int rk_study_traces(struct rk_study *study, const struct rk_set *sets, size_t co
 int rk_study_timelines(struct rk_study *study, struct rk_error *err);
 void rk_study_free(struct rk_study *study);
 
+enum rk_speed_verdict rk_verdict_on_drift(const struct rk_drift *drift);
 struct rk_period rk_period_of(const struct rk_studied_run *run, size_t first, size_t end);
 /* That after the warm-up; without iterations, all of the recording. */
 struct rk_period rk_steady_period(const struct rk_studied_run *run);
