@@ -61,8 +61,6 @@ const struct rk_gauges *rk_gauges_of(const struct rk_readings *readings);
 struct rk_line rk_coverage_line(const struct rk_readings *readings, struct rk_period period);
 /* The share of one core that a thread has used; negative when that is unknown. */
 double rk_thread_load(const struct rk_readings *readings, uint32_t thread, struct rk_period period);
-/* The id of the one with the highest load, or 0. */
-uint32_t rk_busiest_thread(const struct rk_readings *readings, struct rk_period period);
 
 /* Reads the machine beside a process that is already running, and its descendants. */
 struct rk_watcher;

@@ -160,15 +160,6 @@ struct rk_line rk_coverage_line(const struct rk_readings *readings, struct rk_pe
 	return line;
 }
 
-/* Threads */
-
-static double cpu_microseconds(const struct rk_sample *sample, struct rk_period period)
-{
-	if (sample->subject != RK_OF_THREAD)
-		return 0;
-	return rk_share_within(sample, period) * (double)sample->values[RK_HOST_CPU_TIME];
-}
-
 /* A thread has no sample while it sleeps, so the host's tell how long it was watched. */
 double rk_thread_load(const struct rk_readings *readings, uint32_t thread, struct rk_period period)
 {
@@ -180,31 +171,10 @@ double rk_thread_load(const struct rk_readings *readings, uint32_t thread, struc
 		if (sample->subject == RK_OF_HOST)
 			watched += rk_share_within(sample, period) * (double)sample->span / 1000;
 		if (sample->subject == RK_OF_THREAD && sample->id == thread) {
-			used += cpu_microseconds(sample, period);
+			used += rk_share_within(sample, period) *
+				(double)sample->values[RK_HOST_CPU_TIME];
 			is_known = true;
 		}
 	}
 	return is_known && watched > 0 ? RK_MIN(used / watched, 1) : -1;
-}
-
-uint32_t rk_busiest_thread(const struct rk_readings *readings, struct rk_period period)
-{
-	struct rk_map totals = {0};
-	uint64_t most = 0;
-	uint32_t busiest = 0;
-
-	RK_EACH(sample, &readings->samples.list) {
-		uint64_t used = (uint64_t)RK_MIN(cpu_microseconds(sample, period), 1e12);
-		struct rk_hash key = rk_key(0, sample->id);
-
-		if (!used)
-			continue;
-		used += rk_map_get(&totals, key);
-		if (rk_map_put(&totals, key, used) && used > most) {
-			most = used;
-			busiest = sample->id;
-		}
-	}
-	rk_map_free(&totals);
-	return busiest;
 }

@@ -242,8 +242,8 @@ START_TEST(threads_have_their_load_in_each_period)
 		ck_assert(tick <= 10 || add_thread(&samples, tick, 8, 100));
 	}
 	readings = readings_of(&samples);
-	ck_assert_uint_eq(rk_busiest_thread(readings, first), 7);
-	ck_assert_uint_eq(rk_busiest_thread(readings, second), 8);
+	ck_assert_double_eq_tol(rk_thread_load(readings, 7, first), 0.3, 1e-9);
+	ck_assert_double_eq_tol(rk_thread_load(readings, 8, second), 1, 1e-9);
 	ck_assert_double_eq(rk_thread_load(readings, 8, first), 0);
 	ck_assert_double_eq_tol(rk_thread_load(readings, 8, ALWAYS), 0.5, 1e-9);
 	ck_assert_double_lt(rk_thread_load(readings, 9, ALWAYS), 0);

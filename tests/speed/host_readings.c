@@ -124,20 +124,20 @@ START_TEST(a_watcher_finds_the_busy_thread_and_notices_the_end)
 	struct rk_readings *readings;
 	struct rk_watcher *watcher;
 	struct rk_error err;
-	uint32_t busiest = 0;
+	double load = 0;
 	pid_t pid = fork();
 
 	if (pid == 0)
 		spin_until_killed();
-	for (int ticks = 2; !busiest; ticks *= 2) {
+	for (int ticks = 2; load <= 0; ticks *= 2) {
+		ck_assert_int_le(ticks, 256);
 		assert_ok(rk_watcher_start(&watcher, pid, &err), err);
 		for (int i = 0; i < ticks; i++)
 			ck_assert(rk_watcher_tick(watcher));
 		assert_ok(rk_watcher_finish(&readings, watcher, &err), err);
-		busiest = rk_busiest_thread(readings, ALWAYS);
+		load = rk_thread_load(readings, pid, ALWAYS);
 		rk_readings_free(readings);
 	}
-	ck_assert_uint_eq(busiest, pid);
 	assert_ok(rk_watcher_start(&watcher, pid, &err), err);
 	kill(pid, SIGKILL);
 	waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
