@@ -3,7 +3,6 @@
 #include "base/io.h"
 #include "selftest/selftest.h"
 
-#include <errno.h>
 #include <gnu/libc-version.h>
 #include <stdarg.h>
 
@@ -56,28 +55,25 @@ static void add_row(const struct rk_check *check, void *data)
 		[RK_PASSED] = "pass", [RK_FAILED] = "fail", [RK_SKIPPED] = "skip"};
 	struct table *table = data;
 	const char *device = check->on_gpu ? table->gpu->name : "cpu";
+	json_t *row =
+		json_pack("{ss ss ss so}", "check", check->name, "device", device, "result",
+			  outcomes[check->outcome], "detail", rk_json_text(check->detail.message));
 
 	table->counts[check->outcome]++;
 	add_line(table, ROW, check->name, device, outcomes[check->outcome], check->detail.message);
-	json_array_append_new(table->checks,
-			      json_pack("{ss ss ss so}", "check", check->name, "device", device,
-					"result", outcomes[check->outcome], "detail",
-					rk_json_text(check->detail.message)));
+	table->text.failed |= json_array_append_new(table->checks, row) < 0;
 }
 
 static int save(const struct table *table, const char *folder, struct rk_error *err)
 {
-	struct rk_path path;
-	FILE *file;
-	bool written;
+	struct rk_path path = rk_path_of("%s/table.txt", folder);
+	int rc;
 
-	snprintf(path.text, sizeof path.text, "%s/table.txt", folder);
-	written = (file = fopen(path.text, "we")) &&
-		  fwrite(table->text.data, table->text.size, 1, file) == 1;
-	if ((file && fclose(file) != 0) || !written)
-		return rk_fail(err, RK_EIO, "cannot write %s: %s", path.text, strerror(errno));
-	rk_say("the table is in %s, beside the traces and logs", path.text);
-	return 0;
+	if (table->text.failed)
+		return rk_no_memory(err);
+	if ((rc = rk_replace_file(path.text, rk_buf_text(&table->text), err)) == 0)
+		rk_say("the table is in %s, beside the traces and logs", path.text);
+	return rc;
 }
 
 static int conclude(struct table *table, const char *folder, double seconds, struct rk_error *err)

@@ -29,8 +29,7 @@ enum {
 	TAKES_FILE = 1 << 6, /* its argument is in the kit */
 	INEXACT = 1 << 7,    /* it need not give the same bits twice */
 	HAS_GAPS = 1 << 8,
-	MACHINE_CODE =
-		1 << 9, /* not all of it replays elsewhere, and its steps are not ours to count */
+	MACHINE_CODE = 1 << 9, /* it replays only in part elsewhere, and has any number of steps */
 	OPTIONAL = 1 << 10,    /* it needs software that the machine may lack */
 	READS_CLOCK = 1 << 11, /* to time itself, which the look for seeds would disturb */
 	BY_OPS = 1 << 12,      /* else a PyTorch program is recorded by its kernels */
@@ -88,11 +87,7 @@ struct replayed {
 
 static struct rk_path in_kit(const struct rk_subject *subject, const char *name, const char *suffix)
 {
-	struct rk_path path;
-
-	snprintf(path.text, sizeof path.text, "%.*s/%s%s", PATH_MAX / 2, subject->test->kit.text,
-		 name, suffix);
-	return path;
+	return rk_path_of("%s/%s%s", subject->test->kit.text, name, suffix);
 }
 
 static bool uses_runtime_11(const struct rk_subject *subject, unsigned flags)

@@ -33,10 +33,10 @@ void rk_report_check(const struct rk_subject *subject, const char *name, enum rk
 
 struct rk_path rk_kept_file(const struct rk_subject *subject, const char *check, const char *suffix)
 {
-	struct rk_path path;
+	struct rk_path path =
+		rk_path_of("%s/%s-%s%s", subject->test->folder,
+			   subject->target.spec.is_cpu ? "cpu" : "gpu", check, suffix);
 
-	snprintf(path.text, sizeof path.text, "%s/%s-%s%s", subject->test->folder,
-		 subject->target.spec.is_cpu ? "cpu" : "gpu", check, suffix);
 	for (char *at = strrchr(path.text, '/'); at && *at; at++)
 		*at = (char)(*at == ' ' ? '-' : tolower(*at));
 	return path;

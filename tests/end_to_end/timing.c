@@ -323,6 +323,16 @@ START_TEST(the_export_has_a_track_for_each_stream_and_thread)
 }
 END_TEST
 
+START_TEST(an_export_that_cannot_be_written_leaves_the_old_file)
+{
+	sh(0, TIME " timed held && echo old >t.json");
+	assert_has(sh(128, "trap '' XFSZ; ulimit -f 8; rekern export t.rekern -o t.json").err,
+		   "cannot write t.json");
+	ck_assert_str_eq(sh(0, "cat t.json*").out, "old\n");
+	ck_assert_ptr_nonnull(sh(0, "rekern export t.rekern -o /dev/stdout | cat").json);
+}
+END_TEST
+
 static void forge(const struct rk_span *spans, size_t span_count)
 {
 	struct rk_sample reading = {.time = 5000, .subject = RK_OF_GPU};
@@ -389,6 +399,7 @@ void add_timing(SRunner *runner)
 	tcase_add_test(tests, each_process_has_a_trace_of_its_own);
 	tcase_add_test(tests, the_verbs_for_data_refuse_it_and_name_speed);
 	tcase_add_test(tests, the_export_has_a_track_for_each_stream_and_thread);
+	tcase_add_test(tests, an_export_that_cannot_be_written_leaves_the_old_file);
 	tcase_add_test(tests, the_machine_s_readings_are_exported_as_counters);
 	tcase_add_test(tests, a_forged_trace_does_no_harm);
 }
