@@ -27,6 +27,21 @@ static const char *const cache_variables[] = {
 	"TORCHINDUCTOR_CACHE_DIR",
 };
 
+/* With no result the search stops, and can resume. A wrong one would be believed, and kept. */
+static void require(bool has_worked)
+{
+	if (!has_worked)
+		_exit(1);
+}
+
+static void *allocate_or_exit(size_t size)
+{
+	void *memory = malloc(size);
+
+	require(memory);
+	return memory;
+}
+
 static void exec_command(const struct rk_tester *w, struct rk_words *words, int output)
 {
 	const char *launcher = w->h->options->launcher;
@@ -35,10 +50,15 @@ static void exec_command(const struct rk_tester *w, struct rk_words *words, int 
 	sigprocmask(SIG_SETMASK, &w->h->old_mask, NULL);
 	rk_buf_printf(&script, "%s \"$@\"", launcher ? launcher : "exec");
 	words->list.items[2] = rk_buf_text(&script);
-	if (rk_detach(output, w->log) && chdir(w->tree.text) == 0 &&
+	if (!script.failed && rk_detach(output, w->log) && chdir(w->tree.text) == 0 &&
 	    setenv("PWD", w->tree.text, true) == 0 && rk_vec_push(&words->list, NULL))
 		execv("/bin/sh", (char **)words->list.items);
 	_exit(RK_STATUS_CANNOT_RUN);
+}
+
+static void add_word(struct rk_words *words, const char *word)
+{
+	require(rk_vec_push(&words->list, word));
 }
 
 /* The first words are the shell's, which runs the rest behind the launcher. */
@@ -48,15 +68,8 @@ static struct rk_words start_words(void)
 	struct rk_words words = {0};
 
 	for (size_t i = 0; i < RK_COUNT(shell); i++)
-		if (!rk_vec_push(&words.list, shell[i]))
-			_exit(1);
+		add_word(&words, shell[i]);
 	return words;
-}
-
-static void add_word(struct rk_words *words, const char *word)
-{
-	if (!rk_vec_push(&words->list, word))
-		_exit(1);
 }
 
 /* A test that is late gets SIGTERM first, so that `check` still says how far it came. */
@@ -71,8 +84,7 @@ static struct rk_outcome run_command(const struct rk_tester *w, struct rk_words 
 
 	if (pid == 0)
 		exec_command(w, words, output);
-	if (pid < 0)
-		_exit(1);
+	require(pid > 0);
 	setpgid(pid, pid);
 	while (waitpid(pid, &outcome.status, WNOHANG) == 0) {
 		int number = sigtimedwait(&w->h->signals, NULL, &(struct timespec){0, 100000000});
@@ -89,8 +101,7 @@ static struct rk_outcome run_command(const struct rk_tester *w, struct rk_words 
 	}
 	kill(-pid, SIGKILL);
 	rk_vec_free(&words->list);
-	if (is_cancelled)
-		_exit(1);
+	require(!is_cancelled);
 	return outcome;
 }
 
@@ -108,21 +119,29 @@ void rk_set_variables(const struct rk_tester *w)
 	for (size_t i = 0; i < RK_COUNT(cache_variables); i++) {
 		struct rk_path cache = rk_path_of("%s/%s", caches_of(w).text, cache_variables[i]);
 
-		rk_make_folder(cache.text);
-		setenv(cache_variables[i], cache.text, true);
+		require(rk_make_folder(cache.text) &&
+			setenv(cache_variables[i], cache.text, true) == 0);
 	}
 	for (size_t i = 0; i < RK_COUNT(git_variables); i++)
 		unsetenv(git_variables[i]);
-	setenv("PYTHONDONTWRITEBYTECODE", "1", true);
+	require(setenv("PYTHONDONTWRITEBYTECODE", "1", true) == 0);
+}
+
+/* A new tree has none of its notes yet. */
+static struct rk_buf read_note(const char *path)
+{
+	struct rk_buf text = {0};
+
+	require(rk_read_file(&text, path, NULL) == 0 || access(path, F_OK) < 0);
+	return text;
 }
 
 /* They are taken away first, so that a checkout cannot write through one. */
 static void remove_links(const struct rk_tester *w)
 {
-	struct rk_buf links = {0};
+	struct rk_buf links = read_note(rk_path_of("%s.links", w->tree.text).text);
 	struct stat status;
 
-	rk_read_file(&links, rk_path_of("%s.links", w->tree.text).text, NULL);
 	for (char *rest = (char *)links.data, *name; (name = strsep(&rest, "\n"));) {
 		struct rk_path path = rk_path_of("%s/%s", w->tree.text, name);
 
@@ -161,6 +180,7 @@ static int add_links(const struct rk_tester *w, struct rk_error *err)
 
 	RK_EACH(name, &w->h->options->links.list)
 		rk_buf_printf(&names, "%s\n", *name);
+	require(!names.failed);
 	rc = rk_replace_file(rk_path_of("%s.links", w->tree.text).text, rk_buf_text(&names), err);
 	rk_buf_free(&names);
 	RK_EACH(name, &w->h->options->links.list)
@@ -203,11 +223,9 @@ bool rk_prepare_tree(struct rk_tester *w, struct rk_error *problem)
 {
 	struct rk_id_text id = rk_id_text(&w->attempt.id);
 	double start = rk_now();
-	struct rk_buf state = {0};
-	bool is_ready;
+	struct rk_buf state = read_note(w->state.text);
+	bool is_ready = w->attempt.number > 0 && rk_streq(rk_buf_text(&state), id.text);
 
-	rk_read_file(&state, w->state.text, NULL);
-	is_ready = w->attempt.number > 0 && rk_streq(rk_buf_text(&state), id.text);
 	if (!is_ready && check_out(w, rk_buf_text(&state), problem) == 0) {
 		int status = run_build(w, problem);
 
@@ -274,6 +292,7 @@ struct rk_outcome rk_run_test(const struct rk_tester *w, const char *draft)
 	struct rk_label steps;
 	struct rk_outcome outcome;
 
+	require(output >= 0);
 	add_word(&words, h->program.text);
 	add_word(&words, verb);
 	(records ? add_recording_words : add_judging_words)(&words, h);
@@ -296,7 +315,7 @@ struct rk_path rk_new_draft(const struct rk_tester *w)
 	struct rk_path draft = rk_path_of("%s.run", w->tree.text);
 
 	rk_remove_folder(draft.text);
-	rk_make_folder(draft.text);
+	require(rk_make_folder(draft.text));
 	return draft;
 }
 
@@ -331,7 +350,10 @@ struct rk_tester rk_tester_in(struct rk_hunt *h, struct rk_attempt attempt, cons
 
 int rk_open_lock(const char *name)
 {
-	return open(rk_path_of("%s.lock", name).text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+	int lock = open(rk_path_of("%s.lock", name).text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+
+	require(lock >= 0);
+	return lock;
 }
 
 static bool build_and_test(struct rk_tester *w, struct rk_error *problem)
@@ -347,12 +369,14 @@ static int work(struct rk_tester *w)
 {
 	struct rk_error problem;
 
+	json_set_alloc_funcs(allocate_or_exit, free);
 	flock(rk_open_lock(w->tree.text), LOCK_EX);
 	if (!rk_equip_tester(w))
 		return 1;
 	rk_set_variables(w);
 	if (!(w->h->options->slower_than ? rk_build_and_time : build_and_test)(w, &problem)) {
 		dprintf(w->log, "rekern: %s\n", problem.message);
+		rk_make_utf8(problem.message);
 		json_object_del(w->result, "verdict");
 		json_object_set_new(w->result, "problem", json_string(problem.message));
 	}

@@ -1,4 +1,7 @@
-/* The inside of an attempt's process, whose end frees and closes all of this. */
+/*
+ * The inside of an attempt's process, whose end frees and closes all of this. It exits with no
+ * result when it lacks memory, or cannot use its own files.
+ */
 #ifndef RK_BISECT_ATTEMPT_H
 #define RK_BISECT_ATTEMPT_H
 

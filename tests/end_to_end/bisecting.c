@@ -228,6 +228,17 @@ START_TEST(submodules_links_caches_and_a_launcher_reach_the_build)
 }
 END_TEST
 
+/* The third build makes the file of the verdict one that cannot be opened for writing. */
+START_TEST(a_test_that_cannot_store_its_verdict_stops_the_search)
+{
+	make_history("echo \"test \\$(wc -l <$top/builds) != 3 || ln -sf . ../tree0.json\" >>build;"
+		     "commits 1 10; spoil; commits 11 15");
+	assert_has(sh(128, BISECT "--good c1 --bad main" COMMAND).err, "left no result");
+	assert_names(sh(0, "rm work/tree0.json; " BISECT "--good c1 --bad main --json" COMMAND),
+		     "first_bad_commit", "c11");
+}
+END_TEST
+
 START_TEST(a_shallow_clone_serves_while_it_has_the_range)
 {
 	make_history(PLAIN "; git clone -q --depth 8 file://$PWD ../shallow");
@@ -305,6 +316,7 @@ void add_bisecting(SRunner *runner)
 	tcase_add_test(tests, other_divergences_and_old_gaps_are_set_aside);
 	tcase_add_test(tests, a_flaky_fault_is_noticed_and_pinned);
 	tcase_add_test(tests, submodules_links_caches_and_a_launcher_reach_the_build);
+	tcase_add_test(tests, a_test_that_cannot_store_its_verdict_stops_the_search);
 	tcase_add_test(tests, a_shallow_clone_serves_while_it_has_the_range);
 	tcase_add_loop_test(tests, a_killed_search_resumes_and_leaves_the_checkout_alone, 0, 2);
 	add_long_test(tests, the_recipe_for_git_bisect_works);
