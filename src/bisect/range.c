@@ -2,6 +2,7 @@
 #include "bisect/range.h"
 
 #include "base/map.h"
+#include "base/text.h"
 #include "base/util.h"
 
 enum {
@@ -71,24 +72,46 @@ static int resolve(git_oid *id, git_repository *repo, const char *name, struct r
 			: "Check the name, or fetch it");
 }
 
+/* `*commit` is NULL when the clone lacks it, as a shallow one may. */
+static int look_up(git_commit **commit, const struct reader *r, const git_oid *id)
+{
+	int rc = git_commit_lookup(commit, r->repo, id);
+
+	if (rc == 0)
+		return 0;
+	*commit = NULL;
+	if (rc == GIT_ENOTFOUND)
+		return 0;
+	return rk_git_fail(r->err,
+			   rk_path_of("cannot read the commit %s", rk_id_text(id).text).text);
+}
+
+static bool add_parents(struct rk_commits *commits, const git_commit *commit)
+{
+	for (unsigned i = 0; i < git_commit_parentcount(commit); i++)
+		if (!rk_vec_push(&commits->list, *git_commit_parent_id(commit, i)))
+			return false;
+	return true;
+}
+
 /* Adds the commits in `pending` and their ancestors to `marked`, and empties it. */
 static int mark_ancestors(struct rk_map *marked, struct rk_commits *pending, struct reader *r)
 {
-	bool ok = true;
+	int rc = 0;
 
-	while (ok && pending->list.count) {
+	while (rc == 0 && pending->list.count) {
 		git_oid id = pending->list.items[--pending->list.count];
 		git_commit *commit;
 
-		if (rk_map_get(marked, key_of(&id)) || git_commit_lookup(&commit, r->repo, &id) < 0)
+		if (rk_map_get(marked, key_of(&id)) || (rc = look_up(&commit, r, &id)) < 0 ||
+		    !commit)
 			continue;
-		ok = rk_map_put(marked, key_of(&id), 1);
-		for (unsigned i = 0; i < git_commit_parentcount(commit); i++)
-			ok = ok && rk_vec_push(&pending->list, *git_commit_parent_id(commit, i));
+		if (!rk_map_put(marked, key_of(&id), 1) || !add_parents(pending, commit))
+			rc = rk_no_memory(r->err);
 		git_commit_free(commit);
 	}
 	rk_vec_free(&pending->list);
-	return ok ? 0 : rk_no_memory(r->err);
+	return rc;
 }
 
 static unsigned parents_of(const struct reader *r, const git_commit *commit)
@@ -159,6 +182,7 @@ static int add_new_commits(struct reader *r, git_oid new_end)
 {
 	struct rk_commits stack = {0};
 	bool ok = rk_vec_push(&stack.list, new_end);
+	int rc = 0;
 
 	while (ok && stack.list.count) {
 		git_oid id = stack.list.items[stack.list.count - 1];
@@ -167,7 +191,9 @@ static int add_new_commits(struct reader *r, git_oid new_end)
 
 		if (state >= FIRST_NODE || rk_map_get(&r->old, key_of(&id))) {
 			stack.list.count--;
-		} else if (git_commit_lookup(&commit, r->repo, &id) < 0) {
+		} else if ((rc = look_up(&commit, r, &id)) < 0) {
+			break;
+		} else if (!commit) {
 			r->is_cut = true;
 			stack.list.count--;
 		} else if (state == VISITING) {
@@ -180,7 +206,7 @@ static int add_new_commits(struct reader *r, git_oid new_end)
 		git_commit_free(commit);
 	}
 	rk_vec_free(&stack.list);
-	return ok ? 0 : rk_no_memory(r->err);
+	return ok ? rc : rk_no_memory(r->err);
 }
 
 /* The edges that are no ancestors of other edges. */
@@ -189,7 +215,7 @@ static int find_bases(struct reader *r, const git_oid *old_end)
 	struct rk_commits parents = {0};
 	struct rk_map below = {0};
 	bool ok = true;
-	int rc;
+	int rc = 0;
 
 	RK_EACH(edge, &r->edges.list)
 		if (git_oid_equal(edge, old_end))
@@ -197,12 +223,13 @@ static int find_bases(struct reader *r, const git_oid *old_end)
 	RK_EACH(edge, &r->edges.list) {
 		git_commit *commit = NULL;
 
-		git_commit_lookup(&commit, r->repo, edge);
-		for (unsigned i = 0; commit && i < git_commit_parentcount(commit); i++)
-			ok = ok && rk_vec_push(&parents.list, *git_commit_parent_id(commit, i));
+		if (rc == 0 && (rc = look_up(&commit, r, edge)) == 0 && commit)
+			ok = ok && add_parents(&parents, commit);
 		git_commit_free(commit);
 	}
-	rc = mark_ancestors(&below, &parents, r);
+	if (rc == 0)
+		rc = mark_ancestors(&below, &parents, r);
+	rk_vec_free(&parents.list);
 	RK_EACH(edge, &r->edges.list)
 		if (!rk_map_get(&below, key_of(edge)))
 			ok = ok && rk_map_put(&below, key_of(edge), 1) &&

@@ -249,6 +249,15 @@ START_TEST(a_shallow_clone_serves_while_it_has_the_range)
 }
 END_TEST
 
+START_TEST(a_damaged_commit_is_not_taken_for_the_end_of_the_history)
+{
+	make_history(PLAIN "; file=.git/objects/$(git rev-parse c3 | sed 's|..|&/|');"
+			   "rm -f $file; echo damaged >$file");
+	assert_has(sh(128, ENDS COMMAND).err, "cannot read the commit");
+	assert_has(sh(128, BISECT "--good c5 --bad main" COMMAND).err, "cannot read the commit");
+}
+END_TEST
+
 /* The search is killed in its first build, then in its second, and so on, until it has none left.
  */
 START_TEST(a_killed_search_resumes_and_leaves_the_checkout_alone)
@@ -318,6 +327,7 @@ void add_bisecting(SRunner *runner)
 	tcase_add_test(tests, submodules_links_caches_and_a_launcher_reach_the_build);
 	tcase_add_test(tests, a_test_that_cannot_store_its_verdict_stops_the_search);
 	tcase_add_test(tests, a_shallow_clone_serves_while_it_has_the_range);
+	tcase_add_test(tests, a_damaged_commit_is_not_taken_for_the_end_of_the_history);
 	tcase_add_loop_test(tests, a_killed_search_resumes_and_leaves_the_checkout_alone, 0, 2);
 	add_long_test(tests, the_recipe_for_git_bisect_works);
 	add_long_test(tests, the_nightly_recipe_passes_finds_the_commit_and_renews);
