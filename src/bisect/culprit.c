@@ -87,6 +87,7 @@ static void read_hunk(struct reading *r, git_patch *patch, size_t number)
 	if (is_wanted)
 		b->arena.failed |=
 			!rk_vec_push(&r->facts->hunks.list, rk_keep(b, rk_buf_text(&text)));
+	b->arena.failed |= text.failed;
 	rk_buf_free(&text);
 }
 
@@ -132,6 +133,7 @@ static int describe_changes(struct rk_commit_facts *facts, struct rk_hunt *h,
 	else
 		read_changes(&r);
 	for (enum side side = BEFORE; side < SIDES; side++) {
+		h->result->arena.failed |= r.sources[side].arena.failed;
 		rk_sources_free(&r.sources[side]);
 		git_tree_free(r.trees[side]);
 	}

@@ -88,7 +88,9 @@ static const char *name_of_step(struct rk_bisection *b, const json_t *gap)
 		if (kept[0] || !rk_is_same_role(role_in(gap), member->role) ||
 		    rk_trace_step(&event, member->trace, step_in(gap), NULL) < 0)
 			continue;
-		kept = rk_keep(b, name = rk_demangle(event.name));
+		name = rk_demangle(event.name);
+		b->arena.failed |= !name;
+		kept = rk_keep(b, name);
 		free(name);
 		rk_event_free(&event);
 	}
@@ -258,5 +260,5 @@ int rk_take_result(enum rk_finding *finding, struct rk_hunt *h, struct rk_attemp
 		*finding = skip(b, tested, "the test gave no verdict", "");
 	tested->fails += *finding == RK_BAD;
 	json_decref(result);
-	return 0;
+	return b->arena.failed ? rk_no_memory(h->err) : 0;
 }

@@ -8,8 +8,6 @@
 
 #include <ctype.h>
 
-#define BLANKS " \t\r\n"
-
 bool rk_is_source_file(const char *path)
 {
 	static const char *const types[] = {".c",   ".cc", ".cpp", ".cu",  ".cuh",
@@ -58,6 +56,11 @@ static const char *past_brackets(const char *at, char close)
 	return at;
 }
 
+static const char *past_blanks(const char *at)
+{
+	return at + strspn(at, " \t\r\n");
+}
+
 static const char *past_macro(const char *at)
 {
 	while (*at && (*at != '\n' || at[-1] == '\\'))
@@ -73,17 +76,16 @@ static const char *definition_end(const char *at, bool follows_define)
 
 	if (follows_define)
 		return past_macro(next);
-	next += strspn(next, BLANKS);
+	next = past_blanks(next);
 	if (*next == '(') {
-		next = past_brackets(next, ')');
-		while (next += strspn(next, BLANKS),
-		       rk_starts_with(next, "const") || rk_starts_with(next, "noexcept"))
-			next += word_size(next);
+		next = past_blanks(past_brackets(next, ')'));
+		while (rk_starts_with(next, "const") || rk_starts_with(next, "noexcept"))
+			next = past_blanks(next + word_size(next));
 		return *next == '{' ? past_brackets(next, '}') : NULL;
 	}
 	while (*next == '[')
 		next = past_brackets(next, ']');
-	next += strspn(next, BLANKS);
+	next = past_blanks(next);
 	/* A default in a list of template parameters ends before the next semicolon's function
 	 * does. */
 	return *next == '=' && next[strcspn(next, ";>")] == ';' ? next + strcspn(next, ";") : NULL;
@@ -137,7 +139,8 @@ void rk_mark_used(struct rk_sources *sources, const char *name)
 {
 	struct rk_map wanted = {0};
 
-	for (bool has_grown = rk_map_put(&wanted, rk_hash_text(name), 1); has_grown;) {
+	sources->arena.failed |= !rk_map_put(&wanted, rk_hash_text(name), 1);
+	for (bool has_grown = true; has_grown;) {
 		has_grown = false;
 		RK_EACH(definition, &sources->definitions) {
 			if (definition->is_used ||

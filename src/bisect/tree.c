@@ -69,7 +69,8 @@ static int open_own(struct checkout *c)
 	git_tag_foreach(c->source, add_tag, &tags);
 	rc = write_own_file(c, "objects/info/alternates", rk_path_of("%sobjects\n", common).text);
 	if (rc == 0)
-		rc = write_own_file(c, "packed-refs", rk_buf_text(&tags));
+		rc = tags.failed ? rk_no_memory(c->err)
+				 : write_own_file(c, "packed-refs", rk_buf_text(&tags));
 	if (rc == 0 && rk_read_file(&shallow, rk_path_of("%sshallow", common).text, NULL) == 0)
 		rc = write_own_file(c, "shallow", rk_buf_text(&shallow));
 	if (rc == 0 &&

@@ -13,6 +13,12 @@
 
 #define MARKER "rekern-search"
 
+/* As the marker holds it. A finished search leaves only the first. */
+struct identity {
+	uint64_t trees;
+	uint64_t results;
+};
+
 static void add_words(struct rk_buf *text, const struct rk_words *words)
 {
 	RK_EACH(word, &words->list)
@@ -24,52 +30,61 @@ static void add_contents(struct rk_buf *text, int fd)
 {
 	struct rk_hash hash = {0};
 
-	rk_hash_file(&hash, fd, lseek(fd, 0, SEEK_END));
+	if (!rk_hash_file(&hash, fd, lseek(fd, 0, SEEK_END)))
+		text->failed = true;
 	rk_buf_add(text, &hash, sizeof hash);
 }
 
-/* Of all that a result depends on. The trees depend only on the repository and on how it is built.
- */
-static uint64_t identity_of(const struct rk_hunt *h, bool of_results)
+/* All that a result depends on, beyond the trees. */
+static void add_search(struct rk_buf *text, const struct rk_hunt *h)
 {
 	const struct rk_bisect_options *o = h->options;
-	struct rk_buf text = {0};
-	uint64_t identity;
+	const struct rk_commits *ids = &h->range.ids;
 
-	rk_buf_printf(&text, "%s\n%s\n", git_repository_path(h->repo), o->build ? o->build : "");
-	if (of_results) {
-		rk_buf_printf(
-			&text, "%s %s %d\n", rk_id_text(h->range.ids.list.items).text,
-			rk_id_text(&h->range.ids.list.items[h->range.ids.list.count - 1]).text,
-			o->seeks_fix);
-		rk_buf_printf(&text, "%g %s\n", o->test_seconds, o->launcher ? o->launcher : "");
-		if (o->slower_than)
-			rk_buf_printf(&text, "%a %a %u\n", o->slower_than, o->confidence,
-				      o->max_pairs);
-		add_words(&text, &o->code);
-		add_words(&text, &o->links);
-		add_words(&text, &o->passed);
-		for (char **word = o->command; *word; word++)
-			rk_buf_add(&text, *word, strlen(*word) + 1);
-		for (size_t i = 1; i < o->passed.list.count; i++)
-			if (rk_streq(o->passed.list.items[i - 1], "--rules"))
-				rk_read_file(&text, o->passed.list.items[i], NULL);
-		RK_EACH(member, &o->reference->members)
-			add_contents(&text, rk_trace_descriptor(member->trace));
-	}
-	identity = rk_hash_bytes(text.data, text.size).low;
-	rk_buf_free(&text);
-	return identity;
+	rk_buf_printf(text, "%s %s %d\n", rk_id_text(ids->list.items).text,
+		      rk_id_text(&ids->list.items[ids->list.count - 1]).text, o->seeks_fix);
+	rk_buf_printf(text, "%g %s\n", o->test_seconds, o->launcher ? o->launcher : "");
+	if (o->slower_than)
+		rk_buf_printf(text, "%a %a %u\n", o->slower_than, o->confidence, o->max_pairs);
+	add_words(text, &o->code);
+	add_words(text, &o->links);
+	add_words(text, &o->passed);
+	for (char **word = o->command; *word; word++)
+		rk_buf_add(text, *word, strlen(*word) + 1);
+	for (size_t i = 1; i < o->passed.list.count; i++)
+		if (rk_streq(o->passed.list.items[i - 1], "--rules") &&
+		    rk_read_file(text, o->passed.list.items[i], NULL) < 0)
+			text->failed = true;
+	RK_EACH(member, &o->reference->members)
+		add_contents(text, rk_trace_descriptor(member->trace));
 }
 
-static struct rk_path default_folder(const struct rk_hunt *h)
+/* The trees depend only on the repository, and on how it is built. */
+static int identify(struct identity *identity, const struct rk_hunt *h)
+{
+	const char *build = h->options->build;
+	struct rk_buf text = {0};
+	int rc = 0;
+
+	rk_buf_printf(&text, "%s\n%s\n", git_repository_path(h->repo), build ? build : "");
+	identity->trees = rk_hash_bytes(text.data, text.size).low;
+	add_search(&text, h);
+	identity->results = rk_hash_bytes(text.data, text.size).low;
+	if (text.failed)
+		rc = rk_fail(h->err, RK_EIO,
+			     "cannot read the trace or the rules, or memory ran out");
+	rk_buf_free(&text);
+	return rc;
+}
+
+static struct rk_path default_folder(struct identity identity)
 {
 	const char *cache = getenv("XDG_CACHE_HOME");
 	const char *home = getenv("HOME");
 	struct rk_path base = rk_has_text(cache) ? rk_path_of("%s", cache)
 						 : rk_path_of("%s/.cache", home ? home : ".");
 
-	return rk_path_of("%s/rekern/bisect-%08" PRIx64, base.text, identity_of(h, false) >> 32);
+	return rk_path_of("%s/rekern/bisect-%08" PRIx64, base.text, identity.trees >> 32);
 }
 
 /* Things in it get removed, so it must not be anybody else's. */
@@ -85,10 +100,10 @@ static bool is_ours_or_empty(const char *folder)
 	return entries <= 2 || access(rk_path_of("%s/" MARKER, folder).text, F_OK) == 0;
 }
 
-static int lock_folder(struct rk_hunt *h)
+static int lock_folder(struct rk_hunt *h, struct identity identity)
 {
 	struct rk_path folder =
-		h->options->work ? rk_path_of("%s", h->options->work) : default_folder(h);
+		h->options->work ? rk_path_of("%s", h->options->work) : default_folder(identity);
 	char *work = h->result->work.text;
 
 	if (!rk_make_folder(folder.text) || !realpath(folder.text, work))
@@ -106,40 +121,45 @@ static int lock_folder(struct rk_hunt *h)
 	return 0;
 }
 
+static void remove_trees(const char *work)
+{
+	for (unsigned i = 0; i < RK_MAX_JOBS; i++)
+		rk_remove_folder(rk_path_of("%s/tree%u", work, i).text);
+	rk_remove_folder(rk_path_of("%s/" RK_GOOD_TREE, work).text);
+}
+
 int rk_open_work(struct rk_hunt *h)
 {
 	static const char *const folders[] = {"results", "logs", "caches", "evidence"};
-	uint64_t identities[] = {identity_of(h, false), identity_of(h, true)};
-	uint64_t last[2] = {0};
-	int rc = lock_folder(h);
+	const char *work = h->result->work.text;
+	struct identity last = {0};
+	struct identity own;
+	int rc;
 
-	if (rc < 0)
+	if ((rc = identify(&own, h)) < 0 || (rc = lock_folder(h, own)) < 0)
 		return rc;
-	rk_read_at(h->lock, last, sizeof last, 0);
-	for (unsigned i = 0; last[0] != identities[0] && i < RK_MAX_JOBS; i++)
-		rk_remove_folder(rk_path_of("%s/tree%u", h->result->work.text, i).text);
-	if (last[0] != identities[0])
-		rk_remove_folder(rk_path_of("%s/" RK_GOOD_TREE, h->result->work.text).text);
-	if (last[1] == identities[1])
-		h->options->say("resuming the search in %s", h->result->work.text);
+	rk_read_at(h->lock, &last, sizeof last, 0);
+	if (last.trees != own.trees)
+		remove_trees(work);
+	if (last.results == own.results)
+		h->options->say("resuming the search in %s", work);
 	for (size_t i = 0; i < RK_COUNT(folders); i++) {
-		struct rk_path path = rk_path_of("%s/%s", h->result->work.text, folders[i]);
+		struct rk_path path = rk_path_of("%s/%s", work, folders[i]);
 
-		if (last[1] != identities[1])
+		if (last.results != own.results)
 			rk_remove_folder(path.text);
 		if (!rk_make_folder(path.text))
 			return rk_fail(h->err, RK_EIO, "cannot make %s: %s", path.text,
 				       strerror(errno));
 	}
-	if (pwrite(h->lock, identities, sizeof identities, 0) < 0)
-		return rk_fail(h->err, RK_EIO, "cannot write in %s: %s", h->result->work.text,
-			       strerror(errno));
+	if (pwrite(h->lock, &own, sizeof own, 0) != sizeof own)
+		return rk_fail(h->err, RK_EIO, "cannot write in %s: %s", work, strerror(errno));
 	return 0;
 }
 
 void rk_finish_work(struct rk_hunt *h)
 {
-	if (ftruncate(h->lock, sizeof(uint64_t)) == 0)
+	if (ftruncate(h->lock, offsetof(struct identity, results)) == 0)
 		rk_remove_folder(rk_path_of("%s/caches", h->result->work.text).text);
 }
 

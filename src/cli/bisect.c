@@ -259,6 +259,7 @@ static int save_result(struct rk_bisection *b, const struct rk_args *args, struc
 		spell_report(&commands[1], b, args);
 		b->report_command = rk_arena_copy(&b->arena, commands[1].data, commands[1].size);
 	}
+	b->arena.failed |= commands[0].failed || commands[1].failed;
 	if (!b->arena.failed && (json = rk_bisection_json(b)))
 		text = json_dumps(json, JSON_INDENT(2));
 	rc = text ? rk_replace_file(result_path(b).text, text, err) : rk_no_memory(err);
