@@ -28,8 +28,7 @@ struct rk_bisect_options {
 	struct rk_words links;	/* from the top of the repository */
 	struct rk_words passed; /* options for `check` and `replay` */
 	unsigned jobs;
-	unsigned repeats; /* of the faulty end, to see whether results vary; 0 to let rekern choose
-			   */
+	unsigned repeats; /* of the faulty end, to see if results vary; 0 to let rekern choose */
 	bool is_emulated;
 	double confidence;
 	double test_seconds; /* 0 to let rekern choose */

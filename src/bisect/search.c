@@ -195,7 +195,7 @@ static double chance_to_build(const struct rk_search *s, uint32_t index)
 static uint32_t best_test(struct rk_search *s, bool may_be_pending)
 {
 	double doubt = s->is_flaky ? (1 - s->confidence) / 2 : NEGLIGIBLE;
-	uint32_t best = RK_NO_NODE;
+	uint32_t best = RK_NO_TEST;
 	bool is_open = false;
 	double most = 0;
 
@@ -207,7 +207,7 @@ static uint32_t best_test(struct rk_search *s, bool may_be_pending)
 		double bits = entropy(chance * s->rate) - chance * entropy(s->rate);
 
 		if (s->is_flaky && node->weight >= s->confidence)
-			return RK_NO_NODE;
+			return RK_NO_TEST;
 		if (node->is_skipped || (!node->is_suspect && !is_end) ||
 		    (node->is_pending && !may_be_pending))
 			continue;
@@ -217,7 +217,7 @@ static uint32_t best_test(struct rk_search *s, bool may_be_pending)
 			best = i;
 		}
 	}
-	return is_open ? best : RK_NO_NODE;
+	return is_open ? best : RK_NO_TEST;
 }
 
 uint32_t rk_search_next(struct rk_search *s)
@@ -231,7 +231,7 @@ uint32_t rk_search_next(struct rk_search *s)
 bool rk_search_goes_on(struct rk_search *s)
 {
 	weigh(s);
-	return best_test(s, true) != RK_NO_NODE;
+	return best_test(s, true) != RK_NO_TEST;
 }
 
 static int heaviest_first(const void *first, const void *second, void *data)

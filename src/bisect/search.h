@@ -10,7 +10,7 @@
 
 #include <stdint.h>
 
-#define RK_NO_NODE UINT32_MAX
+#define RK_NO_TEST UINT32_MAX
 /* It is nobody's parent. As a culprit, it says that the fault is at both ends. */
 #define RK_OLD_END 0
 
@@ -45,7 +45,7 @@ struct rk_search {
 /* For when the nodes are there. It forgets all results. False when out of memory. */
 bool rk_search_start(struct rk_search *s);
 void rk_search_enter(struct rk_search *s, uint32_t index, bool has_failed);
-/* RK_NO_NODE when no test could tell more, beside those that are pending. */
+/* RK_NO_TEST when no test could tell more, beside those that are pending. */
 uint32_t rk_search_next(struct rk_search *s);
 /* Whether any test could tell more, pending or not. */
 bool rk_search_goes_on(struct rk_search *s);

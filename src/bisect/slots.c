@@ -93,7 +93,7 @@ static int fill_slots(struct rk_hunt *h)
 	int slot;
 	int rc;
 
-	while ((node = rk_search_next(&h->search)) != RK_NO_NODE &&
+	while ((node = rk_search_next(&h->search)) != RK_NO_TEST &&
 	       (slot = free_slot(h, &h->range.ids.list.items[node])) >= 0) {
 		if ((rc = rk_start_attempt(h, slot,
 					   rk_next_attempt(h, &h->range.ids.list.items[node]))) < 0)

@@ -2,8 +2,8 @@
 #ifndef RK_BISECT_TREE_H
 #define RK_BISECT_TREE_H
 
+#include "base/text.h"
 #include "bisect/range.h"
-#include "device/target.h"
 
 /* With its parents. False with errno set. */
 bool rk_make_folder(const char *path);

@@ -22,19 +22,21 @@ static bool add(struct request *r, struct rk_words *words, const char *word)
 	       !r->arena.failed;
 }
 
+static bool is_for_tests(const char *name)
+{
+	static const struct rk_option options[] = {RK_DEVICE_OPTION, RK_JUDGING_OPTIONS};
+
+	for (size_t i = 0; i < RK_COUNT(options); i++)
+		if (rk_streq(options[i].name, name))
+			return true;
+	return false;
+}
+
 /* The tests run in another folder. */
 static bool pass_on(struct request *r, const struct rk_given *given)
 {
-	static const char *const names[] = {"device", "ignore",	 "rules",	"exact",
-					    "rtol",   "atol",	 "ulps",	"timeout",
-					    "python", "setting", "allow-module"};
 	struct rk_path value = rk_path_of("%s", given->value);
-	size_t i = 0;
 
-	while (i < RK_COUNT(names) && !rk_streq(names[i], given->name))
-		i++;
-	if (i == RK_COUNT(names))
-		return true;
 	if (rk_streq(given->name, "rules") && !realpath(given->value, value.text))
 		return false;
 	/* A virtual environment's Python is a link that must not be followed. */
@@ -62,7 +64,7 @@ static bool read_lists(struct request *r)
 			ok = ok && add(r, &o->links, path.text);
 		else if (rk_streq(given->name, "path"))
 			ok = ok && add(r, &o->range.paths, path.text);
-		else
+		else if (is_for_tests(given->name))
 			ok = ok && pass_on(r, given);
 	}
 	return ok;
@@ -71,14 +73,14 @@ static bool read_lists(struct request *r)
 /* 99, 99% or 0.99. */
 static int read_confidence(double *confidence, const char *text, struct rk_error *err)
 {
-	struct rk_path number =
-		rk_path_of("%.*s", text ? (int)strcspn(text, "%") : 0, text ? text : "");
+	double value = 0;
 
 	*confidence = DEFAULT_CONFIDENCE;
-	if (text && rk_parse_amount(number.text, confidence) && *confidence > 1)
-		*confidence /= 100;
-	if (text &&
-	    (!rk_parse_amount(number.text, &(double){0}) || *confidence <= 0.5 || *confidence >= 1))
+	if (!text)
+		return 0;
+	rk_parse_amount(rk_path_of("%.*s", (int)strcspn(text, "%"), text).text, &value);
+	*confidence = value > 1 ? value / 100 : value;
+	if (*confidence <= 0.5 || *confidence >= 1)
 		return rk_fail(err, RK_EINVALID,
 			       "--confidence takes a percentage above 50 and below 100, not '%s'",
 			       text);

@@ -93,7 +93,7 @@ static unsigned own_bisection(struct rk_id_text *answer)
 	ck_assert(rk_search_start(&search));
 	rk_search_enter(&search, RK_OLD_END, false);
 	rk_search_enter(&search, search.nodes.count - 1, true);
-	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_NODE; tests++) {
+	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_TEST; tests++) {
 		long status = status_of(repo, &range.ids.list.items[node]);
 
 		search.nodes.items[node].is_skipped = status == 125;
@@ -175,7 +175,7 @@ static bool pins_flaky_fault(uint64_t seed, bool seeks_fix)
 	while (runs < 4 || !search.nodes.items[faulty_end].fails)
 		rk_search_enter(&search, faulty_end, rk_mix(seed, ++runs) % 100 < 30);
 	rk_search_enter(&search, 63 - faulty_end, false);
-	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_NODE;)
+	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_TEST;)
 		rk_search_enter(&search, node,
 				(node >= culprit) != seeks_fix && rk_mix(seed, ++runs) % 100 < 30);
 	is_pinned = rk_search_candidates(candidates, &(double){0}, &search) == 1 &&
