@@ -1,27 +1,25 @@
 #include "tests/support/support.h"
 
+#include "base/hash.h"
 #include "report/pace.h"
 
 #include <math.h>
 
 #define TRIALS 1000
 
-/* SplitMix64. With $REKERN_TEST_SEED, the rates are measured on other series, and printed. */
-static uint64_t state;
+/* With $REKERN_TEST_SEED, the rates are measured on other series, and printed. */
+static uint64_t series;
+static uint64_t draws;
 
 static void seed(void)
 {
 	if (getenv("REKERN_TEST_SEED"))
-		ck_assert(rk_parse_u64(getenv("REKERN_TEST_SEED"), &state));
+		ck_assert(rk_parse_u64(getenv("REKERN_TEST_SEED"), &series));
 }
 
 static double uniform(void)
 {
-	uint64_t bits = state += 0x9e3779b97f4a7c15;
-
-	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-	return ((double)((bits ^ bits >> 31) >> 11) + 0.5) / 0x1p53;
+	return ((double)(rk_mix(draws++, series) >> 11) + 0.5) / 0x1p53;
 }
 
 static double normal(void)

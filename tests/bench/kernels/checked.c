@@ -45,28 +45,22 @@ static struct timing run(enum way way, const struct workload *work, const void *
 
 static void measure(struct timing best[WAYS], const struct workload *work)
 {
-	void *in = calloc(work->inputs, ELEMENT_BYTES);
-	void *expected = calloc(work->outputs, ELEMENT_BYTES);
-	void *out = calloc(work->outputs, ELEMENT_BYTES);
+	struct arrays a = new_arrays(work);
 
-	if (!in || !expected || !out)
-		errx(2, "out of memory");
-	work->fill(in, work->inputs, work->n);
 	for (enum way way = 0; way < WAYS; way++)
 		best[way] = (struct timing){INFINITY, INFINITY};
 	for (int round = 0; round < ROUNDS; round++) {
 		for (enum way way = 0; way < WAYS; way++) {
-			struct timing timing = run(way, work, in, way == CHECKED ? out : expected);
+			struct timing timing =
+				run(way, work, a.in, way == CHECKED ? a.out : a.expected);
 
 			best[way].elapsed = fmin(best[way].elapsed, timing.elapsed);
 			best[way].busy = fmin(best[way].busy, timing.busy);
 		}
-		if (memcmp(out, expected, work->outputs * ELEMENT_BYTES) != 0)
+		if (memcmp(a.out, a.expected, work->outputs * ELEMENT_BYTES) != 0)
 			errx(2, "the checks change the result of %s", work->name);
 	}
-	free(in);
-	free(expected);
-	free(out);
+	free_arrays(a);
 }
 
 int main(int argc, char **argv)

@@ -61,26 +61,20 @@ static void check_result(const struct workload *work, enum way way, const float 
 
 static void measure(double best[WAYS], const struct workload *work)
 {
-	void *in = calloc(work->inputs, ELEMENT_BYTES);
-	void *expected = calloc(work->outputs, ELEMENT_BYTES);
-	void *out = calloc(work->outputs, ELEMENT_BYTES);
+	struct arrays a = new_arrays(work);
 
-	if (!in || !expected || !out)
-		errx(2, "out of memory");
-	work->fill(in, work->inputs, work->n);
-	work->loop(in, expected, work->n);
+	work->loop(a.in, a.expected, work->n);
 	for (int round = 0; round < ROUNDS; round++) {
 		for (enum way way = 0; way < WAYS; way++) {
-			double seconds =
-				run(way, work, in, memset(out, 0, work->outputs * ELEMENT_BYTES));
+			double seconds;
 
+			memset(a.out, 0, work->outputs * ELEMENT_BYTES);
+			seconds = run(way, work, a.in, a.out);
 			best[way] = round ? fmin(best[way], seconds) : seconds;
-			check_result(work, way, out, expected);
+			check_result(work, way, a.out, a.expected);
 		}
 	}
-	free(in);
-	free(expected);
-	free(out);
+	free_arrays(a);
 }
 
 /* Returns whether two cores gained enough. */

@@ -5,8 +5,6 @@
 #include "device/inspection.h"
 #include "tests/bench/kernels/workloads.h"
 
-#define ELEMENT_BYTES 4
-
 struct timing {
 	double elapsed;
 	double busy; /* the time of the process, on all its cores */

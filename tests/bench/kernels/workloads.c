@@ -4,7 +4,9 @@
 #include "base/hash.h"
 #include "tests/bench/kernels/sizes.h"
 
+#include <err.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define VECTOR (1 << 22)
@@ -171,18 +173,11 @@ static void softmax(const void *in, void *out, int n)
 }
 
 #define SUMS (VECTOR / THREADS / ITEMS_PER_THREAD)
-#define SQUARE(side)                    \
-	{(side) / TILE, (side) / TILE}, \
-	{                               \
-		TILE, TILE              \
-	}
-#define LINE(blocks)       \
-	{blocks, 1},       \
-	{                  \
-		THREADS, 1 \
-	}
 
 /* clang-format off */
+#define SQUARE(side) {(side) / TILE, (side) / TILE}, {TILE, TILE}
+#define LINE(blocks) {blocks, 1}, {THREADS, 1}
+
 const struct workload workloads[WORKLOADS] = {
 	{"saxpy", VECTOR, VECTOR, VECTOR, LINE(VECTOR / THREADS), fill_floats, saxpy},
 	{"matmul", MATRIX, 2 * MATRIX * MATRIX, MATRIX * MATRIX, SQUARE(MATRIX), fill_floats, matmul},
@@ -196,6 +191,25 @@ const struct workload workloads[WORKLOADS] = {
 	{"softmax", VECTOR, VECTOR, VECTOR, {VECTOR / ROW_LENGTH, 1}, {32, 1}, fill_floats, softmax},
 };
 /* clang-format on */
+
+struct arrays new_arrays(const struct workload *work)
+{
+	struct arrays arrays = {calloc(work->inputs, ELEMENT_BYTES),
+				calloc(work->outputs, ELEMENT_BYTES),
+				calloc(work->outputs, ELEMENT_BYTES)};
+
+	if (!arrays.in || !arrays.expected || !arrays.out)
+		errx(2, "out of memory");
+	work->fill(arrays.in, work->inputs, work->n);
+	return arrays;
+}
+
+void free_arrays(struct arrays arrays)
+{
+	free(arrays.in);
+	free(arrays.expected);
+	free(arrays.out);
+}
 
 bool is_chosen(const struct workload *work, char **names)
 {

@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* All elements have 4 bytes. The output starts as zeros. */
+#define ELEMENT_BYTES 4
+
+/* The output starts as zeros. */
 struct workload {
 	const char *name;
 	int n;
@@ -18,6 +20,17 @@ struct workload {
 	bool is_exact;
 	bool has_atomics;
 };
+
+/* The input, and room for two results. */
+struct arrays {
+	void *in;
+	void *expected;
+	void *out;
+};
+
+/* It ends the program when out of memory. */
+struct arrays new_arrays(const struct workload *work);
+void free_arrays(struct arrays arrays);
 
 #define WORKLOADS 8
 extern const struct workload workloads[WORKLOADS];
