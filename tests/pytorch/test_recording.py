@@ -76,9 +76,8 @@ def test_types_and_layouts_are_kept():
     steps = steps_of()
     x = numpy.arange(24.0).reshape(2, 3, 4) - 7
     casts = [step.outputs[0] for step in named(steps, "aten::_to_copy")]
-    assert [cast.dtype for cast in casts][
-        :4
-    ] == "bfloat16 float16 float8_e4m3fn float8_e5m2".split()
+    narrow = "bfloat16 float16 float8_e4m3fn float8_e5m2".split()
+    assert [cast.dtype for cast in casts[:4]] == narrow
     for cast in casts[:3] + casts[4:6]:
         numpy.testing.assert_array_equal(cast.numpy(), x)
     numpy.testing.assert_allclose(casts[3].numpy(), x, rtol=1 / 8)

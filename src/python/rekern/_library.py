@@ -7,6 +7,7 @@ import os
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 
 MAX_DIMS = 12
+_LONGEST_MESSAGE = 500
 
 # enum rekern_dtype, by PyTorch's names.
 DTYPES = {
@@ -144,6 +145,11 @@ def encode(text: str) -> bytes:
 
 def decode(text: bytes) -> str:
     return text.decode("utf-8", "replace")
+
+
+def first_line(error: BaseException) -> str:
+    """As much of an exception as a trace or a verdict takes."""
+    return f"{type(error).__name__}: {error}".strip().splitlines()[0][:_LONGEST_MESSAGE]
 
 
 def check(code: int) -> None:

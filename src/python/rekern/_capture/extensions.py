@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
 import sys
 from importlib.machinery import ExtensionFileLoader
 from types import BuiltinFunctionType, ModuleType
 from typing import Any, Callable
-
-import torch
 
 from .._library import EXTENSION, COp, encode
 from .._operators import extension_outputs
@@ -19,7 +16,6 @@ from .tensors import Call
 
 # pybind starts a function's documentation with its signature.
 _TAKES_TENSORS = re.compile(r"\b(torch\.|at::)Tensor\b")
-_TORCH = os.path.dirname(torch.__file__) + os.sep
 
 
 class _ExtensionCall(steps.Work):
@@ -74,7 +70,7 @@ def _wrap_functions(space: ModuleType, module: str, prefix: str = "") -> None:
 
 
 def _adopt(module: ModuleType) -> None:
-    if not str(vars(module).get("__file__")).startswith(_TORCH):
+    if not str(vars(module).get("__file__")).startswith(places.TORCH_FOLDER):
         _wrap_functions(module, module.__name__)
 
 

@@ -20,10 +20,10 @@ from .._library import BACKWARD, FORWARD, OPTIMIZER, encode
 # The source, the module and the phase.
 Place = Tuple[bytes, bytes, int]
 
-_TORCH = os.path.dirname(torch.__file__) + os.sep
+TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
-_ENGINE_FILES = (_TORCH + "autograd/__init__.py", _TORCH + "autograd/graph.py")
+_ENGINE_FILES = (TORCH_FOLDER + "autograd/__init__.py", TORCH_FOLDER + "autograd/graph.py")
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
 _REMEMBERED_NODES = 1 << 17
 
@@ -48,7 +48,7 @@ def _label_of(frame: FrameType, code: CodeType) -> bytes:
     """How a source line starts, or nothing for the code of PyTorch, Python and rekern."""
     path = code.co_filename
     is_package = "-packages" + os.sep in path
-    if path.startswith((_TORCH, _OWN, "<frozen", "<eval_with_key")):
+    if path.startswith((TORCH_FOLDER, _OWN, "<frozen", "<eval_with_key")):
         return b""
     if path.startswith(_STANDARD) and not is_package:
         return b""
@@ -67,7 +67,8 @@ def _known_name(thing: Any) -> bytes | None:
 
 def _give_name(thing: Any, name: str) -> None:
     key = id(thing)
-    _names[key] = (weakref.ref(thing, lambda _, forget=_names.pop: forget(key, None)), encode(name))  # type: ignore[misc]
+    forget = _names.pop  # the module's globals may be gone when the thing dies
+    _names[key] = (weakref.ref(thing, lambda _: forget(key, None)), encode(name))
 
 
 def _name_modules(module: Any, frame: FrameType | None) -> bytes:

@@ -9,14 +9,13 @@ from typing import Any, Callable, List, Tuple
 import torch
 
 from .. import _settings
-from .._library import IS_TIMING, OFF, RECORDING, COp, encode, lib
+from .._library import IS_TIMING, OFF, RECORDING, COp, encode, first_line, lib
 from . import places
 from .tensors import Unreal, Unrecordable, describe_all
 
 Tensors = List[Tuple[str, Any, int]]
 
 _STEPS_PER_LOOK = 512
-_LONGEST_MESSAGE = 500
 _CUDA_IS_BUILT = bool(torch.version.cuda)
 
 _steps = 0
@@ -113,8 +112,7 @@ def _finish(work: Work, result: Any) -> None:
 
 def _fail(error: BaseException) -> None:
     if isinstance(error, Exception):
-        text = f"{type(error).__name__}: {error}".strip().splitlines()[0]
-        lib.rekern_fail(encode(text[:_LONGEST_MESSAGE]))
+        lib.rekern_fail(encode(first_line(error)))
     else:
         lib.rekern_abandon(b"it was interrupted")
 

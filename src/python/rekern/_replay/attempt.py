@@ -185,10 +185,9 @@ class Attempt:
         torch.set_default_dtype(variant.dtype(default))
         settings.allow_tf32(self.may_use_tf32)
         torch.set_flush_denormal(bool(self.call.get("flush_denormal")))
+        run = self._run_extension if "function" in self.call else self._run_operator
         try:
-            outputs = (self._run_extension if "function" in self.call else self._run_operator)(
-                variant
-            )
+            outputs = run(variant)
         finally:
             torch.set_default_dtype(torch.float32)
             torch.set_flush_denormal(False)

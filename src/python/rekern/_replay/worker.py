@@ -13,7 +13,7 @@ import time
 import warnings
 from typing import Any
 
-from .._library import DTYPES
+from .._library import DTYPES, first_line
 
 _FE_OVERFLOW = 8  # of <fenv.h> on x86-64
 
@@ -48,10 +48,6 @@ class Channel:
             size = each.numel() * each.element_size()
             if size:
                 self.socket.sendall((ctypes.c_char * size).from_address(each.data_ptr()))
-
-
-def _first_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".strip().splitlines()[0][:500]
 
 
 def _set_up(request: dict[str, Any]) -> Any:
@@ -101,7 +97,7 @@ def _serve(channel: Channel, device: Any) -> None:
             channel.send({"state": "impossible", "text": str(error)})
         except Exception as error:
             state = "faulted" if settings.is_device_error(error) else "raised"
-            channel.send({"state": state, "text": _first_line(error)})
+            channel.send({"state": state, "text": first_line(error)})
         else:
             seconds = time.perf_counter() - start
             reply = {"state": "ran", "seconds": seconds, "stand_in": attempt.used_stand_in}
@@ -117,7 +113,7 @@ def main() -> None:
 
         greeting = {"state": "ran", **settings.describe(device)}
     except Exception as error:
-        channel.send({"state": "impossible", "text": _first_line(error)})
+        channel.send({"state": "impossible", "text": first_line(error)})
         return
     channel.send(greeting)
     _serve(channel, device)
