@@ -1,9 +1,11 @@
-/* The map, the ranges and the spans, against plain arrays. */
+/* The map, the ranges and the spans, against plain arrays; and the includes between layers. */
 #include "tests/support/support.h"
 
 #include "base/map.h"
 #include "base/ranges.h"
 #include "base/spans.h"
+
+#include <stdio.h>
 
 START_TEST(map_agrees_with_an_array)
 {
@@ -92,6 +94,89 @@ START_TEST(spans_agree_with_bits)
 }
 END_TEST
 
+/* Layers */
+
+#define TRACE "base image device trace "
+#define ENGINE TRACE "compare engine "
+
+/* The folders that a layer may include beside its own. doc/architecture.md has the same table. */
+static const struct {
+	const char *folder;
+	const char *uses;
+} layers[] = {
+	{"src/base/", ""},
+	{"src/image/", "base"},
+	{"src/device/", "base kernels"},
+	{"src/trace/", "base"},
+	{"src/api/", TRACE "rekern.h"},
+	{"src/record/", TRACE "api rekern.h"},
+	{"src/job/", TRACE},
+	{"src/compare/", TRACE},
+	{"replay/engine/", TRACE "compare"},
+	{"src/diff/", ENGINE},
+	{"src/explain/", ENGINE},
+	{"src/speed/", TRACE "job compare"},
+	{"src/bisect/", TRACE "compare speed"},
+	{"src/repro/", ENGINE "diff"},
+	{"src/report/", TRACE "compare speed bisect repro"},
+	{"src/selftest/", "base image device"},
+	{"src/cli/", ENGINE "job diff explain speed bisect repro report selftest"},
+	{"replay/cpu/", "base image device"},
+};
+
+/* Single headers of other layers. A place is a folder, or the start of a file's name. */
+static const struct {
+	const char *place;
+	const char *header;
+	const char *reason;
+} exceptions[] = {
+	{"src/trace/", "device/info.h", "a trace holds the description of a device"},
+	{"src/trace/", "kernels/summary.h", "it holds summaries as the device makes them"},
+	{"src/trace/region.", "image/ptx_usage.h", "a region's type may come from the PTX"},
+	{"src/trace/region.", "image/signature.h", "or from the kernel's signature"},
+	{"src/job/", "record/session.h", "the launcher shares that page with the recorder"},
+};
+
+static bool layer_may_use(size_t layer, const char *header)
+{
+	int length = (int)strcspn(header, "/");
+
+	return rk_ends_with(layers[layer].folder, rk_path_of("/%.*s/", length, header).text) ||
+	       strstr(rk_path_of(" %s ", layers[layer].uses).text,
+		      rk_path_of(" %.*s ", length, header).text);
+}
+
+static bool may_include(const char *file, const char *header)
+{
+	for (size_t i = 0; i < RK_COUNT(exceptions); i++)
+		if (rk_starts_with(file, exceptions[i].place) &&
+		    rk_streq(header, exceptions[i].header))
+			return true;
+	for (size_t i = 0; i < RK_COUNT(layers); i++)
+		if (rk_starts_with(file, layers[i].folder))
+			return layer_may_use(i, header);
+	return false;
+}
+
+START_TEST(includes_point_down_the_layers)
+{
+	const char *lines =
+		sh(0, "cd \"$SOURCE\" && grep -r --include='*.[ch]' '^#include \"' src replay").out;
+	char file[256];
+	char header[256];
+	int length;
+
+	ck_assert(!may_include("src/base/io.c", "trace/reader.h"));
+	ck_assert(!may_include("replay/cpu/exec/grid.c", "engine/worker.h"));
+	for (;
+	     sscanf(lines, "%255[^:]:#include \"%255[^\"]%*[^\n]\n%n", file, header, &length) == 2;
+	     lines += length)
+		ck_assert_msg(may_include(file, header), "%s includes %s, against the layers", file,
+			      header);
+	ck_assert_msg(!*lines, "this is no include: %.200s", lines);
+}
+END_TEST
+
 void add_containers(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "containers");
@@ -99,4 +184,5 @@ void add_containers(SRunner *runner)
 	tcase_add_test(tests, map_agrees_with_an_array);
 	tcase_add_test(tests, ranges_find_owners_and_end_pointers);
 	tcase_add_test(tests, spans_agree_with_bits);
+	tcase_add_test(tests, includes_point_down_the_layers);
 }
