@@ -398,8 +398,7 @@ int rk_start_attempt(struct rk_hunt *h, unsigned slot, struct rk_attempt attempt
 		h->slots[slot] = (struct rk_slot){pid, attempt};
 		return 0;
 	}
-	/* In a group of its own, it outlives a kill of the search for long enough to end its
-	 * commands. */
+	/* In its own group, it outlives a kill of the search long enough to end its commands. */
 	setpgid(0, 0);
 	close(h->lock);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);

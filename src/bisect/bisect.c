@@ -128,8 +128,7 @@ static int check_path_filter(struct rk_hunt *h, uint32_t culprit)
 	return rc;
 }
 
-/* A branch that forked before the old end may differ from the trace for a reason that is long gone.
- */
+/* A branch from before the old end may differ from the trace for a reason that is long gone. */
 static int search_soundly(size_t *count, struct rk_hunt *h)
 {
 	bool misplaced = false;
@@ -141,8 +140,7 @@ static int search_soundly(size_t *count, struct rk_hunt *h)
 				rc = is_misplaced(&misplaced, h, &fork->id, false);
 	if (rc == 0 && misplaced) {
 		h->options->say("that branch forked from a commit that is like it, so the search "
-				"starts again without "
-				"the branches that lack %s",
+				"starts again without the branches that lack %s",
 				h->options->range.old_end);
 		h->result->leaves_out_branches = true;
 		rk_leave_out_old_branches(&h->range, &h->search);

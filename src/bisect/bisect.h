@@ -112,8 +112,7 @@ struct rk_bisection {
 	struct rk_arena arena;
 };
 
-/* Free the result even after an error. After RK_EBUSY, which Ctrl-C gives, the same call resumes.
- */
+/* Free the result even after an error. Ctrl-C gives RK_EBUSY, and the same call then resumes. */
 int rk_bisect(struct rk_bisection *result, const struct rk_bisect_options *options,
 	      struct rk_error *err);
 void rk_bisection_free(struct rk_bisection *b);

@@ -1,5 +1,4 @@
-/* git believes what it is told about the ends, and then gives a wrong answer. Here they are tested.
- */
+/* Tests the two ends. git believes what it is told about them, and then gives a wrong answer. */
 #include "bisect/hunt.h"
 
 #include "bisect/timing.h"
@@ -174,8 +173,8 @@ static int test_bases(struct rk_hunt *h)
 					       : finding == RK_BAD)
 			return rk_fail(h->err, RK_EINVALID,
 				       "%s, where the histories of the two ends meet, is %s "
-				       "already. So the change is on the "
-				       "way from there to %s: search between those two, %s --fixed",
+				       "already. So the change is on the way from there to %s: "
+				       "search between those two, %s --fixed",
 				       rk_id_text(base).text, finding == RK_BAD ? "bad" : "good",
 				       h->options->range.old_end,
 				       h->options->seeks_fix ? "without" : "with");

@@ -78,8 +78,7 @@ void rk_keep_evidence(const struct rk_hunt *h, struct rk_attempt attempt, const 
 		      const char *draft);
 /* Removes that of the commits which the search has cleared. */
 void rk_prune_evidence(const struct rk_hunt *h);
-/* Takes the culprit's, or else that of the faulty end, and removes the rest. `culprit` may be NULL.
- */
+/* Takes the culprit's, or else the faulty end's, and removes the rest. `culprit` may be NULL. */
 void rk_choose_evidence(struct rk_hunt *h, const git_oid *culprit);
 
 /* judge.c */
@@ -110,8 +109,7 @@ int rk_describe_commit(struct rk_commit_facts *facts, struct rk_hunt *h, const g
 
 /* sources.c */
 
-/* The lines of the source files that define a kernel, and what it uses by name. A zeroed one is
- * empty. */
+/* The lines of source that define a kernel, and what it uses by name. A zeroed one is empty. */
 struct rk_sources {
 	RK_VEC(struct rk_definition) definitions;
 	struct rk_arena arena;

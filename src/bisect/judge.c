@@ -24,8 +24,7 @@ static struct rk_role role_in(const json_t *object)
 				json_integer_value(json_object_get(object, "process"))};
 }
 
-/* Ranks share their data, and a process's own steps follow each other. Siblings are taken to be
- * apart. */
+/* Ranks share data, and a process's steps follow each other. Siblings are taken to be apart. */
 static bool can_hide(const json_t *object, const struct rk_fault *fault)
 {
 	struct rk_role role = role_in(object);

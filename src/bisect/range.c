@@ -248,8 +248,7 @@ static int check_range(const struct reader *r)
 	if (r->search->nodes.count == 1)
 		return rk_fail(r->err, RK_EINVALID,
 			       "'%s' has no commit that '%s' lacks. Swap them, or %s --fixed, "
-			       "which looks for "
-			       "the commit that ended a fault",
+			       "which looks for the commit that ended a fault",
 			       o->new_end, o->old_end, r->search->seeks_fix ? "drop" : "add");
 	if (r->is_cut)
 		return rk_fail(r->err, RK_ENOTFOUND,

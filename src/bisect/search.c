@@ -134,8 +134,7 @@ double rk_chance_of_fault(const struct rk_search *s, uint32_t node)
 	return chance_of_fault(s, s->nodes.items[node].mass);
 }
 
-/* A fail that no candidate explains comes from a second fault on another branch, and is left out.
- */
+/* A fail that no candidate explains is from a second fault on another branch, and is left out. */
 void rk_search_enter(struct rk_search *s, uint32_t index, bool has_failed)
 {
 	struct rk_node *node = &s->nodes.items[index];

@@ -51,8 +51,7 @@ uint32_t rk_search_next(struct rk_search *s);
 bool rk_search_goes_on(struct rk_search *s);
 /* As the last call of rk_search_goes_on found it. */
 double rk_chance_of_fault(const struct rk_search *s, uint32_t node);
-/* Fills `nodes`, which has room for all, with the fewest that hold the confidence. Returns how
- * many. */
+/* Puts the fewest that hold the confidence into `nodes`, which has room for all. Counts them. */
 size_t rk_search_candidates(uint32_t *nodes, double *probability, struct rk_search *s);
 void rk_search_free(struct rk_search *s);
 

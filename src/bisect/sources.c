@@ -68,8 +68,7 @@ static const char *past_macro(const char *at)
 	return at;
 }
 
-/* The end of what the word at `at` names, if it is defined here; else NULL. It is outside of
- * functions. */
+/* For a word outside of functions: the end of its definition, if this is one; else NULL. */
 static const char *definition_end(const char *at, bool follows_define)
 {
 	const char *next = at + word_size(at);
@@ -86,8 +85,7 @@ static const char *definition_end(const char *at, bool follows_define)
 	while (*next == '[')
 		next = past_brackets(next, ']');
 	next = past_blanks(next);
-	/* A default in a list of template parameters ends before the next semicolon's function
-	 * does. */
+	/* The default of a template parameter comes to a '>' before any semicolon. */
 	return *next == '=' && next[strcspn(next, ";>")] == ';' ? next + strcspn(next, ";") : NULL;
 }
 

@@ -60,10 +60,10 @@ static int print_outcome(const struct rk_study *study, const struct rk_args *arg
 	if (rk_arg(args, "json"))
 		return rk_json_print(stdout, rk_speed_json(study), err);
 	printf("The verdict is '%s'.\n"
-	       "What goes out: the names and times of kernels and ops, the machine's readings, "
-	       "GPUs,\n"
-	       "versions and the commands. Home folders, and the names of users and hosts, are "
-	       "removed.\n",
+	       "What goes out: the names and times of kernels and ops, "
+	       "the machine's readings, GPUs,\n"
+	       "versions and the commands. "
+	       "Home folders, and the names of users and hosts, are removed.\n",
 	       rk_speed_verdict_name(study->verdict));
 	return 0;
 }

@@ -48,8 +48,7 @@ static void check_shared_memory(const struct rk_exhibit *s)
 	if (cards.size)
 		rk_blame(s, "launch-limit", 0,
 			 "a block needs %s of shared memory. Unless the program asks for less "
-			 "there, "
-			 "the launch fails on these cards, which load its code: %s",
+			 "there, the launch fails on these cards, which load its code: %s",
 			 rk_size_label(needed).text, rk_buf_text(&cards));
 	s->q->verdict->failed |= cards.failed;
 	rk_buf_free(&cards);
@@ -99,8 +98,7 @@ struct replay {
 	struct rk_divergence divergence; /* without the verdict's texts */
 };
 
-/* A replay knows how to tell other code that is wrong from code that is tuned for another launch.
- */
+/* A replay can tell other code that is wrong from code that is tuned for another launch. */
 static int replay_on(struct replay *replay, const struct rk_exhibit *s,
 		     const struct rk_profile *profile)
 {
@@ -158,8 +156,7 @@ static int try_card(const struct rk_exhibit *s, const struct rk_profile *profile
 	else
 		rk_blame(s, "arch-branch", 0,
 			 "an emulated %s runs the image's code for compute_%u, and there %s. That "
-			 "for "
-			 "compute_%u gives the recorded values",
+			 "for compute_%u gives the recorded values",
 			 profile->card, abroad.ptx_arch, outcome_of(d).message, at_home.ptx_arch);
 	return 0;
 }
@@ -252,8 +249,7 @@ static int compare_grids(const struct rk_exhibit *s, const struct rk_result *che
 		if (rc == 0 && change.tally.count > usual && rk_is_more_than_rounding(&change)) {
 			rk_blame(s, "sm-count", 0,
 				 "its grid is %u times the card's %u SMs. With the %u blocks of "
-				 "another "
-				 "card it writes the same elements, but %s",
+				 "another card it writes the same elements, but %s",
 				 usual / s->card->sms, s->card->sms, blocks,
 				 rk_change_line(&change).text);
 			break;

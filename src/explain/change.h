@@ -32,8 +32,7 @@ enum rk_interest {
 	RK_IN_FLOATS, /* but not in the same ones in another order */
 };
 
-/* The region in which two reruns differ the most. `ignored` has spans for each buffer, or is NULL.
- */
+/* The region in which two reruns differ most. `ignored` has spans for each buffer, or is NULL. */
 int rk_largest_change(struct rk_change *change, const struct rk_exhibit *s,
 		      const struct rk_result *a, const struct rk_result *b,
 		      enum rk_interest interest, const struct rk_spans *ignored);

@@ -60,8 +60,7 @@ struct rk_device_spec rk_calm_device(const struct rk_exhibit *s);
 /* Gives a zeroed result a probe. `unwritten` has spans for each buffer, or is NULL. */
 int rk_add_probe(struct rk_result *result, const struct rk_exhibit *s, unsigned checks,
 		 const struct rk_spans *unwritten);
-/* Both run the recorded code, with the result's probe if it has one. Free it even after an error.
- */
+/* Both run the recorded code, with the result's probe if any. Free it even after an error. */
 int rk_rerun_in(struct rk_result *result, const struct rk_exhibit *s, struct rk_worker *worker);
 int rk_rerun(struct rk_result *result, const struct rk_exhibit *s, struct rk_device_spec device);
 void rk_result_free(struct rk_result *result);

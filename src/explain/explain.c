@@ -6,8 +6,7 @@
 
 #include <inttypes.h>
 
-/* Without a divergence, a step's results must differ by this share of their norm to need a cause.
- */
+/* Without a divergence, results must differ by this share of their norm to need a cause. */
 #define HARMLESS_SHARE 1e-4
 #define HARMLESS_ULPS 8
 #define MAX_UNSTABLE_STEPS 8
@@ -152,8 +151,7 @@ static int explain_values(struct investigation *in, struct rk_kernel_pair *p)
 	return rc;
 }
 
-/* The comparison has shown these by an experiment of its own, or they leave no values to compare.
- */
+/* The comparison has shown these by its own experiment, or they leave no values to compare. */
 static int explain_without_values(struct investigation *in, struct rk_kernel_pair *p)
 {
 	const char *cause = known_cause(in);

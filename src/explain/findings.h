@@ -15,8 +15,7 @@ struct rk_line rk_thread_line(const struct rk_exhibit *s, const struct rk_actor 
 struct rk_line rk_code_line(const struct rk_exhibit *s, const struct rk_actor *actor);
 /* All of those: who does what there. */
 struct rk_error rk_access_text(const struct rk_exhibit *s, const struct rk_hazard *hazard);
-/* A sentence on the hazards of its kind at other places, any of which an experiment may have shown.
- */
+/* A sentence on the like hazards at other places, any of which an experiment may have shown. */
 struct rk_error rk_others_text(const struct rk_exhibit *s, const struct rk_result *checked,
 			       const struct rk_hazard *named);
 /* The buffer that is nearest to a global address, or NULL; and how far that is. */

@@ -53,8 +53,7 @@ int rk_trace_non_finite(const struct rk_exhibit *s, const struct rk_spans *unwri
 	if (s->q->disputes_finite_values || rk_has_cause(s->q, "overflow", s->kernel->name) ||
 	    rk_has_cause(s->q, "nan", s->kernel->name))
 		return 0;
-	/* A mask leaves as many in each launch, and so uses up no try for a fault that comes later.
-	 */
+	/* A mask leaves as many in each launch, and so uses up no try for a later fault. */
 	if ((rc = rk_count_new_oddities(&found, s)) < 0 ||
 	    !(found.nans + found.infinities + found.negative_infinities) ||
 	    !rk_may_try(s, "floats", rk_hash_bytes(&found, sizeof found).low))

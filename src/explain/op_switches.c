@@ -115,8 +115,7 @@ static int try_switch(struct rk_op_dispute *d, enum rk_switch which)
 	return rc;
 }
 
-/* Where it takes several switches to get from one result to the other, each that counts is named.
- */
+/* Where it takes several switches to get from one result to the other, each of them is named. */
 static int try_together(struct rk_op_dispute *d)
 {
 	struct rk_setup setups[RK_SIDES];

@@ -1,5 +1,4 @@
-/* Tries other schedules on a kernel whose threads race. Some races are meant, and change nothing.
- */
+/* Tries other schedules on a kernel whose threads race. Some races are meant, and do no harm. */
 #include "explain/findings.h"
 
 #define BLOCKS_TO_PART 16
@@ -101,8 +100,7 @@ static int reverse_warps(struct rk_line *effect, const struct rk_exhibit *s,
 	return reverse_with_atomics(effect, s);
 }
 
-/* It is slow, so only some blocks from that of the race on run, unless blocks may wait for each
- * other. */
+/* It is slow, so only a few blocks from the race's on run, unless they may wait for others. */
 static int part_lanes(struct rk_line *effect, const struct rk_exhibit *s,
 		      const struct rk_hazard *race)
 {

@@ -43,8 +43,7 @@ static bool has_same_image(const struct rk_kernel_pair *p)
 			     p->sides[RK_RUN].kernel->record->image.root);
 }
 
-/* " Between the runs, cuBLAS went from 12.4 to 12.8", for each setting with this start of a name.
- */
+/* ". Between the runs, cuBLAS went from 12.4 to 12.8", for each setting with this prefix. */
 static struct rk_error changed_settings(const struct rk_kernel_pair *p, const char *prefix)
 {
 	struct rk_trace *ref = p->sides[RK_REF].lab->catalog.trace;
@@ -80,14 +79,12 @@ static void read_machine_code(const struct rk_kernel_pair *p)
 	    p->seen.share <= TF32_SHARE)
 		rk_blame(ref, "tf32", 0,
 			 "only %s has a kernel that is named for TF32, and the results differ by "
-			 "%.2g "
-			 "of their norm, as its rounding would. No experiment could run",
+			 "%.2g of their norm, as its rounding would. No experiment could run",
 			 is_named_for_tf32(ref) ? "the reference" : "this run", p->seen.share);
 	else if (!has_same_image(p) && ref->card->arch == run->card->arch && versions.message[0])
 		rk_blame(ref, "library-version", 0,
-			 "on one architecture, the runs have other code for it%s. No experiment "
-			 "could "
-			 "run",
+			 "on one architecture, the runs have other code for it%s. "
+			 "No experiment could run",
 			 versions.message);
 }
 

@@ -24,9 +24,9 @@ static const struct {
 	{"race",
 	 "put a __syncthreads() between the two accesses, or use an atomic; between blocks, "
 	 "split the kernel in two"},
-	{"warp-sync", "put a __syncwarp() between the two accesses, since from Volta on the lanes "
-		      "of a warp need not "
-		      "run in step; where several update one place, use an atomic or a shuffle"},
+	{"warp-sync",
+	 "put a __syncwarp() between the two accesses, since from Volta on the lanes of a warp "
+	 "need not run in step; where several update one place, use an atomic or a shuffle"},
 	{"divergent-barrier",
 	 "move the __syncthreads() out of the branch, so that all threads of the block reach it"},
 	{"stream-race", "record an event after the first and make the second's stream wait for it "

@@ -11,8 +11,7 @@ struct rk_period {
 };
 
 struct rk_observation {
-	/* For JSON: "thermal-throttle", "power-cap", "clocks", "input-wait" and so on. A literal.
-	 */
+	/* A literal, for JSON: "thermal-throttle", "power-cap", "input-wait" and so on. */
 	const char *kind;
 	int gpu; /* as the trace counts devices; -1 when it is not about one */
 	struct rk_line text;

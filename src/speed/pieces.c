@@ -139,8 +139,7 @@ static double score(const struct rk_pieces *pieces, const struct blocks *blocks)
 	return fmin(white, correlated) + terms * (BASE_PRICE + 2 * log(count));
 }
 
-/* The place within [first, end] before which the values are nearest to one level, then the other.
- */
+/* The place in [first, end] where the values pass from nearer one level to nearer the other. */
 static size_t find_edge(struct rk_series series, size_t first, size_t end, double before,
 			double after)
 {

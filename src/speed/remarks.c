@@ -138,14 +138,13 @@ static bool warn_of_compiling(struct rk_studied_run *run)
 		count += activity->was_compiled;
 		seconds += activity->was_compiled ? activity->host_seconds : 0;
 	}
-	return !count ||
-	       observe(&run->warnings, "compiled-at-load",
-		       "%" PRIu64
-		       " image%s had no machine code for sm_%u, so the driver had to compile "
-		       "PTX, which took %s; build with -gencode arch=compute_%u,code=sm_%u",
-		       count, rk_plural(count), run->timed.timeline.device.arch,
-		       rk_seconds_label(seconds).text, run->timed.timeline.device.arch,
-		       run->timed.timeline.device.arch);
+	return !count || observe(&run->warnings, "compiled-at-load",
+				 "%" PRIu64 " image%s had no machine code for sm_%u, "
+				 "so the driver had to compile PTX, which took %s; "
+				 "build with -gencode arch=compute_%u,code=sm_%u",
+				 count, rk_plural(count), run->timed.timeline.device.arch,
+				 rk_seconds_label(seconds).text, run->timed.timeline.device.arch,
+				 run->timed.timeline.device.arch);
 }
 
 bool rk_remark_on_run(struct rk_studied_run *run)

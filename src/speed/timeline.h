@@ -1,5 +1,4 @@
-/* What a trace of --level timing says, ready for arithmetic. Times are in seconds from its origin.
- */
+/* What a trace of --level timing says, ready for arithmetic. Times are seconds from its origin. */
 #ifndef RK_SPEED_TIMELINE_H
 #define RK_SPEED_TIMELINE_H
 
@@ -18,8 +17,7 @@ enum rk_activity_kind {
 
 struct rk_activity {
 	enum rk_activity_kind kind;
-	/* Demangled; "copy to the device" and the like; the call that waits. Equal names share one.
-	 */
+	/* Demangled, "copy to the device" or the call that waits. Equal names share one text. */
 	const char *name;
 	uint64_t step;
 	uint32_t thread; /* the system's id */

@@ -125,10 +125,9 @@ START_TEST(it_agrees_with_git_and_tests_no_more)
 		make_repository(&history);
 		tests[0] += own_bisection(&answer);
 		tests[1] += strtol(
-			sh(0, "cd r; git bisect start --no-checkout main root >&2; git bisect run "
-			      "sh -c "
-			      "'echo >>../runs; exit $(expr $(git log -1 --format=%%s BISECT_HEAD) "
-			      "+ 0)' >../log;"
+			sh(0, "cd r; git bisect start --no-checkout main root >&2;"
+			      "git bisect run sh -c 'echo >>../runs;"
+			      "exit $(expr $(git log -1 --format=%%s BISECT_HEAD) + 0)' >../log;"
 			      "wc -l <../runs; sed -n 's/ is the first bad commit//p' ../log")
 				.out,
 			&gits, 10);
@@ -161,8 +160,7 @@ static struct rk_search line_of(uint32_t commits, bool seeks_fix)
 	return search;
 }
 
-/* The faulty end runs four times, or until it has failed once. Nobody says that the fault is flaky.
- */
+/* The faulty end runs four times, or until it fails. Nobody says that the fault is flaky. */
 static bool pins_flaky_fault(uint64_t seed, bool seeks_fix)
 {
 	struct rk_search search = line_of(63, seeks_fix);

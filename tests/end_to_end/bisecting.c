@@ -17,15 +17,15 @@ static const char tools[] =
 	"top=$PWD; export GIT_CONFIG_COUNT=3 GIT_CONFIG_KEY_0=user.name GIT_CONFIG_VALUE_0=a "
 	"GIT_CONFIG_KEY_1=user.email GIT_CONFIG_VALUE_1=a@example.org "
 	"GIT_CONFIG_KEY_2=protocol.file.allow GIT_CONFIG_VALUE_2=always\n"
-	"commits() { for n in $(seq $1 $2); do echo >note$n; git add -A; git commit -qm c$n; git "
-	"tag c$n; done; }\n"
+	"commits() { for n in $(seq $1 $2); do\n"
+	"  echo >note$n; git add -A; git commit -qm c$n; git tag c$n; done; }\n"
 	"spoil() { sed -i s/mul.f32/add.f32/ k.ptx; }\n"
 	"mend() { sed -i s/add.f32/mul.f32/ k.ptx; }\n"
 	"if [ ! -d r ]; then git init -q -b main r; cp $FIXTURES/module.ptx r/k.ptx\n"
 	"echo \"git describe --tags >>$top/builds; test ! -e broken && cp k.ptx built.ptx\" "
 	">r/build\n"
-	"printf '#!/bin/sh\\ndriver-api built.ptx; true\\n' >r/run; (cd r; commits 0 0); fi; cd "
-	"r\n";
+	"printf '#!/bin/sh\\ndriver-api built.ptx; true\\n' >r/run\n"
+	"(cd r; commits 0 0); fi; cd r\n";
 
 static void make_history(const char *script)
 {
@@ -43,10 +43,9 @@ static void assert_names(struct result result, const char *path, const char *tag
 }
 
 #define PLAIN "commits 1 10; spoil; commits 11 15"
-#define MERGED                                                                                  \
-	"commits 1 3; git checkout -qb side; commits 4 5; spoil; commits 6 7; git checkout -q " \
-	"main;"                                                                                 \
-	"commits 8 9; git merge -q side -m m; git tag merge; commits 10 12"
+#define MERGED                                                                 \
+	"commits 1 3; git checkout -qb side; commits 4 5; spoil; commits 6 7;" \
+	"git checkout -q main; commits 8 9; git merge -q side -m m; git tag merge; commits 10 12"
 
 static const struct {
 	const char *history;
@@ -66,21 +65,20 @@ static const struct {
 	{"commits 1 5; touch broken; commits 6 9; rm broken; commits 10 11; spoil; commits 12 14",
 	 "--good c0 --bad main" COMMAND, "c12"},
 	/* A branch from before the good end has an older fault. */
-	{"spoil; commits 1 1; mend; commits 2 3; git checkout -qb side c1; commits 10 16; git "
-	 "checkout -q main;"
-	 "git merge -q side -m m; commits 4 5; spoil; commits 6 6",
+	{"spoil; commits 1 1; mend; commits 2 3; git checkout -qb side c1; commits 10 16;"
+	 "git checkout -q main; git merge -q side -m m; commits 4 5; spoil; commits 6 6",
 	 "--good c3 --bad main" COMMAND, "c6"},
 	/* A build is killed, and leaves half a file that looks new. */
-	{"echo 'test -e half || cp k.ptx built.ptx; if [ -e doom ]; then touch half; kill -9 $$; "
-	 "fi' >build; commits 1 4;"
+	{"echo 'test -e half || cp k.ptx built.ptx;"
+	 "if [ -e doom ]; then touch half; kill -9 $$; fi' >build; commits 1 4;"
 	 "touch doom; commits 5 5; rm doom; commits 6 7; spoil; commits 8 9",
 	 "--good c1 --bad main --build 'exec sh build'" COMMAND, "c8"},
 	/* A crash of the program in that step, and a hang of the kernel, are the same fault. */
-	{"commits 1 3; sed -i 's/mul.f32.*/trap;/' k.ptx; commits 4 9; cp $FIXTURES/module.ptx "
-	 "k.ptx; spoil; commits 10 12",
+	{"commits 1 3; sed -i 's/mul.f32.*/trap;/' k.ptx; commits 4 9;"
+	 "cp $FIXTURES/module.ptx k.ptx; spoil; commits 10 12",
 	 "--good c0 --bad main" COMMAND, "c4"},
-	{"commits 1 1; sed -i 's/mul.f32.*/L: bra L;/' k.ptx; commits 2 2; cp $FIXTURES/module.ptx "
-	 "k.ptx; spoil; commits 3 3",
+	{"commits 1 1; sed -i 's/mul.f32.*/L: bra L;/' k.ptx; commits 2 2;"
+	 "cp $FIXTURES/module.ptx k.ptx; spoil; commits 3 3",
 	 "--good c0 --bad main --run-timeout 3" COMMAND, "c2"},
 	/* The kernel alone is wrong from c3 on, where the build makes up for it, until c7. */
 	{"commits 1 2; spoil; echo 'sed s/add.f32/mul.f32/ k.ptx >built.ptx' >>build; commits 3 6;"
@@ -90,9 +88,8 @@ static const struct {
 	{"commits 1 2; echo 'sed s/mul.f32/add.f32/ k.ptx >built.ptx' >>build; commits 3 4",
 	 "--good c0 --bad main --code k.ptx" COMMAND, "c3"},
 	/* The culprit's branch forks before the good end, and git wants that fork settled. */
-	{"commits 1 3; git checkout -qb side c1; commits 10 12; spoil; commits 13 14; git checkout "
-	 "-q main;"
-	 "git merge -q side -m m",
+	{"commits 1 3; git checkout -qb side c1; commits 10 12; spoil; commits 13 14;"
+	 "git checkout -q main; git merge -q side -m m",
 	 "--good c3 --bad main" COMMAND, "c13"},
 };
 
@@ -169,8 +166,8 @@ START_TEST(skips_that_hide_the_culprit_leave_candidates)
 {
 	struct result result;
 
-	make_history("commits 1 3; echo 'echo oops' >>broken; commits 4 4; spoil; commits 5 5; rm "
-		     "broken; commits 6 8");
+	make_history("commits 1 3; echo 'echo oops' >>broken; commits 4 4;"
+		     "spoil; commits 5 5; rm broken; commits 6 8");
 	result = sh(125, ENDS "--json" COMMAND);
 	ck_assert(json_is_null(at(result, "first_bad_commit")));
 	ck_assert_uint_eq(json_array_size(at(result, "candidates")), 3);
@@ -185,9 +182,8 @@ START_TEST(other_divergences_and_old_gaps_are_set_aside)
 {
 	struct result result;
 
-	make_history("echo 'plumbing nccl; two-ways bad-order' >>run; commits 1 2; sed -i "
-		     "'s/two-ways/OTHER_WAY=1 &/' run;"
-		     "commits 3 10; spoil; commits 11 12");
+	make_history("echo 'plumbing nccl; two-ways bad-order' >>run; commits 1 2;"
+		     "sed -i 's/two-ways/OTHER_WAY=1 &/' run; commits 3 10; spoil; commits 11 12");
 	sh(0,
 	   "cd r; git checkout -q c1; sh build; rekern record --device cpu -o ../t.rekern sh run");
 	result = sh(0, BISECT "--good c1 --bad main" COMMAND);
@@ -214,14 +210,14 @@ END_TEST
 
 START_TEST(submodules_links_caches_and_a_launcher_reach_the_build)
 {
-	make_history("git init -q -b main ../sub; mv k.ptx ../sub; (cd ../sub; commits 0 0; spoil; "
-		     "commits 1 1);"
-		     "git submodule -q add ../sub deep/sub; git -C deep/sub checkout -q c0; echo "
-		     "data >.gitignore;"
-		     "echo 'cat data/set && test $VIA && mkdir $TRITON_CACHE_DIR/mine && cp "
-		     "deep/sub/k.ptx built.ptx' >build;"
-		     "commits 1 4; git -C deep/sub checkout -q c1; commits 5 7; mkdir data; touch "
-		     "data/set");
+	make_history("git init -q -b main ../sub; mv k.ptx ../sub;"
+		     "(cd ../sub; commits 0 0; spoil; commits 1 1);"
+		     "git submodule -q add ../sub deep/sub; git -C deep/sub checkout -q c0;"
+		     "echo data >.gitignore;"
+		     "echo 'cat data/set && test $VIA && mkdir $TRITON_CACHE_DIR/mine &&"
+		     "cp deep/sub/k.ptx built.ptx' >build;"
+		     "commits 1 4; git -C deep/sub checkout -q c1; commits 5 7;"
+		     "mkdir data; touch data/set");
 	assert_names(sh(0, BISECT
 			"--good c1 --bad main --link data --launcher 'env VIA=1' --json" COMMAND),
 		     "first_bad_commit", "c5");
@@ -258,8 +254,7 @@ START_TEST(a_damaged_commit_is_not_taken_for_the_end_of_the_history)
 }
 END_TEST
 
-/* The search is killed in its first build, then in its second, and so on, until it has none left.
- */
+/* The search is killed in its first build, then in its second, and so on, until none is left. */
 START_TEST(a_killed_search_resumes_and_leaves_the_checkout_alone)
 {
 	static const char script[] = "for turn in $(seq 20); do echo $turn >turn; rm -f pid\n" ENDS
@@ -280,15 +275,15 @@ START_TEST(a_killed_search_resumes_and_leaves_the_checkout_alone)
 END_TEST
 
 /* Both recipes are run as the manual has them. */
+#define MAKEFILE "printf 'train: k.ptx\\n\\tsh build; cp run train; chmod +x train\\n' >Makefile;"
 #define RECIPE(name) \
 	"sed -n '/^# " name "/,/^```/p' $SOURCE/doc/recipes.md | grep -v '^```' >" name ".sh;"
 
 START_TEST(the_recipe_for_git_bisect_works)
 {
-	make_history("printf 'train: k.ptx\\n\\tsh build; cp run train; chmod +x train\\n' "
-		     ">Makefile; commits 1 5;"
-		     "touch broken; echo 'x:;false' >GNUmakefile; commits 6 6; rm broken "
-		     "GNUmakefile; commits 7 8; spoil; commits 9 12");
+	make_history(MAKEFILE
+		     "commits 1 5; touch broken; echo 'x:;false' >GNUmakefile;"
+		     "commits 6 6; rm broken GNUmakefile; commits 7 8; spoil; commits 9 12");
 	sh(0, RECIPE("test-commit") "cd r; git bisect start main c1; REFERENCE=$PWD/../t.rekern "
 				    "git bisect run sh ../test-commit.sh |"
 				    "grep \"^$(git rev-parse c9) is the first bad\"");
@@ -297,18 +292,16 @@ END_TEST
 
 START_TEST(the_nightly_recipe_passes_finds_the_commit_and_renews)
 {
-	make_history(
-		"printf 'train: k.ptx\\n\\tsh build; cp run train; chmod +x train\\n' >Makefile;"
-		"printf 'train\\nbuilt.ptx\\n*.xml\\n' >.gitignore; commits 1 1");
+	make_history(MAKEFILE "printf 'train\\nbuilt.ptx\\n*.xml\\n' >.gitignore; commits 1 1");
 	sh(0, RECIPE("nightly") "mkdir store; echo 'export STORE=$PWD/store "
 				"XDG_CACHE_HOME=$PWD/cache; . ./tools' >setup");
 	sh(0, ". ./setup; sh ../nightly.sh renew && commits 2 3 && sh ../nightly.sh && grep "
 	      "'failures=\"0\"' check.xml");
 	sh(1, ". ./setup; spoil; commits 4 6; sh ../nightly.sh");
-	sh(0, "cd r; grep 'failures=\"1\"' check.xml && grep \"First bad commit: $(git rev-parse "
-	      "c4)\" bisect.xml &&"
-	      "python3 -c 'import xml.dom.minidom as x; x.parse(\"check.xml\"); "
-	      "x.parse(\"bisect.xml\")'");
+	sh(0, "cd r; grep 'failures=\"1\"' check.xml &&"
+	      "grep \"First bad commit: $(git rev-parse c4)\" bisect.xml &&"
+	      "python3 -c 'import xml.dom.minidom as x;"
+	      "x.parse(\"check.xml\"); x.parse(\"bisect.xml\")'");
 	sh(0, ". ./setup; sh ../nightly.sh renew && sh ../nightly.sh");
 }
 END_TEST

@@ -246,9 +246,8 @@ static const struct {
 	{PLAIN "; laps spin 100; commits 4 5", "--fixed --bad c3 --good main" CODE, "c4",
 	 "--bad takes 1.4"},
 	/* A commit that lacks a kernel is not the faster for it. */
-	{"commits 1 1; laps spin 150; commits 2 2; sed -i s/spin/spun/ laps.ptx; commits 3 3; sed "
-	 "-i "
-	 "s/spun/spin/ laps.ptx; commits 4 6",
+	{"commits 1 1; laps spin 150; commits 2 2; sed -i s/spin/spun/ laps.ptx; commits 3 3;"
+	 "sed -i s/spun/spin/ laps.ptx; commits 4 6",
 	 "--good c0 --bad main" CODE, "c2", "1 of its launches can be timed, and 2 at --good"},
 };
 

@@ -356,8 +356,8 @@ START_TEST(the_machine_s_readings_are_exported_as_counters)
 {
 	forge(&(struct rk_span){RK_SPAN_WAIT, .name = 1, .called = 2000}, 1);
 	assert_has(sh(0, "rekern export forged -o f.json && cat f.json").out,
-		   "{\"ph\":\"C\",\"pid\":2,\"name\":\"SM "
-		   "clock\",\"ts\":3.000,\"args\":{\"MHz\":1234}}");
+		   "{\"ph\":\"C\",\"pid\":2,\"name\":\"SM clock\","
+		   "\"ts\":3.000,\"args\":{\"MHz\":1234}}");
 }
 END_TEST
 

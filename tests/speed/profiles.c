@@ -1,5 +1,4 @@
-/* `rekern speed` on traces: made-up timelines, whose right answers are known, and a real program.
- */
+/* `rekern speed` on traces: made-up timelines with known answers, and a real program. */
 #include "tests/speed/conditions.h"
 
 #include "speed/readings.h"

@@ -1,5 +1,4 @@
-/* A driver that shows only the GPU that CUDA_VISIBLE_DEVICES names. Its UUID ends in that number.
- */
+/* A driver that shows only the GPU that CUDA_VISIBLE_DEVICES names, whose UUID ends in that. */
 #include <stdlib.h>
 
 struct uuid {
