@@ -66,6 +66,34 @@ struct rk_label rk_size_label(uint64_t bytes)
 	return label;
 }
 
+struct rk_label rk_count_label(uint64_t count)
+{
+	struct rk_label label;
+
+	if (count < 1000)
+		snprintf(label.text, sizeof label.text, "%" PRIu64, count);
+	else
+		snprintf(label.text, sizeof label.text, "%.30s,%03u",
+			 rk_count_label(count / 1000).text, (unsigned)(count % 1000));
+	return label;
+}
+
+struct rk_label rk_seconds_label(double seconds)
+{
+	static const char *const units[] = {"s", "ms", "us", "ns"};
+	struct rk_label label;
+	size_t unit = 0;
+
+	/* Less than that is what sums of floats leave over. */
+	if (fabs(seconds) < 1e-12)
+		seconds = 0;
+	for (; seconds != 0 && fabs(seconds) < 0.9995 && unit + 1 < RK_COUNT(units); unit++)
+		seconds *= 1000;
+	snprintf(label.text, sizeof label.text, fabs(seconds) < 999.5 ? "%.3g %s" : "%.0f %s",
+		 seconds, units[unit]);
+	return label;
+}
+
 /* The C1 codes, and the embeddings, overrides and isolates of the writing direction. */
 static size_t control_length(const uint8_t *at)
 {
@@ -113,6 +141,32 @@ void rk_make_utf8(char *text)
 			*text = '?';
 		text += RK_MAX(length, 1);
 	}
+}
+
+static ssize_t add_to_text(void *text, const char *data, size_t size)
+{
+	rk_buf_add(text, data, size);
+	return (ssize_t)size;
+}
+
+bool rk_printout_open(struct rk_printout *printout)
+{
+	printout->text = (struct rk_buf){0};
+	printout->out =
+		fopencookie(&printout->text, "w", (cookie_io_functions_t){.write = add_to_text});
+	return printout->out;
+}
+
+char *rk_printout_close(struct rk_printout *printout, const char *allowed)
+{
+	struct rk_buf *text = &printout->text;
+
+	if (fclose(printout->out) != 0 || !rk_buf_extend(text, 0)) {
+		rk_buf_free(text);
+		return NULL;
+	}
+	rk_make_printable((char *)text->data, allowed);
+	return (char *)text->data;
 }
 
 bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end)

@@ -28,8 +28,7 @@ struct rk_bisect_options {
 	struct rk_words links;	/* from the top of the repository */
 	struct rk_words passed; /* options for `check` and `replay` */
 	unsigned jobs;
-	unsigned repeats; /* of the faulty end, to see whether results vary; 0 to let rekern choose
-			   */
+	unsigned repeats; /* of the faulty end, to see if results vary; 0 to let rekern choose */
 	bool is_emulated;
 	double confidence;
 	double test_seconds; /* 0 to let rekern choose */
@@ -113,8 +112,7 @@ struct rk_bisection {
 	struct rk_arena arena;
 };
 
-/* Free the result even after an error. After RK_EBUSY, which Ctrl-C gives, the same call resumes.
- */
+/* Free the result even after an error. Ctrl-C gives RK_EBUSY, and the same call then resumes. */
 int rk_bisect(struct rk_bisection *result, const struct rk_bisect_options *options,
 	      struct rk_error *err);
 void rk_bisection_free(struct rk_bisection *b);

@@ -22,19 +22,21 @@ static bool add(struct request *r, struct rk_words *words, const char *word)
 	       !r->arena.failed;
 }
 
+static bool is_for_tests(const char *name)
+{
+	static const struct rk_option options[] = {RK_DEVICE_OPTION, RK_JUDGING_OPTIONS};
+
+	for (size_t i = 0; i < RK_COUNT(options); i++)
+		if (rk_streq(options[i].name, name))
+			return true;
+	return false;
+}
+
 /* The tests run in another folder. */
 static bool pass_on(struct request *r, const struct rk_given *given)
 {
-	static const char *const names[] = {"device", "ignore",	 "rules",	"exact",
-					    "rtol",   "atol",	 "ulps",	"timeout",
-					    "python", "setting", "allow-module"};
 	struct rk_path value = rk_path_of("%s", given->value);
-	size_t i = 0;
 
-	while (i < RK_COUNT(names) && !rk_streq(names[i], given->name))
-		i++;
-	if (i == RK_COUNT(names))
-		return true;
 	if (rk_streq(given->name, "rules") && !realpath(given->value, value.text))
 		return false;
 	/* A virtual environment's Python is a link that must not be followed. */
@@ -62,7 +64,7 @@ static bool read_lists(struct request *r)
 			ok = ok && add(r, &o->links, path.text);
 		else if (rk_streq(given->name, "path"))
 			ok = ok && add(r, &o->range.paths, path.text);
-		else
+		else if (is_for_tests(given->name))
 			ok = ok && pass_on(r, given);
 	}
 	return ok;
@@ -71,14 +73,14 @@ static bool read_lists(struct request *r)
 /* 99, 99% or 0.99. */
 static int read_confidence(double *confidence, const char *text, struct rk_error *err)
 {
-	struct rk_path number =
-		rk_path_of("%.*s", text ? (int)strcspn(text, "%") : 0, text ? text : "");
+	double value = 0;
 
 	*confidence = DEFAULT_CONFIDENCE;
-	if (text && rk_parse_amount(number.text, confidence) && *confidence > 1)
-		*confidence /= 100;
-	if (text &&
-	    (!rk_parse_amount(number.text, &(double){0}) || *confidence <= 0.5 || *confidence >= 1))
+	if (!text)
+		return 0;
+	rk_parse_amount(rk_path_of("%.*s", (int)strcspn(text, "%"), text).text, &value);
+	*confidence = value > 1 ? value / 100 : value;
+	if (*confidence <= 0.5 || *confidence >= 1)
 		return rk_fail(err, RK_EINVALID,
 			       "--confidence takes a percentage above 50 and below 100, not '%s'",
 			       text);
@@ -259,6 +261,7 @@ static int save_result(struct rk_bisection *b, const struct rk_args *args, struc
 		spell_report(&commands[1], b, args);
 		b->report_command = rk_arena_copy(&b->arena, commands[1].data, commands[1].size);
 	}
+	b->arena.failed |= commands[0].failed || commands[1].failed;
 	if (!b->arena.failed && (json = rk_bisection_json(b)))
 		text = json_dumps(json, JSON_INDENT(2));
 	rc = text ? rk_replace_file(result_path(b).text, text, err) : rk_no_memory(err);
@@ -269,20 +272,26 @@ static int save_result(struct rk_bisection *b, const struct rk_args *args, struc
 	return rc;
 }
 
+/* A new string, or NULL. */
+static char *text_of(const struct rk_bisection *b)
+{
+	struct rk_printout printout;
+
+	if (!rk_printout_open(&printout))
+		return NULL;
+	rk_bisection_text(printout.out, b);
+	return rk_printout_close(&printout, "\n\t");
+}
+
 /* For CI, finding a commit is a failure of the library, though bisect has done its job. */
 static int report(const struct rk_bisection *b, const struct rk_args *args, struct rk_error *err)
 {
 	bool has_one = b->candidates.count == 1;
-	char *text = NULL;
-	size_t size;
-	FILE *memory = open_memstream(&text, &size);
+	char *text = text_of(b);
 	int rc = 0;
 
-	if (!memory)
+	if (!text)
 		return rk_no_memory(err);
-	rk_bisection_text(memory, b);
-	fclose(memory);
-	rk_make_printable(text, "\n\t");
 	if (rk_arg(args, "json"))
 		rc = rk_json_print(stdout, rk_bisection_json(b), err);
 	else

@@ -8,8 +8,6 @@
 #include "explain/streams.h"
 #include "image/signature.h"
 
-#include <inttypes.h>
-
 /* Of the steps before a range, so many run to show what they write. The rest write everything. */
 #define MAX_EARLIER_STEPS 32
 
@@ -94,7 +92,7 @@ static int check(struct audit *a, struct visit *v, const struct rk_exhibit *s)
 	    (rc = rk_rerun_in(&checked, s, &a->worker)) == 0 && v->is_wanted)
 		rc = judge(a, v, s, &checked);
 	if (checked.run.state == RK_RUN_HUNG)
-		rk_map_put(&a->hung, rk_key(0, s->kernel->record->id), 1);
+		a->q->verdict->failed |= !rk_map_put(&a->hung, rk_key(0, s->kernel->record->id), 1);
 	if (rc == 0 && checked.run.state == RK_RAN &&
 	    !(v->touches = rk_keep_touches(&a->footprints, v->event, &checked.probe.inspection)))
 		rc = rk_no_memory(a->q->err);
@@ -124,9 +122,10 @@ static void check_image(struct audit *a, const struct rk_exhibit *s)
 {
 	struct rk_hash key = rk_key(0, (uintptr_t)s->kernel->code);
 
-	if (a->scope != RK_AUDIT_HAZARDS && !rk_map_get(&a->images, key) &&
-	    rk_map_put(&a->images, key, 1))
-		rk_check_image(s, a->scope == RK_AUDIT_TARGET ? &a->q->verdict->device : NULL);
+	if (a->scope == RK_AUDIT_HAZARDS || rk_map_get(&a->images, key))
+		return;
+	a->q->verdict->failed |= !rk_map_put(&a->images, key, 1);
+	rk_check_image(s, a->scope == RK_AUDIT_TARGET ? &a->q->verdict->device : NULL);
 }
 
 static int take_wanted(struct audit *a, struct visit *v, const struct rk_exhibit *s)
@@ -220,6 +219,7 @@ static void follow_memory(struct audit *a, struct visit *v)
 
 	if (leak)
 		rk_enter_cause(a->q, leak);
+	a->freshness.has_unseen_work |= rk_gap_in(v->event) != NULL;
 	rk_note_written(&a->freshness, v->event, v->touches);
 	rk_note_leaks(&a->freshness, &v->leaks);
 }
@@ -287,8 +287,17 @@ static int walk(struct audit *a)
 
 int rk_audit_step(struct rk_inquiry *q, struct rk_trace *trace, uint64_t step, bool looks_back)
 {
-	return walk(&(struct audit){q, trace, RK_AUDIT_HAZARDS, step, step + 1,
-				    looks_back ? MAX_EARLIER_STEPS : 0, true});
+	struct audit a = {
+		.q = q,
+		.trace = trace,
+		.scope = RK_AUDIT_HAZARDS,
+		.first_step = step,
+		.end_step = step + 1,
+		.earlier_steps = looks_back ? MAX_EARLIER_STEPS : 0,
+		.is_of_one_step = true,
+	};
+
+	return walk(&a);
 }
 
 /* What a replay or a comparison would say of the trace as a whole. */
@@ -355,8 +364,7 @@ int rk_audit(struct rk_verdict *verdict, const struct rk_set *set,
 			describe_trace(&a);
 		in_range += a.in_range;
 	}
-	if (ops)
-		rk_op_lab_free(ops);
+	rk_op_lab_free(ops);
 	put_images_last(verdict);
 	if (rc == 0 && verdict->total && !in_range && scope != RK_AUDIT_HAZARDS)
 		return rk_fail(err, RK_EINVALID,

@@ -6,8 +6,7 @@
 
 #include <inttypes.h>
 
-/* Without a divergence, a step's results must differ by this share of their norm to need a cause.
- */
+/* Without a divergence, results must differ by this share of their norm to need a cause. */
 #define HARMLESS_SHARE 1e-4
 #define HARMLESS_ULPS 8
 #define MAX_UNSTABLE_STEPS 8
@@ -152,13 +151,12 @@ static int explain_values(struct investigation *in, struct rk_kernel_pair *p)
 	return rc;
 }
 
-/* The comparison has shown these by an experiment of its own, or they leave no values to compare.
- */
+/* The comparison has shown these by its own experiment, or they leave no values to compare. */
 static int explain_without_values(struct investigation *in, struct rk_kernel_pair *p)
 {
 	const char *cause = known_cause(in);
 	bool needs_checks =
-		!cause[0] || rk_streq(cause, "uninitialized") || (rk_streq(cause, "arch-branch"));
+		!cause[0] || rk_streq(cause, "uninitialized") || rk_streq(cause, "arch-branch");
 	int rc = 0;
 
 	if (!in->suspect.divergence->file && (!cause[0] || rk_streq(cause, "input")))
@@ -309,23 +307,26 @@ static int investigate_drift(struct investigation *in)
 
 static int investigate_step(struct investigation *in, uint64_t step)
 {
-	const struct rk_verdict *v = in->q.verdict;
 	bool exists = false;
-	int rc = 0;
 
 	RK_EACH(member, &in->sets[RK_REF].members) {
 		struct rk_event event;
+		int rc = rk_trace_step(&event, member->trace, step, in->q.err);
 
-		if (rc < 0 || rk_trace_step(&event, member->trace, step, NULL) < 0)
+		if (rc == RK_ENOTFOUND)
 			continue;
+		if (rc < 0)
+			return rc;
 		rk_event_free(&event);
 		exists = true;
-		rc = investigate(in, suspect_at(step, member->role));
+		if ((rc = investigate(in, suspect_at(step, member->role))) < 0)
+			return rc;
 	}
 	if (exists)
-		return rc;
+		return 0;
 	return rk_fail(in->q.err, RK_EINVALID,
-		       "%s has no step %" PRIu64 ". 'rekern show' lists them", v->trace_path, step);
+		       "%s has no step %" PRIu64 ". 'rekern show' lists them",
+		       in->q.verdict->trace_path, step);
 }
 
 int rk_explain(struct rk_verdict *verdict, const struct rk_set sets[RK_SIDES],

@@ -1,5 +1,6 @@
 #include "report/times.h"
 
+#include "report/pace.h"
 #include "speed/median.h"
 
 #include <inttypes.h>
@@ -75,29 +76,16 @@ static bool make_table(struct table *table, const struct rk_verdict *verdict)
 	return ok;
 }
 
-struct rk_label rk_time_label(double seconds)
-{
-	static const char *const units[] = {"s", "ms", "us", "ns"};
-	struct rk_label label;
-	size_t unit = 0;
-
-	for (; seconds < 1 && unit + 1 < RK_COUNT(units); unit++)
-		seconds *= 1000;
-	snprintf(label.text, sizeof label.text, seconds < 100 ? "%.3g %s" : "%.0f %s", seconds,
-		 units[unit]);
-	return label;
-}
-
 static void print_row(FILE *out, const struct row *row)
 {
 	struct rk_line interval = {"-"};
 
 	if (isfinite(row->seconds.high))
 		snprintf(interval.text, sizeof interval.text, "%s to %s",
-			 rk_time_label(row->seconds.low).text,
-			 rk_time_label(row->seconds.high).text);
+			 rk_seconds_label(row->seconds.low).text,
+			 rk_seconds_label(row->seconds.high).text);
 	fprintf(out, "  %8" PRIu64 "%c %8s  %-18s  %5.1f%%  %s\n", row->launches,
-		row->timed < row->launches ? '*' : ' ', rk_time_label(row->seconds.value).text,
+		row->timed < row->launches ? '*' : ' ', rk_seconds_label(row->seconds.value).text,
 		interval.text, 100 * row->share, rk_short_name(row->name).text);
 }
 
@@ -150,23 +138,20 @@ void rk_print_times(FILE *out, const struct rk_verdict *verdict)
 
 	if (!verdict->repeats)
 		return;
-	if (make_table(&table, verdict) && table.rows.count)
+	if (!make_table(&table, verdict))
+		fprintf(out, "\nThe kernel times are left out, for lack of memory.\n");
+	else if (table.rows.count)
 		print_table(out, &table, verdict);
 	print_untimed(out, verdict);
 	rk_vec_free(&table.rows);
-}
-
-static json_t *finite_or_null(double number)
-{
-	return isfinite(number) ? json_real(number) : json_null();
 }
 
 static json_t *figures_of(const struct row *row)
 {
 	return json_pack("{sI sI sf so so}", "launches", (json_int_t)row->launches, "timed",
 			 (json_int_t)row->timed, "seconds", row->seconds.value, "low",
-			 finite_or_null(row->seconds.low), "high",
-			 finite_or_null(row->seconds.high));
+			 rk_json_finite(row->seconds.low), "high",
+			 rk_json_finite(row->seconds.high));
 }
 
 static json_t *kernels_of(const struct table *table)

@@ -1,6 +1,7 @@
 /* Records and replays the programs of the kit. */
 #include "selftest/selftest.h"
 
+#include "base/child.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -9,9 +10,8 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PATIENCE "1"
 #define KIT_MAJOR (CUDA_VERSION / 1000)
-/* What the kit's programs, and env, exit with when something that they need is not here. */
+/* What the kit's programs exit with when something that they need is not here. */
 #define ABSENT 77
-#define NO_PROGRAM 127
 #define MAX_TIMING_MICROS 5
 
 /* fixtures/faulty.cu spoils this element of this step, on a card with fewer SMs than this. */
@@ -29,8 +29,7 @@ enum {
 	TAKES_FILE = 1 << 6, /* its argument is in the kit */
 	INEXACT = 1 << 7,    /* it need not give the same bits twice */
 	HAS_GAPS = 1 << 8,
-	MACHINE_CODE =
-		1 << 9, /* not all of it replays elsewhere, and its steps are not ours to count */
+	MACHINE_CODE = 1 << 9, /* it replays only in part elsewhere, and has any number of steps */
 	OPTIONAL = 1 << 10,    /* it needs software that the machine may lack */
 	READS_CLOCK = 1 << 11, /* to time itself, which the look for seeds would disturb */
 	BY_OPS = 1 << 12,      /* else a PyTorch program is recorded by its kernels */
@@ -88,11 +87,7 @@ struct replayed {
 
 static struct rk_path in_kit(const struct rk_subject *subject, const char *name, const char *suffix)
 {
-	struct rk_path path;
-
-	snprintf(path.text, sizeof path.text, "%.*s/%s%s", PATH_MAX / 2, subject->test->kit.text,
-		 name, suffix);
-	return path;
+	return rk_path_of("%s/%s%s", subject->test->kit.text, name, suffix);
 }
 
 static bool uses_runtime_11(const struct rk_subject *subject, unsigned flags)
@@ -201,7 +196,7 @@ static bool runs_and_records(const struct job *job)
 	int status = status_of(record(job, job->command));
 	int alone = status <= 0 ? 0 : status_of(run(job, job->command));
 
-	if (is_optional && (alone == ABSENT || alone == NO_PROGRAM))
+	if (is_optional && (alone == ABSENT || alone == RK_STATUS_CANNOT_RUN))
 		rk_report_check(job->subject, check, RK_SKIPPED,
 				"it is not installed, or cannot use this GPU");
 	else if (is_optional && alone > 0)

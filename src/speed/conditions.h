@@ -11,8 +11,7 @@ struct rk_period {
 };
 
 struct rk_observation {
-	/* For JSON: "thermal-throttle", "power-cap", "clocks", "input-wait" and so on. A literal.
-	 */
+	/* A literal, for JSON: "thermal-throttle", "power-cap", "input-wait" and so on. */
 	const char *kind;
 	int gpu; /* as the trace counts devices; -1 when it is not about one */
 	struct rk_line text;
@@ -61,8 +60,6 @@ const struct rk_gauges *rk_gauges_of(const struct rk_readings *readings);
 struct rk_line rk_coverage_line(const struct rk_readings *readings, struct rk_period period);
 /* The share of one core that a thread has used; negative when that is unknown. */
 double rk_thread_load(const struct rk_readings *readings, uint32_t thread, struct rk_period period);
-/* The id of the one with the highest load, or 0. */
-uint32_t rk_busiest_thread(const struct rk_readings *readings, struct rk_period period);
 
 /* Reads the machine beside a process that is already running, and its descendants. */
 struct rk_watcher;

@@ -93,7 +93,7 @@ static unsigned own_bisection(struct rk_id_text *answer)
 	ck_assert(rk_search_start(&search));
 	rk_search_enter(&search, RK_OLD_END, false);
 	rk_search_enter(&search, search.nodes.count - 1, true);
-	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_NODE; tests++) {
+	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_TEST; tests++) {
 		long status = status_of(repo, &range.ids.list.items[node]);
 
 		search.nodes.items[node].is_skipped = status == 125;
@@ -125,10 +125,9 @@ START_TEST(it_agrees_with_git_and_tests_no_more)
 		make_repository(&history);
 		tests[0] += own_bisection(&answer);
 		tests[1] += strtol(
-			sh(0, "cd r; git bisect start --no-checkout main root >&2; git bisect run "
-			      "sh -c "
-			      "'echo >>../runs; exit $(expr $(git log -1 --format=%%s BISECT_HEAD) "
-			      "+ 0)' >../log;"
+			sh(0, "cd r; git bisect start --no-checkout main root >&2;"
+			      "git bisect run sh -c 'echo >>../runs;"
+			      "exit $(expr $(git log -1 --format=%%s BISECT_HEAD) + 0)' >../log;"
 			      "wc -l <../runs; sed -n 's/ is the first bad commit//p' ../log")
 				.out,
 			&gits, 10);
@@ -161,8 +160,7 @@ static struct rk_search line_of(uint32_t commits, bool seeks_fix)
 	return search;
 }
 
-/* The faulty end runs four times, or until it has failed once. Nobody says that the fault is flaky.
- */
+/* The faulty end runs four times, or until it fails. Nobody says that the fault is flaky. */
 static bool pins_flaky_fault(uint64_t seed, bool seeks_fix)
 {
 	struct rk_search search = line_of(63, seeks_fix);
@@ -175,7 +173,7 @@ static bool pins_flaky_fault(uint64_t seed, bool seeks_fix)
 	while (runs < 4 || !search.nodes.items[faulty_end].fails)
 		rk_search_enter(&search, faulty_end, rk_mix(seed, ++runs) % 100 < 30);
 	rk_search_enter(&search, 63 - faulty_end, false);
-	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_NODE;)
+	for (uint32_t node; (node = rk_search_next(&search)) != RK_NO_TEST;)
 		rk_search_enter(&search, node,
 				(node >= culprit) != seeks_fix && rk_mix(seed, ++runs) % 100 < 30);
 	is_pinned = rk_search_candidates(candidates, &(double){0}, &search) == 1 &&

@@ -1,6 +1,9 @@
 /* rekern explain, on kernels. stream_races.c and tests/pytorch have the other causes. */
 #include "tests/support/support.h"
 
+#include "explain/freshness.h"
+#include "explain/inquiry.h"
+
 #include <stdio.h>
 
 static struct result explain(int status, const char *words)
@@ -344,6 +347,53 @@ START_TEST(reports_have_the_cause)
 }
 END_TEST
 
+/* Long traces */
+
+START_TEST(a_finding_at_every_step_is_kept_once)
+{
+	struct rk_verdict verdict;
+	struct rk_inquiry q = {&verdict};
+
+	rk_verdict_start(&verdict, "");
+	for (unsigned step = 0; step < 1000; step++)
+		rk_name_cause(&q, "stream-race", step, "kernel", "at step %u", step);
+	ck_assert_uint_eq(verdict.causes.count, 1);
+	ck_assert_uint_eq(verdict.causes.items[0].count, 1000);
+	ck_assert_str_eq(verdict.causes.items[0].evidence, "at step 0");
+	ck_assert_uint_lt(verdict.index.count, 10);
+	rk_verdict_free(&verdict);
+}
+END_TEST
+
+/* Whether a kernel finds the allocation unwritten. It writes nothing itself. */
+static bool is_unwritten(struct rk_freshness *freshness, uint64_t allocation)
+{
+	struct rk_buffer buffer = {allocation, RK_BUFFER_DEVICE, 4096, 16};
+	struct rk_event kernel = {
+		.kind = RK_EVENT_KERNEL, .buffers = {&buffer, 1}, .ending.finished = true};
+	struct rk_spans *unwritten = rk_unwritten_before(freshness, &kernel);
+	bool answer = unwritten && rk_spans_size(unwritten) == buffer.size;
+
+	free(unwritten);
+	rk_note_written(freshness, &kernel, &(struct rk_touch){0});
+	return answer;
+}
+
+START_TEST(allocations_that_are_long_out_of_use_count_as_written)
+{
+	struct rk_freshness freshness = {0};
+	bool all_unwritten = true;
+
+	for (uint64_t id = 2; id < 4 * RK_RECENT_ALLOCATIONS; id++)
+		all_unwritten &= is_unwritten(&freshness, id) && is_unwritten(&freshness, 1);
+	ck_assert(all_unwritten && !freshness.failed);
+	ck_assert_uint_le(freshness.recent.count + freshness.older.count,
+			  2 * RK_RECENT_ALLOCATIONS);
+	ck_assert(!is_unwritten(&freshness, 2));
+	rk_freshness_free(&freshness);
+}
+END_TEST
+
 void add_explaining(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "explaining");
@@ -365,4 +415,6 @@ void add_explaining(SRunner *runner)
 	tcase_add_test(tests, another_file_is_named);
 	tcase_add_test(tests, without_evidence_it_does_not_know);
 	tcase_add_test(tests, reports_have_the_cause);
+	tcase_add_test(tests, a_finding_at_every_step_is_kept_once);
+	tcase_add_test(tests, allocations_that_are_long_out_of_use_count_as_written);
 }
