@@ -27,7 +27,8 @@
 	X(traces) X(running) X(project) X(portability) X(nvidia_driver) X(execution) X(images) \
 	X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) X(numbers) \
 	X(clients) X(graph_steps) X(textures) X(graphs) X(tensor_cores) X(census) X(sampling) \
-	X(async_copies) X(linking) X(versions) X(cores) X(library) X(charts) X(containers)
+	X(async_copies) X(linking) X(versions) X(cores) X(library) X(charts) X(containers) \
+	X(corpus)
 /* clang-format on */
 
 #define DECLARE(name) void add_##name(SRunner *runner);

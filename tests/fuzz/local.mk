@@ -1,1 +1,20 @@
 # The targets for libFuzzer, and the suite that replays their corpus.
+
+FUZZ_TARGETS = \
+	tests/fuzz/fuzz.c \
+	tests/fuzz/fuzz.h \
+	tests/fuzz/rules.c
+FUZZ_LAYERS = libselftest.a libreport.a libbisect.a librepro.a libspeed.a libjob.a \
+	libexplain.a libdiff.a libengine.a libexec.a libcompare.a $(LOWER_LAYERS) \
+	$(GIT2_LIBS) $(ZIP_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
+
+tests_run_SOURCES += $(FUZZ_TARGETS) tests/fuzz/corpus.c
+tests_run_LDADD += $(FUZZ_LAYERS)
+
+# Only clang links it. run.sh builds it.
+EXTRA_PROGRAMS += tests/fuzz/fuzzer
+tests_fuzz_fuzzer_SOURCES = $(FUZZ_TARGETS) tests/fuzz/main.c
+tests_fuzz_fuzzer_LDADD = $(FUZZ_LAYERS)
+tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_DIST += tests/fuzz/corpus tests/fuzz/dictionaries tests/fuzz/run.sh tests/fuzz/seeds.sh

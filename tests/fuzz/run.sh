@@ -1,0 +1,58 @@
+#!/bin/bash
+# Usage: tests/fuzz/run.sh [SECONDS] [TARGET]...
+# Builds with clang in build/fuzz, and fuzzes each target for 600 seconds of CPU time or as many as
+# given. It stops at a finding. `./dev build` must have run, since the fixtures are the seeds.
+set -euo pipefail
+
+cd "$(dirname "$0")/../.."
+root=$PWD
+here=$root/tests/fuzz
+build=$root/build/fuzz
+release=$root/build/release
+
+# The row loops' own flags are GCC's.
+build_fuzzer() {
+	mkdir -p "$build"
+	cd "$build"
+	[ -e Makefile ] || "$root/configure" -q --enable-sanitizers CC=clang \
+		NVCC="$(sed -n 's/^NVCC = //p' "$release/Makefile")" \
+		CFLAGS="-O1 -gline-tables-only -fsanitize=fuzzer-no-link -Wno-unknown-pragmas"
+	make -s -j"${JOBS:-$(nproc)}" tests/fuzz/fuzzer "libportable_a_CFLAGS=\$(AM_CFLAGS)" >/dev/null
+}
+
+# libFuzzer's own limit counts the wall clock. This one sends SIGXCPU, on which main.c ends the run.
+fuzz() {
+	local target=$1 work=$build/runs/$1 options=()
+	mkdir -p "$work"/{found,grown,seeds}
+	(cd "$work/seeds" && "$here/seeds.sh" "$target" "$release")
+	[ ! -e "$here/dictionaries/$target" ] || options=(-dict="$here/dictionaries/$target")
+	(
+		ulimit -S -t "$seconds"
+		REKERN_FUZZ_TARGET=$target exec "$build/tests/fuzz/fuzzer" "${options[@]}" \
+			-max_len=16384 -len_control=0 -timeout=10 -rss_limit_mb=2048 -print_final_stats=1 \
+			-artifact_prefix="$work/found/" "$work/grown" "$work/seeds" "$here/corpus/$target"
+	) >"$work/log" 2>&1
+}
+
+summarize() {
+	awk -v name="$1" -v seconds="$seconds" '
+		/ cov: / { for (i = 1; i < NF; i++) if ($i == "cov:") edges = $(i + 1) }
+		/number_of_executed_units/ { runs = $2 }
+		END { printf "%s: %d CPU seconds, %d runs, %d edges\n", name, seconds, runs, edges }
+	' "$build/runs/$1/log"
+}
+
+seconds=600
+if [[ ${1:-} =~ ^[0-9]+$ ]]; then
+	seconds=$1
+	shift
+fi
+[ $# != 0 ] || set -- "$here"/corpus/*
+build_fuzzer
+for target in "${@##*/}"; do
+	if ! fuzz "$target"; then
+		grep -v '^#[0-9]*[[:space:]]*\(NEW\|REDUCE\)' "$build/runs/$target/log" | tail -n 100 >&2
+		exit 1
+	fi
+	summarize "$target"
+done
