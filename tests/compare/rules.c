@@ -34,6 +34,8 @@ START_TEST(every_spelling_reads_the_same)
 }
 END_TEST
 
+#define FIFTY "01234567890123456789012345678901234567890123456789"
+
 static const struct {
 	const char *text;
 	const char *message;
@@ -50,6 +52,7 @@ static const struct {
 	{"[a]\ntype = f31\n", "line 2: type takes"},
 	{"[a]\nignore = maybe\n", "line 2: ignore takes yes or no"},
 	{"[a]\nsteps = 5:2\nignore = yes\n", "line 2: steps takes"},
+	{"[a]\nbuffer = " FIFTY FIFTY FIFTY FIFTY "\n", "line 2: it is too long"},
 };
 
 START_TEST(a_mistake_is_named_with_its_line)
@@ -98,6 +101,15 @@ START_TEST(a_rule_that_fits_nothing_is_mentioned)
 }
 END_TEST
 
+START_TEST(a_file_that_never_ends_is_refused)
+{
+	assert_has(sh(128, "rekern diff --rules /dev/zero $SOURCE/fixtures/golden/format-1.rekern "
+			   "$SOURCE/fixtures/golden/format-1.rekern")
+			   .err,
+		   "over 16 MiB");
+}
+END_TEST
+
 void add_rules(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "rules");
@@ -106,4 +118,5 @@ void add_rules(SRunner *runner)
 	ADD_ROWS(tests, a_mistake_is_named_with_its_line, mistakes);
 	ADD_ROWS(tests, rules_hold_for_replay_check_and_diff, effects);
 	tcase_add_test(tests, a_rule_that_fits_nothing_is_mentioned);
+	tcase_add_test(tests, a_file_that_never_ends_is_refused);
 }
