@@ -33,21 +33,41 @@ static bool takes_file_space(struct rk_section section)
 	       !rk_starts_with(section.name, ".nv.local");
 }
 
+static uint64_t end_of(uint64_t offset, uint64_t size)
+{
+	return offset > UINT64_MAX - size ? UINT64_MAX : offset + size;
+}
+
+static uint64_t claimed_size(struct rk_elf *elf)
+{
+	uint64_t end = end_of(elf->section_table, elf->section_count * sizeof(Elf64_Shdr));
+	uint64_t programs_end =
+		end_of(RK_ELF_FIELD(&elf->file, 0, Elf64_Ehdr, e_phoff),
+		       RK_ELF_FIELD(&elf->file, 0, Elf64_Ehdr, e_phnum) * sizeof(Elf64_Phdr));
+
+	for (unsigned i = 0; i < elf->section_count && !elf->file.failed; i++) {
+		struct rk_section section = rk_elf_section(elf, i);
+
+		if (takes_file_space(section))
+			end = RK_MAX(end, end_of(section.offset, section.size));
+	}
+	return RK_MAX(end, programs_end);
+}
+
 size_t rk_cubin_size(const uint8_t *data, size_t limit)
 {
 	struct rk_elf elf = rk_elf_open(data, limit);
-	uint64_t end = elf.section_table + elf.section_count * sizeof(Elf64_Shdr);
-	uint64_t programs_end =
-		RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_phoff) +
-		RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_phnum) * sizeof(Elf64_Phdr);
+	uint64_t size = claimed_size(&elf);
 
-	for (unsigned i = 0; i < elf.section_count; i++) {
-		struct rk_section section = rk_elf_section(&elf, i);
+	return RK_MIN(size, limit);
+}
 
-		if (takes_file_space(section))
-			end = RK_MAX(end, section.offset + section.size);
-	}
-	return RK_MIN(RK_MAX(end, programs_end), limit);
+bool rk_cubin_is_whole(const uint8_t *data, size_t size)
+{
+	struct rk_elf elf = rk_elf_open(data, size);
+
+	return rk_number_at(&elf.file, 0, SELFMAG) == RK_ELF_MAGIC && claimed_size(&elf) <= size &&
+	       !elf.file.failed;
 }
 
 /* Steps to the next record of an info section that has a payload. */
@@ -116,7 +136,8 @@ static int read_symbols(struct rk_kernel_info *info, uint64_t *kernel_symbol, st
 			struct rk_section table, const char *kernel, struct rk_error *err)
 {
 	struct rk_cursor symbols = rk_elf_contents(elf, table);
-	struct rk_cursor names = rk_elf_contents(elf, rk_elf_section(elf, table.link));
+	struct rk_cursor names =
+		rk_elf_strings(rk_elf_contents(elf, rk_elf_section(elf, table.link)));
 
 	for (uint64_t i = 0; i < symbols.size / sizeof(Elf64_Sym); i++) {
 		uint64_t base = i * sizeof(Elf64_Sym);
@@ -141,21 +162,25 @@ int rk_cubin_kernel(struct rk_kernel_info *info, const uint8_t *data, size_t siz
 {
 	struct rk_elf elf = rk_elf_open(data, size);
 	struct rk_cursor common_info = {0};
+	struct rk_section symbols = {0};
+	struct rk_cursor own_info = {0};
 	uint64_t symbol = 0;
-	int rc = 0;
+	int rc;
 
 	*info = (struct rk_kernel_info){0};
-	for (unsigned i = 0; rc == 0 && i < elf.section_count; i++) {
+	for (unsigned i = 0; i < elf.section_count; i++) {
 		struct rk_section section = rk_elf_section(&elf, i);
 
 		if (section.type == SHT_SYMTAB)
-			rc = read_symbols(info, &symbol, &elf, section, name, err);
+			symbols = section;
 		else if (rk_streq(section.name, ".nv.info"))
 			common_info = rk_elf_contents(&elf, section);
 		else if (rk_starts_with(section.name, INFO_PREFIX) &&
 			 rk_streq(section.name + strlen(INFO_PREFIX), name))
-			rc = read_params(info, rk_elf_contents(&elf, section), err);
+			own_info = rk_elf_contents(&elf, section);
 	}
+	if ((rc = read_symbols(info, &symbol, &elf, symbols, name, err)) == 0)
+		rc = read_params(info, own_info, err);
 	info->registers = read_registers(common_info, symbol);
 	if (rc == 0 && elf.file.failed)
 		rc = rk_fail(err, RK_EINVALID, "the cubin is malformed");
@@ -170,7 +195,7 @@ bool rk_cubin_each_kernel(const uint8_t *data, size_t size, rk_name_fn *visit, v
 {
 	struct rk_elf elf = rk_elf_open(data, size);
 	struct rk_cursor symbols = rk_elf_find(&elf, "", ".symtab");
-	struct rk_cursor names = rk_elf_find(&elf, "", ".strtab");
+	struct rk_cursor names = rk_elf_strings(rk_elf_find(&elf, "", ".strtab"));
 
 	for (uint64_t base = 0; base + sizeof(Elf64_Sym) <= symbols.size;
 	     base += sizeof(Elf64_Sym)) {

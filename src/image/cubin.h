@@ -13,6 +13,8 @@ unsigned rk_cubin_arch(const uint8_t *data, size_t size);
 /* The furthest end of its sections and header tables. No byte from `limit` on is read or counted.
  */
 size_t rk_cubin_size(const uint8_t *data, size_t limit);
+/* Whether it is an ELF file whose tables and sections all lie within `size`. */
+bool rk_cubin_is_whole(const uint8_t *data, size_t size);
 
 /* RK_ENOTFOUND when the cubin has no such kernel. `globals` lists those of the whole cubin. */
 int rk_cubin_kernel(struct rk_kernel_info *info, const uint8_t *data, size_t size, const char *name,

@@ -1,10 +1,15 @@
 #include "image/elf.h"
 
+struct rk_cursor rk_elf_strings(struct rk_cursor contents)
+{
+	while (contents.size && contents.data[contents.size - 1])
+		contents.size--;
+	return contents;
+}
+
 const char *rk_elf_string(const struct rk_cursor *table, uint64_t offset)
 {
-	if (offset >= table->size || !memchr(table->data + offset, 0, table->size - offset))
-		return "";
-	return (const char *)table->data + offset;
+	return offset < table->size ? (const char *)table->data + offset : "";
 }
 
 struct rk_section rk_elf_section(struct rk_elf *elf, unsigned index)
@@ -33,7 +38,7 @@ struct rk_elf rk_elf_open(const uint8_t *data, size_t size)
 
 	elf.section_table = RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_shoff);
 	elf.section_count = RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_shnum);
-	elf.section_names = rk_elf_contents(&elf, rk_elf_section(&elf, names));
+	elf.section_names = rk_elf_strings(rk_elf_contents(&elf, rk_elf_section(&elf, names)));
 	return elf;
 }
 

@@ -33,7 +33,9 @@ struct rk_section rk_elf_section(struct rk_elf *elf, unsigned index);
 struct rk_cursor rk_elf_contents(struct rk_elf *elf, struct rk_section section);
 /* The contents of the section whose name is these two parts. Empty when there is none. */
 struct rk_cursor rk_elf_find(struct rk_elf *elf, const char *prefix, const char *name);
-/* Empty when the offset is bad. */
+/* A section's contents as a table of strings, without a last one that has no end. */
+struct rk_cursor rk_elf_strings(struct rk_cursor contents);
+/* From such a table. Empty when the offset is bad. */
 const char *rk_elf_string(const struct rk_cursor *table, uint64_t offset);
 
 #endif

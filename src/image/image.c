@@ -20,6 +20,7 @@
 #define ENTRY_FORMAT 0x0101
 #define FIRST_MARKED_ARCH 100 /* from here on, cubins have FLAG_NEW_CUBIN */
 #define MAX_CODE_SIZE RK_GIB
+#define MAX_FATBIN_GIB 16 /* of all its entries, unpacked */
 
 enum {
 	WRAPPER_VERSION = 4,
@@ -141,6 +142,18 @@ static int parse_entry(struct rk_image *image, struct rk_cursor *c, struct rk_er
 	return add_entry(image, entry, err);
 }
 
+static int check_total_size(const struct rk_image *image, struct rk_error *err)
+{
+	uint64_t total = 0;
+
+	RK_EACH(entry, &image->entries)
+		total += RK_MIN(entry->size, MAX_CODE_SIZE);
+	if (total <= MAX_FATBIN_GIB * RK_GIB)
+		return 0;
+	return rk_fail(err, RK_EUNSUPPORTED, "the fatbin unpacks to more than %d GiB",
+		       MAX_FATBIN_GIB);
+}
+
 static int parse_fatbin(struct rk_image *image, struct rk_cursor *c, struct rk_error *err)
 {
 	uint64_t start = rk_number_at(c, FATBIN_HEADER_SIZE, 2);
@@ -152,7 +165,13 @@ static int parse_fatbin(struct rk_image *image, struct rk_cursor *c, struct rk_e
 		return rk_fail(err, RK_EINVALID, "the fatbin is cut short");
 	while (rc == 0 && rk_cursor_left(&entries))
 		rc = parse_entry(image, &entries, err);
-	return rc;
+	return rc < 0 ? rc : check_total_size(image, err);
+}
+
+static int malformed_cubin(const struct rk_image_entry *entry, struct rk_error *err)
+{
+	return rk_fail(err, RK_EINVALID, "the cubin for sm_%u is malformed or cut short",
+		       entry->arch);
 }
 
 int rk_image_parse(struct rk_image *image, const uint8_t *data, size_t size, struct rk_error *err)
@@ -177,6 +196,8 @@ int rk_image_parse(struct rk_image *image, const uint8_t *data, size_t size, str
 	}
 	if (!bare.arch)
 		return rk_fail(err, RK_EINVALID, "the image is not a fatbin, a cubin or PTX");
+	if (bare.kind == RK_CODE_CUBIN && !rk_cubin_is_whole(data, size))
+		return malformed_cubin(&bare, err);
 	return add_entry(image, bare, err);
 }
 
@@ -214,6 +235,8 @@ int rk_image_unpack(struct rk_buf *out, const struct rk_image_entry *entry, stru
 	if (!unpack(code, entry))
 		return rk_fail(err, RK_EINVALID, "the code for sm_%u does not decompress",
 			       entry->arch);
+	if (entry->kind == RK_CODE_CUBIN && !rk_cubin_is_whole(code, entry->size))
+		return malformed_cubin(entry, err);
 	return 0;
 }
 

@@ -51,7 +51,10 @@ const void *const *rk_image_parts(const void *loaded);
 /* Takes the next fatbin out of the .nv_fatbin section of a program or library. NULL at its end. */
 const uint8_t *rk_image_next_fatbin(struct rk_cursor *section, size_t *size);
 
-/* The entries point into `data`, which must outlive them. */
+/*
+ * The entries point into `data`, which must outlive them. An image that passes has no size that
+ * leads a driver past its end, and neither has a cubin that rk_image_unpack gives.
+ */
 int rk_image_parse(struct rk_image *image, const uint8_t *data, size_t size, struct rk_error *err);
 void rk_image_free(struct rk_image *image);
 

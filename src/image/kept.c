@@ -111,7 +111,7 @@ bool rk_read_triton_ptx(struct rk_buf *out, const struct rk_buf *cubin)
 	DIR *folders;
 
 	if (!rk_cubin_each_kernel(cubin->data, cubin->size, note_only_kernel, &kernel) || !kernel ||
-	    !(folders = opendir(cache.text)))
+	    strchr(kernel, '/') || !(folders = opendir(cache.text)))
 		return false;
 	hash = hash_of(cubin->data, cubin->size);
 	for (const struct dirent *folder; !found && (folder = readdir(folders));) {

@@ -46,13 +46,18 @@ static int add_section(struct rk_link *link, struct rk_cursor lines, struct rk_e
 static int add_embedded(struct rk_link *link, const struct rk_buf *cubin, struct rk_error *err)
 {
 	struct rk_elf elf = rk_elf_open(cubin->data, cubin->size);
+	uint64_t total = 0;
 	int rc = RK_ENOTFOUND;
 
 	for (unsigned i = 0; i < elf.section_count; i++) {
 		struct rk_section section = rk_elf_section(&elf, i);
 
-		if (rk_starts_with(section.name, EMBEDDED_PTX) &&
-		    (rc = add_section(link, rk_elf_contents(&elf, section), err)) < 0)
+		if (!rk_starts_with(section.name, EMBEDDED_PTX))
+			continue;
+		if (!rk_fits(total, section.size, cubin->size))
+			return rk_fail(err, RK_EINVALID, "the cubin's sections of PTX overlap");
+		total += section.size;
+		if ((rc = add_section(link, rk_elf_contents(&elf, section), err)) < 0)
 			break;
 	}
 	return rc;

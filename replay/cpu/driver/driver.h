@@ -377,6 +377,8 @@ struct rk_function {
 	int carveout;
 };
 
+/* Checks the file too, since the calls that load an image trust the sizes in it. */
+CUresult rk_read_image(struct rk_buf *file, const char *path);
 /* `parts` is what rk_image_parts gave for the program's own pointer to the image. */
 CUresult rk_module_load(struct rk_module **out, const void *image, const void *const *parts,
 			struct rk_object *owner, CUdevice device);

@@ -1,8 +1,6 @@
 /* Libraries belong to no context. Each holds a module for each device, loaded when needed. */
 #include "cpu/driver/driver.h"
 
-#include "base/io.h"
-
 struct library {
 	struct rk_object object;
 	struct rk_buf image;
@@ -50,12 +48,12 @@ CUresult cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_option
 			       void **values, unsigned count)
 {
 	struct rk_buf file = {0};
-	CUresult result = CUDA_ERROR_FILE_NOT_FOUND;
+	CUresult result;
 
 	for (unsigned i = 0; i < count; i++)
 		if (options[i] == CU_LIBRARY_BINARY_IS_PRESERVED)
 			return CUDA_ERROR_INVALID_VALUE;
-	if (path && rk_read_file(&file, path, NULL) == 0)
+	if (!(result = rk_read_image(&file, path)))
 		result =
 			cuLibraryLoadData(handle, rk_buf_text(&file), NULL, NULL, 0, NULL, NULL, 0);
 	rk_buf_free(&file);

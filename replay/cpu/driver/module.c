@@ -195,12 +195,24 @@ CUresult cuModuleLoadFatBinary(CUmodule *handle, const void *image)
 	return cuModuleLoadData(handle, image);
 }
 
+CUresult rk_read_image(struct rk_buf *file, const char *path)
+{
+	struct rk_image image;
+
+	if (!path || rk_read_file(file, path, NULL) < 0)
+		return CUDA_ERROR_FILE_NOT_FOUND;
+	if (rk_image_parse(&image, (const uint8_t *)rk_buf_text(file), file->size, NULL) < 0)
+		return CUDA_ERROR_INVALID_IMAGE;
+	rk_image_free(&image);
+	return CUDA_SUCCESS;
+}
+
 CUresult cuModuleLoad(CUmodule *handle, const char *path)
 {
 	struct rk_buf file = {0};
-	CUresult result = CUDA_ERROR_FILE_NOT_FOUND;
+	CUresult result = rk_read_image(&file, path);
 
-	if (path && rk_read_file(&file, path, NULL) == 0)
+	if (!result)
 		result = cuModuleLoadData(handle, rk_buf_text(&file));
 	rk_buf_free(&file);
 	return result;
