@@ -19,8 +19,9 @@ struct symbol {
 	enum linkage linkage;
 	const struct rk_ptx_function *function;
 	const struct rk_ptx_variable *variable;
+	ptrdiff_t in_statement; /* how many variables it declares before this one */
 	bool is_renamed;
-	bool is_written;
+	bool is_written; /* the first variable of a statement stands for all */
 };
 
 struct linker {
@@ -28,9 +29,12 @@ struct linker {
 	struct rk_map names; /* by key_of */
 	struct rk_buf *out;
 	const char *undefined; /* the first such name that is used */
+	bool is_too_deep;
 };
 
 #define PUBLIC SIZE_MAX
+/* Of initial values that each point to a variable which comes later. */
+#define MAX_POINTER_CHAIN 1024
 
 /* What the driver, or CUDA's device runtime, defines for every module. */
 static const char *const built_in_names[] = {"vprintf", "malloc", "free", "__assertfail"};
@@ -88,6 +92,7 @@ static enum linkage linkage_of(struct rk_ptx_span text, bool is_definition)
 
 static bool list_symbols(struct linker *linker, const struct rk_ptx *ptx, size_t module)
 {
+	ptrdiff_t in_statement = 0;
 	bool ok = true;
 
 	RK_EACH(item, &ptx->functions) {
@@ -100,9 +105,13 @@ static bool list_symbols(struct linker *linker, const struct rk_ptx *ptx, size_t
 	RK_EACH(item, &ptx->variables) {
 		const struct rk_ptx_variable *variable = *item;
 		enum linkage linkage = linkage_of(variable->text, !variable->is_extern);
+		bool continues =
+			item > ptx->variables.items && item[-1]->text.start == variable->text.start;
 
-		ok &= rk_vec_push(&linker->symbols, (struct symbol){variable->name, module, linkage,
-								    .variable = variable});
+		in_statement = continues ? in_statement + 1 : 0;
+		ok &= rk_vec_push(&linker->symbols,
+				  (struct symbol){variable->name, module, linkage,
+						  .variable = variable, in_statement});
 	}
 	return ok;
 }
@@ -177,24 +186,19 @@ static void write_text(struct linker *linker, const struct symbol *owner, struct
 	rk_buf_printf(linker->out, "\n");
 }
 
-/* One statement may declare several variables. The first of them stands for all. */
-static struct symbol *first_in_statement(const struct linker *linker, struct symbol *symbol)
-{
-	while (symbol > linker->symbols.items && symbol[-1].variable &&
-	       symbol[-1].variable->text.start == symbol->variable->text.start)
-		symbol--;
-	return symbol;
-}
-
 /* After the variables that its initial value points to, which ptxas must have seen. */
-static void write_variable(struct linker *linker, struct symbol *symbol)
+static void write_variable(struct linker *linker, struct symbol *symbol, unsigned depth)
 {
-	if (!symbol || !symbol->variable || first_in_statement(linker, symbol)->is_written)
+	if (!symbol || !symbol->variable || symbol[-symbol->in_statement].is_written)
 		return;
-	first_in_statement(linker, symbol)->is_written = true;
+	linker->is_too_deep |= depth > MAX_POINTER_CHAIN;
+	if (linker->is_too_deep)
+		return;
+	symbol[-symbol->in_statement].is_written = true;
 	RK_EACH(init, &symbol->variable->address_inits)
 		write_variable(linker,
-			       resolve(linker, symbol->module, init->symbol, strlen(init->symbol)));
+			       resolve(linker, symbol->module, init->symbol, strlen(init->symbol)),
+			       depth + 1);
 	write_text(linker, symbol, symbol->variable->text);
 }
 
@@ -223,7 +227,7 @@ static void write_symbols(struct linker *linker)
 	}
 	RK_EACH(symbol, &linker->symbols)
 		if (is_chosen(linker, symbol))
-			write_variable(linker, symbol);
+			write_variable(linker, symbol, 0);
 	RK_EACH(symbol, &linker->symbols) {
 		if (symbol->function && symbol->function->body.size && is_chosen(linker, symbol)) {
 			write_text(linker, symbol, symbol->function->head);
@@ -244,6 +248,10 @@ static int join(struct linker *linker, const struct rk_link *link, struct rk_err
 		return rc;
 	write_header(linker->out, link);
 	write_symbols(linker);
+	if (linker->is_too_deep)
+		return rk_fail(err, RK_EUNSUPPORTED,
+			       "rekern links at most %d variables that each point to a later one",
+			       MAX_POINTER_CHAIN);
 	if (linker->undefined)
 		return rk_fail(err, RK_EINVALID, "%s is used, and no input defines it as PTX",
 			       linker->undefined);

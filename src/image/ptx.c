@@ -83,8 +83,11 @@ static void parse_params(struct rk_ptx *ptx, struct rk_lexer *lex, struct rk_ptx
 		struct rk_ptx_variable qualifiers = rk_ptx_parse_qualifiers(lex);
 		struct rk_ptx_variable *param = rk_ptx_parse_declarator(ptx, lex, &qualifiers);
 
-		if (param && !(are_results ? rk_vec_push(&function->results, param)
-					   : rk_vec_push(&function->params, param)))
+		if (!param)
+			return;
+		param->position = function->params.count;
+		if (!(are_results ? rk_vec_push(&function->results, param)
+				  : rk_vec_push(&function->params, param)))
 			rk_lex_no_memory(lex);
 	} while (rk_lex_accept(lex, ","));
 	rk_lex_expect(lex, ")");

@@ -72,6 +72,7 @@ struct rk_ptx_variable {
 	uint64_t align;
 	bool is_extern;
 	bool is_managed;
+	size_t position;    /* of a parameter, among those of its function */
 	struct rk_buf init; /* the first bytes; the rest are zero */
 	RK_VEC(struct rk_ptx_address_init) address_inits;
 	struct rk_ptx_span text;
@@ -118,6 +119,15 @@ struct rk_ptx_variable *rk_ptx_variable(const struct rk_ptx *ptx, const char *na
 /* Fails with RK_ENOTFOUND unless the module defines a kernel of this name. */
 int rk_ptx_find_kernel(struct rk_ptx_function **out, const struct rk_ptx *ptx, const char *name,
 		       struct rk_error *err);
+
+/* Which of the function's parameters the variable is, or -1. */
+static inline int rk_ptx_param_index(const struct rk_ptx_function *function,
+				     const struct rk_ptx_variable *variable)
+{
+	size_t at = variable->position;
+
+	return at < function->params.count && function->params.items[at] == variable ? (int)at : -1;
+}
 
 /* Names are given without the dot. An unknown one gives RK_PTX_NO_TYPE or RK_PTX_GENERIC. */
 enum rk_ptx_type rk_ptx_type_named(const char *name, size_t length);

@@ -11,7 +11,11 @@
 #include <stdio.h>
 
 #define MAX_REGISTERS RK_MIB
+#define MAX_REGISTER_DIGITS 7
 #define MAX_SCOPE_DEPTH 256
+/* A longer list is a table of labels, which any number of instructions can name. */
+#define LONGEST_VECTOR 128
+#define MAX_TABLE_TARGETS RK_MIB
 #define RESERVED_SHARED "%reserved_smem_offset_1"
 
 struct operands {
@@ -25,6 +29,12 @@ struct pending {
 	size_t scope;
 };
 
+/* %r<3> declares %r0, %r1 and %r2. Each is made at its first use, so the count costs nothing. */
+struct numbered {
+	uint64_t count;
+	enum rk_ptx_type type;
+};
+
 struct parser {
 	struct rk_ptx *ptx;
 	struct rk_ptx_body *body;
@@ -32,7 +42,9 @@ struct parser {
 	RK_VEC(size_t) parents; /* of each scope; scope 0 holds the parameters */
 	size_t scope;
 	unsigned depth;
-	struct rk_map names; /* (scope, name) to the operand that it stands for */
+	struct rk_map names;	/* (scope, name) to the operand that it stands for */
+	struct rk_map numbered; /* (scope, the name before the number) to a struct numbered */
+	bool uses_reserved_shared;
 	RK_VEC(struct pending) pending;
 };
 
@@ -44,20 +56,73 @@ static struct rk_hash scoped_key(size_t scope, const char *name, size_t length)
 	return key;
 }
 
-static void define(struct parser *p, const char *name, size_t length, struct rk_ptx_operand meaning)
+/* Returns the copy of `item` that the map then holds, or NULL. */
+static const void *remember(struct parser *p, struct rk_map *map, struct rk_hash key,
+			    const void *item, size_t size)
 {
-	void *copy = rk_arena_copy(&p->body->arena, &meaning, sizeof meaning);
+	void *copy = rk_arena_copy(&p->body->arena, item, size);
 
-	if (!copy || !rk_map_put_pointer(&p->names, scoped_key(p->scope, name, length), copy))
+	if (!copy || !rk_map_put_pointer(map, key, copy))
 		rk_lex_no_memory(&p->lex);
+	return copy;
 }
 
-static const struct rk_ptx_operand *look_up(const struct parser *p, size_t scope, const char *name,
+static void define(struct parser *p, const char *name, size_t length, struct rk_ptx_operand meaning)
+{
+	remember(p, &p->names, scoped_key(p->scope, name, length), &meaning, sizeof meaning);
+}
+
+static struct rk_ptx_operand new_register(struct parser *p, enum rk_ptx_type type)
+{
+	struct rk_ptx_operand reg = {.kind = RK_OPERAND_REGISTER, .reg = p->body->registers.count};
+
+	if (reg.reg >= MAX_REGISTERS)
+		rk_lex_over_limit(&p->lex, MAX_REGISTERS, "registers in a function");
+	else if (!rk_vec_push(&p->body->registers, type))
+		rk_lex_no_memory(&p->lex);
+	return reg;
+}
+
+/* The declaration in this scope that covers the name. A stem may end with digits of its own. */
+static const struct numbered *numbered_with(const struct parser *p, size_t scope, const char *name,
+					    size_t length)
+{
+	uint64_t number = 0;
+
+	for (size_t digits = 1, unit = 1; digits <= MAX_REGISTER_DIGITS && digits < length;
+	     digits++, unit *= 10) {
+		unsigned digit = name[length - digits] - '0';
+		const struct numbered *found;
+
+		if (digit > 9)
+			break;
+		number += digit * unit;
+		found = rk_map_get_pointer(&p->numbered, scoped_key(scope, name, length - digits));
+		if (found && number < found->count && (digit || digits == 1))
+			return found;
+	}
+	return NULL;
+}
+
+static const struct rk_ptx_operand *look_up_in(struct parser *p, size_t scope, const char *name,
+					       size_t length)
+{
+	struct rk_hash key = scoped_key(scope, name, length);
+	const struct rk_ptx_operand *found = rk_map_get_pointer(&p->names, key);
+	const struct numbered *numbered;
+	struct rk_ptx_operand reg;
+
+	if (found || !(numbered = numbered_with(p, scope, name, length)))
+		return found;
+	reg = new_register(p, numbered->type);
+	return remember(p, &p->names, key, &reg, sizeof reg);
+}
+
+static const struct rk_ptx_operand *look_up(struct parser *p, size_t scope, const char *name,
 					    size_t length)
 {
 	for (;; scope = p->parents.items[scope]) {
-		const struct rk_ptx_operand *found =
-			rk_map_get_pointer(&p->names, scoped_key(scope, name, length));
+		const struct rk_ptx_operand *found = look_up_in(p, scope, name, length);
 
 		if (found || scope == 0)
 			return found;
@@ -70,14 +135,11 @@ static void define_variable(struct parser *p, struct rk_ptx_variable *variable)
 	       (struct rk_ptx_operand){.kind = RK_OPERAND_VARIABLE, .variable = variable});
 }
 
-static struct rk_ptx_operand new_register(struct parser *p, const char *name, enum rk_ptx_type type)
+static struct rk_ptx_operand declare_register(struct parser *p, const char *name,
+					      enum rk_ptx_type type)
 {
-	struct rk_ptx_operand reg = {.kind = RK_OPERAND_REGISTER, .reg = p->body->registers.count};
+	struct rk_ptx_operand reg = new_register(p, type);
 
-	if (reg.reg >= MAX_REGISTERS)
-		rk_lex_expected(&p->lex, "fewer registers before this");
-	else if (!rk_vec_push(&p->body->registers, type))
-		rk_lex_no_memory(&p->lex);
 	define(p, name, strlen(name), reg);
 	return reg;
 }
@@ -111,22 +173,18 @@ static void declare_vector(struct parser *p, const struct rk_ptx_variable *varia
 
 	for (unsigned i = 0; i < variable->vector; i++) {
 		snprintf(name, sizeof name, "%s.%c", variable->name, "xyzw"[i]);
-		append(p, &elements, new_register(p, name, variable->type));
+		append(p, &elements, declare_register(p, name, variable->type));
 	}
 	define(p, variable->name, strlen(variable->name), finish_list(p, &elements));
 }
 
-/* %r<3> declares %r0, %r1 and %r2. */
 static void declare_numbered(struct parser *p, const struct rk_ptx_variable *variable)
 {
-	uint64_t count = rk_lex_count(&p->lex, MAX_REGISTERS);
-	char name[256];
+	struct numbered numbered = {rk_lex_count(&p->lex, MAX_REGISTERS), variable->type};
 
 	rk_lex_expect(&p->lex, ">");
-	for (unsigned i = 0; i < count && p->lex.rc == 0; i++) {
-		snprintf(name, sizeof name, "%s%u", variable->name, i);
-		new_register(p, name, variable->type);
-	}
+	remember(p, &p->numbered, scoped_key(p->scope, variable->name, strlen(variable->name)),
+		 &numbered, sizeof numbered);
 }
 
 static void parse_declaration(struct parser *p)
@@ -148,7 +206,7 @@ static void parse_declaration(struct parser *p)
 		} else if (variable->vector > 1) {
 			declare_vector(p, variable);
 		} else {
-			new_register(p, variable->name, variable->type);
+			declare_register(p, variable->name, variable->type);
 		}
 	} while (rk_lex_accept(&p->lex, ","));
 	rk_lex_expect(&p->lex, ";");
@@ -172,9 +230,9 @@ static struct rk_ptx_operand reserved_shared(struct parser *p)
 		p->ptx->reserved_shared = rk_ptx_parse_declarator(p->ptx, &lex, &qualifiers);
 	}
 	operand.variable = p->ptx->reserved_shared;
-	RK_EACH(variable, &p->body->variables)
-		if (*variable == operand.variable)
-			return operand;
+	if (p->uses_reserved_shared)
+		return operand;
+	p->uses_reserved_shared = true;
 	if (!operand.variable || !rk_vec_push(&p->body->variables, operand.variable))
 		rk_lex_no_memory(&p->lex);
 	return operand;
@@ -249,9 +307,11 @@ static struct rk_ptx_operand parse_address(struct parser *p)
 		struct rk_ptx_parts coordinates = rk_ptx_parts_of(&place);
 		struct operands items = {0};
 
+		if (coordinates.count > LONGEST_VECTOR)
+			rk_lex_expected(&p->lex, "fewer coordinates before this");
 		append(p, &items, operand);
-		RK_EACH(coordinate, &coordinates)
-			append(p, &items, *coordinate);
+		for (size_t i = 0; i < coordinates.count && p->lex.rc == 0; i++)
+			append(p, &items, coordinates.items[i]);
 		operand = finish_list(p, &items);
 		operand.is_address = true;
 	}
@@ -327,7 +387,7 @@ static void parse_label(struct parser *p, struct rk_token name)
 static void open_scope(struct parser *p)
 {
 	if (++p->depth > MAX_SCOPE_DEPTH)
-		rk_lex_expected(&p->lex, "less nesting before this");
+		rk_lex_over_limit(&p->lex, MAX_SCOPE_DEPTH, "nested scopes");
 	else if (!rk_vec_push(&p->parents, p->scope))
 		rk_lex_no_memory(&p->lex);
 	else
@@ -375,6 +435,17 @@ static void resolve_labels(struct parser *p, const struct pending *pending)
 	}
 }
 
+static uint64_t count_table_targets(const struct rk_ptx_body *body)
+{
+	uint64_t count = 0;
+
+	RK_EACH(insn, &body->insns)
+		for (size_t i = 0; i < insn->operand_count; i++)
+			if (rk_ptx_parts_of(&insn->operands[i]).count > LONGEST_VECTOR)
+				count += insn->operands[i].count;
+	return count;
+}
+
 int rk_ptx_parse_body(struct rk_ptx_body *body, struct rk_ptx *ptx,
 		      const struct rk_ptx_function *function, struct rk_error *err)
 {
@@ -393,10 +464,14 @@ int rk_ptx_parse_body(struct rk_ptx_body *body, struct rk_ptx *ptx,
 	if (p.lex.rc == 0)
 		RK_EACH(pending, &p.pending)
 			resolve_labels(&p, pending);
+	if (p.lex.rc == 0 && count_table_targets(body) > MAX_TABLE_TARGETS)
+		rk_lex_over_limit(&p.lex, MAX_TABLE_TARGETS,
+				  "targets of indirect branches in a function");
 
 	rk_vec_free(&p.parents);
 	rk_vec_free(&p.pending);
 	rk_map_free(&p.names);
+	rk_map_free(&p.numbered);
 	if (p.lex.rc < 0)
 		rk_ptx_body_free(body);
 	return p.lex.rc;

@@ -5,6 +5,8 @@
 #include "image/ptx_reach.h"
 
 #define LOADED 1 /* from memory. It spreads to the results of an instruction */
+/* Marks that still spread after so many passes are taken to reach an address. */
+#define MAX_PASSES 256
 
 struct analysis {
 	struct rk_ptx_flow *flow;
@@ -35,16 +37,12 @@ static void mark(struct analysis *a, const struct rk_ptx_operand *operand, unsig
 	}
 }
 
-/* Which of the function's own parameters a load reads; -1 for any other instruction. */
-static int param_read_by(const struct analysis *a, const struct rk_ptx_insn *insn)
+static bool reads_own_param(const struct analysis *a, const struct rk_ptx_insn *insn)
 {
 	const struct rk_ptx_operand *address = &insn->operands[1];
 
-	for (size_t i = 0; rk_ptx_insn_is(insn, "ld") && i < a->function->params.count; i++)
-		if (address->kind == RK_OPERAND_VARIABLE &&
-		    address->variable == a->function->params.items[i])
-			return (int)i;
-	return -1;
+	return rk_ptx_insn_is(insn, "ld") && address->kind == RK_OPERAND_VARIABLE &&
+	       rk_ptx_param_index(a->function, address->variable) >= 0;
 }
 
 /* An index is scaled or widened before it is added, and loses the mark there. */
@@ -53,7 +51,7 @@ static void follow_pointers(struct analysis *a, const struct rk_ptx_insn *insn)
 	size_t first = rk_ptx_insn_is(insn, "mad") ? 3 : 1;
 
 	if (RK_PTX_IS_ONE_OF(insn, "ld", "ldu", "atom")) {
-		if (param_read_by(a, insn) < 0 && !rk_ptx_type_is_float(rk_ptx_insn_type(insn)))
+		if (!reads_own_param(a, insn) && !rk_ptx_type_is_float(rk_ptx_insn_type(insn)))
 			mark(a, &insn->operands[0], LOADED);
 	} else if (RK_PTX_IS_ONE_OF(insn, "mov", "selp", "cvta", "add", "sub", "mad", "and", "or",
 				    "shfl")) {
@@ -99,11 +97,12 @@ static int analyze(struct rk_ptx_flow *flow, struct rk_ptx *ptx,
 		return rc;
 	if (!(a.marks = calloc(body.registers.count + 1, sizeof *a.marks)))
 		rc = rk_no_memory(err);
-	while (rc == 0 && a.changed) {
+	for (int pass = 0; rc == 0 && a.changed && pass < MAX_PASSES; pass++) {
 		a.changed = false;
 		RK_EACH(insn, &body.insns)
 			follow(&a, insn);
 	}
+	flow->follows_stored_pointers |= a.changed;
 	free(a.marks);
 	rk_ptx_body_free(&body);
 	return rc;

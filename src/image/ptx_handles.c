@@ -15,6 +15,10 @@
  */
 #define MANY_VALUES 32
 #define MAX_PASSED_BYTES (32 * RK_KIB) /* as much as a kernel can be given */
+/* The search gives up after so much work, counted in comparisons of two values. */
+#define MAX_WORK (1 << 28)
+#define WORK_OF_LOOKUP 8
+#define WORK_OF_NEW_SET 256
 
 enum kind {
 	UNKNOWN,
@@ -47,17 +51,24 @@ struct search {
 	struct set escaped; /* into memory or code that we do not follow */
 	struct set spare;   /* stands in when memory runs out */
 	bool has_settled;   /* once, so a set that is still empty was filled in a way we miss */
+	uint64_t work;
 	bool changed;
 	bool failed;
 };
 
 static const struct value unknown = {UNKNOWN};
 
+static bool goes_on(const struct search *s)
+{
+	return !s->failed && s->work < MAX_WORK;
+}
+
 static struct set *set_of(struct search *s, const void *owner, int64_t place)
 {
 	struct rk_hash key = rk_key((uintptr_t)owner, place);
 	struct set *set = rk_map_get_pointer(&s->sets, key);
 
+	s->work += set ? WORK_OF_LOOKUP : WORK_OF_NEW_SET;
 	if (set || ((set = calloc(1, sizeof *set)) && rk_map_put_pointer(&s->sets, key, set)))
 		return set;
 	free(set);
@@ -76,6 +87,7 @@ static bool holds(const struct set *set, struct value value)
 
 static void add(struct search *s, struct set *set, struct value value)
 {
+	s->work += 1 + set->values.count;
 	if (value.kind == ADDRESS && set->values.count >= MANY_VALUES && !holds(set, value))
 		value.offset = ANYWHERE;
 	if (holds(set, value))
@@ -86,7 +98,7 @@ static void add(struct search *s, struct set *set, struct value value)
 
 static void add_all(struct search *s, struct set *to, const struct set *from)
 {
-	for (size_t i = 0; i < from->values.count; i++)
+	for (size_t i = 0; i < from->values.count && goes_on(s); i++)
 		add(s, to, from->values.items[i]);
 }
 
@@ -125,17 +137,8 @@ static struct value moved(struct value value, int64_t distance)
 
 static void add_moved(struct search *s, struct set *to, const struct set *from, int64_t distance)
 {
-	for (size_t i = 0; i < from->values.count; i++)
+	for (size_t i = 0; i < from->values.count && goes_on(s); i++)
 		add(s, to, moved(from->values.items[i], distance));
-}
-
-/* -1 for any other variable. */
-static int kernel_param(const struct search *s, const struct rk_ptx_variable *variable)
-{
-	for (size_t i = 0; i < s->kernel->params.count; i++)
-		if (s->kernel->params.items[i] == variable)
-			return (int)i;
-	return -1;
 }
 
 static bool is_a_word(struct value place)
@@ -147,7 +150,7 @@ static void load_word(struct search *s, struct set *to, struct value place)
 {
 	if (!is_a_word(place)) {
 		add(s, to, unknown);
-	} else if (kernel_param(s, place.variable) >= 0) {
+	} else if (rk_ptx_param_index(s->kernel, place.variable) >= 0) {
 		add(s, to, (struct value){GIVEN, place.variable, place.offset});
 	} else {
 		const struct set *word = set_of(s, place.variable, place.offset);
@@ -187,9 +190,9 @@ static void load_or_store(struct search *s, const struct rk_ptx_insn *insn, bool
 	for (size_t i = 0; i < data.count; i++) {
 		struct set *set = values_of(s, &data.items[i]);
 
-		for (size_t k = 0; k < places->values.count; k++) {
-			struct value place =
-				moved(places->values.items[k], address->offset + (int64_t)i * size);
+		for (size_t k = 0; k < places->values.count && goes_on(s); k++) {
+			struct value place = moved(places->values.items[k],
+						   (int64_t)(address->offset + i * size));
 
 			if (loads)
 				load_word(s, set, size == WORD ? place : unknown);
@@ -208,7 +211,7 @@ static void compute(struct search *s, const struct rk_ptx_insn *insn, struct set
 	for (size_t i = 1; i < insn->operand_count; i++) {
 		const struct set *source = values_of(s, &insn->operands[i]);
 
-		for (size_t k = 0; k < source->values.count; k++) {
+		for (size_t k = 0; k < source->values.count && goes_on(s); k++) {
 			struct value value = source->values.items[k];
 
 			if (value.kind == ADDRESS)
@@ -261,7 +264,8 @@ static void pass(struct search *s, const struct rk_ptx_variable *to,
 {
 	uint64_t size = from ? from->size : to ? to->size : 0;
 
-	for (int64_t at = 0; (uint64_t)at < RK_MIN(size, MAX_PASSED_BYTES); at += WORD)
+	for (int64_t at = 0; (uint64_t)at < RK_MIN(size, MAX_PASSED_BYTES) && goes_on(s);
+	     at += WORD)
 		load_word(s, to ? set_of(s, to, at) : &s->escaped,
 			  from ? (struct value){ADDRESS, from, at} : unknown);
 }
@@ -282,6 +286,7 @@ variable_in(struct search *s, const struct rk_ptx_operand *operand, bool is_resu
 /* A call through a pointer may reach any function with so many parameters. */
 static void call_any(struct search *s, size_t count)
 {
+	s->work += s->routines.count * (1 + count);
 	RK_EACH(routine, &s->routines)
 		for (size_t i = 0; routine->function->params.count == count && i < count; i++)
 			pass(s, routine->function->params.items[i], NULL);
@@ -338,11 +343,12 @@ static void note_handle(struct rk_ptx_flow *flow, struct rk_handle_use use)
 static void note_handles(struct search *s, const struct set *set, bool is_surface)
 {
 	s->flow->has_loose_handles |= !set->values.count;
+	s->work += set->values.count * (1 + s->escaped.values.count);
 	RK_EACH(value, &set->values) {
 		if (value->kind == GIVEN)
-			note_handle(s->flow,
-				    (struct rk_handle_use){kernel_param(s, value->variable),
-							   value->offset, is_surface});
+			note_handle(s->flow, (struct rk_handle_use){
+						     rk_ptx_param_index(s->kernel, value->variable),
+						     value->offset, is_surface});
 		if (value->kind != ZERO)
 			s->flow->has_loose_handles |=
 				value->kind != GIVEN || holds(&s->escaped, *value);
@@ -367,7 +373,9 @@ static void visit_all(struct search *s, void (*visit)(struct search *, const str
 	RK_EACH(routine, &s->routines) {
 		s->current = routine;
 		RK_EACH(insn, &routine->body.insns)
-			visit(s, insn);
+			if (goes_on(s))
+				visit(s, insn);
+		s->work += routine->body.insns.count * WORK_OF_LOOKUP;
 	}
 }
 
@@ -376,7 +384,7 @@ static void settle(struct search *s)
 	do {
 		s->changed = false;
 		visit_all(s, follow);
-	} while (s->changed && !s->failed);
+	} while (s->changed && goes_on(s));
 }
 
 static int add_routine(struct search *s, struct rk_ptx *ptx, const struct rk_ptx_function *function,
@@ -422,6 +430,7 @@ int rk_ptx_find_handles(struct rk_ptx_flow *flow, struct rk_ptx *ptx,
 		s.has_settled = true;
 		settle(&s);
 		visit_all(&s, look_for_use);
+		flow->has_loose_handles |= !goes_on(&s);
 	}
 	free_search(&s);
 	return s.failed ? rk_no_memory(err) : rc;

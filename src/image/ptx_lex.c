@@ -3,6 +3,7 @@
 #include "base/minifloat.h"
 #include "base/util.h"
 
+#include <inttypes.h>
 #include <locale.h>
 #include <stdio.h>
 
@@ -144,6 +145,14 @@ void rk_lex_expected(struct rk_lexer *lex, const char *what)
 				  lex->token.text));
 }
 
+void rk_lex_over_limit(struct rk_lexer *lex, uint64_t limit, const char *what)
+{
+	if (lex->rc == 0)
+		stop(lex, rk_fail(lex->err, RK_EUNSUPPORTED,
+				  "PTX line %u: rekern takes at most %" PRIu64 " %s",
+				  lex->token.line, limit, what));
+}
+
 void rk_lex_no_memory(struct rk_lexer *lex)
 {
 	stop(lex, rk_no_memory(lex->err));
@@ -218,10 +227,12 @@ bool rk_lex_at_literal(const struct rk_lexer *lex)
 uint64_t rk_lex_count(struct rk_lexer *lex, uint64_t limit)
 {
 	struct rk_literal literal = rk_lex_literal(lex);
+	char wanted[64];
 
 	if (literal.kind == RK_LITERAL_INTEGER && literal.bits <= limit)
 		return literal.bits;
-	rk_lex_expected(lex, "a smaller count before this");
+	snprintf(wanted, sizeof wanted, "a count of at most %" PRIu64 " before this", limit);
+	rk_lex_expected(lex, wanted);
 	return 0;
 }
 

@@ -67,6 +67,8 @@ void rk_lex_skip_braces(struct rk_lexer *lex);
 
 /* Fails with "expected <what>" at the next token. */
 void rk_lex_expected(struct rk_lexer *lex, const char *what);
+/* Fails with "rekern takes at most <limit> <what>". */
+void rk_lex_over_limit(struct rk_lexer *lex, uint64_t limit, const char *what);
 void rk_lex_no_memory(struct rk_lexer *lex);
 
 /* The literal's bits when it is used as a value of `type`. */

@@ -83,10 +83,11 @@ static bool visit(struct rk_ptx_reach *reach, const struct rk_ptx *ptx, struct r
 	struct rk_ptx_function *function = rk_map_get_pointer(&ptx->functions_by_name, name);
 	struct rk_ptx_variable *variable = rk_map_get_pointer(&ptx->variables_by_name, name);
 	const void *item = function ? (const void *)function : variable;
+	size_t index = function ? reach->functions.count : reach->variables.count;
 
 	if (!item || was_reached(reach, item))
 		return true;
-	if (!rk_map_put(&reach->seen, rk_key(0, (uintptr_t)item), 1))
+	if (!rk_map_put(&reach->seen, rk_key(0, (uintptr_t)item), index + 1))
 		return false;
 	return function ? rk_vec_push(&reach->functions, function)
 			: rk_vec_push(&reach->variables, variable);
@@ -166,6 +167,13 @@ void rk_ptx_reach_free(struct rk_ptx_reach *reach)
 	rk_vec_free(&reach->functions);
 	rk_vec_free(&reach->variables);
 	rk_map_free(&reach->seen);
+}
+
+size_t rk_ptx_reach_index(const struct rk_ptx_reach *reach, const struct rk_ptx_function *function)
+{
+	uint64_t place = rk_map_get(&reach->seen, rk_key(0, (uintptr_t)function));
+
+	return place ? place - 1 : 0;
 }
 
 static int lay_out_params(struct rk_kernel_info *info, const struct rk_ptx_function *kernel,

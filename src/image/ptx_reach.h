@@ -9,13 +9,15 @@ struct rk_ptx_reach {
 	RK_VEC(struct rk_ptx_function *) functions; /* the kernel is the first */
 	RK_VEC(struct rk_ptx_variable *) variables;
 	unsigned traits;
-	struct rk_map seen;
+	struct rk_map seen; /* the index in its list, plus one */
 };
 
 /* Follows names through bodies and initial values. It may find too much, never too little. */
 int rk_ptx_reach(struct rk_ptx_reach *reach, const struct rk_ptx *ptx, const char *kernel,
 		 struct rk_error *err);
 void rk_ptx_reach_free(struct rk_ptx_reach *reach);
+/* Where the function stands in the list; 0 when it is not there. */
+size_t rk_ptx_reach_index(const struct rk_ptx_reach *reach, const struct rk_ptx_function *function);
 
 /* `globals` lists only those that the kernel can reach. */
 int rk_ptx_kernel(struct rk_kernel_info *info, const struct rk_ptx *ptx, const char *name,

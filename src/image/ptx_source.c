@@ -56,9 +56,12 @@ static void list_directives(struct directives *d, const struct rk_ptx_function *
 	     !rk_lex_done(&lex) && lex.token.line <= last_line;) {
 		struct rk_token token = rk_lex_next(&lex);
 
-		if (rk_token_is(token, ".loc") && read_location(lex.consumed_end).line &&
+		if (!rk_token_is(token, ".loc"))
+			continue;
+		if (read_location(lex.consumed_end).line &&
 		    !rk_vec_push(&d->list, lex.consumed_end))
 			return;
+		rk_lex_skip_line(&lex, token);
 	}
 }
 
@@ -84,7 +87,8 @@ static struct rk_line describe(const struct rk_ptx *ptx, struct location locatio
 {
 	struct rk_line line = {""};
 
-	for (const char *at = rk_buf_text(&ptx->text); (at = strstr(at, ".file")); at++) {
+	for (const char *at = rk_buf_text(&ptx->text); (at = strstr(at, ".file"));
+	     at += strcspn(at, "\n")) {
 		const char *path = after_word(at, "\"");
 		const char *end = path ? path + strcspn(path, "\"\n") : NULL;
 		const char *name = end;

@@ -99,14 +99,15 @@ static void learn(struct analysis *a, const struct rk_ptx_operand *operand, stru
 static struct rk_pointer_origin origin_of_load(const struct analysis *a,
 					       const struct rk_ptx_operand *address, size_t element)
 {
-	for (size_t i = 0; i < a->kernel->params.count; i++)
-		if (address->kind == RK_OPERAND_VARIABLE &&
-		    address->variable == a->kernel->params.items[i])
-			return (struct rk_pointer_origin){.kind = RK_FROM_PARAM,
-							  .param = i,
-							  .offset = address->offset +
-								    element * sizeof(uint64_t)};
-	return (struct rk_pointer_origin){.kind = RK_FROM_MEMORY};
+	int param = address->kind == RK_OPERAND_VARIABLE
+			    ? rk_ptx_param_index(a->kernel, address->variable)
+			    : -1;
+
+	if (param < 0)
+		return (struct rk_pointer_origin){.kind = RK_FROM_MEMORY};
+	return (struct rk_pointer_origin){.kind = RK_FROM_PARAM,
+					  .param = param,
+					  .offset = address->offset + element * sizeof(uint64_t)};
 }
 
 static void follow_load(struct analysis *a, const struct rk_ptx_insn *insn, enum rk_ptx_type type)

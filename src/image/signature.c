@@ -90,13 +90,24 @@ enum rk_likeness rk_symbol_likeness(const char *a, const char *b)
 	return first && second && strncmp(first, second, size) == 0 ? RK_SAME_FILE : RK_SAME_NAME;
 }
 
+static void drop_private_scopes(char *name)
+{
+	const char *rest = name;
+
+	for (const char *at, *end; (at = strstr(rest, "_INTERNAL_")) && (end = strstr(at, "::"));
+	     rest = end + 2) {
+		memmove(name, rest, at - rest);
+		name += at - rest;
+	}
+	memmove(name, rest, strlen(rest) + 1);
+}
+
 char *rk_stable_name(const char *symbol)
 {
 	char *name = rk_demangle(without_file_prefix(symbol));
 
-	for (char *at = name, *end;
-	     at && (at = strstr(at, "_INTERNAL_")) && (end = strstr(at, "::"));)
-		memmove(at, end + 2, strlen(end + 2) + 1);
+	if (name)
+		drop_private_scopes(name);
 	return name;
 }
 
