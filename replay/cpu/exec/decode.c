@@ -5,10 +5,14 @@
 
 #include <ctype.h>
 
+#define MAX_OPS (4 << 20)
+
 void rk_emit(struct rk_decoder *d, struct rk_op op)
 {
 	op.scale = 1;
-	if (!rk_vec_push(&d->program->ops, op))
+	if (d->program->ops.count == MAX_OPS)
+		rk_decoder_over_limit(d, MAX_OPS, "instructions in a kernel and all that it calls");
+	else if (!rk_vec_push(&d->program->ops, op))
 		rk_decoder_no_memory(d);
 }
 
@@ -210,10 +214,9 @@ static struct rk_slot slot_of(struct rk_decoder *d, const struct rk_ptx_operand 
 {
 	uint64_t offset = 0;
 
-	if (operand->kind == RK_OPERAND_VARIABLE && operand->variable->space == RK_PTX_PARAM)
-		RK_EACH(variable, &d->body->variables)
-			if (*variable == operand->variable)
-				offset = rk_map_get(&d->offsets, rk_variable_key(*variable));
+	if (operand->kind == RK_OPERAND_VARIABLE && operand->variable->space == RK_PTX_PARAM &&
+	    rk_ptx_param_index(d->function, operand->variable) < 0)
+		offset = rk_map_get(&d->offsets, rk_variable_key(operand->variable));
 	if (offset)
 		return (struct rk_slot){offset - 1, operand->variable->size};
 	rk_lack(d, "calls that pass values other than in .param variables");
@@ -223,14 +226,15 @@ static struct rk_slot slot_of(struct rk_decoder *d, const struct rk_ptx_operand 
 static void choose_callee(struct rk_decoder *d, struct rk_op *op, struct rk_call_site *site,
 			  const struct rk_ptx_operand *callee)
 {
+	size_t index;
+
 	op->run = rk_run_call;
 	if (callee->kind != RK_OPERAND_FUNCTION) {
 		op->sources[op->source_count++] = rk_decode_value(d, callee, RK_PTX_U64);
 		return;
 	}
-	for (size_t i = 1; i < d->reach.functions.count; i++)
-		if (d->reach.functions.items[i] == callee->function && callee->function->body.size)
-			site->callee = &d->program->routines[i];
+	if ((index = rk_callee_index(d, callee)) && callee->function->body.size)
+		site->callee = &d->program->routines[index];
 	if (!site->callee &&
 	    !(op->run = rk_external_named(callee->function->name, site->arg_count)))
 		rk_lack(d, "the device function '%s'", callee->function->name);
@@ -323,7 +327,8 @@ void rk_decode(struct rk_decoder *d, const struct rk_ptx_insn *insn)
 	struct rk_ptx_insn plain = *insn;
 	struct rk_buf opcode = {0};
 
-	if (found && insn->operand_count) {
+	if (found && insn->operand_count &&
+	    RK_PTX_IS_ONE_OF(insn, "ld", "st", "atom", "red", "cp")) {
 		rk_buf_add(&opcode, insn->opcode, found - insn->opcode);
 		rk_buf_printf(&opcode, "%s", found + strlen(hint));
 		plain.opcode = rk_buf_text(&opcode);

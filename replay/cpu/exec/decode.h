@@ -33,6 +33,7 @@ struct rk_decoder {
 	struct rk_error *err;
 
 	/* The function being decoded */
+	const struct rk_ptx_function *function;
 	struct rk_routine *routine;
 	struct rk_ptx_body *body;
 	const char *lacking; /* why the current instruction cannot run */
@@ -44,8 +45,27 @@ static inline void rk_decoder_no_memory(struct rk_decoder *d)
 		d->rc = rk_no_memory(d->err);
 }
 
-/* layout.c: the reachable blocks, with loops in one piece and joins after all that leads there. */
-bool rk_order_blocks(struct rk_block_order *order, const struct rk_ptx_body *body);
+static inline void rk_decoder_over_limit(struct rk_decoder *d, unsigned limit, const char *what)
+{
+	if (d->rc == 0)
+		d->rc = rk_fail(d->err, RK_EUNSUPPORTED, "the CPU device takes at most %u %s",
+				limit, what);
+}
+
+/* That of the function which the operand names. 0 for the kernel, and for any other operand. */
+static inline size_t rk_callee_index(const struct rk_decoder *d,
+				     const struct rk_ptx_operand *operand)
+{
+	return operand->kind == RK_OPERAND_FUNCTION
+		       ? rk_ptx_reach_index(&d->reach, operand->function)
+		       : 0;
+}
+
+/*
+ * layout.c: the reachable blocks of the current body, with loops in one piece and joins after all
+ * that leads there. False after an error.
+ */
+bool rk_order_blocks(struct rk_decoder *d, struct rk_block_order *order);
 bool rk_falls_through(const struct rk_ptx_insn *insn);
 
 /* fuse.c: turns a mul and an add into an fma where ptxas would. Negated sources mark a sub. */

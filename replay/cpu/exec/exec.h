@@ -18,7 +18,8 @@ static inline struct rk_hash rk_variable_key(const struct rk_ptx_variable *varia
 
 /*
  * `addresses` places the module's global and constant variables. RK_EINVALID means that a real
- * driver would refuse the PTX too. An instruction that only we lack fails when it is reached.
+ * driver would refuse the PTX too. RK_EUNSUPPORTED is for one of our own limits. An instruction
+ * that only we lack fails when it is reached.
  */
 int rk_program_build(struct rk_program **out, struct rk_ptx *ptx, const char *kernel,
 		     const struct rk_map *addresses, const struct rk_switches *switches,

@@ -7,6 +7,8 @@
 
 #define MAX_STRING RK_MIB
 #define MAX_FIELD_WIDTH 4096
+/* Of what kernels have printed since the host last waited for them. */
+#define MAX_OUTPUT_MIB 64
 
 /* One lane's call. After a fault, reads give zero. */
 struct caller {
@@ -38,13 +40,14 @@ static uint64_t read_number(const struct caller *c, uint64_t address, unsigned s
 	return host ? rk_load(host, size) : 0;
 }
 
-static const char *read_string(struct rk_buf *out, const struct caller *c, uint64_t address)
+static const char *read_string(struct rk_buf *out, const struct caller *c, uint64_t address,
+			       size_t limit)
 {
 	uint8_t byte;
 
 	if (!address)
 		return "(null)";
-	while (out->size < MAX_STRING && (byte = read_number(c, address++, 1)))
+	while (out->size < limit && !out->failed && (byte = read_number(c, address++, 1)))
 		rk_buf_add(out, &byte, 1);
 	return rk_buf_text(out);
 }
@@ -119,12 +122,19 @@ static bool print_value(struct rk_buf *out, struct caller *c, struct conversion 
 	else if (spec.letter == 'p')
 		rk_buf_printf(out, format, spec.width, -1, (void *)(uintptr_t)value);
 	else if (spec.letter == 's')
-		rk_buf_printf(out, format, spec.width, spec.precision,
-			      read_string(&string, c, value));
+		rk_buf_printf(
+			out, format, spec.width, spec.precision,
+			read_string(&string, c, value,
+				    spec.precision < 0 ? MAX_STRING : (size_t)spec.precision));
 	else
 		rk_buf_printf(out, format, spec.width, spec.precision, rk_f64_value(value));
 	rk_buf_free(&string);
 	return true;
+}
+
+static bool has_room(const struct rk_buf *out)
+{
+	return out->size < MAX_OUTPUT_MIB * RK_MIB;
 }
 
 /* Returns the number of values printed, as CUDA's printf does. */
@@ -132,7 +142,9 @@ static int print(struct rk_buf *out, struct caller *c, const char *format)
 {
 	int count = 0;
 
-	for (; *format; format++) {
+	if (!has_room(out))
+		return 0;
+	for (; *format && has_room(out) && c->warp->active; format++) {
 		const char *rest = format + 1;
 
 		if (*format == '%' && *rest == '%') {
@@ -144,6 +156,9 @@ static int print(struct rk_buf *out, struct caller *c, const char *format)
 			rk_buf_add(out, format, 1);
 		}
 	}
+	if (!has_room(out))
+		rk_buf_printf(out, "\n(the CPU device drops what is printed beyond %d MiB)\n",
+			      MAX_OUTPUT_MIB);
 	return count;
 }
 
@@ -159,7 +174,7 @@ static void run_printf(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 		c.next_value = argument(&c, 1);
 		if (argument(&c, 0))
 			count = print(warp->grid->launch.output, &c,
-				      read_string(&format, &c, argument(&c, 0)));
+				      read_string(&format, &c, argument(&c, 0), MAX_STRING));
 		give_back(&c, count);
 		rk_buf_free(&format);
 	}
@@ -173,8 +188,8 @@ static void run_failed_assertion(struct rk_warp *warp, const struct rk_op *op, r
 
 	if (!rk_claim_order(warp))
 		return;
-	read_string(&condition, &c, argument(&c, 0));
-	read_string(&file, &c, argument(&c, 1));
+	read_string(&condition, &c, argument(&c, 0), MAX_STRING);
+	read_string(&file, &c, argument(&c, 1), MAX_STRING);
 	rk_fault(warp, op, c.lane, RK_GRID_ASSERTION, "fails the assertion `%s` at %s:%u",
 		 rk_buf_text(&condition), rk_buf_text(&file), (unsigned)argument(&c, 2));
 	rk_buf_free(&condition);

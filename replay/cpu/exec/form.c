@@ -1,11 +1,12 @@
 #include "cpu/exec/form.h"
 
-static const struct rk_form *const tables[] = {
+const struct rk_form *const rk_form_tables[] = {
 	rk_move_forms,	   rk_memory_forms,  rk_integer_forms,	rk_float_forms,	  rk_compare_forms,
 	rk_bit_forms,	   rk_control_forms, rk_convert_forms,	rk_barrier_forms, rk_warp_forms,
 	rk_atomic_forms,   rk_matrix_forms,  rk_fragment_forms, rk_texture_forms, rk_async_forms,
 	rk_mbarrier_forms, rk_hint_forms,    rk_video_forms,
 };
+const size_t rk_form_table_count = RK_COUNT(rk_form_tables);
 
 #define ORDERED (IS_LESS | IS_EQUAL | IS_GREATER)
 
@@ -82,7 +83,8 @@ bool rk_word_in(const char *list, char separator, const char *word, size_t lengt
 	return false;
 }
 
-static void read_word(struct rk_op *op, const char *word, size_t length)
+/* False for a second rounding, which no instruction takes. */
+static bool read_word(struct rk_op *op, const char *word, size_t length)
 {
 	enum rk_ptx_type type = rk_ptx_type_named(word, length);
 	enum rk_ptx_space space = rk_ptx_space_named(word, strcspn(word, ".:"));
@@ -96,10 +98,13 @@ static void read_word(struct rk_op *op, const char *word, size_t length)
 	for (size_t i = 0; i < RK_COUNT(meanings); i++) {
 		if (!rk_word_in(meanings[i].word, ' ', word, length))
 			continue;
+		if (op->rounding && meanings[i].rounding)
+			return false;
 		op->modifiers |= meanings[i].modifiers;
 		op->rounding |= meanings[i].rounding;
 		op->outcomes |= meanings[i].outcomes;
 	}
+	return true;
 }
 
 static bool matches(const struct rk_form *form, const char *opcode, enum rk_ptx_type type)
@@ -125,8 +130,8 @@ static bool matches(const struct rk_form *form, const char *opcode, enum rk_ptx_
 
 static const struct rk_form *form_of(const struct rk_op *op)
 {
-	for (size_t i = 0; i < RK_COUNT(tables); i++)
-		for (const struct rk_form *form = tables[i]; form->name; form++)
+	for (size_t i = 0; i < rk_form_table_count; i++)
+		for (const struct rk_form *form = rk_form_tables[i]; form->name; form++)
 			if (matches(form, op->opcode, op->type))
 				return form;
 	return NULL;
@@ -166,7 +171,8 @@ void rk_form_match(struct rk_opcode *opcode, const char *text, struct rk_arena *
 
 	op->opcode = text;
 	for (const char *word = text; (word = next_word(word, '.'));)
-		read_word(op, word, word_length(word, '.'));
+		if (!read_word(op, word, word_length(word, '.')))
+			return;
 	if (!(form = form_of(op)))
 		return;
 	op->run = form->run;

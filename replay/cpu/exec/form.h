@@ -79,6 +79,9 @@ extern const struct rk_form rk_async_forms[], rk_atomic_forms[], rk_barrier_form
 	rk_fragment_forms[], rk_hint_forms[], rk_integer_forms[], rk_matrix_forms[],
 	rk_mbarrier_forms[], rk_memory_forms[], rk_move_forms[], rk_texture_forms[],
 	rk_video_forms[], rk_warp_forms[];
+/* All of those, in the order in which they are tried. */
+extern const struct rk_form *const rk_form_tables[];
+extern const size_t rk_form_table_count;
 
 /* Fills in a zeroed `opcode`, whose op keeps `text`. Check the arena afterwards. */
 void rk_form_match(struct rk_opcode *opcode, const char *text, struct rk_arena *arena);

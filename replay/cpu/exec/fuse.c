@@ -31,12 +31,15 @@ static const char *fused_sum(const struct rk_ptx_insn *insn)
 	return opcode ? opcode : fused_opcode(insn, "sub");
 }
 
-static bool is_register(const struct rk_ptx_operand *operand, uint32_t reg)
-{
-	return operand->kind == RK_OPERAND_REGISTER && operand->reg == reg;
-}
+/* What is known of one register. Times count the instructions that have been looked at. */
+struct value {
+	uint32_t mentions; /* less the mul that sets it, and the sums so far that could take it */
+	uint32_t written_at;
+	const struct rk_ptx_insn *mul;
+	uint32_t mul_at;
+};
 
-static void count_mentions(uint32_t *mentions, const struct rk_ptx_body *body)
+static void count_mentions(struct value *values, const struct rk_ptx_body *body)
 {
 	RK_EACH(insn, &body->insns) {
 		for (size_t i = 0; i < insn->operand_count; i++) {
@@ -44,59 +47,85 @@ static void count_mentions(uint32_t *mentions, const struct rk_ptx_body *body)
 
 			RK_EACH(part, &parts)
 				if (part->kind == RK_OPERAND_REGISTER)
-					mentions[part->reg]++;
+					values[part->reg].mentions++;
 		}
 	}
 }
 
-static bool overwrites_factor(const struct rk_ptx_insn *insn, const struct rk_ptx_insn *mul)
+static bool keeps_factors(const struct value *values, const struct value *product)
 {
-	struct rk_ptx_parts results;
+	for (size_t i = 1; i < 3; i++) {
+		const struct rk_ptx_operand *factor = &product->mul->operands[i];
 
-	if (!rk_ptx_insn_has_result(insn))
-		return false;
-	results = rk_ptx_parts_of(&insn->operands[0]);
-	RK_EACH(result, &results)
-		if (result->kind == RK_OPERAND_REGISTER &&
-		    (is_register(&mul->operands[1], result->reg) ||
-		     is_register(&mul->operands[2], result->reg)))
-			return true;
-	return false;
+		if (factor->kind == RK_OPERAND_REGISTER &&
+		    values[factor->reg].written_at >= product->mul_at)
+			return false;
+	}
+	return true;
 }
 
-/* Whether every use of the product is a sum of its type, later in the block. */
-static bool only_feeds_sums(const struct rk_ptx_insn *mul, const struct rk_ptx_insn *end,
-			    const uint32_t *mentions)
+static void note_sum(struct value *values, const struct rk_ptx_insn *sum, uint32_t block_start)
 {
-	const char *opcode = fused_opcode(mul, "mul");
-	uint32_t reg;
-	uint32_t uses;
+	for (size_t i = 1; i < 3; i++) {
+		struct value *term;
 
-	if (!opcode || mul->guard.kind != RK_OPERAND_NONE)
-		return false;
-	reg = mul->operands[0].reg;
-	uses = mentions[reg] - 1;
-	for (const struct rk_ptx_insn *insn = mul + 1; uses && insn < end; insn++) {
-		if (overwrites_factor(insn - 1, mul))
-			return false;
-		if (fused_sum(insn) == opcode)
-			uses -= is_register(&insn->operands[1], reg) +
-				is_register(&insn->operands[2], reg);
+		if (sum->operands[i].kind != RK_OPERAND_REGISTER)
+			continue;
+		term = &values[sum->operands[i].reg];
+		if (term->mul_at > block_start &&
+		    fused_opcode(term->mul, "mul") == fused_sum(sum) && keeps_factors(values, term))
+			term->mentions--;
 	}
-	return uses == 0;
+}
+
+static void note_results(struct value *values, const struct rk_ptx_insn *insn, uint32_t now)
+{
+	struct rk_ptx_parts results = rk_ptx_parts_of(&insn->operands[0]);
+
+	RK_EACH(result, &results)
+		if (result->kind == RK_OPERAND_REGISTER)
+			values[result->reg].written_at = now;
+	if (fused_opcode(insn, "mul") && insn->guard.kind == RK_OPERAND_NONE) {
+		struct value *product = &values[insn->operands[0].reg];
+
+		product->mentions -= !product->mul;
+		product->mul = insn;
+		product->mul_at = now;
+	}
+}
+
+/* A product has no mentions left when each use is a sum of its type, later in the block. */
+static void find_products(struct value *values, const struct rk_ptx_body *body,
+			  const struct rk_block_order *order)
+{
+	uint32_t now = 0;
+
+	RK_EACH(block, &order->blocks) {
+		uint32_t block_start = now;
+
+		for (uint32_t i = block->first; i < block->end; i++) {
+			const struct rk_ptx_insn *insn = &body->insns.items[i];
+
+			if (fused_sum(insn))
+				note_sum(values, insn, block_start);
+			if (rk_ptx_insn_has_result(insn))
+				note_results(values, insn, ++now);
+		}
+	}
 }
 
 static const struct rk_ptx_insn *product_in(const struct rk_ptx_operand *operand,
-					    const struct rk_ptx_insn *const *products)
+					    const struct value *values)
 {
-	return operand->kind == RK_OPERAND_REGISTER ? products[operand->reg] : NULL;
+	if (operand->kind != RK_OPERAND_REGISTER || values[operand->reg].mentions)
+		return NULL;
+	return values[operand->reg].mul;
 }
 
-static bool fuse_sum(struct rk_ptx_body *body, struct rk_ptx_insn *sum,
-		     const struct rk_ptx_insn *const *products)
+static bool fuse_sum(struct rk_ptx_body *body, struct rk_ptx_insn *sum, const struct value *values)
 {
-	size_t side = product_in(&sum->operands[1], products) ? 1 : 2;
-	const struct rk_ptx_insn *mul = product_in(&sum->operands[side], products);
+	size_t side = product_in(&sum->operands[1], values) ? 1 : 2;
+	const struct rk_ptx_insn *mul = product_in(&sum->operands[side], values);
 	struct rk_ptx_operand *operands;
 
 	if (!mul)
@@ -116,22 +145,16 @@ static bool fuse_sum(struct rk_ptx_body *body, struct rk_ptx_insn *sum,
 
 bool rk_fuse(struct rk_ptx_body *body, const struct rk_block_order *order)
 {
-	size_t count = body->registers.count + 1;
-	const struct rk_ptx_insn **products = calloc(count, sizeof(void *));
-	uint32_t *mentions = calloc(count, sizeof *mentions);
-	struct rk_ptx_insn *insns = body->insns.items;
-	bool ok = products && mentions;
+	struct value *values = calloc(body->registers.count + 1, sizeof *values);
+	bool ok = true;
 
-	if (ok)
-		count_mentions(mentions, body);
-	RK_EACH(block, &order->blocks)
-		for (uint32_t i = block->first; ok && i < block->end; i++)
-			if (only_feeds_sums(&insns[i], &insns[block->end], mentions))
-				products[insns[i].operands[0].reg] = &insns[i];
+	if (!values)
+		return false;
+	count_mentions(values, body);
+	find_products(values, body, order);
 	RK_EACH(insn, &body->insns)
 		if (ok && fused_sum(insn))
-			ok = fuse_sum(body, insn, products);
-	free((void *)products);
-	free(mentions);
+			ok = fuse_sum(body, insn, values);
+	free(values);
 	return ok;
 }

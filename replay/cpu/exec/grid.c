@@ -12,6 +12,8 @@
 #define MAX_BLOCKS UINT32_MAX
 #define INSTRUCTIONS_PER_RUN 100000
 #define WARPS_PER_BATCH 4096
+/* Of the registers and stacks of the blocks that run side by side. */
+#define MAX_RESIDENT_BYTES (8 * RK_GIB)
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
@@ -134,6 +136,17 @@ static bool admit_next(struct rk_grid *grid)
 	return false;
 }
 
+/* What one block takes of the host's memory, unless it recurses. */
+static uint64_t block_bytes(const struct rk_grid *grid)
+{
+	const struct rk_program *program = grid->program;
+	uint64_t stack = program->local_bytes - (program->reentrant ? RECURSION_BYTES : 0);
+
+	return rk_divide_up(grid->block_threads, LANES) *
+		       (program->register_bytes + LANES * stack) +
+	       program->constants.size;
+}
+
 static bool admit_lowest(struct rk_grid *grid)
 {
 	const struct rk_profile *profile = grid->launch.device->profile;
@@ -142,7 +155,8 @@ static bool admit_lowest(struct rk_grid *grid)
 		RK_MIN(profile->blocks_per_sm, profile->threads_per_sm / grid->block_threads);
 
 	grid->needs_order = true;
-	if (grid->resident.count >= room)
+	if (grid->resident.count >= room ||
+	    grid->resident.count * block_bytes(grid) > MAX_RESIDENT_BYTES)
 		return false;
 	/* A team does not mark the blocks that it runs. */
 	for (; grid->marked < grid->next_in_order; grid->marked++)

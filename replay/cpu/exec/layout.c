@@ -5,6 +5,18 @@
 #include "cpu/exec/decode.h"
 
 #define PLACED UINT32_MAX
+/* Each loop around a block costs another visit. */
+#define MAX_LOOP_DEPTH 256
+
+/* A block whose successors are being visited. A path may be too long for the host's stack. */
+struct visit {
+	uint32_t block;
+	uint32_t number;
+	uint32_t lowest; /* among the blocks on the stack that can be reached from here */
+	size_t next;	 /* of its successors */
+	size_t depth;	 /* of the stack before it */
+	bool heads_loop; /* whose other blocks are now ordered anew */
+};
 
 struct walk {
 	const struct rk_ptx_body *body;
@@ -12,6 +24,8 @@ struct walk {
 	uint32_t *numbers; /* in the order of the visits; 0 before, and PLACED after */
 	uint32_t visits;
 	RK_VEC(uint32_t) stack;
+	RK_VEC(struct visit) path;
+	unsigned loop_depth;
 	struct rk_block_order *order; /* filled from last to first */
 	bool failed;
 };
@@ -59,61 +73,73 @@ static void find_blocks(struct walk *w)
 	}
 }
 
-static uint32_t visit(struct walk *w, uint32_t block);
-
-/* The lowest number among the blocks on the stack that can be reached from here. */
-static uint32_t visit_successors(struct walk *w, uint32_t block)
+/* The targets of its branch, and then the block that follows. False after the last. */
+static bool next_successor(const struct walk *w, struct visit *v, uint32_t *successor)
 {
-	const struct rk_ptx_insn *last = &w->body->insns.items[w->ends[block] - 1];
+	const struct rk_ptx_insn *last = &w->body->insns.items[w->ends[v->block] - 1];
 	struct rk_ptx_parts labels = labels_of(last);
-	uint32_t lowest = PLACED;
-	uint32_t found;
 
-	RK_EACH(label, &labels) {
-		found = label->kind == RK_OPERAND_LABEL ? visit(w, label->target) : PLACED;
-		lowest = RK_MIN(lowest, found);
+	while (v->next < labels.count) {
+		const struct rk_ptx_operand *label = &labels.items[v->next++];
+
+		if (label->kind == RK_OPERAND_LABEL) {
+			*successor = label->target;
+			return true;
+		}
 	}
-	found = rk_falls_through(last) ? visit(w, w->ends[block]) : PLACED;
-	return RK_MIN(lowest, found);
+	*successor = w->ends[v->block];
+	return v->next++ == labels.count && rk_falls_through(last);
 }
 
-static uint32_t visit(struct walk *w, uint32_t block)
+static void begin_visit(struct walk *w, uint32_t block)
 {
-	size_t depth = w->stack.count;
-	uint32_t number;
-	uint32_t lowest;
+	struct visit visit = {block, ++w->visits, PLACED, .depth = w->stack.count};
 
-	if (w->numbers[block])
-		return w->numbers[block];
-	number = w->numbers[block] = ++w->visits;
-	w->failed |= !rk_vec_push(&w->stack, block);
-	lowest = visit_successors(w, block);
-	if (lowest < number)
-		return lowest;
+	w->numbers[block] = visit.number;
+	w->failed |= !rk_vec_push(&w->stack, block) || !rk_vec_push(&w->path, visit);
+}
 
-	/* This block heads a loop, or stands alone. The loop's other blocks are ordered anew. */
-	while (w->stack.count > depth)
+static void end_visit(struct walk *w, struct visit *v)
+{
+	if (!v->heads_loop && v->lowest < v->number) {
+		v[-1].lowest = RK_MIN(v[-1].lowest, v->lowest);
+		w->path.count--;
+		return;
+	}
+	/* This block heads a loop, or stands alone. */
+	while (w->stack.count > v->depth)
 		w->numbers[w->stack.items[--w->stack.count]] = 0;
-	w->numbers[block] = PLACED;
-	if (lowest == number)
-		visit_successors(w, block);
-	w->failed |=
-		!rk_vec_push(&w->order->blocks, (struct rk_basic_block){block, w->ends[block]});
-	return PLACED;
+	w->numbers[v->block] = PLACED;
+	if (!v->heads_loop && v->lowest == v->number) {
+		v->heads_loop = true;
+		v->next = 0;
+		w->loop_depth++;
+		return;
+	}
+	w->loop_depth -= v->heads_loop;
+	w->failed |= !rk_vec_push(&w->order->blocks,
+				  (struct rk_basic_block){v->block, w->ends[v->block]});
+	w->path.count--;
 }
 
-bool rk_order_blocks(struct rk_block_order *order, const struct rk_ptx_body *body)
+static void visit_all(struct walk *w)
 {
-	struct walk w = {.body = body, .order = order};
+	begin_visit(w, 0);
+	while (w->path.count && !w->failed && w->loop_depth <= MAX_LOOP_DEPTH) {
+		struct visit *v = &w->path.items[w->path.count - 1];
+		uint32_t successor;
 
-	*order = (struct rk_block_order){0};
-	w.ends = calloc(body->insns.count + 1, sizeof *w.ends);
-	w.numbers = calloc(body->insns.count + 1, sizeof *w.numbers);
-	w.failed = !w.ends || !w.numbers;
-	if (!w.failed) {
-		find_blocks(&w);
-		visit(&w, 0);
+		if (!next_successor(w, v, &successor))
+			end_visit(w, v);
+		else if (w->numbers[successor])
+			v->lowest = RK_MIN(v->lowest, w->numbers[successor]);
+		else
+			begin_visit(w, successor);
 	}
+}
+
+static void reverse(struct rk_block_order *order)
+{
 	for (size_t i = 0; i < order->blocks.count / 2; i++) {
 		struct rk_basic_block *mirror = &order->blocks.items[order->blocks.count - 1 - i];
 		struct rk_basic_block block = *mirror;
@@ -121,8 +147,28 @@ bool rk_order_blocks(struct rk_block_order *order, const struct rk_ptx_body *bod
 		*mirror = order->blocks.items[i];
 		order->blocks.items[i] = block;
 	}
+}
+
+bool rk_order_blocks(struct rk_decoder *d, struct rk_block_order *order)
+{
+	struct walk w = {.body = d->body, .order = order};
+
+	*order = (struct rk_block_order){0};
+	w.ends = calloc(d->body->insns.count + 1, sizeof *w.ends);
+	w.numbers = calloc(d->body->insns.count + 1, sizeof *w.numbers);
+	w.failed = !w.ends || !w.numbers;
+	if (!w.failed) {
+		find_blocks(&w);
+		visit_all(&w);
+	}
+	reverse(order);
+	if (w.failed)
+		rk_decoder_no_memory(d);
+	if (w.loop_depth > MAX_LOOP_DEPTH)
+		rk_decoder_over_limit(d, MAX_LOOP_DEPTH, "nested loops");
 	free(w.ends);
 	free(w.numbers);
 	rk_vec_free(&w.stack);
-	return !w.failed;
+	rk_vec_free(&w.path);
+	return d->rc == 0;
 }

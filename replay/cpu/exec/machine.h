@@ -77,7 +77,7 @@ struct rk_warp {
 	uint32_t pc; /* of the active lanes */
 	rk_mask active;
 	uint32_t rejoin; /* at this pc or beyond, the active lanes must be chosen anew */
-	uint32_t fuel;	 /* backward branches until others get a turn */
+	uint32_t fuel;	 /* backward branches and returns until others get a turn */
 	struct rk_grid *grid;
 	struct rk_block *block;
 
@@ -256,6 +256,8 @@ void rk_warp_run(struct rk_warp *warp);
 void rk_warp_jump(struct rk_warp *warp, rk_mask lanes, uint32_t target);
 /* The same, where the jump closes no loop: a call or a return. */
 void rk_warp_send(struct rk_warp *warp, rk_mask lanes, uint32_t target);
+/* For a return, since recursion can go on without end and without a loop. */
+void rk_warp_use_fuel(struct rk_warp *warp, rk_mask lanes);
 /* The instruction before the one at which this lane stands. It must not be active. */
 const struct rk_op *rk_warp_last_op(const struct rk_warp *warp, unsigned lane);
 /* Stops the grid. Only the first fault is kept. */

@@ -42,9 +42,13 @@ static rk_ref new_constant(struct rk_decoder *d, rk_ref kind, uint64_t value)
 	struct rk_buf *pool = &d->program->constants;
 	rk_ref ref = REF_CONST | kind | (pool->size & REF_OFFSET);
 
+	if (pool->size + rk_row_bytes(REF_WIDE) > REF_OFFSET) {
+		rk_decoder_over_limit(d, MAX_ROW_MIB, "MiB of distinct constants in a kernel");
+		return ref;
+	}
 	FOR_ALL_LANES(lane)
 		rk_buf_number(pool, value, kind == REF_WIDE ? 8 : 4);
-	if (pool->failed || pool->size > REF_OFFSET)
+	if (pool->failed)
 		rk_decoder_no_memory(d);
 	return ref;
 }
@@ -137,18 +141,11 @@ static rk_ref special_register(struct rk_decoder *d, const char *name)
 	return row.ref;
 }
 
-static bool is_kernel_param(const struct rk_decoder *d, const struct rk_ptx_variable *variable)
-{
-	RK_EACH(param, &d->reach.functions.items[0]->params)
-		if (*param == variable)
-			return true;
-	return false;
-}
-
 /* The parameters of calls live in the frame, like local variables. */
 static enum rk_ptx_space home_of(const struct rk_decoder *d, const struct rk_ptx_variable *variable)
 {
-	if (variable->space == RK_PTX_PARAM && !is_kernel_param(d, variable))
+	if (variable->space == RK_PTX_PARAM &&
+	    rk_ptx_param_index(d->reach.functions.items[0], variable) < 0)
 		return RK_PTX_LOCAL;
 	return variable->space;
 }

@@ -113,7 +113,10 @@ void rk_run_call(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 	}
 }
 
-/* The frame's header lies in memory that the kernel can overwrite, so it is checked. */
+/*
+ * The frame's header lies in memory that the kernel can overwrite, so it is checked. It must
+ * not name the kernel, whose frame has no room for saved registers.
+ */
 static bool leave(struct rk_warp *warp, unsigned lane)
 {
 	const struct rk_program *program = warp->grid->program;
@@ -124,7 +127,7 @@ static bool leave(struct rk_warp *warp, unsigned lane)
 	const struct rk_call_site *site;
 
 	if (call >= program->ops.count || program->ops.items[call].run != rk_run_call ||
-	    routine >= program->routine_count ||
+	    routine == 0 || routine >= program->routine_count ||
 	    base + program->routines[routine].frame_bytes > warp->local.span.size)
 		return false;
 	site = program->ops.items[call].call;
@@ -140,6 +143,7 @@ static bool leave(struct rk_warp *warp, unsigned lane)
 
 static void run_return(struct rk_warp *warp, const struct rk_op *op, rk_mask mask)
 {
+	rk_warp_use_fuel(warp, mask);
 	FOR_LANES(lane, mask) {
 		if (!leave(warp, lane)) {
 			rk_fault(warp, op, lane, RK_GRID_BAD_CALL, "has overwritten its stack");

@@ -3,9 +3,9 @@
 #include "cpu/inspect/hooks.h"
 
 #define FRAME_ALIGNMENT 16
-#define RECURSION_BYTES (64 * RK_KIB)
 #define MAX_LOCAL_BYTES (512 * RK_KIB)
 #define MAX_SHARED_BYTES RK_MIB
+#define MAX_CALL_DEPTH 1024
 
 uint64_t rk_function_address(const char *name)
 {
@@ -20,7 +20,8 @@ static struct rk_slot place(struct rk_decoder *d, const struct rk_ptx_variable *
 
 	if (!rk_fits(offset, variable->size, limit) && d->rc == 0)
 		d->rc = rk_fail(d->err, RK_EINVALID,
-				"the variable '%s' does not fit into %s memory", variable->name,
+				"the variable '%s' does not fit into the %s of %s memory",
+				variable->name, rk_size_label(limit).text,
 				rk_ptx_space_name(variable->space));
 	if (!rk_map_put(&d->offsets, rk_variable_key(variable), offset + 1))
 		rk_decoder_no_memory(d);
@@ -84,7 +85,7 @@ static void emit_blocks(struct rk_decoder *d, const struct rk_block_order *order
 				    block[1].first == block->end;
 
 		starts[block->first] = d->program->ops.count;
-		for (uint32_t i = block->first; i < block->end; i++)
+		for (uint32_t i = block->first; i < block->end && d->rc == 0; i++)
 			rk_decode(d, &insns[i]);
 		if (!next_follows && rk_falls_through(&insns[block->end - 1]))
 			rk_emit(d, (struct rk_op){rk_run_branch, .target = block->end,
@@ -107,12 +108,13 @@ static void emit_function(struct rk_decoder *d, size_t index)
 	struct rk_block_order order = {0};
 	uint32_t *starts = calloc(d->bodies[index].insns.count, sizeof *starts);
 
+	d->function = d->reach.functions.items[index];
 	d->body = &d->bodies[index];
 	d->routine = &d->program->routines[index];
 	d->routine->entry = d->program->ops.count;
-	place_frame(d, d->reach.functions.items[index]);
-	if (!starts || !rk_order_blocks(&order, d->body) ||
-	    (d->switches->fmad && !rk_fuse(d->body, &order)))
+	place_frame(d, d->function);
+	if (!starts ||
+	    (rk_order_blocks(d, &order) && d->switches->fmad && !rk_fuse(d->body, &order)))
 		rk_decoder_no_memory(d);
 	else
 		emit_blocks(d, &order, starts);
@@ -128,17 +130,8 @@ static void emit_function(struct rk_decoder *d, size_t index)
 	free(starts);
 }
 
-static bool mentions(const struct rk_ptx_insn *insn, const struct rk_ptx_function *function)
-{
-	for (size_t i = 0; i < insn->operand_count; i++)
-		if (insn->operands[i].kind == RK_OPERAND_FUNCTION &&
-		    insn->operands[i].function == function)
-			return true;
-	return false;
-}
-
 /* A routine has a name once it is entered here, and a frame once it is done. */
-static void emit_after_callees(struct rk_decoder *d, size_t index)
+static void emit_after_callees(struct rk_decoder *d, size_t index, unsigned depth)
 {
 	const struct rk_ptx_function *function = d->reach.functions.items[index];
 	struct rk_routine *routine = &d->program->routines[index];
@@ -147,28 +140,34 @@ static void emit_after_callees(struct rk_decoder *d, size_t index)
 		d->program->reentrant |= routine->name && !routine->saved_offset;
 		return;
 	}
+	if (depth > MAX_CALL_DEPTH)
+		rk_decoder_over_limit(d, MAX_CALL_DEPTH, "functions that each call the next");
 	routine->name = function->name;
 	routine->address = rk_function_address(function->name);
 	RK_EACH(insn, &d->bodies[index].insns) {
 		if (!rk_ptx_insn_is(insn, "call"))
 			continue;
-		for (size_t callee = 1; callee < d->reach.functions.count; callee++)
-			if (mentions(insn, d->reach.functions.items[callee]))
-				emit_after_callees(d, callee);
+		for (size_t i = 0, callee; i < insn->operand_count; i++)
+			if ((callee = rk_callee_index(d, &insn->operands[i])))
+				emit_after_callees(d, callee, depth + 1);
 	}
-	emit_function(d, index);
+	if (d->rc == 0)
+		emit_function(d, index);
 }
 
+/* The stack has room for every frame at once, up to a limit. A call that goes beyond it faults. */
 static void size_frames(struct rk_program *program)
 {
-	program->local_bytes = program->reentrant ? RECURSION_BYTES : 0;
+	uint64_t total = program->reentrant ? RECURSION_BYTES : 0;
+
 	for (size_t i = 0; i < program->routine_count; i++) {
 		struct rk_routine *routine = &program->routines[i];
 		size_t saved = program->reentrant && i ? routine->rows.count * sizeof(uint64_t) : 0;
 
 		routine->frame_bytes = rk_round_up(routine->saved_offset + saved, FRAME_ALIGNMENT);
-		program->local_bytes += routine->frame_bytes;
+		total += routine->frame_bytes;
 	}
+	program->local_bytes = RK_MIN(total, MAX_LOCAL_BYTES + RECURSION_BYTES);
 }
 
 static int decode_all(struct rk_decoder *d)
@@ -194,12 +193,12 @@ static int decode_all(struct rk_decoder *d)
 	program->reentrant = d->reach.traits & RK_USES_FUNCTION_POINTERS;
 	place_spaces(d);
 	for (size_t i = count; i-- > 0;)
-		emit_after_callees(d, i);
+		emit_after_callees(d, i, 0);
 	size_frames(program);
+	if (program->register_bytes > REF_OFFSET)
+		rk_decoder_over_limit(d, MAX_ROW_MIB, "MiB of registers in a warp");
 	if (d->rc == 0 && !rk_choose_versions(program, d->switches))
 		rk_decoder_no_memory(d);
-	if (d->rc == 0 && program->register_bytes > REF_OFFSET)
-		return rk_fail(d->err, RK_EINVALID, "the kernel has too many registers");
 	return d->rc;
 }
 

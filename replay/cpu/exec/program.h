@@ -30,6 +30,9 @@ enum {
 	REF_KIND = REF_PRED | REF_WIDE,
 };
 
+/* How far an offset reaches. */
+#define MAX_ROW_MIB ((REF_OFFSET + 1) / RK_MIB)
+
 /* What a value depends on besides the launch. With neither, or one, it is computed ahead. */
 enum rk_dependence {
 	ON_LAUNCH = 0,
@@ -186,6 +189,8 @@ struct rk_slot {
 
 /* A frame starts with the index of the op that called, and ends with any saved registers. */
 #define FRAME_HEADER 8
+/* What a reentrant program's stack has beyond one frame for each routine. */
+#define RECURSION_BYTES (64 * RK_KIB)
 
 struct rk_routine {
 	const char *name;
@@ -248,7 +253,9 @@ static inline rk_ref rk_new_row(struct rk_program *program, rk_ref kind)
 {
 	uint32_t offset = rk_round_up(program->register_bytes, RK_MIN(rk_row_bytes(kind), 64));
 
-	program->register_bytes = offset + rk_row_bytes(kind);
+	/* Such a program is refused, so the count must not wrap. */
+	if (program->register_bytes <= REF_OFFSET)
+		program->register_bytes = offset + rk_row_bytes(kind);
 	return kind | (offset & REF_OFFSET);
 }
 

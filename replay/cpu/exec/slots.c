@@ -5,7 +5,7 @@
 #include "cpu/exec/decode.h"
 
 struct life {
-	uint32_t first; /* indexes of ops */
+	uint32_t first; /* indexes of the routine's ops */
 	uint32_t last;
 	bool seen;
 	bool crosses; /* its value may have to last around a loop */
@@ -13,25 +13,39 @@ struct life {
 	struct life *next; /* among those that start, or later end, at the same op */
 };
 
+/* What is known at one op. */
+struct place {
+	uint32_t joins; /* the number of branch targets up to it */
+	uint32_t top;	/* of the loops around it */
+	uint32_t bottom;
+	struct life *starting;
+	struct life *ending;
+};
+
 struct allocator {
 	struct rk_program *program;
 	struct rk_routine *routine;
+	struct rk_op *ops; /* of the routine */
+	uint32_t op_count;
+	struct place *places;
 	struct life *lives;
 	size_t life_count;
-	uint32_t *joins; /* for each op, the number of branch targets up to it */
 	RK_VEC(rk_ref) free_rows[3];
 	bool failed;
 };
 
+static uint32_t target_of(const struct allocator *a, uint32_t at, size_t which)
+{
+	return rk_targets_of(&a->ops[at])[which] - a->routine->entry;
+}
+
 static void count_joins(struct allocator *a)
 {
-	struct rk_op *ops = a->program->ops.items;
-
-	for (size_t at = a->routine->entry; at < a->program->ops.count; at++)
-		for (size_t i = 0; i < rk_target_count(&ops[at]); i++)
-			a->joins[rk_targets_of(&ops[at])[i]] = 1;
-	for (size_t at = a->routine->entry + 1; at < a->program->ops.count; at++)
-		a->joins[at] += a->joins[at - 1];
+	for (uint32_t at = 0; at < a->op_count; at++)
+		for (size_t i = 0; i < rk_target_count(&a->ops[at]); i++)
+			a->places[target_of(a, at, i)].joins = 1;
+	for (uint32_t at = 1; at < a->op_count; at++)
+		a->places[at].joins += a->places[at - 1].joins;
 }
 
 /* A register that is set before its uses, with no way in between, starts anew in each round. */
@@ -46,13 +60,13 @@ static void note(struct allocator *a, rk_ref ref, uint32_t at, bool sets)
 		*life = (struct life){
 			.first = at, .seen = true, .crosses = !sets, .row = ref & REF_KIND};
 	life->last = at;
-	life->crosses |= a->joins[at] != a->joins[life->first];
+	life->crosses |= a->places[at].joins != a->places[life->first].joins;
 }
 
 static void find_lives(struct allocator *a)
 {
-	for (uint32_t at = a->routine->entry; at < a->program->ops.count; at++) {
-		struct rk_op *op = &a->program->ops.items[at];
+	for (uint32_t at = 0; at < a->op_count; at++) {
+		struct rk_op *op = &a->ops[at];
 
 		note(a, op->guard, at, false);
 		for (unsigned i = 0; i < op->source_count; i++)
@@ -62,32 +76,34 @@ static void find_lives(struct allocator *a)
 	}
 }
 
-static bool stretch_over_loop(struct allocator *a, uint32_t top, uint32_t bottom)
+/* Loops that overlap count as one. An op that is in none gets itself as its top and bottom. */
+static void find_loops(struct allocator *a)
 {
-	bool changed = false;
-
-	for (struct life *life = a->lives; life < a->lives + a->life_count; life++) {
-		if (!life->crosses || life->last < top || life->first > bottom)
-			continue;
-		changed |= life->first > top || life->last < bottom;
-		life->first = RK_MIN(life->first, top);
-		life->last = RK_MAX(life->last, bottom);
+	for (uint32_t at = 0; at < a->op_count; at++) {
+		a->places[at].bottom = at;
+		for (size_t i = 0; i < rk_target_count(&a->ops[at]); i++)
+			if (target_of(a, at, i) <= at)
+				a->places[target_of(a, at, i)].bottom = at;
 	}
-	return changed;
+	for (uint32_t top = 0, bottom; top < a->op_count; top = bottom + 1) {
+		bottom = top;
+		for (uint32_t at = top; at <= bottom; at++)
+			bottom = RK_MAX(bottom, a->places[at].bottom);
+		for (uint32_t at = top; at <= bottom; at++) {
+			a->places[at].top = top;
+			a->places[at].bottom = bottom;
+		}
+	}
 }
 
-static bool stretch_over_loops(struct allocator *a)
+static void stretch_over_loops(struct allocator *a)
 {
-	bool changed = false;
-
-	for (uint32_t at = a->routine->entry; at < a->program->ops.count; at++) {
-		struct rk_op *op = &a->program->ops.items[at];
-
-		for (size_t i = 0; i < rk_target_count(op); i++)
-			if (rk_targets_of(op)[i] <= at)
-				changed |= stretch_over_loop(a, rk_targets_of(op)[i], at);
+	for (struct life *life = a->lives; life < a->lives + a->life_count; life++) {
+		if (life->crosses) {
+			life->first = a->places[life->first].top;
+			life->last = a->places[life->last].bottom;
+		}
 	}
-	return changed;
 }
 
 static size_t pool_of(rk_ref row)
@@ -107,22 +123,22 @@ static void take_row(struct allocator *a, struct life *life)
 	a->failed |= !rk_vec_push(&a->routine->rows, life->row);
 }
 
-static void hand_out_rows(struct allocator *a, struct life **starting, struct life **ending)
+static void hand_out_rows(struct allocator *a)
 {
 	for (struct life *life = a->lives; life < a->lives + a->life_count; life++) {
 		if (life->seen) {
-			life->next = starting[life->first];
-			starting[life->first] = life;
+			life->next = a->places[life->first].starting;
+			a->places[life->first].starting = life;
 		}
 	}
-	for (size_t at = a->routine->entry; at < a->program->ops.count; at++) {
-		for (struct life *life; (life = starting[at]);) {
-			starting[at] = life->next;
+	for (struct place *place = a->places; place < a->places + a->op_count; place++) {
+		for (struct life *life; (life = place->starting);) {
+			place->starting = life->next;
 			take_row(a, life);
-			life->next = ending[life->last];
-			ending[life->last] = life;
+			life->next = a->places[life->last].ending;
+			a->places[life->last].ending = life;
 		}
-		for (struct life *life = ending[at]; life; life = life->next)
+		for (struct life *life = place->ending; life; life = life->next)
 			a->failed |= !rk_vec_push(&a->free_rows[pool_of(life->row)], life->row);
 	}
 }
@@ -135,9 +151,7 @@ static void rename_ref(const struct allocator *a, rk_ref *ref)
 
 static void rename_all(const struct allocator *a)
 {
-	for (size_t at = a->routine->entry; at < a->program->ops.count; at++) {
-		struct rk_op *op = &a->program->ops.items[at];
-
+	for (struct rk_op *op = a->ops; op < a->ops + a->op_count; op++) {
 		rename_ref(a, &op->guard);
 		for (unsigned i = 0; i < op->source_count; i++)
 			rename_ref(a, &rk_sources_of(op)[i]);
@@ -148,21 +162,20 @@ static void rename_all(const struct allocator *a)
 
 bool rk_assign_rows(struct rk_program *program, struct rk_routine *routine, size_t register_count)
 {
-	struct allocator a = {program, routine, .life_count = register_count};
+	struct allocator a = {program, routine, program->ops.items + routine->entry,
+			      program->ops.count - routine->entry, .life_count = register_count};
 	struct rk_arena arena = {0};
-	struct life **starting = rk_arena_alloc(&arena, program->ops.count, sizeof(void *));
-	struct life **ending = rk_arena_alloc(&arena, program->ops.count, sizeof(void *));
 
 	a.lives = rk_arena_alloc(&arena, register_count + 1, sizeof *a.lives);
-	a.joins = rk_arena_alloc(&arena, program->ops.count, sizeof *a.joins);
+	a.places = rk_arena_alloc(&arena, a.op_count, sizeof *a.places);
 	a.failed = arena.failed;
 	if (!a.failed) {
 		count_joins(&a);
 		find_lives(&a);
-		while (stretch_over_loops(&a))
-			continue;
+		find_loops(&a);
+		stretch_over_loops(&a);
 		routine->first_row = program->register_bytes;
-		hand_out_rows(&a, starting, ending);
+		hand_out_rows(&a);
 		routine->end_of_rows = program->register_bytes;
 		rename_all(&a);
 	}

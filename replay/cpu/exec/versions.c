@@ -212,6 +212,7 @@ bool rk_is_access(const struct rk_op *op)
 static bool is_alike(const struct rk_op *a, const struct rk_op *b)
 {
 	return a->scale == b->scale && a->sign == b->sign && a->type == b->type &&
+	       (a->run != rk_run_atomic || a->source_types[1] == b->source_types[1]) &&
 	       (a->run == rk_run_atomic) == (b->run == rk_run_atomic) &&
 	       a->result_count + a->source_count == b->result_count + b->source_count;
 }

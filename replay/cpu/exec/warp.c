@@ -165,19 +165,36 @@ static bool is_spinning(struct rk_warp *warp)
 	return warp->same_polls >= SPIN_POLLS;
 }
 
-/* A loop is where one thread can keep the others from running. */
-static void go_round(struct rk_warp *warp, rk_mask lanes)
+static void yield(struct rk_warp *warp, rk_mask lanes)
 {
-	bool time_up = --warp->fuel == 0;
+	warp->yielded |= warp->grid->lockstep ? warp->live : lanes;
+	warp->fuel = FUEL;
+	rk_warp_interrupt(warp);
+}
 
-	if (is_spinning(warp) || (time_up && ++warp->long_turns % PATIENT_TURNS == 0)) {
-		warp->yielded |= warp->grid->lockstep ? warp->live : lanes;
-		warp->fuel = FUEL;
-		rk_warp_interrupt(warp);
-	} else if (time_up) {
+static void end_turn(struct rk_warp *warp, rk_mask lanes)
+{
+	if (++warp->long_turns % PATIENT_TURNS == 0) {
+		yield(warp, lanes);
+	} else {
 		warp->pause = PAUSE_TIME_UP;
 		rk_warp_interrupt(warp);
 	}
+}
+
+void rk_warp_use_fuel(struct rk_warp *warp, rk_mask lanes)
+{
+	if (--warp->fuel == 0)
+		end_turn(warp, lanes);
+}
+
+/* A loop is where one thread can keep the others from running. */
+static void go_round(struct rk_warp *warp, rk_mask lanes)
+{
+	if (is_spinning(warp))
+		yield(warp, lanes);
+	else
+		rk_warp_use_fuel(warp, lanes);
 }
 
 void rk_warp_send(struct rk_warp *warp, rk_mask lanes, uint32_t target)
