@@ -10,22 +10,23 @@ here=$root/tests/fuzz
 build=$root/build/fuzz
 release=$root/build/release
 
-# The row loops' own flags are GCC's.
+# Tracing comparisons would take two thirds of the executor's time. The row loops' own flags are GCC's.
 build_fuzzer() {
+	local coverage="-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
 	mkdir -p "$build"
 	cd "$build"
 	[ -e Makefile ] || "$root/configure" -q --enable-sanitizers CC=clang \
 		NVCC="$(sed -n 's/^NVCC = //p' "$release/Makefile")" \
-		CFLAGS="-O1 -gline-tables-only -fsanitize=fuzzer-no-link -Wno-unknown-pragmas"
+		CFLAGS="-O1 -gline-tables-only $coverage -Wno-unknown-pragmas"
 	make -s -j"${JOBS:-$(nproc)}" tests/fuzz/fuzzer "libportable_a_CFLAGS=\$(AM_CFLAGS)" >/dev/null
 }
 
 # libFuzzer's own limit counts the wall clock. This one sends SIGXCPU, on which main.c ends the run.
 fuzz() {
-	local target=$1 work=$build/runs/$1 options=()
+	local target=$1 work=$build/runs/$1 dictionary=$here/dictionaries/${1/executor/ptx} options=()
 	mkdir -p "$work"/{found,grown,seeds}
 	(cd "$work/seeds" && "$here/seeds.sh" "$target" "$release")
-	[ ! -e "$here/dictionaries/$target" ] || options=(-dict="$here/dictionaries/$target")
+	[ ! -e "$dictionary" ] || options=(-dict="$dictionary")
 	(
 		ulimit -S -t "$seconds"
 		REKERN_FUZZ_TARGET=$target exec "$build/tests/fuzz/fuzzer" "${options[@]}" \

@@ -343,6 +343,27 @@ START_TEST(a_short_log_is_inconclusive_and_a_bad_one_an_error)
 }
 END_TEST
 
+/* A line is read up to 16 KiB, a table up to 256 columns, and a log has up to 512 fields. */
+START_TEST(what_is_beyond_a_limit_is_left_out)
+{
+	struct rk_log_file *file;
+	struct rk_log log = {0};
+
+	sh(0,
+	   "(printf '%%16370s a=1 %%20s b=2\\n'; seq -s, -f c%%g 300; seq -s, 300 | sed 's/^/ /') "
+	   ">short.log; for i in 1 2; do seq -f 'x%%gy=1' 600; done >many.log");
+	ck_assert(rk_log_file_open(&file, &log, "short.log", NULL) == 0);
+	ck_assert(rk_log_file_read(file, NULL) == 0);
+	rk_log_file_close(file);
+	ck_assert_uint_eq(log.fields.count, 1 + 256);
+	ck_assert(rk_log_file_open(&file, &log, "many.log", NULL) == 0);
+	ck_assert(rk_log_file_read(file, NULL) == 0);
+	rk_log_file_close(file);
+	ck_assert_uint_eq(log.fields.count, 512);
+	rk_log_free(&log);
+}
+END_TEST
+
 START_TEST(names_cannot_steer_the_terminal)
 {
 	write_log("step,a\xe2\x80\xae\xff\a\033[2J fps\n", "$n,$r");
@@ -417,6 +438,7 @@ void add_logs(SRunner *runner)
 	tcase_add_test(tests, a_rate_that_stays_at_zero_is_a_standstill);
 	tcase_add_test(tests, a_loss_is_no_speed);
 	tcase_add_test(tests, a_short_log_is_inconclusive_and_a_bad_one_an_error);
+	tcase_add_test(tests, what_is_beyond_a_limit_is_left_out);
 	tcase_add_test(tests, names_cannot_steer_the_terminal);
 	tcase_add_test(tests, following_survives_half_lines_truncation_and_rotation);
 	tcase_add_loop_test(tests, watching_ends_with_the_job_or_on_request, 0, 2);
