@@ -1,10 +1,13 @@
 libimage_a_SOURCES = \
 	src/image/cubin.c \
 	src/image/cubin.h \
+	src/image/demangle.c \
 	src/image/elf.c \
 	src/image/elf.h \
+	src/image/fatbin.h \
 	src/image/image.c \
 	src/image/image.h \
+	src/image/image_writer.c \
 	src/image/kept.c \
 	src/image/kept.h \
 	src/image/kernel.h \
@@ -25,6 +28,7 @@ libimage_a_SOURCES = \
 	src/image/ptx_lex.h \
 	src/image/ptx_reach.c \
 	src/image/ptx_reach.h \
+	src/image/ptx_retarget.c \
 	src/image/ptx_source.c \
 	src/image/ptx_source.h \
 	src/image/ptx_usage.c \

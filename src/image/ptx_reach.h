@@ -16,6 +16,8 @@ struct rk_ptx_reach {
 int rk_ptx_reach(struct rk_ptx_reach *reach, const struct rk_ptx *ptx, const char *kernel,
 		 struct rk_error *err);
 void rk_ptx_reach_free(struct rk_ptx_reach *reach);
+/* `item` is a function or a variable. */
+bool rk_ptx_reaches(const struct rk_ptx_reach *reach, const void *item);
 /* Where the function stands in the list; 0 when it is not there. */
 size_t rk_ptx_reach_index(const struct rk_ptx_reach *reach, const struct rk_ptx_function *function);
 

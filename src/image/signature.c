@@ -1,51 +1,9 @@
 #include "image/signature.h"
 
-#include "base/buf.h"
 #include "base/util.h"
 
 #include <fnmatch.h>
-#include <libiberty/demangle.h>
-#include <setjmp.h>
 #include <stdlib.h>
-
-/* The demangler's own limit stops at 1,024 characters, which Thrust's kernels exceed. */
-#define MAX_SYMBOL_LENGTH 8192
-/* A short symbol can expand without end. */
-#define MAX_DEMANGLED_LENGTH RK_MIB
-
-struct sink {
-	struct rk_buf text;
-	jmp_buf too_long;
-};
-
-static void collect(const char *piece, size_t length, void *opaque)
-{
-	struct sink *sink = opaque;
-
-	if (sink->text.size > MAX_DEMANGLED_LENGTH)
-		longjmp(sink->too_long, 1);
-	rk_buf_add(&sink->text, piece, length);
-}
-
-/* The callback form allocates nothing, so jumping out of it is safe. */
-static bool demangle_into(struct sink *sink, const char *symbol)
-{
-	if (setjmp(sink->too_long))
-		return false;
-	return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
-					  collect, sink);
-}
-
-char *rk_demangle(const char *symbol)
-{
-	struct sink sink = {0};
-
-	if (strlen(symbol) <= MAX_SYMBOL_LENGTH && demangle_into(&sink, symbol) && sink.text.size &&
-	    !sink.text.failed)
-		return (char *)sink.text.data;
-	rk_buf_free(&sink.text);
-	return strdup(symbol);
-}
 
 /* With -rdc, a private symbol gets this, the length of the file's id, and that id between two "_".
  */

@@ -243,23 +243,38 @@ START_TEST(a_fatbin_cannot_unpack_without_bounds)
 }
 END_TEST
 
-/* In the second, each parameter is a pair of the one before. */
+#define FIVE(text) text text text text text
+
+static void assert_stays_mangled(struct rk_buf *symbol)
+{
+	char *name = rk_demangle(rk_buf_text(symbol));
+
+	ck_assert(rk_streq(name, rk_buf_text(symbol)));
+	free(name);
+	rk_buf_free(symbol);
+}
+
+/* Each parameter is a pair of the one before. In the pattern of a pack, none is ever printed. */
 START_TEST(a_name_that_is_too_long_stays_mangled)
 {
-	struct rk_buf symbols[2] = {0};
+	char *usual = rk_demangle("_Z1kIJifEEvDpPT_" FIVE("S_S_S_S_S_S_"));
+	struct rk_buf nested = {0};
+	struct rk_buf pattern = {0};
+	struct rk_buf plain = {0};
 
-	rk_buf_printf(&symbols[0], "_Z9000%0*dv", 9000, 0);
-	symbols[0].data[strlen("_Z9000")] = 'k';
-	rk_buf_printf(&symbols[1], "_Z1k1pIiiE");
-	for (const char *last = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *last; last++)
-		rk_buf_printf(&symbols[1], "S_IS%c_S%c_E", *last, *last);
-	for (size_t i = 0; i < RK_COUNT(symbols); i++) {
-		char *name = rk_demangle(rk_buf_text(&symbols[i]));
-
-		ck_assert(rk_streq(name, rk_buf_text(&symbols[i])));
-		free(name);
-		rk_buf_free(&symbols[i]);
+	assert_has(usual, "void k<int, float>(int*, float*, k, k");
+	free(usual);
+	rk_buf_printf(&plain, "_Z9000k%0*dv", 8999, 0);
+	assert_stays_mangled(&plain);
+	rk_buf_printf(&nested, "_Z1k1pIiiE");
+	rk_buf_printf(&pattern, "_Z1kDp1qI1pIiiE");
+	for (const char *last = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; last[1]; last++) {
+		rk_buf_printf(&nested, "S_IS%c_S%c_E", last[0], last[0]);
+		rk_buf_printf(&pattern, "S0_IS%c_S%c_E", last[1], last[1]);
 	}
+	rk_buf_printf(&pattern, "E");
+	assert_stays_mangled(&nested);
+	assert_stays_mangled(&pattern);
 }
 END_TEST
 

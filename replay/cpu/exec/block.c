@@ -112,7 +112,7 @@ void rk_block_free(struct rk_block *block)
 	free(block);
 }
 
-static void split(uint64_t number, const uint32_t shape[3], uint32_t id[3])
+void rk_split_number(uint64_t number, const uint32_t shape[3], uint32_t id[3])
 {
 	id[0] = number % shape[0];
 	id[1] = number / shape[0] % shape[1];
@@ -121,7 +121,7 @@ static void split(uint64_t number, const uint32_t shape[3], uint32_t id[3])
 
 void rk_thread_id(const struct rk_warp *warp, unsigned lane, uint32_t id[3])
 {
-	split(warp->index * LANES + lane, warp->grid->launch.block, id);
+	rk_split_number(warp->index * LANES + lane, warp->grid->launch.block, id);
 }
 
 /* Nothing that a block sees may depend on which blocks ran before it on the same core. */
@@ -179,7 +179,7 @@ void rk_block_start(struct rk_block *block, uint64_t number)
 
 	block->number = number;
 	block->turns = block->passes = block->atomics = 0;
-	split(number, grid->launch.grid, block->id);
+	rk_split_number(number, grid->launch.grid, block->id);
 	if (block->barriers_in_use)
 		memset(block->barriers, 0, sizeof block->barriers);
 	block->barriers_in_use = 0;

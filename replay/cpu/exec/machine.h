@@ -308,6 +308,8 @@ bool rk_block_run_atomics(struct rk_block *block);
 void rk_block_free(struct rk_block *block);
 /* Lets all lanes reach so many bytes of local memory. What they could not reach before is fresh. */
 void rk_extend_stack(struct rk_warp *warp, uint64_t size);
+/* The coordinates of a block or a thread, of which x moves fastest. */
+void rk_split_number(uint64_t number, const uint32_t shape[3], uint32_t id[3]);
 void rk_thread_id(const struct rk_warp *warp, unsigned lane, uint32_t id[3]);
 
 /* ops_barrier.c and ops_warp.c. Both say whether any lane was released. */

@@ -6,13 +6,6 @@
 /* Each kind has its own room, so that one cannot crowd out the others. */
 #define MAX_OF_A_KIND 32
 
-static void split(uint64_t number, const uint32_t shape[3], uint32_t id[3])
-{
-	id[0] = number % shape[0];
-	id[1] = number / shape[0] % shape[1];
-	id[2] = number / shape[0] / shape[1];
-}
-
 static struct rk_actor actor_of(const struct rk_inspector *inspector, struct rk_party party)
 {
 	const struct rk_exec_launch *launch = &inspector->grid->launch;
@@ -20,8 +13,8 @@ static struct rk_actor actor_of(const struct rk_inspector *inspector, struct rk_
 
 	if (!party.op)
 		return actor;
-	split(party.block, launch->grid, actor.block);
-	split(party.thread, launch->block, actor.thread);
+	rk_split_number(party.block, launch->grid, actor.block);
+	rk_split_number(party.thread, launch->block, actor.thread);
 	actor.line = party.op->line;
 	actor.is_volatile = party.action && party.action != RK_UPDATES &&
 			    party.op->ordering & (ORDER_VOLATILE | ORDER_ATOMIC);
