@@ -79,8 +79,10 @@ static struct rk_texture find_texture(uint64_t handle)
 			     handle >> 9 & 1,
 			     handle >> 10 & 31},
 	};
+	unsigned texel = rk_texel_size(texture.format, texture.channels);
 
-	texture.size[0] = texture.row_pitch / rk_texel_size(texture.format, texture.channels);
+	assert(texel);
+	texture.size[0] = texture.row_pitch / texel;
 	return texture;
 }
 

@@ -29,15 +29,18 @@ fuzz() {
 	[ ! -e "$dictionary" ] || options=(-dict="$dictionary")
 	(
 		ulimit -S -t "$seconds"
-		REKERN_FUZZ_TARGET=$target exec "$build/tests/fuzz/fuzzer" "${options[@]}" \
+		export REKERN_FUZZ_TARGET=$target
+		TIMEFORMAT='seconds: %U %S'
+		time "$build/tests/fuzz/fuzzer" "${options[@]}" \
 			-max_len=16384 -len_control=0 -timeout=10 -rss_limit_mb=2048 -print_final_stats=1 \
 			-artifact_prefix="$work/found/" "$work/grown" "$work/seeds" "$here/corpus/$target"
 	) >"$work/log" 2>&1
 }
 
 summarize() {
-	awk -v name="$1" -v seconds="$seconds" '
+	awk -v name="$1" '
 		/ cov: / { for (i = 1; i < NF; i++) if ($i == "cov:") edges = $(i + 1) }
+		/^seconds: / { seconds = $2 + $3 }
 		/number_of_executed_units/ { runs = $2 }
 		END { printf "%s: %d CPU seconds, %d runs, %d edges\n", name, seconds, runs, edges }
 	' "$build/runs/$1/log"
