@@ -2,7 +2,7 @@
 
 noinst_LIBRARIES += libbase.a libimage.a libdevice.a libtrace.a libcompare.a libreport.a \
 	libselftest.a libjob.a libdiff.a libbisect.a librepro.a libmarks.a libexplain.a \
-	libspeed.a
+	libspeed.a libcli.a
 LOWER_LAYERS = libtrace.a libdevice.a libimage.a libbase.a
 
 include src/api/local.mk

@@ -36,8 +36,12 @@ tests_run_SOURCES = \
 	tests/end_to_end/checking.c \
 	tests/end_to_end/clients.c \
 	tests/end_to_end/comparing.c \
+	tests/end_to_end/crashes.c \
+	tests/end_to_end/damage.c \
 	tests/end_to_end/explaining.c \
+	tests/end_to_end/faults.c \
 	tests/end_to_end/graph_steps.c \
+	tests/end_to_end/keeping.c \
 	tests/end_to_end/library.c \
 	tests/end_to_end/page.c \
 	tests/end_to_end/portability.c \
@@ -77,27 +81,40 @@ tests_run_SOURCES = \
 	tests/support/hostile.h \
 	tests/support/matrices.c \
 	tests/support/matrices.h \
+	tests/support/steps.c \
+	tests/support/steps.h \
 	tests/support/support.c \
 	tests/support/support.h \
+	tests/support/verbs.c \
+	tests/support/verbs.h \
+	tests/trace/properties.c \
 	tests/trace/traces.c
 tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \
 	-DCC='"$(CC)"' -DNVCC='"$(NVCC) $(NVCCFLAGS)"' -DCUDA_INCLUDE='"$(CUDA_INCLUDE)"' \
 	-DSOURCE_FOLDER='"$(abs_srcdir)"' -DBUILD_FOLDER='"$(abs_builddir)"' \
 	-DSANITIZER_RUNTIME='"$(SANITIZER_RUNTIME)"'
-tests_run_LDADD = libselftest.a libreport.a librepro.a libbisect.a libspeed.a libjob.a \
-	libexplain.a libexec.a libcompare.a $(LOWER_LAYERS) $(CHECK_LIBS) $(GIT2_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) -lmpfr $(SYSTEM_LIBS)
+tests_run_LDADD = libexec.a $(ALL_LAYERS) $(CHECK_LIBS) -lmpfr
 
 # Programs that the tests run.
-RUN_BY_TESTS = tests/programs/stepper
+RUN_BY_TESTS = tests/programs/faults.so tests/programs/stepper
+tests_programs_faults_so_SOURCES = tests/programs/faults.c tests/programs/faults.h
+tests_programs_faults_so_CFLAGS = -std=gnu11 -fPIC -Wall -Wextra -Wno-unused-parameter
+tests_programs_faults_so_LDFLAGS = -shared
+tests_programs_faults_so_LDADD = -ldl
 tests_programs_stepper_SOURCES = tests/programs/stepper.c tests/programs/stepper.h
 tests_programs_stepper_LDADD = lib/librekern.so.0 $(LOWER_LAYERS) $(SYSTEM_LIBS)
 tests_programs_stepper_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../../lib'
 EXTRA_tests_programs_stepper_DEPENDENCIES = lib/librekern.so.0
 EXTRA_tests_run_DEPENDENCIES = $(RUN_BY_TESTS)
 
-EXTRA_PROGRAMS = $(RUN_BY_TESTS) tests/bench/align tests/bench/checked tests/bench/speed
+EXTRA_PROGRAMS = $(RUN_BY_TESTS) tests/bench/align tests/bench/checked tests/bench/speed \
+	tests/bench/throughput
 tests_bench_align_SOURCES = tests/bench/align.c
 tests_bench_align_LDADD = libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
+tests_bench_throughput_SOURCES = tests/bench/throughput.c
+tests_bench_throughput_LDADD = lib/librekern.so.0 libcompare.a $(LOWER_LAYERS) $(SYSTEM_LIBS)
+tests_bench_throughput_LDFLAGS = $(tests_programs_stepper_LDFLAGS)
+EXTRA_tests_bench_throughput_DEPENDENCIES = lib/librekern.so.0
 tests_bench_checked_SOURCES = \
 	tests/bench/kernels/checked.c \
 	tests/bench/kernels/on_cpu_device.c \
@@ -119,7 +136,7 @@ tests/bench/kernels.ptx: tests/bench/kernels/kernels.cu tests/bench/kernels/size
 
 CLEANFILES += $(EXTRA_PROGRAMS) tests/bench/kernels.ptx
 
-EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/slurm.sh \
+EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/size.sh tests/bench/slurm.sh \
 	tests/bench/kernels/kernels.cu tests/bench/pytorch_accuracy.py tests/bench/pytorch_speed.py \
 	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
 	tests/bench/slowdown.sh tests/bench/timing.sh tests/cpu/runtime-calls.txt tests/pytorch \

@@ -7,6 +7,7 @@
 struct attempt {
 	CUmodule module;
 	struct rk_error refusal;
+	bool lacks_memory; /* which says nothing about the code, so no other is tried */
 };
 
 struct loader {
@@ -48,6 +49,7 @@ static void load_module(struct attempt *attempt, const struct rk_driver *driver,
 	result = driver->cuModuleLoadDataEx(&attempt->module, image, count, options, values);
 	if (result) {
 		attempt->module = NULL;
+		attempt->lacks_memory = result == CUDA_ERROR_OUT_OF_MEMORY;
 		attempt->refusal = refusal(driver, result, log);
 	}
 }
@@ -114,13 +116,15 @@ static int load_from(const struct loader *l, const struct rk_image_entry *entry)
 	const struct attempt *attempt = attempt_for(l, entry);
 	CUresult result;
 
-	if (!attempt)
+	if (!attempt || attempt->lacks_memory)
 		return rk_no_memory(l->err);
 	if (!attempt->module)
 		return rk_fail(l->err, RK_EUNSUPPORTED, "%s", attempt->refusal.message);
 	l->loaded->module = attempt->module;
 	result = driver->cuModuleGetFunction(&l->loaded->function, attempt->module,
 					     l->kernel->record->symbol);
+	if (result == CUDA_ERROR_OUT_OF_MEMORY)
+		return rk_no_memory(l->err);
 	if (result)
 		return rk_fail(l->err, RK_EUNSUPPORTED, "%s",
 			       refusal(driver, result, (char[]){""}).message);
@@ -164,10 +168,12 @@ static int load_for_device(const struct loader *l, struct rk_run *run)
 	const struct rk_image *image = &l->kernel->code->image;
 	const struct rk_image_entry *choice = rk_image_choice(image, l->bench->device.arch);
 	const struct rk_image_entry *ptx = rk_image_nearest_ptx(image, l->bench->device.arch);
+	int rc = choice ? load_from(l, NULL) : RK_EUNSUPPORTED;
 
-	if (choice && (load_from(l, NULL) == 0 ||
-		       (choice->kind == RK_CODE_CUBIN && load_from(l, choice) == 0)))
-		return 0;
+	if (rc == RK_EUNSUPPORTED && choice && choice->kind == RK_CODE_CUBIN)
+		rc = load_from(l, choice);
+	if (rc != RK_EUNSUPPORTED)
+		return rc;
 	run->retargeted = true;
 	return ptx ? load_ptx(l, run, ptx) : no_code(l);
 }
@@ -184,9 +190,11 @@ static int load_machine_code(const struct loader *l)
 static int load_as_recorded(const struct loader *l, struct rk_run *run)
 {
 	const struct rk_image_entry *ptx = l->kernel->ptx_entry;
+	int rc;
 
-	if ((!ptx || ptx->arch != l->kernel->record->ptx_arch) && load_machine_code(l) == 0)
-		return 0;
+	if ((!ptx || ptx->arch != l->kernel->record->ptx_arch) &&
+	    (rc = load_machine_code(l)) != RK_EUNSUPPORTED)
+		return rc;
 	return ptx ? load_ptx(l, run, ptx) : no_code(l);
 }
 

@@ -49,6 +49,8 @@ static bool answer(struct rk_bench *bench, struct request request)
 	bench->is_timing = request.is_timed;
 	if (rc == 0 && (rc = rk_receive_probe(bench, &event, &err)) == 0)
 		rc = rk_bench_run(&run, bench, &event, request.choice, &err);
+	if (rc == 0)
+		rc = rk_memory_status(&err);
 	rk_event_free(&event);
 	if (rc == RK_EUNSUPPORTED || rc == RK_EDEVICE || rc == RK_ENOMEM) {
 		run.state = RK_RUN_IMPOSSIBLE;

@@ -8,6 +8,8 @@
 
 #include <stdio.h>
 
+#define NO_MEMORY "out of memory"
+
 struct open_op {
 	struct rk_event event; /* its texts are copies */
 	struct rk_span span;   /* stands for that at --level timing; else its kind is 0 */
@@ -64,9 +66,26 @@ static struct rk_event new_event(struct rk_writer *writer, enum rk_event_kind ki
 	return event;
 }
 
+static void write_gap(const char *name, const char *reason)
+{
+	struct rk_writer *writer = rk_sink_writer();
+	struct rk_event event;
+
+	if (!writer)
+		return;
+	event = new_event(writer, RK_EVENT_GAP, name, false);
+	event.gap = reason;
+	rk_write_event(writer, &event);
+	rk_sink_count_gap(reason);
+}
+
+/* NULL for none. Without memory it is a text that never goes, since a gap must stay one. */
 static const char *keep(struct rk_event *event, const char *text)
 {
-	return rk_has_text(text) ? rk_arena_copy(&event->arena, text, strlen(text)) : NULL;
+	const char *copy =
+		rk_has_text(text) ? rk_arena_copy(&event->arena, text, strlen(text)) : NULL;
+
+	return copy || !rk_has_text(text) ? copy : NO_MEMORY;
 }
 
 /* Counts elements and hashes shapes. It reads no tensor. */
@@ -108,6 +127,8 @@ static int take_inputs(struct rk_event *event, struct rk_writer *writer, struct 
 {
 	int rc;
 
+	if (event->arena.failed)
+		return rk_no_memory(err);
 	if (event->op.kind > RK_OP_COMPILED || event->op.place.phase > RK_PHASE_OPTIMIZER) {
 		event->op.kind = event->op.place.phase = 0;
 		return rk_fail(err, RK_EINVALID, "its kind or its phase is none that rekern knows");
@@ -167,6 +188,9 @@ static enum rekern_state begin(const struct rekern_op *op, const struct rekern_t
 	if (!op || !rk_sink_enter())
 		return REKERN_OFF;
 	if (!(open = calloc(1, sizeof *open))) {
+		if (rk_sink_wants(name))
+			write_gap(name, NO_MEMORY);
+		rk_sink_op_begun(NULL);
 		rk_sink_leave();
 		return REKERN_OFF;
 	}
@@ -330,17 +354,9 @@ static void setting(const char *name, const char *value)
 
 static void gap(const char *name, const char *reason)
 {
-	struct rk_writer *writer;
-	struct rk_event event;
-
 	if (!rk_sink_enter())
 		return;
-	if ((writer = rk_sink_writer())) {
-		event = new_event(writer, RK_EVENT_GAP, name ? name : "", false);
-		event.gap = rk_has_text(reason) ? reason : "the program gave no reason";
-		rk_write_event(writer, &event);
-		rk_sink_count_gap(event.gap);
-	}
+	write_gap(name ? name : "", rk_has_text(reason) ? reason : "the program gave no reason");
 	rk_sink_leave();
 }
 

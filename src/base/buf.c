@@ -41,6 +41,7 @@ void rk_buf_printf(struct rk_buf *buf, const char *format, ...)
 	va_end(args);
 	if (length < 0) {
 		buf->failed = true;
+		rk_note_no_memory();
 		return;
 	}
 	rk_buf_add(buf, text, (size_t)length);

@@ -1,7 +1,10 @@
 #include "base/error.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
+
+static _Atomic bool has_run_out;
 
 void rk_error_set(struct rk_error *err, const char *format, ...)
 {
@@ -14,4 +17,14 @@ void rk_error_set(struct rk_error *err, const char *format, ...)
 	vsnprintf(next.message, sizeof next.message, format, args);
 	va_end(args);
 	*err = next;
+}
+
+void rk_note_no_memory(void)
+{
+	has_run_out = true;
+}
+
+int rk_memory_status(struct rk_error *err)
+{
+	return has_run_out ? rk_no_memory(err) : 0;
 }

@@ -33,4 +33,12 @@ void rk_error_set(struct rk_error *err, const char *format, ...) RK_PRINTF(2, 3)
 #define rk_fail(err, code, ...) (rk_error_set(err, __VA_ARGS__), (code))
 #define rk_no_memory(err) rk_fail(err, RK_ENOMEM, "out of memory")
 
+/*
+ * Some results are optional, such as a type that is guessed, and go missing without an error when
+ * memory runs out. So the `rekern` program notes each small allocation that fails (cli/memory.c),
+ * and asks before it gives out a result.
+ */
+void rk_note_no_memory(void);
+int rk_memory_status(struct rk_error *err);
+
 #endif

@@ -95,6 +95,8 @@ int rk_output_close(struct rk_output *output, int rc, struct rk_error *err)
 	bool failed = ferror(output->file);
 
 	failed |= fclose(output->file) != 0;
+	if (rc == 0)
+		rc = rk_memory_status(err);
 	if (rc == 0 &&
 	    (failed || (is_draft && rename(output->draft.text, output->target.text) < 0)))
 		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", output->name, strerror(errno));

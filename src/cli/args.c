@@ -105,6 +105,7 @@ int rk_parse_args(struct rk_args *args, const struct rk_verb *verb, int argc, ch
 
 	*args = (struct rk_args){verb};
 	build_tables(&tables, verb);
+	optind = 0;
 	while ((code = getopt_long(argc, argv, tables.shorts, tables.longs, NULL)) != -1) {
 		const struct option *option = tables.longs;
 

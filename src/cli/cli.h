@@ -1,4 +1,5 @@
-/* The command line. Each verb has a file, and a row in main.c. Only this layer prints and exits. */
+/* The command line. Each verb has a file, and a row in verbs.c. Only this layer prints and exits.
+ */
 #ifndef RK_CLI_CLI_H
 #define RK_CLI_CLI_H
 
@@ -87,6 +88,9 @@ extern const struct rk_verb rk_record_verb, rk_replay_verb, rk_check_verb, rk_di
 	{"setting", "NAME=VALUE", "for that: threads=N; tf32, onednn, cudnn, deterministic=on|off"}, \
 	{"allow-module", "NAME", "let the trace call this extension, by its name or its file"}
 /* clang-format on */
+
+/* verbs.c: the whole program. It may be called again. */
+int rk_main(int argc, char **argv);
 
 /* args.c */
 

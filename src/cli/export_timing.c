@@ -1,14 +1,12 @@
 /* The host is one process with a track for each thread, and each GPU one with its streams. */
 #include "cli/export_timing.h"
 
+#include "base/io.h"
 #include "cli/show.h"
 #include "speed/conditions.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define HOST_PROCESS 1
 #define FIRST_GPU_PROCESS 2
@@ -165,37 +163,17 @@ static void write_all(struct exporter *e, const struct rk_timeline *timeline)
 	fprintf(e->file, "\n]}\n");
 }
 
-/* `path` is what the user knows the file as. */
-static int write_file(const char *file, const char *path, struct exporter *e,
-		      const struct rk_timeline *timeline, struct rk_error *err)
+static int write_file(const char *path, struct exporter *e, const struct rk_timeline *timeline,
+		      struct rk_error *err)
 {
-	bool failed;
+	struct rk_output output;
+	int rc = rk_output_open(&output, path, err);
 
-	if (!(e->file = fopen(file, "we")))
-		return rk_fail(err, RK_EIO, "cannot create %s: %s", path, strerror(errno));
-	write_all(e, timeline);
-	failed = ferror(e->file);
-	if (fclose(e->file) != 0 || failed)
-		return rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
-	return e->is_short_of_memory ? rk_no_memory(err) : 0;
-}
-
-/* An older file stays until the new one is whole. A pipe, a device or a link is written through. */
-static int replace_file(const char *path, struct exporter *e, const struct rk_timeline *timeline,
-			struct rk_error *err)
-{
-	struct rk_path draft = rk_path_of("%s.%d.new", path, getpid());
-	struct stat status;
-	int rc;
-
-	if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return write_file(path, path, e, timeline, err);
-	if ((rc = write_file(draft.text, path, e, timeline, err)) == 0 &&
-	    rename(draft.text, path) < 0)
-		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
 	if (rc < 0)
-		unlink(draft.text);
-	return rc;
+		return rc;
+	e->file = output.file;
+	write_all(e, timeline);
+	return rk_output_close(&output, e->is_short_of_memory ? rk_no_memory(err) : 0, err);
 }
 
 int rk_export_timing(const char *path, struct rk_trace *trace, struct rk_error *err)
@@ -205,7 +183,7 @@ int rk_export_timing(const char *path, struct rk_trace *trace, struct rk_error *
 	int rc = rk_read_timeline(&timeline, trace, err);
 
 	if (rc == 0 && (rc = rk_read_readings(&e.readings, trace, err)) == 0 &&
-	    (rc = replace_file(path, &e, &timeline, err)) == 0)
+	    (rc = write_file(path, &e, &timeline, err)) == 0)
 		rk_say("wrote %" PRIu64 " events to %s, which ui.perfetto.dev opens", e.events,
 		       path);
 	rk_timeline_free(&timeline);

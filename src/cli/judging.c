@@ -277,7 +277,7 @@ int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 	int rc = 0;
 
 	rk_mention_unused_rules(verdict, rules);
-	if (!(text = rk_report_text(verdict, false)))
+	if (rk_memory_status(err) < 0 || !(text = rk_report_text(verdict, false)))
 		return rk_no_memory(err);
 	rk_progress_clear();
 	if (rk_arg(args, "json"))

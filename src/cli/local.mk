@@ -1,4 +1,4 @@
-bin_rekern_SOURCES = \
+libcli_a_SOURCES = \
 	src/cli/args.c \
 	src/cli/bisect.c \
 	src/cli/check.c \
@@ -14,7 +14,6 @@ bin_rekern_SOURCES = \
 	src/cli/export_timing.h \
 	src/cli/files.c \
 	src/cli/judging.c \
-	src/cli/main.c \
 	src/cli/record.c \
 	src/cli/recording.c \
 	src/cli/recording.h \
@@ -41,7 +40,13 @@ bin_rekern_SOURCES = \
 	src/cli/speed.h \
 	src/cli/speed_log.c \
 	src/cli/terminal.c \
+	src/cli/verbs.c \
 	src/cli/verify.c
-bin_rekern_LDADD = libselftest.a libreport.a libbisect.a librepro.a libspeed.a libjob.a \
+
+bin_PROGRAMS = bin/rekern
+bin_rekern_SOURCES = src/cli/main.c src/cli/memory.c
+bin_rekern_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=strdup
+bin_rekern_LDADD = $(ALL_LAYERS)
+ALL_LAYERS = libcli.a libselftest.a libreport.a libbisect.a librepro.a libspeed.a libjob.a \
 	libexplain.a libdiff.a libengine.a libcompare.a $(LOWER_LAYERS) \
 	$(GIT2_LIBS) $(ZIP_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)

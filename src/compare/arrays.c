@@ -1,5 +1,6 @@
 #include "compare/arrays.h"
 
+#include "base/minifloat.h"
 #include "trace/summary.h"
 #include "trace/window.h"
 
@@ -219,15 +220,17 @@ static int read_batch(struct rk_batch *batch, struct reading *r, uint64_t chunk)
 		       : rk_window_read(&batch->actual, &r->windows[1], at, r->err);
 }
 
-static double expected_size(const struct rk_batch *batch, size_t index)
+static double expected_size(const struct rk_batch *batch, size_t index, unsigned size)
 {
-	uint64_t bits = rk_load_element(batch->expected, index, rk_dtype_size(batch->dtype));
+	uint64_t bits = rk_load_element(batch->expected, index, size);
 
-	return fabs(rk_dtype_value(batch->dtype, bits));
+	return fabs(batch->dtype == RK_F32 ? rk_f32_value(bits)
+					   : rk_dtype_value(batch->dtype, bits));
 }
 
 static int find_floor(double *floor, struct reading *r)
 {
+	unsigned size = rk_dtype_size(r->pair->region.dtype);
 	uint64_t chunks = rk_chunk_count(r->size);
 	struct histogram sizes = {0};
 	struct rk_batch batch;
@@ -238,7 +241,7 @@ static int find_floor(double *floor, struct reading *r)
 		if (rc < 0)
 			return rc;
 		for (size_t i = 0; i < batch.count; i++)
-			count_size(&sizes, expected_size(&batch, i));
+			count_size(&sizes, expected_size(&batch, i, size));
 	}
 	*floor = lower_quartile(&sizes);
 	return 0;
@@ -251,7 +254,7 @@ static bool has_quick_bound(const struct rk_pair *pair)
 
 static void rule_on_block(struct search *s, const struct bound *b, const struct rk_batch *block)
 {
-	struct rk_excess excess;
+	struct rk_excess excess = {.score = s->worst_score};
 
 	if (!has_quick_bound(b->pair)) {
 		if (!rk_batch_is_equal(block))

@@ -58,9 +58,8 @@ void rk_tally_batch(struct rk_tally *tally, struct rk_batch batch)
 
 bool rk_find_excess(struct rk_excess *excess, const struct rk_batch *block, struct rk_bound bound)
 {
-	*excess = (struct rk_excess){0};
 	if (fits_vectors(block) && rk_find_excess_with_avx2(excess, block, bound))
 		return true;
-	*excess = (struct rk_excess){0};
+	excess->count = 0;
 	return rk_batch_is_equal(block);
 }

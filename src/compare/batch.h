@@ -32,7 +32,7 @@ struct rk_bound {
 
 struct rk_excess {
 	uint64_t count; /* of the elements beyond a bound */
-	double score;	/* the most times its bound that one of them is off */
+	double score;	/* the most times its bound that one is off, here or in earlier blocks */
 };
 
 static inline uint64_t rk_load_element(const uint8_t *bytes, size_t index, unsigned size)
@@ -55,7 +55,9 @@ static inline struct rk_element rk_batch_element(const struct rk_batch *batch, s
 bool rk_take_block(struct rk_batch *block, struct rk_batch *rest);
 bool rk_batch_is_equal(const struct rk_batch *batch);
 void rk_tally_batch(struct rk_tally *tally, struct rk_batch batch);
-/* For a block. False when its elements have to be looked at one by one, as any that is not finite.
+/*
+ * For a block. It sets the count and raises the score. False when the elements have to be looked at
+ * one by one, as when one is not finite.
  */
 bool rk_find_excess(struct rk_excess *excess, const struct rk_batch *block, struct rk_bound bound);
 

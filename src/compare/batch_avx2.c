@@ -7,7 +7,10 @@
 #define WITH_AVX2 __attribute__((target("avx2,fma,f16c")))
 #define INLINED static inline __attribute__((always_inline)) WITH_AVX2
 /* More than the rounding of a few steps in single precision. */
-#define MARGIN (1 - 0x1p-16)
+#define MARGIN (1 - 0x1p-18)
+#define MOST_ROUGH_SCORE 1e30
+/* The processor does not look ahead beyond a page, nor while a block is gone through again. */
+#define LOOK_AHEAD 4096
 
 #define FOR_ITS_TYPE(block, function, ...)                          \
 	((block)->dtype == RK_F32   ? function(RK_F32, __VA_ARGS__) \
@@ -38,6 +41,13 @@ INLINED struct vector load(enum rk_dtype dtype, const uint8_t *bytes, size_t ind
 	v.halves[0] = _mm256_cvtps_pd(_mm256_castps256_ps128(v.floats));
 	v.halves[1] = _mm256_cvtps_pd(_mm256_extractf128_ps(v.floats, 1));
 	return v;
+}
+
+INLINED void fetch_ahead(enum rk_dtype dtype, const uint8_t *bytes, size_t index)
+{
+	size_t offset = index * (dtype == RK_F32 ? sizeof(float) : sizeof(uint16_t));
+
+	__builtin_prefetch((const void *)((uintptr_t)bytes + offset + LOOK_AHEAD));
 }
 
 INLINED __m256d magnitudes(__m256d values)
@@ -85,6 +95,8 @@ INLINED bool tally_as(enum rk_dtype dtype, struct rk_tally *tally, const struct 
 		struct vector y = load(dtype, block->actual, i);
 		__m256d gaps[2];
 
+		fetch_ahead(dtype, block->expected, i);
+		fetch_ahead(dtype, block->actual, i);
 #pragma GCC unroll 2
 		for (int h = 0; h < 2; h++) {
 			gaps[h] = magnitudes(x.halves[h] - y.halves[h]);
@@ -112,25 +124,40 @@ WITH_AVX2 bool rk_tally_with_avx2(struct rk_tally *tally, const struct rk_batch 
 	return FOR_ITS_TYPE(block, tally_as, tally, block);
 }
 
-/* In single precision, and so with a margin. Whatever is not finite fails the comparison. */
-INLINED bool is_surely_within(enum rk_dtype dtype, const struct rk_batch *block,
-			      struct rk_bound bound)
+INLINED __m256i count_in(__m256i counts, __m256 mask)
 {
+	return _mm256_sub_epi32(counts, _mm256_castps_si256(mask));
+}
+
+/*
+ * In single precision, and so with a margin on each side of the bound. False if an element lies
+ * within that margin, may have a new worst score, or is not finite.
+ */
+INLINED bool count_roughly(enum rk_dtype dtype, struct rk_excess *excess,
+			   const struct rk_batch *block, struct rk_bound bound)
+{
+	bool has_precision = bound.share * bound.floor >= FLT_MIN;
+	double worst = has_precision ? RK_MIN(RK_MAX(excess->score, 1), MOST_ROUGH_SCORE) : 1;
 	__m256 sign = _mm256_set1_ps(-0.0F);
 	__m256 share = _mm256_set1_ps((float)(bound.share * MARGIN));
 	__m256 base = _mm256_set1_ps((float)(bound.share * MARGIN * bound.floor));
 	__m256 least = _mm256_set1_ps((float)(RK_MIN(bound.least, FLT_MAX) * MARGIN));
+	__m256i maybe = {0}, surely = {0}, worse = {0};
 
 	for (size_t i = 0; i < block->count; i += RK_VECTOR_ELEMENTS) {
 		__m256 x = load(dtype, block->expected, i).floats;
 		__m256 gap = _mm256_andnot_ps(sign, x - load(dtype, block->actual, i).floats);
 		__m256 allowed = _mm256_fmadd_ps(share, _mm256_andnot_ps(sign, x), base);
+		__m256 limit = _mm256_max_ps(least, allowed);
 
-		if (_mm256_movemask_ps(
-			    _mm256_cmp_ps(gap, _mm256_max_ps(least, allowed), _CMP_NLT_UQ)))
-			return false;
+		maybe = count_in(maybe, _mm256_cmp_ps(gap, limit, _CMP_NLT_UQ));
+		surely = count_in(surely, _mm256_cmp_ps(gap, limit * (float)(1 / MARGIN / MARGIN),
+							_CMP_GT_OQ));
+		worse = count_in(worse, _mm256_cmp_ps(gap, allowed * (float)worst, _CMP_NLT_UQ));
 	}
-	return true;
+	excess->count = sum_of_words(maybe);
+	return !excess->count ||
+	       (has_precision && excess->count == sum_of_words(surely) && !sum_of_words(worse));
 }
 
 /* With the very operations that one element at a time takes. */
@@ -140,8 +167,9 @@ INLINED bool find_excess_as(enum rk_dtype dtype, struct rk_excess *excess,
 	__m256d gaps = {0};
 	__m256d worst = {0};
 
-	if (is_surely_within(dtype, block, bound))
+	if (count_roughly(dtype, excess, block, bound))
 		return true;
+	excess->count = 0;
 	for (size_t i = 0; i < block->count; i += RK_VECTOR_ELEMENTS) {
 		struct vector x = load(dtype, block->expected, i);
 		struct vector y = load(dtype, block->actual, i);
@@ -158,7 +186,7 @@ INLINED bool find_excess_as(enum rk_dtype dtype, struct rk_excess *excess,
 			gaps += gap;
 		}
 	}
-	excess->score = most_of(worst);
+	excess->score = RK_MAX(excess->score, most_of(worst));
 	return isfinite(sum_of(gaps));
 }
 

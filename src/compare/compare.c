@@ -89,7 +89,7 @@ static void sieve_element(struct sieve *sieve, struct rk_element element)
 static bool sieve_at_once(struct sieve *sieve, const struct rk_batch *block)
 {
 	struct rk_dispute *dispute = sieve->dispute;
-	struct rk_excess excess;
+	struct rk_excess excess = {.score = INFINITY};
 
 	if (sieve->tolerance->exact || sieve->tolerance->is_explicit)
 		return rk_batch_is_equal(block);

@@ -153,7 +153,8 @@ static void judge_status(struct rk_walk *w)
 int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES])
 {
 	uint64_t lacking = steps_from(w, RK_REF, tails[RK_REF]);
-	bool is_whole = has_ended(w, RK_REF) && !rk_trace_fact(rk_trace_of(w, RK_REF), "steps") &&
+	bool is_whole = has_ended(w, RK_REF) && !w->sides[RK_REF].ends_with_gap &&
+			!rk_trace_fact(rk_trace_of(w, RK_REF), "steps") &&
 			!rk_trace_fact(rk_trace_of(w, RK_REF), "iterations");
 	bool may_have_more = !has_ended(w, RK_RUN) || w->sides[RK_RUN].has_unseen_work;
 

@@ -119,7 +119,7 @@ static bool is_an_item(const struct rk_event *event, const struct rk_trace *trac
 
 	if (rk_event_is_step(event))
 		return event->ending.finished || rk_has_text(event->gap) || !summary->complete ||
-		       summary->stop.reason != RK_STOP_ASKED;
+		       summary->stop.reason < RK_STOP_ASKED;
 	return event->views.count || rk_gap_in(event) || event->op.kind == RK_NOTE_TO_HOST;
 }
 
@@ -147,6 +147,7 @@ static bool add_item(struct rk_history *history, const struct rk_event *event, s
 	if (is_op)
 		record.line = rk_mix(event->op.place.phase, hash_of(event->op.place.source)) | 1;
 	history->has_ops |= is_op;
+	history->ends_with_gap = event->kind == RK_EVENT_GAP;
 	return rk_vec_push(&history->records, record) &&
 	       rk_vec_push(&history->items.list, is_op || event->op.kind == RK_NOTE_TO_HOST
 							 ? item_of_op(event)

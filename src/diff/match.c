@@ -186,7 +186,7 @@ void rk_close_match(struct rk_match *m)
 }
 
 /* An address just past a region counts too, as an end pointer does. */
-uint64_t rk_translate(const struct rk_match *m, uint64_t address)
+uint64_t rk_address_in_run(const struct rk_match *m, uint64_t address)
 {
 	uint64_t as_end = 0;
 
@@ -203,7 +203,7 @@ uint64_t rk_translate(const struct rk_match *m, uint64_t address)
 	return as_end;
 }
 
-struct rk_range rk_translated_range(const struct rk_match *m)
+struct rk_range rk_reference_addresses(const struct rk_match *m)
 {
 	uint64_t start = UINT64_MAX;
 	uint64_t end = 0;

@@ -49,9 +49,10 @@ static int translate_parameters(struct rk_event *event, const struct rk_match *m
 	RK_EACH(view, &ref->views) {
 		const struct rk_view *own =
 			m->is_renamed ? NULL : rk_pointer_at(run, view->param, view->param_offset);
-		uint64_t address = own ? run->buffers.items[own->buffer].address + own->offset
-				       : rk_translate(m, ref->buffers.items[view->buffer].address +
-								 view->offset);
+		uint64_t address =
+			own ? run->buffers.items[own->buffer].address + own->offset
+			    : rk_address_in_run(m, ref->buffers.items[view->buffer].address +
+							   view->offset);
 
 		if (!address || view->param >= event->launch.params.count ||
 		    !rk_fits(view->param_offset, sizeof address,

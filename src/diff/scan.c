@@ -91,14 +91,15 @@ struct piece {
 static void copy_without_pointers(struct piece *to, const struct scan *s, enum moment moment)
 {
 	uint64_t first = -(s->region->offset + s->at) % POINTER_SIZE;
-	struct rk_range reach = rk_translated_range(s->m);
+	struct rk_range reach = rk_reference_addresses(s->m);
 
 	RK_EACH_SIDE(side)
 		memcpy(to->bytes[side], s->bytes[side][moment], s->length);
 	for (uint64_t at = first; s->m->is_moved && at + POINTER_SIZE <= s->length;
 	     at += POINTER_SIZE) {
 		uint64_t word = rk_load(to->bytes[RK_REF] + at, POINTER_SIZE);
-		uint64_t target = word - reach.start <= reach.size ? rk_translate(s->m, word) : 0;
+		uint64_t target =
+			word - reach.start <= reach.size ? rk_address_in_run(s->m, word) : 0;
 
 		if (target && target == rk_load(to->bytes[RK_RUN] + at, POINTER_SIZE))
 			RK_EACH_SIDE(side)

@@ -51,6 +51,7 @@ struct rk_history {
 	RK_VEC(struct rk_record) records;
 	struct rk_ledger ledger;
 	bool has_unseen_work;
+	bool ends_with_gap; /* that is no step, and so may stand for any number */
 	bool has_ops;
 	struct rk_ledger tensors; /* by their addresses, in account 0 */
 	bool has_workers;	  /* several threads that start with the same kernel */
@@ -243,9 +244,9 @@ void rk_close_half(struct rk_half *half);
 int rk_link_halves(struct rk_match *m);
 void rk_close_match(struct rk_match *m);
 /* The run's address for one of the reference's. 0 when it points into no linked region. */
-uint64_t rk_translate(const struct rk_match *m, uint64_t address);
+uint64_t rk_address_in_run(const struct rk_match *m, uint64_t address);
 /* No address outside of this, with its end, has one. */
-struct rk_range rk_translated_range(const struct rk_match *m);
+struct rk_range rk_reference_addresses(const struct rk_match *m);
 /* Remembers that two allocations go together. A guess does not replace what is known. */
 void rk_pair_buffers(struct rk_walk *w, const struct rk_buffer *ref, const struct rk_buffer *run,
 		     bool is_sure);

@@ -360,6 +360,9 @@ int rk_audit(struct rk_verdict *verdict, const struct rk_set *set,
 				  .ops = ops};
 
 		verdict->role = member->role;
+		/* "No finding" must not be said of a trace with damage that nothing has read. */
+		if (rc == 0 && verdict->is_audit && a.first_step == 0 && a.end_step == UINT64_MAX)
+			rc = rk_trace_check_records(member->trace, err);
 		if (rc == 0 && (rc = walk(&a)) == 0 && verdict->is_audit)
 			describe_trace(&a);
 		in_range += a.in_range;

@@ -1,12 +1,12 @@
 #include "job/program.h"
 
+#include "base/child.h"
+
 #include <errno.h>
 #include <spawn.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define SIGNALED_STATUS 128
 
 static int cannot_start(const char *command, int error, struct rk_error *err)
 {
@@ -108,5 +108,5 @@ bool rk_await_program(struct rk_user_program *program, double seconds)
 int rk_program_status(const struct rk_user_program *program)
 {
 	return (int)program->stop.status +
-	       (program->stop.reason == RK_STOP_SIGNALED ? SIGNALED_STATUS : 0);
+	       (program->stop.reason == RK_STOP_SIGNALED ? RK_STATUS_SIGNALED : 0);
 }

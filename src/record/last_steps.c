@@ -14,6 +14,8 @@ void rk_rotate_if_due(void)
 	struct rk_event opener;
 
 	if (steps && member->segment_steps >= steps) {
+		/* A NaN that shows later would find its steps gone. */
+		rk_await_sketches();
 		opener = rk_new_host_event(RK_EVENT_MARKER, "a new segment");
 		member->has_rotated = true;
 		rk_writer_rotate(rk_recorder.writer, &opener);

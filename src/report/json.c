@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-static bool is_short_of_memory;
-
 json_t *rk_json_text(const char *text)
 {
 	json_t *json = json_string(text);
@@ -21,24 +19,6 @@ json_t *rk_json_text(const char *text)
 	return json;
 }
 
-static void *allocate_or_note(size_t size)
-{
-	void *memory = malloc(size);
-
-	is_short_of_memory |= !memory;
-	return memory;
-}
-
-void rk_json_start(void)
-{
-	json_set_alloc_funcs(allocate_or_note, free);
-}
-
-int rk_json_status(struct rk_error *err)
-{
-	return is_short_of_memory ? rk_no_memory(err) : 0;
-}
-
 void rk_json_print_part(FILE *out, json_t *json, size_t flags)
 {
 	json_dumpf(json, out, flags | JSON_ENSURE_ASCII);
@@ -47,13 +27,13 @@ void rk_json_print_part(FILE *out, json_t *json, size_t flags)
 
 int rk_json_print(FILE *out, json_t *json, struct rk_error *err)
 {
-	if (!json || is_short_of_memory) {
+	if (!json || rk_memory_status(err) < 0) {
 		json_decref(json);
 		return rk_no_memory(err);
 	}
 	rk_json_print_part(out, json, JSON_INDENT(2));
 	fputc('\n', out);
-	return rk_json_status(err);
+	return rk_memory_status(err);
 }
 
 json_t *rk_json_device(const struct rk_device_info *device)

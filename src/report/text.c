@@ -295,15 +295,10 @@ void rk_print_report_command(FILE *out, const char *command)
 
 char *rk_report_text(const struct rk_verdict *verdict, bool is_brief)
 {
-	char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	struct rk_printout printout;
 
-	if (!out)
+	if (!rk_printout_open(&printout))
 		return NULL;
-	print_verdict(out, verdict, is_brief);
-	fclose(out);
-	if (text)
-		rk_make_printable(text, "\n");
-	return text;
+	print_verdict(printout.out, verdict, is_brief);
+	return rk_printout_close(&printout, "\n");
 }

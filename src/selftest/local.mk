@@ -8,5 +8,3 @@ libselftest_a_SOURCES = \
 	src/selftest/programs.c \
 	src/selftest/selftest.c \
 	src/selftest/selftest.h
-
-bin_PROGRAMS = bin/rekern

@@ -30,6 +30,7 @@ static const char usage[] =
 	"  -p STEP    wait before it until a file named go exists\n"
 	"  -a FILE    gets a byte for each finished step\n"
 	"  -e         put all steps into one more op\n"
+	"  -f         start with other values than zeros\n"
 	"  -o TRACE   record by rekern_start\n";
 
 /* The faults are in the code, as they would be in another build. */
@@ -53,6 +54,7 @@ static const char ptx_format[] =
 static struct {
 	bool uses_kernels;
 	bool is_enclosed;
+	bool starts_full;
 	uint32_t steps;
 	uint32_t threads;
 	size_t floats;
@@ -104,12 +106,21 @@ static void fill(float *to, uint32_t step)
 		to[i] = stepper_value(step, i, step == plan.nan_step ? NAN : scale);
 }
 
-static void *make_ops(void *unused)
+static float *new_buffer(void)
 {
 	float *buffer = calloc(plan.floats, sizeof *buffer);
-	struct rekern_tensor tensor = {"buffer", buffer, REKERN_F32, 1, {(int64_t)plan.floats}};
 
 	need(buffer, "allocate");
+	for (size_t i = 0; plan.starts_full && i < plan.floats; i++)
+		buffer[i] = stepper_value(NEVER, i, plan.scale);
+	return buffer;
+}
+
+static void *make_ops(void *unused)
+{
+	float *buffer = new_buffer();
+	struct rekern_tensor tensor = {"buffer", buffer, REKERN_F32, 1, {(int64_t)plan.floats}};
+
 	for (uint32_t step = 0; step < plan.steps; step++) {
 		before_step(step);
 		rekern_begin(&(struct rekern_op){"fill", REKERN_HERE}, &tensor, 1);
@@ -123,12 +134,15 @@ static void *make_ops(void *unused)
 
 static void *make_kernels(void *unused)
 {
+	float *values = plan.starts_full ? new_buffer() : NULL;
+	size_t size = plan.floats * sizeof(float);
 	CUdeviceptr buffer;
 
-	need(!driver.cuCtxSetCurrent(context) &&
-		     !driver.cuMemAlloc_v2(&buffer, plan.floats * sizeof(float)) &&
-		     !driver.cuMemsetD8Async(buffer, 0, plan.floats * sizeof(float), NULL),
-	     "allocate");
+	need(!driver.cuCtxSetCurrent(context) && !driver.cuMemAlloc_v2(&buffer, size), "allocate");
+	need(values ? !driver.cuMemcpyHtoD_v2(buffer, values, size)
+		    : !driver.cuMemsetD8Async(buffer, 0, size, NULL),
+	     "fill");
+	free(values);
 	for (uint32_t step = 0; step < plan.steps; step++) {
 		CUdeviceptr to = buffer + start_of(step) * sizeof(float);
 		void *parameters[] = {&to, &plan.part, &step};
@@ -178,6 +192,8 @@ static bool take_option(int letter, const char *text)
 		plan.trace = text;
 	else if (letter == 'e')
 		plan.is_enclosed = true;
+	else if (letter == 'f')
+		plan.starts_full = true;
 	else if (letter != '?')
 		*counts[letter] = strtoul(text, NULL, 0);
 	return letter != '?';
@@ -185,7 +201,7 @@ static bool take_option(int letter, const char *text)
 
 static bool read_plan(int argc, char **argv)
 {
-	for (int letter; (letter = getopt(argc, argv, "n:t:s:c:d:w:N:x:p:a:o:e")) != -1;)
+	for (int letter; (letter = getopt(argc, argv, "n:t:s:c:d:w:N:x:p:a:o:ef")) != -1;)
 		if (!take_option(letter, optarg))
 			return false;
 	plan.part = plan.part ? plan.part : plan.floats;

@@ -141,3 +141,8 @@ long long number_at(struct result result, const char *path)
 	ck_assert_msg(json_is_integer(at(result, path)), "%s is no integer", path);
 	return json_integer_value(at(result, path));
 }
+
+unsigned by_effort(unsigned usual, unsigned thorough)
+{
+	return getenv("REKERN_TEST_THOROUGH") ? thorough : usual;
+}

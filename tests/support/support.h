@@ -19,6 +19,12 @@ TCase *new_suite(SRunner *runner, const char *name);
  */
 void add_long_test(TCase *tests, const TTest *test);
 
+/*
+ * Some tests try every case only when $REKERN_TEST_THOROUGH is set, since that takes minutes. This
+ * gives `thorough` then, and else `usual`.
+ */
+unsigned by_effort(unsigned usual, unsigned thorough);
+
 /* Ends the test, and counts it as skipped. */
 void skip(const char *reason);
 
