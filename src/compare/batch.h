@@ -9,7 +9,7 @@
 #include "compare/tally.h"
 
 /* So many elements are looked at together, and stay in the cache meanwhile. */
-#define RK_BLOCK_ELEMENTS 512
+#define RK_BLOCK_ELEMENTS 1024
 
 /* The typical size of a larger array is taken from so many of its chunks. */
 #define RK_SAMPLED_CHUNKS 64

@@ -26,18 +26,19 @@ struct vector {
 
 INLINED struct vector load(enum rk_dtype dtype, const uint8_t *bytes, size_t index)
 {
+	const float *floats = (const float *)bytes + index;
 	struct vector v;
+	__m128i narrow;
 
-	if (dtype == RK_F32) {
-		v.bits = _mm256_loadu_si256((const void *)(bytes + index * sizeof(float)));
-		v.floats = _mm256_castsi256_ps(v.bits);
-	} else {
-		__m128i narrow = _mm_loadu_si128((const void *)(bytes + index * sizeof(uint16_t)));
-
-		v.bits = _mm256_cvtepu16_epi32(narrow);
-		v.floats = dtype == RK_F16 ? _mm256_cvtph_ps(narrow)
-					   : _mm256_castsi256_ps(_mm256_slli_epi32(v.bits, 16));
-	}
+	if (dtype == RK_F32)
+		return (struct vector){_mm256_loadu_si256((const void *)floats),
+				       _mm256_loadu_ps(floats),
+				       {_mm256_cvtps_pd(_mm_loadu_ps(floats)),
+					_mm256_cvtps_pd(_mm_loadu_ps(floats + 4))}};
+	narrow = _mm_loadu_si128((const void *)(bytes + index * sizeof(uint16_t)));
+	v.bits = _mm256_cvtepu16_epi32(narrow);
+	v.floats = dtype == RK_F16 ? _mm256_cvtph_ps(narrow)
+				   : _mm256_castsi256_ps(_mm256_slli_epi32(v.bits, 16));
 	v.halves[0] = _mm256_cvtps_pd(_mm256_castps256_ps128(v.floats));
 	v.halves[1] = _mm256_cvtps_pd(_mm256_extractf128_ps(v.floats, 1));
 	return v;
@@ -82,40 +83,51 @@ INLINED __m256i bag_marks(__m256i bits)
 	return _mm256_mullo_epi32(spread, _mm256_xor_si256(spread, factor));
 }
 
-/* The two halves have sums of their own, so that neither waits for the other. */
-INLINED bool tally_as(enum rk_dtype dtype, struct rk_tally *tally, const struct rk_batch *block)
+INLINED void tally_bits(enum rk_dtype dtype, struct rk_tally *tally, const struct rk_batch *block)
 {
-	__m256d expected[2] = {0}, actual[2] = {0}, products[2] = {0}, errors[2] = {0};
-	__m256d furthest = {0};
 	__m256i equal = {0};
 	__m256i bag = {0};
 
 	for (size_t i = 0; i < block->count; i += RK_VECTOR_ELEMENTS) {
+		__m256i x = load(dtype, block->expected, i).bits;
+		__m256i y = load(dtype, block->actual, i).bits;
+
+		equal = _mm256_sub_epi32(equal, _mm256_cmpeq_epi32(x, y));
+		bag = _mm256_add_epi32(bag, _mm256_sub_epi32(bag_marks(x), bag_marks(y)));
+	}
+	tally->count = block->count - sum_of_words(equal);
+	tally->bag = sum_of_words(bag);
+}
+
+/* The two halves have sums of their own, so that neither waits for the other. */
+INLINED bool tally_as(enum rk_dtype dtype, struct rk_tally *tally, const struct rk_batch *block)
+{
+	__m256d expected[2] = {0}, actual[2] = {0}, products[2] = {0}, errors[2] = {0};
+	__m256d furthest[2] = {0};
+
+	for (size_t i = 0; i < block->count; i += RK_VECTOR_ELEMENTS) {
 		struct vector x = load(dtype, block->expected, i);
 		struct vector y = load(dtype, block->actual, i);
-		__m256d gaps[2];
 
 		fetch_ahead(dtype, block->expected, i);
 		fetch_ahead(dtype, block->actual, i);
 #pragma GCC unroll 2
 		for (int h = 0; h < 2; h++) {
-			gaps[h] = magnitudes(x.halves[h] - y.halves[h]);
+			__m256d gap = magnitudes(x.halves[h] - y.halves[h]);
+
 			expected[h] = _mm256_fmadd_pd(x.halves[h], x.halves[h], expected[h]);
 			actual[h] = _mm256_fmadd_pd(y.halves[h], y.halves[h], actual[h]);
 			products[h] = _mm256_fmadd_pd(x.halves[h], y.halves[h], products[h]);
-			errors[h] = _mm256_fmadd_pd(gaps[h], gaps[h], errors[h]);
+			errors[h] = _mm256_fmadd_pd(gap, gap, errors[h]);
+			furthest[h] = _mm256_max_pd(furthest[h], gap);
 		}
-		furthest = _mm256_max_pd(furthest, _mm256_max_pd(gaps[0], gaps[1]));
-		equal = _mm256_sub_epi32(equal, _mm256_cmpeq_epi32(x.bits, y.bits));
-		bag = _mm256_add_epi32(bag, _mm256_sub_epi32(bag_marks(x.bits), bag_marks(y.bits)));
 	}
-	tally->count = block->count - sum_of_words(equal);
-	tally->furthest = most_of(furthest);
+	tally->furthest = most_of(_mm256_max_pd(furthest[0], furthest[1]));
 	tally->expected = sum_of(expected[0] + expected[1]);
 	tally->actual = sum_of(actual[0] + actual[1]);
 	tally->products = sum_of(products[0] + products[1]);
 	tally->errors = sum_of(errors[0] + errors[1]);
-	tally->bag = sum_of_words(bag);
+	tally_bits(dtype, tally, block);
 	return isfinite(tally->expected + tally->actual);
 }
 
