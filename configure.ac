@@ -1,6 +1,8 @@
 AC_INIT([rekern], [0.1.0])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
+AS_CASE([$srcdir], [*' '*],
+  [AC_MSG_ERROR([make cannot take a source folder with spaces; run ./configure in that folder, or by a relative name])])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
@@ -26,6 +28,8 @@ AC_ARG_VAR([NVCCFLAGS], [more flags for it, such as -ccbin g++-12])
 AC_PATH_PROG([NVCC], [nvcc], [], [$CUDA_HOME/bin:$PATH:/usr/local/cuda/bin])
 AS_IF([test -z "$NVCC"],
   [AC_MSG_ERROR([nvcc is missing; give NVCC=/path/to/nvcc, or let ./dev setup fetch it])])
+AS_CASE([$NVCC], [*' '*],
+  [AC_MSG_ERROR([make cannot take a toolkit with spaces in its path; make a link to the toolkit, and give NVCC=LINK/bin/nvcc])])
 
 AC_MSG_CHECKING([the CUDA version])
 CUDA_MAJOR=`"$NVCC" --version | sed -n 's/.*release \([[0-9]]*\).*/\1/p'`
