@@ -15,7 +15,7 @@ AS_LIBRARY = -shared -Wl,-Bsymbolic,-z,nodelete,-z,defs,--as-needed
 
 noinst_LIBRARIES =
 noinst_PROGRAMS =
-EXTRA_DIST = .clang-format .clang-tidy README.md dev doc packaging pyproject.toml setup.py
+EXTRA_DIST = .ci/run .clang-format .clang-tidy .gitignore README.md dev doc packaging pyproject.toml setup.py
 CLEANFILES =
 
 include kernels/local.mk
@@ -23,8 +23,15 @@ include src/local.mk
 include replay/local.mk
 include fixtures/local.mk
 include tests/local.mk
+include tests/packages/local.mk
 
 dist_man_MANS = doc/rekern.1
+
+AM_DISTCHECK_CONFIGURE_FLAGS = NVCC='$(NVCC)' NVCCFLAGS='$(NVCCFLAGS)'
+
+# Whole folders go into the tarball, with whatever a build or Python has left in them.
+dist-hook:
+	find $(distdir) \( -name __pycache__ -o -name '*.o' \) -prune -exec rm -rf {} +
 
 .PHONY: lint-flags
 lint-flags:

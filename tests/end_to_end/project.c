@@ -1,7 +1,8 @@
 /* The demo, the manual and the installation. */
-#include "tests/support/support.h"
+#include "tests/packages/pages.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 static double loss_after(const char **text, const char *iteration)
 {
@@ -30,20 +31,33 @@ START_TEST(the_demo_shows_the_launch_and_the_file)
 }
 END_TEST
 
-static const char *const verbs[] = {"record", "check",	 "diff",    "bisect", "report",
-				    "env",    "replay",	 "run",	    "show",   "export",
-				    "verify", "devices", "selftest"};
-
-START_TEST(the_man_page_has_every_option_of_the_help)
+static void assert_man_page_has_options(const char *verb)
 {
-	assert_has(sh(0, "rekern --help").out, verbs[_i]);
-	assert_has(sh(0, "rekern %s --help | tee help", verbs[_i]).out, "Usage: rekern ");
-	sh(0, "sed -n -e 's/\\\\-/-/g' -e '/^.SS %s$/,/^.S[SH]/p' $SOURCE/doc/rekern.1 >section",
-	   verbs[_i]);
-	ck_assert_str_eq(sh(0, "for option in $(sed -n 's/^  ... \\(--[a-z-]*\\).*/\\1/p' help); do"
-			       " grep -q -e $option section || echo $option; done")
-				 .out,
-			 "--help\n");
+	const char *missing;
+
+	assert_has(sh(0, "rekern %s --help | tee help", verb).out, "Usage: rekern ");
+	sh(0,
+	   "sed -n -e 's/\\\\-/-/g' -e '/^.SS %s$/,/^.S[SH]/p' $SOURCE/doc/rekern.1 >section &&"
+	   "test -s section",
+	   verb);
+	missing = sh(0, "for option in $(sed -n 's/^  ... \\(--[a-z-]*\\).*/\\1/p' help); do"
+			" grep -Eq -e \"$option([^a-z-]|$)\" section || echo $option; done")
+			  .out;
+	ck_assert_msg(rk_streq(missing, "--help\n"), "for %s, the man page lacks:\n%s", verb,
+		      missing);
+}
+
+START_TEST(the_man_page_has_every_option_of_every_verb)
+{
+	struct rk_buf verbs;
+	int count = 0;
+
+	sh(0, "rekern --help | sed -n '/^  rekern /!s/^  \\([a-z]*\\) .*/\\1/p' >verbs");
+	verbs = read_whole("verbs");
+	for (char *rest = (char *)verbs.data; rest && *rest; count++)
+		assert_man_page_has_options(strsep(&rest, "\n"));
+	ck_assert_int_ge(count, 15);
+	rk_buf_free(&verbs);
 }
 END_TEST
 
@@ -57,11 +71,29 @@ START_TEST(an_installation_works_wherever_it_is)
 }
 END_TEST
 
+/* It lacks no tracked file, and holds no ignored one but those that autoreconf makes. */
+START_TEST(the_source_tarball_has_the_files_of_the_checkout)
+{
+	sh(0, "make -s -C $BUILD distdir distdir=$PWD/dist top_distdir=$PWD/dist && cd dist &&"
+	      "find * .[!.]* -type f | sort |"
+	      "grep -Ev '^(Makefile.in|aclocal.m4|build-aux/.*|configure)$' >../packed");
+	ck_assert_str_eq(sh(0, "git -C $SOURCE ls-files | sort | comm -23 - packed").out, "");
+	ck_assert_str_eq(sh(0, "git -C $SOURCE ls-files --cached --others --exclude-standard |"
+			       "sort | comm -13 - packed")
+				 .out,
+			 "");
+}
+END_TEST
+
 void add_project(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "project");
 
 	tcase_add_test(tests, the_demo_shows_the_launch_and_the_file);
-	ADD_ROWS(tests, the_man_page_has_every_option_of_the_help, verbs);
+	tcase_add_test(tests, the_man_page_has_every_option_of_every_verb);
 	tcase_add_test(tests, an_installation_works_wherever_it_is);
+	if (access(SOURCE_FOLDER "/.git", F_OK) == 0)
+		tcase_add_test(tests, the_source_tarball_has_the_files_of_the_checkout);
+	add_link_tests(tests);
+	add_command_tests(tests);
 }
