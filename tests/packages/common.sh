@@ -18,11 +18,12 @@ need_root() {
 	[ "$(id -u)" = 0 ] || die "this needs root, to $*"
 }
 
-# copy_sources FOLDER copies what a commit of the checkout would hold, and keeps the files' times.
+# copy_sources FOLDER copies what a commit of the checkout would hold, and leaves unchanged files alone.
 copy_sources() {
 	mkdir -p "$1"
 	git -C "$checkout" ls-files -z --cached --others --exclude-standard |
-		tar -C "$checkout" --null -T - --ignore-failed-read -cf - | tar -C "$1" -xf -
+		tar -C "$checkout" --null -T - --ignore-failed-read -cf - |
+		tar -C "$1" --touch --keep-newer-files --warning=no-ignore-newer -xf -
 }
 
 # Prints how this machine reaches the registries, as one NAME=VALUE a line.
