@@ -51,10 +51,13 @@ AC_SUBST([CUDA_INCLUDE])
 AC_ARG_VAR([KIT_RPATH], [where else the selftest's programs look for CUDA's libraries, as :FOLDER])
 : ${KIT_RPATH=":${CUDA_INCLUDE%/*}/lib64:${CUDA_INCLUDE%/*}/lib"}
 
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
-AS_IF([test "$enable_sanitizers" = yes], [
-  SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
-  SANITIZER_RUNTIME=`$CC -print-file-name=libasan.so`])
+AC_ARG_ENABLE([sanitizers],
+  [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@], [build with ASan and UBSan, or with TSan])])
+AS_CASE([$enable_sanitizers],
+  [yes], [
+    SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+    SANITIZER_RUNTIME=`$CC -print-file-name=libasan.so`],
+  [thread], [SANITIZE=-fsanitize=thread])
 AC_SUBST([SANITIZE])
 AC_SUBST([SANITIZER_RUNTIME])
 

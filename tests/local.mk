@@ -138,7 +138,7 @@ CLEANFILES += $(EXTRA_PROGRAMS) tests/bench/kernels.ptx
 
 EXTRA_DIST += tests/bench/bisect.sh tests/bench/report.sh tests/bench/size.sh tests/bench/slurm.sh \
 	tests/bench/kernels/kernels.cu tests/bench/pytorch_accuracy.py tests/bench/pytorch_speed.py \
-	tests/end_to_end/page_probe.js tests/nvidia/requests.txt tests/support/bin/rekern \
+	tests/end_to_end/page_probe.js tests/end_to_end/threads.sh tests/nvidia/requests.txt tests/support/bin/rekern \
 	tests/bench/slowdown.sh tests/bench/timing.sh tests/cpu/runtime-calls.txt tests/pytorch \
 	tests/speed/nvml
 

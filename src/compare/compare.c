@@ -13,7 +13,8 @@ struct survey {
 struct sieve {
 	const struct rk_tolerance *tolerance;
 	struct rk_dispute *dispute;
-	size_t room; /* for suspects */
+	size_t room;	    /* for suspects */
+	double worst_score; /* of those that are finite */
 	bool differs;
 	bool failed;
 };
@@ -74,27 +75,47 @@ static bool passes_quickly(const struct sieve *sieve, struct rk_element element)
 	return rk_is_close(sieve->dispute, element.expected, element.actual);
 }
 
+/* How many times its quick bound a float is off. For an integer, the distance. */
+static double score_of(const struct rk_dispute *dispute, struct rk_element element)
+{
+	enum rk_dtype dtype = dispute->region->dtype;
+	double distance = rk_distance(dtype, element.expected, element.actual);
+	double size = fabs(rk_dtype_value(dtype, element.expected)) + dispute->scale;
+
+	if (!rk_dtype_is_float(dtype) || isinf(distance))
+		return distance;
+	return distance / (rk_quick_share(dtype) * size);
+}
+
+/* Noise can fill the room. Whatever is worse than all before it is heard all the same. */
 static void sieve_element(struct sieve *sieve, struct rk_element element)
 {
+	struct rk_dispute *dispute = sieve->dispute;
+	double score;
+
 	if (element.expected == element.actual || passes_quickly(sieve, element))
 		return;
-	if (sieve->dispute->suspects.count == sieve->room)
-		sieve->dispute->unheard++;
+	score = score_of(dispute, element);
+	if (dispute->suspects.count <
+	    sieve->room + (score > sieve->worst_score ? RK_FEW_SUSPECTS : 0))
+		sieve->failed |= !rk_vec_push(&dispute->suspects, (struct rk_suspect){element});
 	else
-		sieve->failed |=
-			!rk_vec_push(&sieve->dispute->suspects, (struct rk_suspect){element});
+		dispute->unheard++;
+	if (isfinite(score))
+		sieve->worst_score = fmax(sieve->worst_score, score);
 }
 
 /* True when the block has no suspects, or only such as there is no room for. */
 static bool sieve_at_once(struct sieve *sieve, const struct rk_batch *block)
 {
 	struct rk_dispute *dispute = sieve->dispute;
-	struct rk_excess excess = {.score = INFINITY};
+	bool is_full = dispute->suspects.count >= sieve->room;
+	struct rk_excess excess = {.score = is_full ? sieve->worst_score : INFINITY};
 
 	if (sieve->tolerance->exact || sieve->tolerance->is_explicit)
 		return rk_batch_is_equal(block);
 	if (!rk_find_excess(&excess, block, rk_quick_bound(dispute)) ||
-	    (excess.count && dispute->suspects.count < sieve->room))
+	    (excess.count && (!is_full || excess.score > sieve->worst_score)))
 		return false;
 	dispute->unheard += excess.count;
 	return true;
@@ -164,7 +185,8 @@ static struct rk_difference settle(const struct rk_dispute *dispute,
 			difference.worst = element;
 		furthest = fmax(furthest, distance);
 	}
-	*(difference.mismatches ? &difference.mismatches : &difference.unstable) +=
+	*(2 * difference.mismatches > dispute->suspects.count ? &difference.mismatches
+							      : &difference.unstable) +=
 		dispute->unheard;
 	difference.reordered = rk_is_a_bag(dispute) && !difference.mismatches;
 	difference.other_values = rk_is_a_bag(dispute) && difference.mismatches;

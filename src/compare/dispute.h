@@ -23,7 +23,7 @@ struct rk_dispute {
 	struct rk_allowance allowance;
 	double scale; /* a float near zero may be off by as much as one of this size */
 	RK_VEC(struct rk_suspect) suspects;
-	uint64_t unheard;     /* more suspects than are kept; they share the fate of the rest */
+	uint64_t unheard;     /* more suspects than are kept; they share the fate of most */
 	bool has_same_values; /* as the recording, in some order */
 
 	/* What the reruns have shown */

@@ -197,17 +197,34 @@ static size_t keep_changed(struct piece *piece, const struct scan *s, unsigned r
 	return keep_changed_as(piece, s, runs, s->size);
 }
 
+/* A quick look for the usual case, which may miss it. */
+static bool has_all_changed(const struct scan *s)
+{
+	uint32_t unchanged = 0;
+
+	RK_EACH_SIDE(side) {
+		const uint8_t *before = s->bytes[side][BEFORE];
+		const uint8_t *after = s->bytes[side][AFTER];
+
+		for (size_t at = 0; at + sizeof(uint32_t) <= s->length; at += sizeof(uint32_t))
+			unchanged |= (uint32_t)rk_load(before + at, sizeof(uint32_t)) ==
+				     (uint32_t)rk_load(after + at, sizeof(uint32_t));
+	}
+	return !unchanged && s->size >= sizeof(uint32_t);
+}
+
 static void tally_outputs(struct scan *s)
 {
+	bool is_whole = has_all_changed(s);
 	struct piece piece;
 
 	copy_without_pointers(&piece, s, AFTER);
-	if (!keep_changed(&piece, s, 1))
+	if (!is_whole && !keep_changed(&piece, s, 1))
 		return;
 	s->link->changed = true;
 	rk_tally_batch(&s->link->output, batch_of(&piece, s, 0, s->length));
 	patch(&s->m->expected, s, AFTER, &piece, (struct rk_range){0, s->length});
-	if (keep_changed(&piece, s, RK_SIDES))
+	if (is_whole || keep_changed(&piece, s, RK_SIDES))
 		rk_tally_batch(&s->link->shared, batch_of(&piece, s, 0, s->length));
 }
 
@@ -297,7 +314,9 @@ static int mark_output(struct rk_match *m, size_t link)
 		} else if (runs_agree(&s, AFTER)) {
 			extend(&stroke, s.at, s.length);
 		} else if (read_piece(&s, BEFORE) && read_piece(&s, AFTER)) {
-			if (s.size == sizeof(uint32_t))
+			if (has_all_changed(&s))
+				extend(&stroke, s.at, s.length);
+			else if (s.size == sizeof(uint32_t))
 				stroke_elements(&stroke, &s, sizeof(uint32_t));
 			else
 				stroke_elements(&stroke, &s, s.size);

@@ -34,7 +34,7 @@ struct rk_recorder {
 	struct rk_texture_calls texture_calls;
 	bool has_texture_calls;
 	struct rk_session *session;
-	struct rk_member *member; /* NULL until rk_member is called */
+	struct rk_member *_Atomic member; /* NULL until rk_member is called; also read unlocked */
 	struct rk_writer *writer;
 	RK_VEC(struct rk_capture) captures;
 	unsigned forks; /* that lie between this process and the one that loaded the recorder */

@@ -17,6 +17,13 @@
 #define LARGEST_QUICK 1e17F
 #define SMALLEST_QUICK 1e-15F
 
+/* The loader picks a version before ThreadSanitizer is ready for that. */
+#ifdef __SANITIZE_THREAD__
+#define VECTORIZED
+#else
+#define VECTORIZED __attribute__((target_clones("avx2", "default")))
+#endif
+
 typedef float floats __attribute__((vector_size(LANES * sizeof(float)), aligned(1)));
 typedef int32_t words __attribute__((vector_size(LANES * sizeof(float))));
 
@@ -63,8 +70,8 @@ static void add_exactly(struct rk_summary *s, enum rk_dtype dtype, const uint8_t
 #define CHOOSE(mask, a, b) ((floats)(((mask) & (words)(a)) | (~(mask) & (words)(b))))
 
 /* `count` is a multiple of LANES. False, with nothing added, when it takes double precision. */
-__attribute__((target_clones("avx2", "default"))) static bool
-add_quickly(struct rk_summary *s, const void *values, size_t count, uint64_t block)
+VECTORIZED static bool add_quickly(struct rk_summary *s, const void *values, size_t count,
+				   uint64_t block)
 {
 	const floats *weight = (const floats *)weights_of(block);
 	const floats *value = values;

@@ -39,15 +39,17 @@ measure() {
 		tenth[$verb]=$seconds
 		return
 	fi
-	[ "$verb" != record ] || own=$((bytes / 1000000))
+	# The program has its buffer, and so has a worker that runs one of its kernels again.
+	case $verb-$kind in record-* | diff-kernels | report-kernels) own=$((bytes / 1000000)) ;; esac
 	ratio=$(awk "BEGIN { printf \"%.1f\", $seconds / ${tenth[$verb]} }")
-	printf '  %-7s %7.1f s, %4s times a tenth; %4d MB\n' "$verb" "$seconds" "$ratio" $((megabytes - own))
+	printf '  %-7s %7.1f s, %4s times a tenth; %4d MB and %d of buffers\n' \
+		"$verb" "$seconds" "$ratio" $((megabytes - own)) $own
 	require "$ratio <= $most_ratio && $megabytes - $own < $most_megabytes"
 }
 
 # run_case KIND STEPS BYTES
 run_case() {
-	local steps wrong bytes=$3 share
+	local kind=$1 bytes=$3 steps wrong share
 	echo "$2 $1 of $bytes bytes"
 	for share in 10 1; do
 		steps=$(($2 / share)) wrong=$(($2 / share * 3 / 4))

@@ -123,7 +123,8 @@ static void *make_ops(void *unused)
 
 	for (uint32_t step = 0; step < plan.steps; step++) {
 		before_step(step);
-		rekern_begin(&(struct rekern_op){"fill", REKERN_HERE}, &tensor, 1);
+		rekern_begin(&(struct rekern_op){"fill", REKERN_HERE}, &tensor,
+			     rekern_state() != REKERN_OFF);
 		fill(buffer + start_of(step), step);
 		rekern_end(&tensor, 1);
 		after_step();

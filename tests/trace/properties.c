@@ -392,38 +392,58 @@ static uint64_t plain_mismatches(const struct rk_pair *pair)
 	return mismatches;
 }
 
-START_TEST(the_rule_for_kernels_is_the_plain_one)
+static struct rk_difference compare_as_kernel(struct rk_pair *pair)
 {
-	struct rk_buffer buffer = {0};
+	struct rk_buffer buffer = {.size = pair->expected.size};
 	struct rk_event event = {.buffers = {&buffer, 1}};
+	struct rk_regions regions = {{&pair->region, 1}};
+	struct rk_compared_step step = {NULL, &event, &regions, &pair->allowance};
+	struct rk_difference found = {0};
 	struct rk_outputs outputs = {0};
 	struct rk_comparison comparison;
-	const struct rk_difference *found;
 	struct rk_writer *writer;
-	struct rk_trace *trace;
+
+	assert_ok(rk_writer_scratch(&writer, "t", &(struct rk_facts){0}, &err), err);
+	buffer.after = rk_write_blob(writer, pair->expected.data, buffer.size).root;
+	assert_ok(rk_writer_reopen(&step.trace, writer, (struct rk_stop){0}, &err), err);
+	for (uint64_t i = 0; i < rk_chunk_count(buffer.size); i++)
+		memcpy(rk_outputs_add(&outputs, 0, i, rk_chunk_size(buffer.size, i)),
+		       pair->actual.data + i * RK_CHUNK_SIZE, rk_chunk_size(buffer.size, i));
+	assert_ok(rk_compare(&comparison, &step, &outputs, &err), err);
+	if (rk_first_mismatch(&comparison))
+		found = *rk_first_mismatch(&comparison);
+	rk_comparison_free(&comparison);
+	rk_outputs_free(&outputs);
+	rk_trace_free(step.trace);
+	rk_writer_free(writer);
+	return found;
+}
+
+START_TEST(the_rule_for_kernels_is_the_plain_one)
+{
 	struct rk_pair pair;
 
 	draws = rk_mix(5, _i);
 	pair = any_pair();
-	assert_ok(rk_writer_scratch(&writer, "t", &(struct rk_facts){0}, &err), err);
-	buffer.size = pair.expected.size;
-	buffer.after = rk_write_blob(writer, pair.expected.data, buffer.size).root;
-	assert_ok(rk_writer_reopen(&trace, writer, (struct rk_stop){0}, &err), err);
-	for (uint64_t i = 0; i < rk_chunk_count(buffer.size); i++)
-		memcpy(rk_outputs_add(&outputs, 0, i, rk_chunk_size(buffer.size, i)),
-		       pair.actual.data + i * RK_CHUNK_SIZE, rk_chunk_size(buffer.size, i));
-	assert_ok(rk_compare(&comparison,
-			     &(struct rk_compared_step){trace, &event,
-							&(struct rk_regions){{&pair.region, 1}},
-							&pair.allowance},
-			     &outputs, &err),
-		  err);
-	found = rk_first_mismatch(&comparison);
-	ck_assert_uint_eq(found ? found->mismatches : 0, plain_mismatches(&pair));
-	rk_comparison_free(&comparison);
-	rk_outputs_free(&outputs);
-	rk_trace_free(trace);
-	rk_writer_free(writer);
+	ck_assert_uint_eq(compare_as_kernel(&pair).mismatches, plain_mismatches(&pair));
+	rk_pair_free(&pair);
+}
+END_TEST
+
+/* The noise of the good machine explains all but one element, which comes after five million. */
+START_TEST(a_fault_is_found_behind_any_amount_of_noise)
+{
+	struct rk_pair pair = {{.count = 5 * RK_MIB, RK_F32}, {.own_noise = 0.1}};
+	float *expected = (float *)rk_buf_extend(&pair.expected, rk_region_size(&pair.region));
+	float *actual = (float *)rk_buf_extend(&pair.actual, rk_region_size(&pair.region));
+	struct rk_difference found;
+
+	for (uint64_t i = 0; i < pair.region.count; i++) {
+		expected[i] = 1;
+		actual[i] = i == 5000000 ? 2 : 1.01F;
+	}
+	found = compare_as_kernel(&pair);
+	ck_assert(found.mismatches == 1 && found.first.index == 5000000);
 	rk_pair_free(&pair);
 }
 END_TEST
@@ -436,4 +456,5 @@ void add_properties(SRunner *runner)
 	tcase_add_loop_test(tests, any_trace_reads_back_as_written, 0, seeds);
 	tcase_add_loop_test(tests, the_quick_rule_is_the_plain_one, 0, seeds);
 	tcase_add_loop_test(tests, the_rule_for_kernels_is_the_plain_one, 0, seeds);
+	tcase_add_test(tests, a_fault_is_found_behind_any_amount_of_noise);
 }
