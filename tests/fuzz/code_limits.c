@@ -284,7 +284,7 @@ void add_code_limits(SRunner *runner)
 
 	ADD_ROWS(tests, a_module_beyond_a_limit_is_refused, modules);
 	ADD_ROWS(tests, a_run_stays_within_bounds, runs);
-	tcase_add_test(tests, an_analysis_that_does_not_settle_assumes_the_worst);
+	add_long_test(tests, an_analysis_that_does_not_settle_assumes_the_worst);
 	tcase_add_test(tests, a_long_chain_of_pointers_is_not_linked);
 	tcase_add_test(tests, a_fatbin_cannot_unpack_without_bounds);
 	tcase_add_test(tests, a_name_that_is_too_long_stays_mangled);
