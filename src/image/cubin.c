@@ -45,7 +45,7 @@ static uint64_t claimed_size(struct rk_elf *elf)
 		end_of(RK_ELF_FIELD(&elf->file, 0, Elf64_Ehdr, e_phoff),
 		       RK_ELF_FIELD(&elf->file, 0, Elf64_Ehdr, e_phnum) * sizeof(Elf64_Phdr));
 
-	for (unsigned i = 0; i < elf->section_count && !elf->file.failed; i++) {
+	for (unsigned i = 0; i < elf->section_count; i++) {
 		struct rk_section section = rk_elf_section(elf, i);
 
 		if (takes_file_space(section))

@@ -38,6 +38,10 @@ struct rk_elf rk_elf_open(const uint8_t *data, size_t size)
 
 	elf.section_table = RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_shoff);
 	elf.section_count = RK_ELF_FIELD(&elf.file, 0, Elf64_Ehdr, e_shnum);
+	if (!rk_fits(elf.section_table, elf.section_count * sizeof(Elf64_Shdr), size)) {
+		elf.section_count = 0;
+		elf.file.failed = true;
+	}
 	elf.section_names = rk_elf_strings(rk_elf_contents(&elf, rk_elf_section(&elf, names)));
 	return elf;
 }
