@@ -84,7 +84,8 @@ enum rk_float_class rk_class_of(enum rk_ptx_type type, uint64_t bits, unsigned s
 	unsigned width = rk_ptx_type_bits(element);
 	enum rk_float_class worst = IS_FINITE;
 
-	if (!rk_ptx_type_is_float(element))
+	/* A predicate has no whole byte. */
+	if (!rk_ptx_type_is_float(element) || !size)
 		return IS_FINITE;
 	if (size * 8 < width)
 		return class_of_value(rk_value_of(element, bits << (width - size * 8)));
