@@ -87,6 +87,7 @@ tests_run_SOURCES = \
 	tests/support/support.h \
 	tests/support/verbs.c \
 	tests/support/verbs.h \
+	tests/trace/limits.c \
 	tests/trace/properties.c \
 	tests/trace/traces.c
 tests_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DCUDA_MAJOR=$(CUDA_MAJOR) \

@@ -19,7 +19,7 @@
 /* clang-format off */
 #define SUITES(X) \
 	X(pytorch_extending) X(pytorch_replaying) X(pytorch_checking) X(pytorch_recording) \
-	X(pytorch_explaining) X(explaining) X(stream_races) X(hazards) \
+	X(pytorch_explaining) X(faults) X(keeping) X(explaining) X(stream_races) X(hazards) \
 	X(slowdowns) X(timing) X(conditions) X(logs) X(drift) X(profiles) \
 	X(builds) X(bisecting) X(searching) X(reproducing) X(page) X(reporting) \
 	X(comparing) X(checking) X(replaying) X(selftest) X(nvidia_tools) X(verbs) X(recording) \
@@ -28,7 +28,7 @@
 	X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) X(numbers) \
 	X(clients) X(graph_steps) X(textures) X(graphs) X(tensor_cores) X(census) X(sampling) \
 	X(async_copies) X(linking) X(versions) X(cores) X(library) X(charts) X(containers) \
-	X(corpus) X(containment) X(code_limits)
+	X(corpus) X(containment) X(code_limits) X(crashes) X(damage) X(properties) X(trace_limits)
 /* clang-format on */
 
 #define DECLARE(name) void add_##name(SRunner *runner);

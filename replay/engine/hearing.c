@@ -2,6 +2,8 @@
 
 #include "engine/origin.h"
 
+#include <math.h>
+
 #define BASE_SECONDS 60
 /* For a kernel that may be waiting for a host which is not there. */
 #define BASE_SECONDS_IF_TALKING 10
@@ -42,7 +44,7 @@ double rk_time_limit(const struct rk_hearing *h, bool emulated)
 
 	if (h->court->options->timeout > 0 && emulated == h->court->worker.device.emulated)
 		return h->court->options->timeout;
-	return base + factor * (double)h->event->ending.nanoseconds * 1e-9;
+	return fmin(base + factor * (double)h->event->ending.nanoseconds * 1e-9, RK_MOST_SECONDS);
 }
 
 void rk_show_progress(const struct rk_hearing *h, unsigned rerun)

@@ -15,7 +15,6 @@
 #define LEAST_SECONDS 60
 /* What a GPU does in a second can take a processor this long, most of all in float64. */
 #define SLOWDOWN 5000
-#define MOST_SECONDS 3600
 #define LOG_TAIL 1024
 /* The working folder is taken off the path, since a trace may have been unpacked into it. */
 #define BOOTSTRAP                                                                                \
@@ -240,7 +239,7 @@ static double time_limit(const struct rk_python *python, const struct rk_event *
 {
 	double derived = LEAST_SECONDS + SLOWDOWN * ((double)event->ending.nanoseconds / 1e9);
 
-	return python->timeout > 0 ? python->timeout : RK_MIN(derived, MOST_SECONDS);
+	return python->timeout > 0 ? python->timeout : RK_MIN(derived, RK_MOST_SECONDS);
 }
 
 int rk_python_run(struct rk_op_run *run, struct rk_python *python, struct rk_recorded_op op,

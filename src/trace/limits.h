@@ -18,4 +18,7 @@
 #define RK_MAX_TENSORS 65536
 #define RK_MAX_OTHER_ITEMS 262144
 
+/* For one step that is run again, whatever the trace says of its duration. */
+#define RK_MOST_SECONDS 3600
+
 #endif

@@ -14,7 +14,8 @@
 	X(fatbin, NULL)              \
 	X(logs, NULL)                \
 	X(ptx, fuzz_mutate_ptx)      \
-	X(rules, NULL)
+	X(rules, NULL)               \
+	X(trace, NULL)
 
 /* Changes an input in place, and returns its new size; 0 leaves the change to libFuzzer. */
 typedef size_t fuzz_mutate_fn(uint8_t *data, size_t size, size_t room, unsigned seed);

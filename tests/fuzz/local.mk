@@ -9,21 +9,18 @@ FUZZ_TARGETS = \
 	tests/fuzz/logs.c \
 	tests/fuzz/ptx.c \
 	tests/fuzz/ptx_mutator.c \
-	tests/fuzz/rules.c
-FUZZ_LAYERS = libselftest.a libreport.a libbisect.a librepro.a libspeed.a libjob.a \
-	libexplain.a libdiff.a libengine.a libexec.a libcompare.a $(LOWER_LAYERS) \
-	$(GIT2_LIBS) $(ZIP_LIBS) $(INIH_LIBS) $(JANSSON_LIBS) $(SYSTEM_LIBS)
+	tests/fuzz/rules.c \
+	tests/fuzz/trace.c
 
 tests_run_SOURCES += $(FUZZ_TARGETS) \
 	tests/fuzz/code_limits.c \
 	tests/fuzz/containment.c \
 	tests/fuzz/corpus.c
-tests_run_LDADD += $(FUZZ_LAYERS)
 
 # Only clang links it. run.sh builds it.
 EXTRA_PROGRAMS += tests/fuzz/fuzzer
-tests_fuzz_fuzzer_SOURCES = $(FUZZ_TARGETS) tests/fuzz/main.c
-tests_fuzz_fuzzer_LDADD = $(FUZZ_LAYERS)
+tests_fuzz_fuzzer_SOURCES = $(FUZZ_TARGETS) tests/fuzz/main.c tests/support/verbs.c
+tests_fuzz_fuzzer_LDADD = libexec.a $(ALL_LAYERS)
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/seeder

@@ -19,15 +19,18 @@ build_fuzzer() {
 		NVCC="$(sed -n 's/^NVCC = //p' "$release/Makefile")" \
 		CFLAGS="-O1 -gline-tables-only $coverage -Wno-unknown-pragmas"
 	make -s -j"${JOBS:-$(nproc)}" tests/fuzz/fuzzer "libportable_a_CFLAGS=\$(AM_CFLAGS)" >/dev/null
+	# The verbs look for the CPU device there.
+	ln -sfn "$release/lib" tests/lib
 }
 
 # libFuzzer's own limit counts the wall clock. This one sends SIGXCPU, on which main.c ends the run.
 fuzz() {
 	local target=$1 work=$build/runs/$1 dictionary=$here/dictionaries/${1/executor/ptx} options=()
-	mkdir -p "$work"/{found,grown,seeds}
+	mkdir -p "$work"/{found,grown,seeds,files}
 	(cd "$work/seeds" && "$here/seeds.sh" "$target" "$release")
 	[ ! -e "$dictionary" ] || options=(-dict="$dictionary")
 	(
+		cd "$work/files"
 		ulimit -S -t "$seconds"
 		export REKERN_FUZZ_TARGET=$target
 		TIMEFORMAT='seconds: %U %S'

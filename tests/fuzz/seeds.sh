@@ -46,6 +46,30 @@ write_modules() {
 		"$build/tests/fuzz/seeder" "$build"/fixtures/{causes,faulty,healthy,language,textures,tile}
 }
 
+# pair NAME WORDS OPTION COMMAND... records a command, and again with WORDS. trace.c has 16 verbs.
+pair() {
+	local run verb record=("$build/bin/rekern" record --device cpu --seeds none "$3")
+	for run in "a" "b $2"; do
+		read -ra run <<<"$run"
+		env -i PATH="$build/tests/programs:$build/fixtures" "${record[@]}" -o "${run[0]}" -- \
+			"${@:4}" "${run[@]:1}" >/dev/null 2>&1
+	done
+	for verb in {A..P}; do
+		cat a b <(printf %s "$verb") >"$1-$verb"
+	done
+	rm a b
+}
+
+write_traces() {
+	make -s -C "$build" tests/programs/stepper >/dev/null
+	pair kernels "-w 1 -d 1e-6" --level=full stepper kernels -n 2 -s 64 -f
+	pair ops "-w 1 -d 1e-6" --level=full stepper ops -n 2 -s 64 -e
+	pair kernel-summaries "-w 1" --level=summary stepper kernels -n 2 -s 64 -f
+	pair op-summaries "-n 3" --level=summary stepper ops -n 2 -s 64
+	pair more-kernels "-n 3" --level=full stepper kernels -n 2 -s 64 -e
+	pair times "-n 9" --level=timing stepper kernels -n 6 -s 64
+}
+
 case $1 in
 cubin)
 	compile plain.cubin -arch=sm_75 -cubin
@@ -63,5 +87,6 @@ ptx)
 	write_modules
 	compile lines.ptx -arch=compute_80 -ptx -lineinfo
 	;;
+trace) write_traces ;;
 rules) examples_in "$source/doc/rules.md" ;;
 esac
