@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-/* A row has the name, and a mutator or NULL. fuzz_NAME is in NAME.c. */
+/* A row has the name, and a mutator or NULL. fuzz_NAME is in NAME.c, or in trace.c. */
 #define FUZZ_TARGETS(X)              \
 	X(cubin, NULL)               \
 	X(executor, fuzz_mutate_ptx) \
@@ -15,7 +15,8 @@
 	X(logs, NULL)                \
 	X(ptx, fuzz_mutate_ptx)      \
 	X(rules, NULL)               \
-	X(trace, NULL)
+	X(trace, NULL)               \
+	X(verdict, NULL)
 
 /* Changes an input in place, and returns its new size; 0 leaves the change to libFuzzer. */
 typedef size_t fuzz_mutate_fn(uint8_t *data, size_t size, size_t room, unsigned seed);

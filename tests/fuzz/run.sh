@@ -23,7 +23,6 @@ build_fuzzer() {
 	ln -sfn "$release/lib" tests/lib
 }
 
-# libFuzzer's own limit counts the wall clock. This one sends SIGXCPU, on which main.c ends the run.
 fuzz() {
 	local target=$1 work=$build/runs/$1 dictionary=$here/dictionaries/${1/executor/ptx} options=()
 	mkdir -p "$work"/{found,grown,seeds,files}
@@ -31,10 +30,9 @@ fuzz() {
 	[ ! -e "$dictionary" ] || options=(-dict="$dictionary")
 	(
 		cd "$work/files"
-		ulimit -S -t "$seconds"
-		export REKERN_FUZZ_TARGET=$target
+		export REKERN_FUZZ_TARGET=$target REKERN_FUZZ_SECONDS=$seconds
 		TIMEFORMAT='seconds: %U %S'
-		time "$build/tests/fuzz/fuzzer" "${options[@]}" \
+		time "$build/tests/fuzz/fuzzer" "${options[@]}" -entropic_scale_per_exec_time=1 \
 			-max_len=16384 -len_control=0 -timeout=10 -rss_limit_mb=2048 -print_final_stats=1 \
 			-artifact_prefix="$work/found/" "$work/grown" "$work/seeds" "$here/corpus/$target"
 	) >"$work/log" 2>&1

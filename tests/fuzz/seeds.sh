@@ -46,7 +46,7 @@ write_modules() {
 		"$build/tests/fuzz/seeder" "$build"/fixtures/{causes,faulty,healthy,language,textures,tile}
 }
 
-# pair NAME WORDS OPTION COMMAND... records a command, and again with WORDS. trace.c has 16 verbs.
+# pair NAME WORDS OPTION COMMAND... records a command, and again with WORDS. Each of $verbs picks a verb.
 pair() {
 	local run verb record=("$build/bin/rekern" record --device cpu --seeds none "$3")
 	for run in "a" "b $2"; do
@@ -54,13 +54,14 @@ pair() {
 		env -i PATH="$build/tests/programs:$build/fixtures" "${record[@]}" -o "${run[0]}" -- \
 			"${@:4}" "${run[@]:1}" >/dev/null 2>&1
 	done
-	for verb in {A..P}; do
+	for verb in "${verbs[@]}"; do
 		cat a b <(printf %s "$verb") >"$1-$verb"
 	done
 	rm a b
 }
 
 write_traces() {
+	local verbs=("$@")
 	make -s -C "$build" tests/programs/stepper >/dev/null
 	pair kernels "-w 1 -d 1e-6" --level=full stepper kernels -n 2 -s 64 -f
 	pair ops "-w 1 -d 1e-6" --level=full stepper ops -n 2 -s 64 -e
@@ -87,6 +88,7 @@ ptx)
 	write_modules
 	compile lines.ptx -arch=compute_80 -ptx -lineinfo
 	;;
-trace) write_traces ;;
 rules) examples_in "$source/doc/rules.md" ;;
+trace) write_traces {A..K} ;;
+verdict) write_traces {A..E} ;;
 esac

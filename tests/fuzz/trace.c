@@ -19,8 +19,8 @@
 
 #define JUDGING "--device cpu --timeout 0.2 --python /none"
 
-/* seeds.sh has their number. */
-static const char *const verbs[] = {
+/* seeds.sh has the lengths of the two lists. */
+static const char *const reading_verbs[] = {
 	"verify a --json",
 	"verify a --recover -o out.rekern",
 	"show a --all",
@@ -32,6 +32,10 @@ static const char *const verbs[] = {
 	"env a b",
 	"speed a",
 	"speed a b --json",
+};
+
+/* These start workers, and are a hundred times slower under ASan. */
+static const char *const judging_verbs[] = {
 	"diff a b " JUDGING,
 	"diff b a --json " JUDGING,
 	"report a b -o out.md -o out.html -o out.zip " JUDGING,
@@ -85,7 +89,7 @@ static void write_trace(const char *path, const uint8_t *data, size_t size)
 }
 
 /* It writes into the working folder. */
-void fuzz_trace(const uint8_t *data, size_t size)
+static void run_one_of(const char *const *verbs, size_t count, const uint8_t *data, size_t size)
 {
 	const uint8_t *second = size > 2 ? memmem(data + 1, size - 2, "\x89rekern", 7) : NULL;
 	const uint8_t *end = data + size - 1;
@@ -95,7 +99,17 @@ void fuzz_trace(const uint8_t *data, size_t size)
 		return;
 	write_trace("a", data, (second ? second : end) - data);
 	write_trace("b", second ? second : data, end - (second ? second : data));
-	result = run_verb("%s", verbs[*end % RK_COUNT(verbs)]);
+	result = run_verb("%s", verbs[*end % count]);
 	assert(result.status == 0 || result.status == 1 || result.status == 125 ||
 	       (result.status == 128 && result.err[0]));
+}
+
+void fuzz_trace(const uint8_t *data, size_t size)
+{
+	run_one_of(reading_verbs, RK_COUNT(reading_verbs), data, size);
+}
+
+void fuzz_verdict(const uint8_t *data, size_t size)
+{
+	run_one_of(judging_verbs, RK_COUNT(judging_verbs), data, size);
 }
