@@ -310,7 +310,7 @@ const char *rk_why_no_steps(const struct rk_job *job)
 		       "steps of its optimizers or by rekern_iteration";
 	if (launches && (session->only[0] || launches <= session->first_step))
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";
-	if (job->stopped || job->program.interrupted)
+	if (rk_job_was_stopped(job))
 		return "the program was stopped before its first step";
 	if (job->program.stop.reason == RK_STOP_SIGNALED) {
 		rk_error_set(&crash, "the program was killed before its first step: %s",

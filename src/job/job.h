@@ -3,6 +3,7 @@
 #define RK_JOB_JOB_H
 
 #include "job/news.h"
+#include "job/notes.h"
 #include "job/program.h"
 #include "job/stage.h"
 #include "job/trace_samples.h"
@@ -70,6 +71,12 @@ struct rk_job {
 	RK_VEC(struct rk_job_trace) traces; /* by role */
 };
 
+/* By rekern, or by a signal that it has passed on. */
+static inline bool rk_job_was_stopped(const struct rk_job *job)
+{
+	return job->stopped || job->program.interrupted;
+}
+
 /* job.c */
 
 /*
@@ -82,13 +89,23 @@ uint64_t rk_job_bytes(const struct rk_job *job);
 const char *rk_why_no_steps(const struct rk_job *job);
 void rk_job_free(struct rk_job *job);
 
-/* traces.c */
+/* trace_start.c */
 
 int rk_start_traces(struct rk_job *job, struct rk_error *err);
-int rk_complete_traces(struct rk_job *job, struct rk_error *err);
 void rk_settle_old_partial(struct rk_job *job);
 bool rk_is_being_written(const char *path);
+
+/* trace_context.c */
+
+/* Completes the job's journal, and adds the facts that all of its traces share. */
+void rk_gather_context(struct rk_notes *shared, struct rk_job *job);
+int rk_write_context(struct rk_writer *writer, struct rk_job *job, const struct rk_job_trace *trace,
+		     const struct rk_notes *shared, struct rk_error *err);
 bool rk_job_has_rank(const struct rk_job *job, int rank);
+
+/* trace_end.c */
+
+int rk_complete_traces(struct rk_job *job, struct rk_error *err);
 /* Adds to a message that the steps so far are in the partial trace. Returns `rc`. */
 int rk_refer_to_partial(const struct rk_job_trace *trace, int rc, struct rk_error *err);
 

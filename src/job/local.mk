@@ -15,6 +15,8 @@ libjob_a_SOURCES = \
 	src/job/machine.h \
 	src/job/news.c \
 	src/job/news.h \
+	src/job/notes.c \
+	src/job/notes.h \
 	src/job/orders.c \
 	src/job/orders.h \
 	src/job/program.c \
@@ -30,6 +32,8 @@ libjob_a_SOURCES = \
 	src/job/secrets.h \
 	src/job/stage.c \
 	src/job/stage.h \
+	src/job/trace_context.c \
+	src/job/trace_end.c \
 	src/job/trace_samples.c \
 	src/job/trace_samples.h \
-	src/job/traces.c
+	src/job/trace_start.c
