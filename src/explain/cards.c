@@ -244,8 +244,8 @@ static int compare_grids(const struct rk_exhibit *s, const struct rk_result *che
 
 		if (!write_alike(checked, varied, s->regions.list.items[i].buffer))
 			continue;
-		rc = rk_measure_change(&change, (struct rk_sample){s, i, checked},
-				       (struct rk_sample){s, i, varied}, NULL);
+		rc = rk_measure_change(&change, (struct rk_aftermath){s, i, checked},
+				       (struct rk_aftermath){s, i, varied}, NULL);
 		if (rc == 0 && change.tally.count > usual && rk_is_more_than_rounding(&change)) {
 			rk_blame(s, "sm-count", 0,
 				 "its grid is %u times the card's %u SMs. With the %u blocks of "

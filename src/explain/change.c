@@ -9,7 +9,7 @@
 
 /* Reads a sample, and what was there before the step. */
 struct reader {
-	struct rk_sample sample;
+	struct rk_aftermath aftermath;
 	const struct rk_region *region;
 	struct rk_window before;
 	struct rk_window after;
@@ -18,13 +18,13 @@ struct reader {
 };
 
 /* Close it even after an error. */
-static int open_reader(struct reader *r, struct rk_sample sample)
+static int open_reader(struct reader *r, struct rk_aftermath aftermath)
 {
-	const struct rk_exhibit *s = sample.exhibit;
+	const struct rk_exhibit *s = aftermath.exhibit;
 	struct rk_trace *trace = s->lab->catalog.trace;
 	int rc;
 
-	*r = (struct reader){sample, &s->regions.list.items[sample.region]};
+	*r = (struct reader){aftermath, &s->regions.list.items[aftermath.region]};
 	rc = rk_window_on(&r->before, trace, s->event, r->region, false, s->q->err);
 	return rc < 0 ? rc : rk_window_on(&r->after, trace, s->event, r->region, true, s->q->err);
 }
@@ -38,8 +38,8 @@ static void close_reader(struct reader *r)
 static const uint8_t *patch_at(const struct reader *r, uint64_t at)
 {
 	uint64_t offset = r->region->offset + at;
-	const uint8_t *chunk = r->sample.result
-				       ? rk_outputs_chunk(&r->sample.result->outputs,
+	const uint8_t *chunk = r->aftermath.result
+				       ? rk_outputs_chunk(&r->aftermath.result->outputs,
 							  r->region->buffer, offset / RK_CHUNK_SIZE)
 				       : NULL;
 
@@ -53,7 +53,7 @@ static bool may_have_changed(const struct reader *r, uint64_t at)
 
 static int read_run(struct reader *r, uint64_t at)
 {
-	struct rk_error *err = r->sample.exhibit->q->err;
+	struct rk_error *err = r->aftermath.exhibit->q->err;
 	int rc = rk_window_read(&r->old, &r->before, at, err);
 
 	if (rc < 0 || (r->new = patch_at(r, at)))
@@ -118,7 +118,7 @@ static int measure(struct measurement *m)
 	return rc;
 }
 
-int rk_measure_change(struct rk_change *change, struct rk_sample a, struct rk_sample b,
+int rk_measure_change(struct rk_change *change, struct rk_aftermath a, struct rk_aftermath b,
 		      const struct rk_spans *ignored)
 {
 	const struct rk_allowance *allowance = &a.exhibit->allowances[a.region];
@@ -159,7 +159,8 @@ static bool list_bytes(struct rk_changed_bytes *out, const struct reader *a, con
 	return true;
 }
 
-int rk_list_changed_bytes(struct rk_changed_bytes *out, struct rk_sample a, struct rk_sample b)
+int rk_list_changed_bytes(struct rk_changed_bytes *out, struct rk_aftermath a,
+			  struct rk_aftermath b)
 {
 	struct reader first = {0};
 	struct reader second = {0};
@@ -203,8 +204,8 @@ int rk_largest_change(struct rk_change *change, const struct rk_exhibit *s,
 		    (s->q->disputed && !rk_streq(region->name, s->q->disputed)) ||
 		    (!has_patches(a, region->buffer) && !has_patches(b, region->buffer)))
 			continue;
-		rc = rk_measure_change(&here, (struct rk_sample){s, i, a},
-				       (struct rk_sample){s, i, b},
+		rc = rk_measure_change(&here, (struct rk_aftermath){s, i, a},
+				       (struct rk_aftermath){s, i, b},
 				       ignored ? &ignored[region->buffer] : NULL);
 		if (here.tally.count && (interest == RK_IN_ANY_BITS || here.tally.bag) &&
 		    (!change->tally.count || here.share > change->share))
@@ -249,10 +250,10 @@ static void count_in_run(struct rk_oddities *found, const struct reader *r, uint
 	}
 }
 
-static int count_in_region(struct rk_oddities *found, struct rk_sample sample)
+static int count_in_region(struct rk_oddities *found, struct rk_aftermath aftermath)
 {
 	struct reader r;
-	int rc = open_reader(&r, sample);
+	int rc = open_reader(&r, aftermath);
 	uint64_t size = rk_region_size(r.region);
 
 	for (uint64_t at = 0, run; rc == 0 && at < size; at += run) {
@@ -271,7 +272,7 @@ int rk_count_new_oddities(struct rk_oddities *found, const struct rk_exhibit *s)
 	*found = (struct rk_oddities){0};
 	for (size_t i = 0; rc == 0 && i < s->regions.list.count; i++)
 		if (rk_dtype_is_float(s->regions.list.items[i].dtype) && !s->allowances[i].ignored)
-			rc = count_in_region(found, (struct rk_sample){s, i});
+			rc = count_in_region(found, (struct rk_aftermath){s, i});
 	return rc;
 }
 

@@ -6,7 +6,7 @@
 #include "explain/exhibit.h"
 
 /* One region, as a step left it. */
-struct rk_sample {
+struct rk_aftermath {
 	const struct rk_exhibit *exhibit;
 	size_t region;
 	const struct rk_result *result; /* NULL for the recording */
@@ -21,7 +21,7 @@ struct rk_change {
 };
 
 /* The two regions have one type. `ignored` has offsets in the first one's buffer, or is NULL. */
-int rk_measure_change(struct rk_change *change, struct rk_sample a, struct rk_sample b,
+int rk_measure_change(struct rk_change *change, struct rk_aftermath a, struct rk_aftermath b,
 		      const struct rk_spans *ignored);
 
 /* Nor is it the same values in another order. */
@@ -50,7 +50,8 @@ struct rk_changed_bytes {
 };
 
 /* For two reruns of one step. It appends, so a buffer's regions come in order. */
-int rk_list_changed_bytes(struct rk_changed_bytes *out, struct rk_sample a, struct rk_sample b);
+int rk_list_changed_bytes(struct rk_changed_bytes *out, struct rk_aftermath a,
+			  struct rk_aftermath b);
 
 struct rk_oddities {
 	uint64_t nans;

@@ -76,8 +76,8 @@ static int choose_values(struct rk_kernel_pair *p, const struct rk_divergence *d
 		struct rk_change change;
 
 		if ((wanted && !rk_streq(region->name, wanted)) || !find_region(&k, run, region) ||
-		    (rc = rk_measure_change(&change, (struct rk_sample){ref, i},
-					    (struct rk_sample){run, k}, NULL)) < 0 ||
+		    (rc = rk_measure_change(&change, (struct rk_aftermath){ref, i},
+					    (struct rk_aftermath){run, k}, NULL)) < 0 ||
 		    (wanted ? !change.tally.count : is_harmless(&change)) ||
 		    (p->has_values && change.share <= p->seen.share))
 			continue;

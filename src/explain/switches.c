@@ -80,8 +80,8 @@ static int measure(struct rk_change *change, const struct rk_kernel_pair *p,
 		return 0;
 	}
 	return rk_measure_change(
-		change, (struct rk_sample){&p->sides[RK_REF], p->regions[RK_REF], ref},
-		(struct rk_sample){&p->sides[RK_RUN], p->regions[RK_RUN], run}, NULL);
+		change, (struct rk_aftermath){&p->sides[RK_REF], p->regions[RK_REF], ref},
+		(struct rk_aftermath){&p->sides[RK_RUN], p->regions[RK_RUN], run}, NULL);
 }
 
 /* Against a NaN or an infinity, no distance is a share. */
@@ -207,8 +207,8 @@ int rk_reproduces_both(bool *reproduces, struct rk_kernel_pair *p)
 
 	*reproduces = p->was_rerun;
 	RK_EACH_SIDE(side) {
-		struct rk_sample recorded = {&p->sides[side], p->regions[side]};
-		struct rk_sample rerun = {&p->sides[side], p->regions[side], &p->usual[side]};
+		struct rk_aftermath recorded = {&p->sides[side], p->regions[side]};
+		struct rk_aftermath rerun = {&p->sides[side], p->regions[side], &p->usual[side]};
 		struct rk_change left;
 
 		if (rc == 0 && *reproduces &&

@@ -54,8 +54,8 @@ static int list_changes(struct rk_changed_bytes *changed, const struct trial *t,
 	for (size_t i = 0; rc == 0 && i < s->regions.list.count; i++)
 		if (s->regions.list.items[i].buffer == buffer)
 			rc = rk_list_changed_bytes(changed,
-						   (struct rk_sample){s, i, &t->results[0]},
-						   (struct rk_sample){s, i, &t->results[fill]});
+						   (struct rk_aftermath){s, i, &t->results[0]},
+						   (struct rk_aftermath){s, i, &t->results[fill]});
 	if (rc == 0 && (!rk_spans_remove(&changed->copied, &t->unwritten[buffer]) ||
 			!rk_spans_remove(&changed->computed, &t->unwritten[buffer])))
 		return rk_no_memory(s->q->err);

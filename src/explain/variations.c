@@ -74,8 +74,8 @@ static int measure(struct rk_change *change, const struct series *series,
 
 	if (!series->seen)
 		return rk_largest_change(change, s, &series->usual, varied, RK_IN_FLOATS, NULL);
-	return rk_measure_change(change, (struct rk_sample){s, series->region, &series->usual},
-				 (struct rk_sample){s, series->region, varied}, NULL);
+	return rk_measure_change(change, (struct rk_aftermath){s, series->region, &series->usual},
+				 (struct rk_aftermath){s, series->region, varied}, NULL);
 }
 
 /* Far apart, but of one norm, as when the same sums are in other slots of a table. */

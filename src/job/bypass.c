@@ -30,9 +30,9 @@ static bool lacks_recorder(const struct rk_lookout *lookout, pid_t pid)
 
 static bool is_member(const struct rk_session *session, pid_t pid)
 {
-	for (unsigned i = 0; i < RK_MIN(session->member_count, RK_MAX_MEMBERS); i++)
-		if (session->members[i].pid == pid)
-			return true;
+	RK_EACH_MEMBER(i, session)
+	if (session->members[i].pid == pid)
+		return true;
 	return false;
 }
 

@@ -68,9 +68,9 @@ static struct rk_growth goal_of(const struct rk_job *job)
 
 static bool has_nan(const struct rk_session *session)
 {
-	for (unsigned i = 0; i < RK_MIN(session->member_count, RK_MAX_MEMBERS); i++)
-		if (session->members[i].has_nan)
-			return true;
+	RK_EACH_MEMBER(i, session)
+	if (session->members[i].has_nan)
+		return true;
 	return false;
 }
 

@@ -352,9 +352,6 @@ struct rk_error rk_step_label(const struct rk_event *event);
 void rk_note_failed_step(const struct rk_event *event, const char *how);
 /* Adds the driver's words on an error, and counts a gap. False if the step is one. */
 bool rk_write_step_ending(struct rk_event *event);
-/* Appends the call's parameters, which still lie in the program's memory. */
-int rk_read_params(struct rk_launch *launch, const struct rk_launch_call *call,
-		   const struct rk_kernel_info *info, struct rk_error *err);
 /* Finds it if the event has it already. NULL when out of memory. */
 struct rk_buffer *rk_add_buffer(struct rk_event *event, const struct rk_allocation *allocation);
 /* Of a function that has been prepared. Without readable PTX, it says the worst. */

@@ -117,42 +117,22 @@ static struct rk_cursor map_fatbins(const char *path)
 	return section;
 }
 
-static bool is_the_program(const struct dl_phdr_info *object)
+/* The loader has an empty path for the program. */
+static const char *name_of(const char *path)
 {
-	return !object->dlpi_name[0];
+	return path[0] ? basename(path) : program_invocation_short_name;
 }
 
-static const char *name_of(const struct dl_phdr_info *object)
-{
-	return is_the_program(object) ? program_invocation_short_name : basename(object->dlpi_name);
-}
-
-struct question {
-	uintptr_t address;
-	char *name;
-};
-
-static int name_if_it_holds(struct dl_phdr_info *object, size_t size, void *data)
-{
-	const struct question *question = data;
-
-	for (const Elf64_Phdr *part = object->dlpi_phdr;
-	     part < object->dlpi_phdr + object->dlpi_phnum; part++)
-		if (part->p_type == PT_LOAD &&
-		    question->address - object->dlpi_addr - part->p_vaddr < part->p_memsz)
-			return snprintf(question->name, NAME_MAX + 1, "%s", name_of(object));
-	return 0;
-}
-
-/* dladdr would wait for every constructor that is running, and one may be waiting for our lock. */
 bool rk_name_file_at(char name[NAME_MAX + 1], const void *address)
 {
-	return dl_iterate_phdr(name_if_it_holds, &(struct question){(uintptr_t)address, name});
+	const char *path = rk_file_at((uintptr_t)address);
+
+	return path && snprintf(name, NAME_MAX + 1, "%s", name_of(path));
 }
 
 static int index_object(struct dl_phdr_info *object, size_t size, void *arch)
 {
-	const char *name = name_of(object);
+	const char *name = name_of(object->dlpi_name);
 	struct indexer indexer = {*(unsigned *)arch};
 	struct rk_hash key = key_of(object->dlpi_name, indexer.arch);
 	struct rk_cursor section;
@@ -160,7 +140,7 @@ static int index_object(struct dl_phdr_info *object, size_t size, void *arch)
 	if (rk_map_get(&indexed_files, key) || !rk_map_put(&indexed_files, key, 1) ||
 	    !(indexer.place.library = rk_arena_copy(&arena, name, strlen(name))))
 		return 0;
-	section = map_fatbins(is_the_program(object) ? "/proc/self/exe" : object->dlpi_name);
+	section = map_fatbins(object->dlpi_name[0] ? object->dlpi_name : "/proc/self/exe");
 	while ((indexer.place.image = rk_image_next_fatbin(&section, &indexer.place.size)))
 		index_image(&indexer);
 	return 0;

@@ -147,6 +147,10 @@ struct rk_session {
 	atomic_uint_least64_t seen_files[RK_FILE_SLOTS];
 };
 
+/* Loops over their indexes. The count goes on beyond the processes that have found a place. */
+#define RK_EACH_MEMBER(i, session) \
+	for (unsigned i = 0; i < RK_MIN((session)->member_count, RK_MAX_MEMBERS); i++)
+
 static inline bool rk_is_past_window(const struct rk_session *session,
 				     const struct rk_member *member)
 {

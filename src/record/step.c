@@ -23,9 +23,9 @@ static const uint8_t *packed_params(void **extra, size_t *size)
 	return packed;
 }
 
-/* Each is kept by itself, because their offsets can differ between architectures. */
-int rk_read_params(struct rk_launch *launch, const struct rk_launch_call *call,
-		   const struct rk_kernel_info *info, struct rk_error *err)
+/* Each is kept by itself, as offsets differ between architectures. Its bytes are the program's. */
+static int read_params(struct rk_launch *launch, const struct rk_launch_call *call,
+		       const struct rk_kernel_info *info, struct rk_error *err)
 {
 	size_t packed_size = 0;
 	const uint8_t *packed = packed_params(call->extra, &packed_size);
@@ -227,7 +227,7 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 
 	if ((rc = rk_prepare_function(function, (CUdevice)event->device, err)) < 0)
 		return rk_fail(err, rc, "its code could not be read: %s", err->message);
-	if ((rc = rk_read_params(&event->launch, call, &function->info, err)) < 0)
+	if ((rc = read_params(&event->launch, call, &function->info, err)) < 0)
 		return rc;
 	RK_EACH(param, &event->launch.params)
 		rk_note_parameter(*param);

@@ -53,7 +53,7 @@ static void add_view(struct rk_event *event, enum rk_view_role role, struct rk_s
 	struct rk_view view = {event->buffers.count, .length = reach_of(side, extent),
 			       .role = role};
 
-	if (view.length != extent.width * extent.height * extent.depth)
+	if (view.length != rk_extent_size(extent))
 		view.rows = (struct rk_rows){extent.width, side.row_pitch, extent.height,
 					     side.layer_pitch};
 	if (!a || !rk_fits(view.offset = side.address - a->address, view.length, a->size))
@@ -109,7 +109,7 @@ static void store(struct rk_event *event, const uint8_t *data, size_t size)
 static void store_rows(struct rk_event *event, struct rk_side from, struct rk_extent extent)
 {
 	const uint8_t *host = host_address_of(from);
-	uint64_t size = extent.width * extent.height * extent.depth;
+	uint64_t size = rk_extent_size(extent);
 	struct rk_buf packed = {0};
 
 	if (reach_of(from, extent) == size) {
@@ -190,11 +190,15 @@ static bool is_on_other_device(struct rk_side side)
 	       holder != current && !rk_is_on_host(side);
 }
 
+static bool is_between_devices(const char *name, struct rk_side to, struct rk_side from)
+{
+	return strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from);
+}
+
 /* Such a copy comes after all earlier work of the devices, and before all their later work. */
 static bool joins_devices(const char *name, struct rk_side to, struct rk_side from)
 {
-	return is_blocking(name) &&
-	       (strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from));
+	return is_blocking(name) && is_between_devices(name, to, from);
 }
 
 /* An upload from pageable memory may return a moment before it ends, but counts all the same. */
@@ -219,14 +223,9 @@ static const char *direction_of(const char *name, struct rk_side to, struct rk_s
 		return is_upload ? "copy within the host" : "copy to the host";
 	if (is_upload)
 		return "copy to the device";
-	if (strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from))
+	if (is_between_devices(name, to, from))
 		return "copy between devices";
 	return "copy within the device";
-}
-
-static uint64_t bytes_in(struct rk_extent extent)
-{
-	return extent.width * extent.height * extent.depth;
 }
 
 void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
@@ -235,7 +234,7 @@ void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct 
 	bool is_barrier;
 
 	if (rk_is_timing()) {
-		rk_describe_transfer(direction_of(name, to, from), bytes_in(extent),
+		rk_describe_transfer(direction_of(name, to, from), rk_extent_size(extent),
 				     host_awaits_copy(name, to, from));
 		return;
 	}
@@ -255,7 +254,7 @@ void rk_write_fill(const char *name, CUstream stream, struct rk_side to, uint64_
 		   struct rk_extent extent)
 {
 	if (rk_is_timing()) {
-		rk_describe_transfer("memset", bytes_in(extent),
+		rk_describe_transfer("memset", rk_extent_size(extent),
 				     is_blocking(name) && host_can_reach(to));
 		return;
 	}

@@ -4,6 +4,7 @@
 
 #define MAX_CELL 500
 #define MAX_PARAGRAPH 1200
+#define ENVIRONMENT_ROOM 9000
 #define CUT_MARK " [...]"
 
 /* Names are taken out first, so that no cut leaves a part of one. */
@@ -115,4 +116,20 @@ void rk_environment_table(struct rk_document *doc, const struct rk_environment *
 				if (i == 0 || !rk_environment_value(&columns[0], row->name))
 					add_setting(doc, columns, count, row->name, differences);
 	rk_table_end(doc);
+}
+
+void rk_write_environments(struct rk_document *doc, struct rk_trace *const *traces,
+			   const char *const *titles, size_t count)
+{
+	struct rk_environment columns[2] = {0};
+
+	for (size_t i = 0; i < count; i++)
+		rk_environment_of(&columns[i], traces[i]);
+	rk_section(doc, 2, ENVIRONMENT_ROOM,
+		   count > 1 ? "Environments, with the differences first" : "Environment");
+	rk_environment_table(doc, columns, titles, count);
+	for (size_t i = 0; i < count; i++) {
+		doc->out.failed |= columns[i].arena.failed;
+		rk_environment_free(&columns[i]);
+	}
 }

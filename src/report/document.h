@@ -49,5 +49,8 @@ void rk_table_end(struct rk_document *doc);
 /* One or two columns. The rows that differ come first, and are marked. */
 void rk_environment_table(struct rk_document *doc, const struct rk_environment *columns,
 			  const char *const *titles, size_t count);
+/* A section with that table, for one or two traces. */
+void rk_write_environments(struct rk_document *doc, struct rk_trace *const *traces,
+			   const char *const *titles, size_t count);
 
 #endif

@@ -19,6 +19,11 @@ json_t *rk_json_text(const char *text)
 	return json;
 }
 
+json_t *rk_json_finite(double value)
+{
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
 void rk_json_print_part(FILE *out, json_t *json, size_t flags)
 {
 	json_dumpf(json, out, flags | JSON_ENSURE_ASCII);

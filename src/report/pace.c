@@ -111,11 +111,6 @@ void rk_print_pace(FILE *out, const struct rk_pace *pace)
 			pace->unit.text, 100 * drift->noise);
 }
 
-json_t *rk_json_finite(double value)
-{
-	return isfinite(value) ? json_real(value) : json_null();
-}
-
 /* Counters are whole numbers, but for fractions of an epoch. */
 static json_t *position_json(double position)
 {

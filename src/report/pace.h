@@ -7,8 +7,6 @@
 
 /* A small chart, and then each episode with what changed; or that the speed is steady. */
 void rk_print_pace(FILE *out, const struct rk_pace *pace);
-/* null for a NaN or an infinity, which JSON lacks. */
-json_t *rk_json_finite(double value);
 /* The list that the JSON has as "drift". */
 json_t *rk_episodes_json(const struct rk_pace *pace);
 /* Nothing, not even the heading, when there are none. */

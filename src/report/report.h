@@ -72,6 +72,8 @@ struct rk_line rk_step_line(const struct rk_verdict *verdict, struct rk_role rol
 
 /* Bytes that are not UTF-8 become question marks. */
 json_t *rk_json_text(const char *text);
+/* null for a NaN or an infinity, which JSON lacks. */
+json_t *rk_json_finite(double value);
 json_t *rk_json_device(const struct rk_device_info *device);
 /* Adds "module", "source", "iteration" and "phase" to an object. */
 void rk_json_add_place(json_t *json, const struct rk_place *place);

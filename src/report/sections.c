@@ -5,11 +5,10 @@
 
 #define QUOTED_LINES 8
 
-/* The bytes that each section may take. With the paragraphs, they stay below GitHub's limit. */
+/* The bytes that each may take. With the environments and paragraphs, they fit GitHub's limit. */
 enum {
 	TITLE_ROOM = 1000,
 	STEP_ROOM = 12000,
-	ENVIRONMENT_ROOM = 9000,
 	FILES_ROOM = 4000,
 	BISECTION_ROOM = 10000,
 	OUTPUT_ROOM = 5000,
@@ -78,20 +77,6 @@ void rk_write_finding(struct rk_document *doc, const struct rk_dossier *d)
 	rk_code_block(doc, "text", text);
 	doc->out.failed |= !text;
 	free(text);
-}
-
-static void write_environments(struct rk_document *doc, const struct rk_dossier *d)
-{
-	struct rk_environment columns[RK_SIDES] = {0};
-
-	RK_EACH_SIDE(side)
-		rk_environment_of(&columns[side], d->subject.traces[side]);
-	rk_section(doc, 2, ENVIRONMENT_ROOM, "Environments, with the differences first");
-	rk_environment_table(doc, columns, (const char *[]){"Reference", other_side(d)}, RK_SIDES);
-	RK_EACH_SIDE(side) {
-		doc->out.failed |= columns[side].arena.failed;
-		rk_environment_free(&columns[side]);
-	}
 }
 
 static struct rk_line file_state(bool was_read, uint64_t size, struct rk_hash hash)
@@ -300,7 +285,8 @@ static void write_commands(struct rk_document *doc, const struct rk_dossier *d)
 
 void rk_write_circumstances(struct rk_document *doc, const struct rk_dossier *d)
 {
-	write_environments(doc, d);
+	rk_write_environments(doc, d->subject.traces, (const char *[]){"Reference", other_side(d)},
+			      RK_SIDES);
 	write_files(doc, d->subject.verdict);
 	if (d->bisection)
 		write_bisection(doc, d);

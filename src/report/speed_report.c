@@ -10,7 +10,6 @@
 enum {
 	TITLE_ROOM = 1000,
 	TEXT_ROOM = 30000,
-	ENVIRONMENT_ROOM = 9000,
 };
 
 static json_t *point(double x, double y)
@@ -94,21 +93,10 @@ static json_t *plots_of(const struct rk_studied_run *run)
 
 static void write_environments(struct rk_document *doc, const struct rk_study *study)
 {
-	struct rk_environment columns[RK_COUNT(study->runs)] = {0};
+	struct rk_trace *traces[] = {study->runs[0].trace, study->runs[1].trace};
+	const char *titles[] = {study->run_count > 1 ? "First run" : "This run", "Second run"};
 
-	for (size_t i = 0; i < study->run_count; i++)
-		rk_environment_of(&columns[i], study->runs[i].trace);
-	rk_section(doc, 2, ENVIRONMENT_ROOM,
-		   study->run_count > 1 ? "Environments, with the differences first"
-					: "Environment");
-	rk_environment_table(
-		doc, columns,
-		(const char *[]){study->run_count > 1 ? "First run" : "This run", "Second run"},
-		study->run_count);
-	for (size_t i = 0; i < study->run_count; i++) {
-		doc->out.failed |= columns[i].arena.failed;
-		rk_environment_free(&columns[i]);
-	}
+	rk_write_environments(doc, traces, titles, study->run_count);
 }
 
 static void finish_page(struct rk_document *doc, const struct rk_study *study)

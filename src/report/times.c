@@ -1,6 +1,5 @@
 #include "report/times.h"
 
-#include "report/pace.h"
 #include "speed/median.h"
 
 #include <inttypes.h>

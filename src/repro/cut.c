@@ -15,8 +15,7 @@ struct copier {
 	struct rk_catalog catalog;
 	struct rk_writer *writer;
 	uint64_t room;
-	uint64_t step; /* the failing one, as this side counts */
-	struct rk_map kernels;
+	uint64_t step;	      /* the failing one, as this side counts */
 	struct rk_hash zeros; /* the name of a whole chunk of them, once that is written */
 	struct rk_error *err;
 };
@@ -141,12 +140,10 @@ static int copy_step(struct copier *c, struct rk_event *event)
 {
 	const struct rk_ending *ending = &event->ending;
 	bool has_outputs = ending->finished && !ending->run_error && !rk_has_text(ending->gap);
-	struct rk_hash key = rk_key(0, event->launch.kernel);
 	int rc = 0;
 
-	if (!rk_map_get(&c->kernels, key))
+	if (!rk_writer_has_kernel(c->writer, event->launch.kernel))
 		rc = rk_cut_kernel(c->writer, c->cut, &c->catalog, event->launch.kernel, c->err);
-	rk_map_put(&c->kernels, key, 1);
 	for (uint32_t i = 0; rc == 0 && i < event->buffers.count; i++)
 		rc = copy_buffer(c, &event->buffers.items[i], i, has_outputs);
 	return rc;
@@ -374,7 +371,6 @@ int rk_cut_traces(struct rk_set sides[RK_SIDES], bool *is_whole, const struct rk
 		if (rc == 0 && (rc = cut_side(&sides[side], is_whole, &c)) == 0)
 			room -= rk_writer_size(c.writer);
 		rk_writer_free(c.writer);
-		rk_map_free(&c.kernels);
 		rk_catalog_free(&c.catalog);
 	}
 	return rc;

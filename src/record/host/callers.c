@@ -31,7 +31,7 @@ static const char *const system_programs[] = {
 
 struct search {
 	uintptr_t address;
-	const char *path; /* empty for the program; NULL when no file holds the address */
+	const char *path;
 };
 
 static int find_object(struct dl_phdr_info *object, size_t size, void *data)
@@ -48,6 +48,15 @@ static int find_object(struct dl_phdr_info *object, size_t size, void *data)
 		}
 	}
 	return 0;
+}
+
+/* dladdr would wait for every constructor that is running, and one may be waiting for our lock. */
+const char *rk_file_at(uintptr_t address)
+{
+	struct search search = {address};
+
+	dl_iterate_phdr(find_object, &search);
+	return search.path;
 }
 
 static bool starts_with_any(const char *text, const char *const *starts)
@@ -86,23 +95,21 @@ static enum rk_caller_kind kind_of(const char *path, bool is_library)
 /* The kind, below a hash of the name. A script's own name would hide its interpreter's. */
 static uint64_t describe(uintptr_t address)
 {
-	struct search search = {address};
+	const char *path = rk_file_at(address);
 	char program[PATH_MAX / 4] = "";
 	const char *name;
 
-	dl_iterate_phdr(find_object, &search);
-	if (!search.path)
+	if (!path)
 		return RK_CALLER_SYSTEM;
-	if (!search.path[0]) {
+	if (!path[0]) {
 		int before = errno;
 
 		if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
 			errno = before;
 		return kind_of(program, false);
 	}
-	name = basename(search.path);
-	return rk_hash_bytes(name, strcspn(name, ".")).low << KIND_BITS |
-	       kind_of(search.path, true);
+	name = basename(path);
+	return rk_hash_bytes(name, strcspn(name, ".")).low << KIND_BITS | kind_of(path, true);
 }
 
 static struct rk_caller caller_at(uintptr_t address)

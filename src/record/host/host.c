@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -162,14 +161,11 @@ static uint64_t hash_arguments(void)
 	return rk_hash_bytes(words + name, RK_MAX(size, 0) - name).low & rk_low_bits(ARGUMENT_BITS);
 }
 
-/* A write past `ulimit -f` would kill the program. */
 static bool has_room(size_t size)
 {
 	uint64_t end = atomic_fetch_add(&session->journal_size, size) + size;
-	struct rlimit limit;
 
-	return end <= RK_MAX_JOURNAL_SIZE && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-	       end <= limit.rlim_cur;
+	return end <= RK_MAX_JOURNAL_SIZE && rk_may_grow_to(end);
 }
 
 /* The file is opened each time, because programs close descriptors that they do not know. */

@@ -56,6 +56,8 @@ struct rk_caller {
 	uintptr_t site;
 };
 
+/* The path of the library that holds it. Empty for the program, and NULL when no file does. */
+const char *rk_file_at(uintptr_t address);
 /* The code that wants something, given a hook's return address. Never a wrapper. */
 struct rk_caller rk_find_caller(const void *return_address);
 /* Whether the interpreter that is calling has been called by NumPy's generators. */
