@@ -93,8 +93,7 @@ static void add_output(struct harvest *h, struct rk_entry entry)
 	rk_buf_free(&line);
 }
 
-/* A single reading of whole seconds times nothing, unless the process was stopped before a second.
- */
+/* One reading of whole seconds times nothing, unless the process was stopped before the next. */
 static bool is_lone_time(const struct harvest *h, const struct rk_entry *entry)
 {
 	return !h->was_stopped && rk_streq(entry->name, "time") &&

@@ -305,8 +305,7 @@ const char *rk_why_no_steps(const struct rk_job *job)
 		return session->bypass.message;
 	if (launches && session->first_iteration && iteration <= session->first_iteration)
 		return "the program made no step within --iterations. They are counted from 0, by "
-		       "the "
-		       "steps of its optimizers or by rekern_iteration";
+		       "the steps of its optimizers or by rekern_iteration";
 	if (launches && (session->only[0] || launches <= session->first_step))
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";
 	if (rk_job_was_stopped(job))
@@ -321,9 +320,8 @@ const char *rk_why_no_steps(const struct rk_job *job)
 		       "say why";
 	if (!session->initialized)
 		return "the program never started the CUDA driver, and ran no PyTorch op. If it "
-		       "does use them, it "
-		       "bypassed the recorder, as one does that is setuid, or runs in a container "
-		       "or on another machine";
+		       "does use them, it bypassed the recorder, as one does that is setuid, or "
+		       "runs in a container or on another machine";
 	if (session->setup_error == CUDA_ERROR_NO_BINARY_FOR_GPU)
 		return "the program has no code that loads on this device. Rebuild it with a "
 		       "-gencode for this one";

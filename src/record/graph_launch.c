@@ -18,8 +18,7 @@ static uint64_t count_kernels(const struct rk_graph *graph)
 	return count;
 }
 
-/* The first of these steps that the user wants, or UINT64_MAX. With none, the place is asked for.
- */
+/* The first of these steps that is wanted, or UINT64_MAX. With none, the place is asked for. */
 static uint64_t first_wanted(uint64_t kernels)
 {
 	struct rk_member *member = rk_member();

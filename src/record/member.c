@@ -152,8 +152,7 @@ void rk_count_step(struct rk_hash kernel)
 	}
 }
 
-/* The launcher ends the program during this wait, unless other processes still have steps to make.
- */
+/* The launcher ends the program during this wait, unless other processes have steps to make. */
 void rk_pause_beyond_end(void)
 {
 	const struct rk_session *session = rk_recorder.session;

@@ -62,8 +62,7 @@ struct rk_member {
 	int ranks;
 	unsigned goal; /* its index plus one */
 	uint64_t last_launches;
-	/* A recorder sets `busy` and then reads `stop`; the launcher does it the other way round.
-	 */
+	/* A recorder sets `busy` and then reads `stop`; the launcher does the reverse. */
 	atomic_bool busy;
 	atomic_bool has_trace;
 	atomic_bool begun;   /* some step is in the trace, if only in part */

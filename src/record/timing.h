@@ -65,8 +65,7 @@ void rk_begin_graph(struct rk_timed_work *work, CUstream stream, const char *nam
 		    bool is_wanted);
 void rk_begin_transfer(struct rk_timed_work *work, const char *call, CUstream stream);
 void rk_end_work(struct rk_timed_work *work, CUresult result);
-/* Says what this thread's transfer did, after rk_end_work. A batch does so for each of its parts.
- */
+/* Says what this thread's transfer did, after rk_end_work. A batch does so for each part. */
 void rk_describe_transfer(const char *name, uint64_t bytes, bool is_blocking);
 /* Comes last, for a call that has succeeded. */
 void rk_keep_work(struct rk_timed_work *work);

@@ -1,5 +1,4 @@
-/* Writes the same headings, tables and blocks as Markdown or as HTML. Whatever it is given stays
- * text. */
+/* Writes headings, tables and blocks as Markdown or as HTML. Whatever it is given stays text. */
 #ifndef RK_REPORT_DOCUMENT_H
 #define RK_REPORT_DOCUMENT_H
 

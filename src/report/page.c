@@ -1,5 +1,4 @@
-/* The report as one HTML file. page.js draws the charts, from data that it only ever sets as text.
- */
+/* The report as one HTML file. page.js draws the charts, from data that it only sets as text. */
 #include "report/dossier.h"
 
 extern const char rk_page_css[], rk_page_js[];

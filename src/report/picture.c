@@ -1,5 +1,4 @@
-/* The page's data on the array that differs: samples for its pictures, and a histogram of its
- * errors. */
+/* The page's data on the array that differs: samples for pictures, and a histogram of errors. */
 #include "report/dossier.h"
 
 #include "repro/contrast.h"

@@ -22,8 +22,7 @@ void rk_close_both(struct rk_open_step steps[RK_SIDES]);
 /* By the region's name and type. RK_ENOTFOUND when a side lacks it. Close it even then. */
 int rk_contrast_open(struct rk_contrast *contrast, const struct rk_open_step steps[RK_SIDES],
 		     const struct rk_region *region, bool is_input, struct rk_error *err);
-/* The array that a divergence quotes. RK_ENOTFOUND when the failing side does not have its value.
- */
+/* The array that a divergence quotes. RK_ENOTFOUND when the failing side lacks its value. */
 int rk_contrast_quoted(struct rk_contrast *contrast, const struct rk_open_step steps[RK_SIDES],
 		       const struct rk_divergence *divergence, struct rk_error *err);
 void rk_contrast_close(struct rk_contrast *contrast);

@@ -67,8 +67,7 @@ int rk_specimen_open(struct rk_specimen *specimen, const struct rk_case *subject
 void rk_specimen_close(struct rk_specimen *specimen);
 /* Starts a new mask, and a focus on at most so many of the elements that show the failure. */
 int rk_choose_focus(struct rk_specimen *specimen, uint64_t elements);
-/* Keeps the blocks that write to the focus and the lines that they reach, as the CPU device sees
- * it. */
+/* Keeps the blocks that write to the focus on the CPU device, and the lines that they reach. */
 int rk_follow_blocks(struct rk_specimen *specimen);
 
 /* probe.c */

@@ -177,10 +177,9 @@ static int open_manifest(struct rk_repro *repro, const struct rk_zip *zip, struc
 			zip->path, (long long)format, FORMAT);
 	else if (format < 1 || !read_manifest(repro, manifest))
 		rc = rk_fail(err, RK_EDAMAGED,
-			     "the " RK_MANIFEST
-			     " in %s is not as rekern writes it. Ask for the zip "
-			     "as 'rekern report' wrote it",
-			     zip->path);
+			     "the %s in %s is not as rekern writes it. Ask for the zip as 'rekern "
+			     "report' wrote it",
+			     RK_MANIFEST, zip->path);
 	json_decref(manifest);
 	return rc;
 }

@@ -1,5 +1,4 @@
-/* A reproducer: the two sides of a divergence, cut down to what it needs. doc/reports.md has the
- * rules. */
+/* A reproducer: the two sides of a divergence, cut down to what it needs. See doc/reports.md. */
 #ifndef RK_REPRO_REPRO_H
 #define RK_REPRO_REPRO_H
 
@@ -21,8 +20,7 @@ struct rk_case {
 	enum rk_case_kind kind;
 	const struct rk_verdict *verdict;
 	struct rk_trace *traces[RK_SIDES]; /* of the process that diverged, or else of the first */
-	/* Its rules, time limit and progress. The target is the failing device, or the most like
-	 * it. */
+	/* Its rules, time limit and progress. The target is the failing device, or one like it. */
 	struct rk_replay_options options;
 };
 

@@ -1,5 +1,4 @@
-/* The zip file of a reproducer. One that is read comes from a stranger, and is never unpacked by
- * name. */
+/* A reproducer's zip. One that is read comes from a stranger, and is never unpacked by name. */
 #ifndef RK_REPRO_ZIP_H
 #define RK_REPRO_ZIP_H
 

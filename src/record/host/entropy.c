@@ -1,5 +1,4 @@
-/* Keeps the seeds that a program draws or sets, and hands them back. doc/context.md has the rules.
- */
+/* Keeps the seeds that a program draws or sets, and hands them back, as doc/context.md says. */
 #include "record/host/host.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,4 @@
-/* Notes each data file that a process opens for reading, with the hash that it has at that moment.
- */
+/* Notes each data file that a process opens for reading, with its hash at that moment. */
 #include "record/host/host.h"
 
 #include "base/environment.h"

@@ -32,8 +32,7 @@ long rk_system_call(long number, long a, long b, long c, long d, long e, long f)
 struct rk_session *rk_host_session(void);
 /* The path of one of the session's files. */
 void rk_session_path(char path[PATH_MAX], const char *name);
-/* A number of this process, which starts at 0 and again after a fork. NULL when there are too many.
- */
+/* A number of this process, which is 0 at first and after a fork. NULL when there are too many. */
 atomic_uint_least64_t *rk_host_cell(uint64_t key);
 /* Fills in the process and the time. */
 void rk_host_note(struct rk_entry entry);
