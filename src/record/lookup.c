@@ -16,8 +16,9 @@ static void add_hook(const char *name, void *function)
 {
 	void *real = rk_real(name);
 
-	if (real)
-		rk_map_put_pointer(&hooks, rk_key(0, (uintptr_t)real), function);
+	if (real && !rk_map_put_pointer(&hooks, rk_key(0, (uintptr_t)real), function) &&
+	    rk_recorder.session)
+		rk_give_up("out of memory");
 }
 
 static void index_hooks(void)

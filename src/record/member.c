@@ -66,6 +66,8 @@ static void write_own_facts(struct rk_writer *writer)
 
 	if (rk_add_process_facts(&facts, &names))
 		rk_write_facts(writer, &facts);
+	else
+		rk_give_up("out of memory");
 	rk_vec_free(&facts.list);
 	rk_arena_free(&names);
 }

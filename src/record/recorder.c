@@ -16,6 +16,7 @@ _Thread_local struct rk_call rk_call;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool recording;
+static atomic_bool has_given_up;
 static atomic_bool saw_init;
 static bool writing;
 static _Thread_local bool in_hook;
@@ -185,7 +186,13 @@ void rk_give_up(const char *reason)
 	rk_recorder.session->has_failed = true;
 	if (rk_recorder.member)
 		rk_recorder.member->failed = true;
+	has_given_up = true;
 	recording = false;
+}
+
+bool rk_has_given_up(void)
+{
+	return has_given_up;
 }
 
 static bool open_trace(void)
@@ -237,8 +244,8 @@ uint32_t rk_stream_number(CUstream stream)
 
 	if (!per_thread && (!stream || stream == CU_STREAM_LEGACY))
 		return 0;
-	if (!rk_map_get(&numbers, key))
-		rk_map_put(&numbers, key, numbers.count + 1);
+	if (!rk_map_get(&numbers, key) && !rk_map_put(&numbers, key, numbers.count + 1))
+		rk_give_up("out of memory");
 	return rk_map_get(&numbers, key);
 }
 

@@ -63,7 +63,10 @@ void rk_lock(void);
 void rk_note_init(void);
 /* Whether this process may write now. It stays so until the hook ends. */
 bool rk_claim_trace(void);
+/* The launcher then ends the trace with a gap. */
 void rk_give_up(const char *reason);
+/* An event that was being put together at that time may lack something. */
+bool rk_has_given_up(void);
 /* Whether events at this point of the run are wanted. */
 bool rk_step_is_wanted(void);
 /* Whether to write an event for work that has gone into this stream. It claims the trace. */

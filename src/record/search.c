@@ -78,7 +78,8 @@ static bool index_name(void *data, const char *name)
 		return false;
 	*place = indexer->place;
 	place->next = rk_map_get_pointer(&places, key);
-	return rk_map_put_pointer(&places, key, place);
+	arena.failed |= !rk_map_put_pointer(&places, key, place);
+	return !arena.failed;
 }
 
 static void index_image(struct indexer *indexer)
@@ -179,6 +180,9 @@ int rk_search_image(struct rk_function *function, unsigned arch, struct rk_error
 	const struct place *found = NULL;
 
 	dl_iterate_phdr(index_object, &arch);
+	/* The copy that is missing from the index may be the one that was loaded. */
+	if (arena.failed)
+		return rk_no_memory(err);
 	for (const struct place *place = rk_map_get_pointer(&places, key_of(symbol, arch)); place;
 	     place = place->next) {
 		if (!has_all_kernels(place, module, arch))

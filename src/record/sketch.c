@@ -195,15 +195,17 @@ static CUresult send_for_outputs(struct pending *pending, const struct rk_step *
 CUresult rk_sketch_outputs(struct rk_step *step)
 {
 	struct pending *pending = calloc(1, sizeof *pending);
-	CUresult result = pending ? send_for_outputs(pending, step) : CUDA_ERROR_OUT_OF_MEMORY;
+	const char *name =
+		rk_arena_copy(&step->event.arena, step->event.name, strlen(step->event.name));
+	CUresult result =
+		pending && name ? send_for_outputs(pending, step) : CUDA_ERROR_OUT_OF_MEMORY;
 
 	if (result) {
 		free(pending);
 		return result;
 	}
 	pending->event = step->event;
-	pending->event.name =
-		rk_arena_copy(&pending->event.arena, step->event.name, strlen(step->event.name));
+	pending->event.name = name;
 	pending->context = step->context;
 	pending->first_slot = step->first_slot;
 	step->context->busy_slots += 2 * step->event.sketches.count;

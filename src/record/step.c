@@ -243,6 +243,8 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 				     err);
 	if (rc < 0)
 		return rc;
+	if (rk_has_given_up())
+		return rk_no_memory(err);
 	event->launch.kernel = function->kernel.id;
 	event->launch.shared_opt_in = RK_MAX(call->shape.shared_opt_in, function->shared_opt_in);
 	if (!rk_recorder.driver.cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE))
@@ -357,10 +359,10 @@ static void explain_failure(struct rk_event *event, struct rk_error *note)
 	if (ending->run_error && finding.text[0])
 		rk_error_set(note, "%s: %s", note->message, finding.text);
 	ending->note = note->message;
-	if (finding.is_limit && code == CUDA_ERROR_NOT_SUPPORTED)
-		ending->gap = rk_arena_copy(&event->arena, finding.text, strlen(finding.text));
-	else
+	if (!finding.is_limit || code != CUDA_ERROR_NOT_SUPPORTED)
 		rk_note_failed_step(event, note->message);
+	else if (!(ending->gap = rk_arena_copy(&event->arena, finding.text, strlen(finding.text))))
+		ending->gap = note->message;
 }
 
 static int snapshot_outputs(struct rk_event *event, struct rk_error *err)
@@ -434,6 +436,9 @@ static bool finish_in_summary(struct rk_step *step, CUresult launch_result)
 	rk_collect_sketches();
 	if (step->context->failed)
 		*ending = (struct rk_ending){.gap = "the device had already failed"};
+	else if (ending->run_error == CUDA_ERROR_OUT_OF_MEMORY) /* in our work, not the kernel's */
+		*ending = (struct rk_ending){
+			.gap = "its outputs could not be summarized: out of memory"};
 	step->context->failed |= ending->run_error != CUDA_SUCCESS;
 	step->event.sketches.count = 0;
 	return rk_write_step_ending(&step->event);

@@ -122,8 +122,19 @@ static void store_rows(struct rk_event *event, struct rk_side from, struct rk_ex
 				   extent.width);
 	if (packed.failed)
 		rk_give_up("out of memory");
-	store(event, packed.data, packed.size);
+	else
+		store(event, packed.data, packed.size);
 	rk_buf_free(&packed);
+}
+
+/* One that lacks a side or its data would pass for another transfer. */
+static void finish(struct rk_event *event, CUstream stream)
+{
+	if (!rk_has_given_up() && !event->arena.failed)
+		rk_write_ordered(event, rk_plain_stream(stream));
+	else
+		rk_give_up("out of memory");
+	rk_event_free(event);
 }
 
 static void write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
@@ -138,8 +149,7 @@ static void write_copy(const char *name, CUstream stream, struct rk_side to, str
 		add_view(&event, RK_VIEW_SOURCE, from, extent);
 	else if (to.address && !goes_to_host)
 		store_rows(&event, from, extent);
-	rk_write_ordered(&event, rk_plain_stream(stream));
-	rk_event_free(&event);
+	finish(&event, stream);
 }
 
 static void write_fill(const char *name, CUstream stream, struct rk_side to, uint64_t value,
@@ -149,8 +159,7 @@ static void write_fill(const char *name, CUstream stream, struct rk_side to, uin
 
 	event.fill = value;
 	add_view(&event, RK_VIEW_DESTINATION, to, extent);
-	rk_write_ordered(&event, rk_plain_stream(stream));
-	rk_event_free(&event);
+	finish(&event, stream);
 }
 
 /* As opposed to a graph's node, or a value that a stream writes. */

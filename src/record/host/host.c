@@ -179,9 +179,13 @@ static void append(struct rk_entry entry)
 				{(void *)entry.data.data, raw.data_size}};
 	long size = (long)(sizeof raw + raw.name_size + raw.data_size);
 	int fd = has_room(size) ? open_plainly(journal_path, O_WRONLY | O_APPEND) : -1;
+	long written = rk_system_call(SYS_writev, fd, (long)parts, RK_COUNT(parts), 0, 0, 0);
 
-	if (rk_system_call(SYS_writev, fd, (long)parts, RK_COUNT(parts), 0, 0, 0) != size)
+	if (written != size)
 		session->journal_is_short = true;
+	/* Later entries would be read as the rest of this one. */
+	if (written > 0 && written < size)
+		session->journal_size += RK_MAX_JOURNAL_SIZE;
 	close_plainly(fd);
 }
 
