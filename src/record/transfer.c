@@ -5,6 +5,8 @@
 
 /* A larger upload is taken to be data. */
 #define MAX_POINTER_TABLE RK_MIB
+/* Beyond so many in one allocation, those that lead nowhere are dropped. */
+#define MANY_POINTERS 1024
 
 static bool is_wanted(CUstream stream, struct rk_extent extent)
 {
@@ -75,6 +77,28 @@ static const uint8_t *host_address_of(struct rk_side side)
 	return host;
 }
 
+/* One pointer for each target is enough, however many uploads a long run makes. */
+static bool add_pointer(struct rk_allocation *table, uint64_t pointer)
+{
+	const struct rk_allocation *target = rk_allocation_at(pointer);
+
+	RK_EACH(known, &table->uploaded_pointers)
+		if (*known == pointer ||
+		    (target && rk_fits(*known - target->address, 1, target->size)))
+			return true;
+	return rk_vec_push(&table->uploaded_pointers, pointer);
+}
+
+static void drop_stale_pointers(struct rk_allocation *table)
+{
+	size_t kept = 0;
+
+	RK_EACH(known, &table->uploaded_pointers)
+		if (rk_allocation_at(*known))
+			table->uploaded_pointers.items[kept++] = *known;
+	table->uploaded_pointers.count = kept;
+}
+
 static void note_pointers(const struct rk_event *event, const uint8_t *data, size_t size)
 {
 	struct rk_allocation *table = rk_allocation_at(event->buffers.items[0].address);
@@ -83,13 +107,10 @@ static void note_pointers(const struct rk_event *event, const uint8_t *data, siz
 
 	if (size == table->size)
 		table->uploaded_pointers.count = 0;
-	RK_EACH(pointer, &found.list) {
-		bool is_known = false;
-
-		RK_EACH(known, &table->uploaded_pointers)
-			is_known |= *known == *pointer;
-		ok = ok && (is_known || rk_vec_push(&table->uploaded_pointers, *pointer));
-	}
+	else if (found.list.count && table->uploaded_pointers.count > MANY_POINTERS)
+		drop_stale_pointers(table);
+	RK_EACH(pointer, &found.list)
+		ok = ok && add_pointer(table, *pointer);
 	if (!ok)
 		rk_give_up("out of memory");
 	rk_vec_free(&found.list);
