@@ -107,16 +107,48 @@ void rk_relay_close_sinks(struct rk_relay *relay)
 		close_once(&relay->channels[i].sink);
 }
 
+static uint64_t cost_of(const struct rk_entry *line)
+{
+	return line->data.size + sizeof *line;
+}
+
+/* Until the job ends, the journal has nothing but these lines. */
+static void drop_older_half(struct rk_relay *relay)
+{
+	struct rk_journal rest = {0};
+
+	RK_EACH(line, &relay->journal->entries) {
+		if (relay->kept_bytes > MAX_KEPT_BYTES / 2)
+			relay->kept_bytes -= cost_of(line);
+		else if (!rk_journal_add(&rest, *line))
+			relay->session->journal_is_short = true;
+	}
+	rk_journal_free(relay->journal);
+	*relay->journal = rest;
+}
+
+/* What is printed last goes with the last steps, so --last makes room for it. */
+static void add_line(struct rk_relay *relay, struct rk_entry line)
+{
+	if (relay->kept_bytes + cost_of(&line) >= MAX_KEPT_BYTES) {
+		if ((relay->is_full = !relay->session->last_steps))
+			return;
+		drop_older_half(relay);
+	}
+	if (rk_journal_add(relay->journal, line))
+		relay->kept_bytes += cost_of(&line);
+	else
+		relay->session->journal_is_short = true;
+}
+
 static void end_line(struct rk_relay *relay, struct rk_channel *channel)
 {
 	const char *text = rk_scrub(relay->secrets, rk_buf_text(&channel->line));
-	struct rk_entry entry = {RK_ENTRY_OUTPUT, .time = channel->time,
-				 .number = relay->journal->entries.count,
-				 .data = {(const uint8_t *)text, strnlen(text, MAX_KEPT_LINE)}};
+	struct rk_bytes data = {(const uint8_t *)text, strnlen(text, MAX_KEPT_LINE)};
 
-	relay->kept_bytes += entry.data.size ? entry.data.size + sizeof entry : 0;
-	if (entry.data.size && relay->kept_bytes < MAX_KEPT_BYTES)
-		rk_journal_add(relay->journal, entry);
+	if (data.size && !relay->is_full)
+		add_line(relay, (struct rk_entry){RK_ENTRY_OUTPUT, .time = channel->time,
+						  .number = relay->lines++, .data = data});
 	rk_buf_clear(&channel->line);
 }
 
@@ -124,7 +156,7 @@ static void end_line(struct rk_relay *relay, struct rk_channel *channel)
 static void keep(struct rk_relay *relay, struct rk_channel *channel, const char *text, size_t size,
 		 uint64_t time)
 {
-	for (size_t at = 0; at < size && relay->kept_bytes < MAX_KEPT_BYTES; at++) {
+	for (size_t at = 0; at < size && !relay->is_full; at++) {
 		size_t length = strcspn(text + at, "\r\n");
 
 		if (length && channel->line.size < MAX_LINE) {
@@ -212,7 +244,7 @@ static void leave_behind(struct rk_relay *relay)
 		    fd != relay->channels[relay->count - 1].target)
 			close(fd);
 	sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
-	relay->kept_bytes = MAX_KEPT_BYTES;
+	relay->is_full = true;
 	while (is_open(relay))
 		rk_relay_pump(relay, -1, 60);
 	_exit(0);

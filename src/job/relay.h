@@ -29,7 +29,9 @@ struct rk_relay {
 	struct rk_session *session;
 	struct rk_secrets *secrets;
 	struct rk_journal *journal;
+	uint64_t lines;
 	uint64_t kept_bytes;
+	bool is_full;	 /* later lines are only passed on */
 	int write_error; /* an errno other than EPIPE, from passing output on */
 };
 

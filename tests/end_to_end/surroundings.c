@@ -115,6 +115,21 @@ START_TEST(output_is_kept_with_the_step_that_it_followed)
 }
 END_TEST
 
+/* 40 MB of it, which is more than a trace keeps. */
+START_TEST(a_flood_of_output_keeps_its_start_or_with_last_its_end)
+{
+	static const char command[] = "sh -c 'echo early-$((1)); plumbing simple; yes $(seq -s- "
+				      "500) | head -c 40000000; echo; echo late-$((2))' >/dev/null";
+
+	sh(0, RECORD "%s", command);
+	assert_holds("t.rekern", "early-1", true);
+	assert_holds("t.rekern", "late-2", false);
+	sh(0, RECORD "--last 2 %s", command);
+	assert_holds("t.rekern", "early-1", false);
+	assert_holds("t.rekern", "late-2", true);
+}
+END_TEST
+
 void add_surroundings(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "surroundings");
@@ -126,4 +141,5 @@ void add_surroundings(SRunner *runner)
 	tcase_add_test(tests, a_verdict_shows_only_what_differs);
 	tcase_add_test(tests, the_commit_and_its_state_are_kept);
 	tcase_add_test(tests, output_is_kept_with_the_step_that_it_followed);
+	tcase_add_test(tests, a_flood_of_output_keeps_its_start_or_with_last_its_end);
 }
