@@ -66,7 +66,8 @@ static int write_table(const char *path, struct table *t, struct rk_error *err)
 	for (size_t i = 0; i < t->offsets.capacity; i++)
 		if (t->offsets.slots[i].value)
 			t->offsets.slots[i].value += sizeof head + processes + slots - 1;
-	if (fd < 0 || !rk_write_all(fd, &head, sizeof head) ||
+	if (fd < 0 || !rk_may_grow_to(sizeof head + processes + slots + t->values.size) ||
+	    !rk_write_all(fd, &head, sizeof head) ||
 	    !rk_write_all(fd, t->processes.items, processes) ||
 	    !rk_write_all(fd, t->offsets.slots, slots) ||
 	    !rk_write_all(fd, t->values.data, t->values.size))

@@ -43,7 +43,7 @@ static int spawn(struct rk_user_program *program, char **argv)
 
 int rk_start_program(struct rk_user_program *program, char **argv, struct rk_error *err)
 {
-	static const int signals[] = {SIGCHLD, SIGPIPE, SIGINT,	 SIGTERM,
+	static const int signals[] = {SIGCHLD, SIGPIPE, SIGXFSZ, SIGINT, SIGTERM,
 				      SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2};
 	int error;
 
@@ -64,7 +64,8 @@ static void take_signals(struct rk_user_program *program)
 
 	for (int number;
 	     (number = sigtimedwait(&program->handled, &info, &(struct timespec){0})) > 0;) {
-		if (number == SIGCHLD || number == SIGPIPE)
+		/* These are about rekern itself. A write that raised one has failed too. */
+		if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ)
 			continue;
 		program->interrupted |= number != SIGUSR1 && number != SIGUSR2;
 		/* What the terminal sends has reached the program already. */

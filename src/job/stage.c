@@ -139,7 +139,9 @@ static int share_session(struct rk_stage *stage, struct rk_error *err)
 {
 	struct rk_path path = rk_stage_path(stage, RK_SESSION_FILE);
 	int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	int error = fd < 0 ? errno : posix_fallocate(fd, 0, sizeof *stage->session);
+	int error = fd < 0 || !rk_may_grow_to(sizeof *stage->session)
+			    ? errno
+			    : posix_fallocate(fd, 0, sizeof *stage->session);
 	void *page = MAP_FAILED;
 
 	if (!error && (page = mmap(NULL, sizeof *stage->session, PROT_READ | PROT_WRITE, MAP_SHARED,

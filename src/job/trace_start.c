@@ -99,7 +99,10 @@ static int set_old_partial_aside(struct rk_job *job, struct rk_error *err)
 			err, RK_EINVALID,
 			"%s exists and is not a trace, so it is left alone. Give -o another name",
 			first.text);
-	job->has_old_partial = rename(first.text, old_partial(job).text) == 0;
+	if (rename(first.text, old_partial(job).text) < 0)
+		return rk_fail(err, RK_EIO, "cannot set %s aside: %s. Give -o another name",
+			       first.text, strerror(errno));
+	job->has_old_partial = true;
 	return 0;
 }
 

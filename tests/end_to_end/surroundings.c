@@ -56,6 +56,26 @@ START_TEST(output_outlives_the_command_and_its_failure_is_told)
 }
 END_TEST
 
+/* `ulimit -f` counts blocks of 512 bytes. */
+START_TEST(a_limit_on_file_sizes_does_not_kill_the_launcher)
+{
+	assert_has(sh(128, "ulimit -f 100; " RECORD "plumbing simple").err, "File too large");
+	sh(0, "truncate -s 20M log");
+	assert_has(sh(128, "ulimit -f 40000; " RECORD "plumbing simple >>log").err,
+		   "File too large");
+	sh(0, "rekern verify t.rekern");
+}
+END_TEST
+
+START_TEST(a_killed_recording_that_cannot_be_set_aside_stays)
+{
+	record("plumbing simple");
+	sh(0, "cp t.rekern t.rekern.partial; mkdir t.rekern.partial.old");
+	assert_has(sh(128, RECORD "plumbing simple").err, "aside");
+	sh(0, "cmp t.rekern t.rekern.partial");
+}
+END_TEST
+
 START_TEST(the_mode_of_the_output_reaches_the_real_terminal)
 {
 	static const char script[] =
@@ -137,6 +157,8 @@ void add_surroundings(SRunner *runner)
 	tcase_add_test(tests, a_secret_is_nowhere_in_a_trace);
 	tcase_add_test(tests, secrets_in_the_command_and_in_printed_variables_are_replaced);
 	tcase_add_test(tests, output_outlives_the_command_and_its_failure_is_told);
+	tcase_add_test(tests, a_limit_on_file_sizes_does_not_kill_the_launcher);
+	tcase_add_test(tests, a_killed_recording_that_cannot_be_set_aside_stays);
 	tcase_add_test(tests, the_mode_of_the_output_reaches_the_real_terminal);
 	tcase_add_test(tests, a_verdict_shows_only_what_differs);
 	tcase_add_test(tests, the_commit_and_its_state_are_kept);
