@@ -1,11 +1,10 @@
 /* Packs the reports and a reproducer into one zip. */
 #include "report/dossier.h"
 
+#include "base/io.h"
 #include "repro/zip.h"
 
-#include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 /* For the zip's own records, the manifest, and what the reports come to say of the traces. */
@@ -136,18 +135,21 @@ static int check_file(const char *path, uint64_t most, struct rk_error *err)
 	return rc;
 }
 
+/* libzip and the check both go by the draft's name. */
 static int save(const char *path, const struct rk_buf texts[TEXTS], const struct rk_repro *repro,
 		uint64_t most, struct rk_error *err)
 {
-	struct rk_path draft = rk_path_of("%s.%d.partial", path, getpid());
-	int rc;
+	struct rk_output output;
+	int rc = rk_output_open(&output, path, err);
 
-	if ((rc = pack(draft.text, texts, repro, err)) == 0 &&
-	    (rc = check_file(draft.text, most, err)) == 0 && rename(draft.text, path) < 0)
-		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));
 	if (rc < 0)
-		unlink(draft.text);
-	return rc;
+		return rc;
+	if (!output.target.text[0])
+		rc = rk_fail(err, RK_EINVALID, "%s is a pipe or a device. A zip needs a file",
+			     path);
+	else if ((rc = pack(output.draft.text, texts, repro, err)) == 0)
+		rc = check_file(output.draft.text, most, err);
+	return rk_output_close(&output, rc, err);
 }
 
 /* A pattern must still fit its kernel, whose name has no slash. */
