@@ -42,16 +42,21 @@ int rk_start_cut(struct rk_writer **writer, const struct rk_cut *cut, enum rk_si
 	return rc;
 }
 
-static bool is_changed(const struct rk_verdict *verdict, const struct rk_entry *file)
+static bool add_path(struct rk_map *paths, const char *path)
+{
+	return !path || rk_map_put(paths, rk_hash_text(path), 1);
+}
+
+/* False when out of memory. */
+static bool find_changed_paths(struct rk_map *paths, const struct rk_verdict *verdict)
 {
 	for (size_t i = 0; i < RK_MIN(verdict->changed_inputs.count, MAX_FILES); i++) {
 		const struct rk_changed_input *change = &verdict->changed_inputs.items[i];
 
-		if (rk_streq(change->path, file->name) ||
-		    (change->expected_path && rk_streq(change->expected_path, file->name)))
-			return true;
+		if (!add_path(paths, change->path) || !add_path(paths, change->expected_path))
+			return false;
 	}
-	return verdict->first.file && rk_streq(verdict->first.file, file->name);
+	return add_path(paths, verdict->first.file);
 }
 
 static bool has_many_files(const struct rk_case *subject)
@@ -71,9 +76,8 @@ static void drop_output(struct rk_journal *journal, uint64_t time, uint64_t room
 {
 	for (int is_late = 0; is_late < 2; is_late++) {
 		for (size_t i = 0; i < journal->entries.count; i++) {
-			struct rk_entry *entry =
-				&journal->entries
-					 .items[is_late ? i : journal->entries.count - 1 - i];
+			size_t index = is_late ? i : journal->entries.count - 1 - i;
+			struct rk_entry *entry = &journal->entries.items[index];
 			uint64_t size = entry->data.size + sizeof entry->time;
 
 			if (entry->kind != RK_ENTRY_OUTPUT || (entry->time >= time) != is_late)
@@ -106,9 +110,12 @@ int rk_cut_journal(struct rk_writer *writer, const struct rk_cut *cut, enum rk_s
 	uint64_t seed_room = cut->has_steps ? MAX_SEED_BYTES : 0;
 	bool keeps_all_files = !has_many_files(s->subject);
 	struct rk_journal journal = {0};
+	struct rk_map changed = {0};
 	size_t kept = 0;
 	int rc = rk_trace_journal(&journal, s->subject->traces[side], 0, err);
 
+	if (rc == 0 && !find_changed_paths(&changed, s->subject->verdict))
+		rc = rk_no_memory(err);
 	drop_output(&journal, time_of_failure(s->subject, side),
 		    RK_MIN(MAX_OUTPUT_BYTES, s->room / 16));
 	RK_EACH(entry, &journal.entries) {
@@ -121,7 +128,7 @@ int rk_cut_journal(struct rk_writer *writer, const struct rk_cut *cut, enum rk_s
 			entry->data = (struct rk_bytes){(const uint8_t *)line, strlen(line)};
 		} else if (!entry->kind || (!is_file && size > seed_room) ||
 			   (is_file && !keeps_all_files &&
-			    !is_changed(s->subject->verdict, entry))) {
+			    !rk_map_get(&changed, rk_hash_text(entry->name)))) {
 			continue;
 		} else if (!is_file) {
 			seed_room -= size;
@@ -131,6 +138,7 @@ int rk_cut_journal(struct rk_writer *writer, const struct rk_cut *cut, enum rk_s
 	}
 	rk_write_journal(writer, journal.entries.items, kept);
 	rk_journal_free(&journal);
+	rk_map_free(&changed);
 	return rc;
 }
 

@@ -19,7 +19,9 @@ int rk_specimen_open(struct rk_specimen *specimen, const struct rk_case *subject
 	if (subject->verdict->first.site.is_op)
 		return rk_fail(err, RK_EUNSUPPORTED, "an op cannot be cut down; raise --max-size");
 	rc = rk_open_both(steps, subject->traces, &subject->verdict->first, err);
-	return rc == RK_ENOTFOUND ? rk_fail(err, RK_EUNSUPPORTED, "only one side has it") : rc;
+	if (rc == RK_ENOTFOUND || (rc == 0 && (!steps[RK_REF].kernel || !steps[RK_RUN].kernel)))
+		return rk_fail(err, RK_EUNSUPPORTED, "only one side has it");
+	return rc;
 }
 
 void rk_specimen_close(struct rk_specimen *specimen)

@@ -10,6 +10,7 @@
 #define CROSS 'X' /* It has two digits, so it fits wherever PTX spells a letter as a number. */
 /* Machine code would hold a shorter name after a slash by chance. */
 #define MIN_NAME_IN_A_PART 4
+#define MAX_COLOUR_CODE 64
 #define INITIALIZER "= {"
 #define DATA_LINE ".b8"
 
@@ -144,7 +145,8 @@ static bool starts_a_word(const char *text, size_t at)
 
 	if (at == 0 || !isalnum((unsigned char)text[at - 1]))
 		return true;
-	while (start > 0 && (isdigit((unsigned char)text[start - 1]) || text[start - 1] == ';'))
+	while (start > 0 && at - start < MAX_COLOUR_CODE &&
+	       (isdigit((unsigned char)text[start - 1]) || text[start - 1] == ';'))
 		start--;
 	return start > 0 && text[start - 1] == '[' && text[at - 1] == 'm';
 }
@@ -233,7 +235,9 @@ void rk_redact_json(struct rk_privacy *privacy, json_t *json)
 
 static bool is_in_a_path(const char *text, size_t at)
 {
-	while (at > 0 && (uint8_t)text[at - 1] < 0x80 && is_in_a_name(text[at - 1]))
+	size_t earliest = at - RK_MIN(at, NAME_MAX);
+
+	while (at > earliest && (uint8_t)text[at - 1] < 0x80 && is_in_a_name(text[at - 1]))
 		at--;
 	return at > 0 && text[at - 1] == '/';
 }

@@ -162,7 +162,8 @@ static int try_more_steps(struct attempt *a)
 {
 	int rc = 0;
 
-	for (uint64_t reach = 1; rc == 0 && a->fits && !a->holds && !a->is_whole; reach *= GROWTH)
+	for (uint64_t reach = 1; rc == 0 && reach && a->fits && !a->holds && !a->is_whole;
+	     reach *= GROWTH)
 		rc = try_steps(a, reach, reach);
 	return rc;
 }

@@ -362,6 +362,22 @@ START_TEST(a_home_that_ptx_spells_in_numbers_is_crossed_out)
 }
 END_TEST
 
+/* Looking back from each name to the start of such a word would take hours. */
+START_TEST(a_very_long_word_is_redacted_quickly)
+{
+	struct rk_privacy privacy = {0};
+	struct rk_buf text = {0};
+
+	ck_assert(
+		rk_vec_push(&privacy.names, (struct rk_private_name){RK_PRIVATE_USER, "1111", 4}));
+	while (text.size < 2 * RK_MIB)
+		rk_buf_printf(&text, "%s", _i ? "1111." : "11111;");
+	ck_assert(!rk_redact_code(&privacy, text.data, text.size));
+	rk_buf_free(&text);
+	rk_privacy_free(&privacy);
+}
+END_TEST
+
 void add_reproducing(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "reproducing");
@@ -384,4 +400,5 @@ void add_reproducing(SRunner *runner)
 	tcase_add_test(tests, a_zip_replaces_what_a_link_leads_to_but_no_device);
 	tcase_add_test(tests, the_golden_zip_still_reproduces);
 	ADD_ROWS(tests, a_home_that_ptx_spells_in_numbers_is_crossed_out, spellings);
+	tcase_add_loop_test(tests, a_very_long_word_is_redacted_quickly, 0, 2);
 }
