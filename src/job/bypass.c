@@ -30,9 +30,9 @@ static bool lacks_recorder(const struct rk_lookout *lookout, pid_t pid)
 
 static bool is_member(const struct rk_session *session, pid_t pid)
 {
-	RK_EACH_MEMBER(i, session)
-	if (session->members[i].pid == pid)
-		return true;
+	EACH_MEMBER(i, session)
+		if (session->members[i].pid == pid)
+			return true;
 	return false;
 }
 

@@ -107,8 +107,8 @@ uint64_t rk_job_steps(const struct rk_job *job)
 {
 	uint64_t steps = 0;
 
-	RK_EACH_MEMBER(i, job->session)
-	steps += job->session->members[i].steps;
+	EACH_MEMBER(i, job->session)
+		steps += job->session->members[i].steps;
 	return steps;
 }
 
@@ -116,8 +116,8 @@ uint64_t rk_job_bytes(const struct rk_job *job)
 {
 	uint64_t bytes = 0;
 
-	RK_EACH_MEMBER(i, job->session)
-	bytes += job->session->members[i].bytes;
+	EACH_MEMBER(i, job->session)
+		bytes += job->session->members[i].bytes;
 	return bytes;
 }
 
@@ -136,8 +136,7 @@ static bool has_all_steps(const struct rk_job *job)
 	for (unsigned i = 0; job->own.rank == RK_NO_RANK && i < session->goal_count; i++)
 		if (!session->goals[i].taken)
 			return false;
-	RK_EACH_MEMBER(i, session)
-	{
+	EACH_MEMBER(i, session) {
 		const struct rk_member *member = &session->members[i];
 		bool is_full =
 			member->full || (job->options->reference && !member->busy &&
@@ -152,9 +151,10 @@ static bool has_all_steps(const struct rk_job *job)
 
 static bool are_all_at_a_launch(const struct rk_job *job)
 {
-	RK_EACH_MEMBER(i, job->session)
-	if (job->session->members[i].begun && !job->session->members[i].overran && is_alive(job, i))
-		return false;
+	EACH_MEMBER(i, job->session)
+		if (job->session->members[i].begun && !job->session->members[i].overran &&
+		    is_alive(job, i))
+			return false;
 	return true;
 }
 
@@ -184,8 +184,7 @@ static void stop_recorders(struct rk_job *job)
 	double deadline = rk_now() + GRACE_SECONDS;
 
 	job->session->stop = true;
-	RK_EACH_MEMBER(i, job->session)
-	{
+	EACH_MEMBER(i, job->session) {
 		while (job->session->members[i].busy && is_alive(job, i) && rk_now() < deadline)
 			rk_relay_pump(&job->program.relay, -1, TICK_SECONDS);
 		job->outlived[i] = is_alive(job, i);
@@ -201,16 +200,16 @@ static bool end_program(struct rk_job *job, int signal_number)
 
 	if (!job->program.ended)
 		rk_list_family(&family, job->program.pid);
-	RK_EACH_MEMBER(i, job->session)
-	if (is_alive(job, i))
-		rk_list_family(&family, job->session->members[i].pid);
+	EACH_MEMBER(i, job->session)
+		if (is_alive(job, i))
+			rk_list_family(&family, job->session->members[i].pid);
 	RK_EACH(pid, &family.list)
 		kill(*pid, signal_number);
 	rk_vec_free(&family.list);
 	while (!is_over && rk_now() < deadline) {
 		is_over = rk_await_program(&job->program, TICK_SECONDS);
-		RK_EACH_MEMBER(i, job->session)
-		is_over = is_over && !is_alive(job, i);
+		EACH_MEMBER(i, job->session)
+			is_over = is_over && !is_alive(job, i);
 		rk_relay_pump(&job->program.relay, -1, is_over ? 0 : 0.001);
 	}
 	return is_over;
@@ -294,8 +293,7 @@ const char *rk_why_no_steps(const struct rk_job *job)
 	uint64_t launches = 0;
 	uint64_t iteration = 0;
 
-	RK_EACH_MEMBER(i, session)
-	{
+	EACH_MEMBER(i, session) {
 		launches = RK_MAX(launches, session->members[i].next_step);
 		iteration = RK_MAX(iteration, session->members[i].iteration);
 	}

@@ -68,9 +68,9 @@ static struct rk_growth goal_of(const struct rk_job *job)
 
 static bool has_nan(const struct rk_session *session)
 {
-	RK_EACH_MEMBER(i, session)
-	if (session->members[i].has_nan)
-		return true;
+	EACH_MEMBER(i, session)
+		if (session->members[i].has_nan)
+			return true;
 	return false;
 }
 

@@ -38,9 +38,9 @@ static struct rk_member *join_job(void)
 	struct rk_member *member;
 	unsigned index;
 
-	RK_EACH_MEMBER(i, session)
-	if (session->members[i].pid == getpid() && session->members[i].birth == birth)
-		return &session->members[i];
+	EACH_MEMBER(i, session)
+		if (session->members[i].pid == getpid() && session->members[i].birth == birth)
+			return &session->members[i];
 	if ((index = session->member_count++) >= RK_MAX_MEMBERS)
 		return &one_too_many;
 	member = &session->members[index];

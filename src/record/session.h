@@ -147,7 +147,7 @@ struct rk_session {
 };
 
 /* Loops over their indexes. The count goes on beyond the processes that have found a place. */
-#define RK_EACH_MEMBER(i, session) \
+#define EACH_MEMBER(i, session) \
 	for (unsigned i = 0; i < RK_MIN((session)->member_count, RK_MAX_MEMBERS); i++)
 
 static inline bool rk_is_past_window(const struct rk_session *session,
