@@ -362,7 +362,7 @@ START_TEST(a_home_that_ptx_spells_in_numbers_is_crossed_out)
 }
 END_TEST
 
-/* Looking back from each name to the start of such a word would take hours. */
+/* Looking back from each name to the start of such a word would take minutes. */
 START_TEST(a_very_long_word_is_redacted_quickly)
 {
 	struct rk_privacy privacy = {0};
