@@ -144,10 +144,7 @@ static int save(const char *path, const struct rk_buf texts[TEXTS], const struct
 
 	if (rc < 0)
 		return rc;
-	if (!output.target.text[0])
-		rc = rk_fail(err, RK_EINVALID, "%s is a pipe or a device. A zip needs a file",
-			     path);
-	else if ((rc = pack(output.draft.text, texts, repro, err)) == 0)
+	if ((rc = pack(output.draft.text, texts, repro, err)) == 0)
 		rc = check_file(output.draft.text, most, err);
 	return rk_output_close(&output, rc, err);
 }

@@ -45,7 +45,10 @@ void rk_end_page(struct rk_buf *out, const json_t *data);
 
 /* bundle.c */
 
-/* Fills in what the dossier says of the zip. The file is replaced only by a whole one. */
+/*
+ * Fills in what the dossier says of the zip. `path` must be no pipe or device. An older file is
+ * replaced only by a whole one.
+ */
 int rk_write_bundle(struct rk_repro *repro, const char *path, struct rk_dossier *d,
 		    struct rk_shrinking *shrinking, struct rk_error *err);
 

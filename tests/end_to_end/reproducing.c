@@ -314,14 +314,11 @@ START_TEST(a_harmful_or_broken_zip_is_refused)
 }
 END_TEST
 
-START_TEST(a_zip_replaces_what_a_link_leads_to_but_no_device)
+START_TEST(a_zip_replaces_what_a_link_leads_to)
 {
 	record("plumbing simple");
 	sh(0, "echo old >real; ln -s real r.zip; rekern report t.rekern t.rekern -o r.zip");
 	sh(0, "test -L r.zip && grep -q ^PK real");
-	assert_has(sh(128, "mkfifo p.zip; rekern report t.rekern t.rekern -o p.zip 3<>p.zip").err,
-		   "needs a file");
-	sh(0, "test -p p.zip");
 }
 END_TEST
 
@@ -397,7 +394,7 @@ void add_reproducing(SRunner *runner)
 	tcase_add_test(tests, a_real_cards_trace_serves_on_either_side);
 	tcase_add_test(tests, a_zip_without_data_says_why);
 	tcase_add_test(tests, a_harmful_or_broken_zip_is_refused);
-	tcase_add_test(tests, a_zip_replaces_what_a_link_leads_to_but_no_device);
+	tcase_add_test(tests, a_zip_replaces_what_a_link_leads_to);
 	tcase_add_test(tests, the_golden_zip_still_reproduces);
 	ADD_ROWS(tests, a_home_that_ptx_spells_in_numbers_is_crossed_out, spellings);
 	tcase_add_loop_test(tests, a_very_long_word_is_redacted_quickly, 0, 2);
