@@ -11,9 +11,6 @@
 /* For a step to finish before the program is told to end, and then for the program to end. */
 #define GRACE_SECONDS 3
 
-#define EACH_MEMBER(i, session) \
-	for (unsigned i = 0; i < RK_MIN((session)->member_count, RK_MAX_MEMBERS); i++)
-
 static int set_clocks(struct rk_job *job, struct rk_error *err)
 {
 	uint64_t time_of_day = rk_nanoseconds(CLOCK_REALTIME);
@@ -306,11 +303,10 @@ const char *rk_why_no_steps(const struct rk_job *job)
 		return session->bypass.message;
 	if (launches && session->first_iteration && iteration <= session->first_iteration)
 		return "the program made no step within --iterations. They are counted from 0, by "
-		       "the "
-		       "steps of its optimizers or by rekern_iteration";
+		       "the steps of its optimizers or by rekern_iteration";
 	if (launches && (session->only[0] || launches <= session->first_step))
 		return "no launch fits --steps and --only. --only takes a pattern such as 'conv*'";
-	if (job->stopped || job->program.interrupted)
+	if (rk_job_was_stopped(job))
 		return "the program was stopped before its first step";
 	if (job->program.stop.reason == RK_STOP_SIGNALED) {
 		rk_error_set(&crash, "the program was killed before its first step: %s",
@@ -322,9 +318,8 @@ const char *rk_why_no_steps(const struct rk_job *job)
 		       "say why";
 	if (!session->initialized)
 		return "the program never started the CUDA driver, and ran no PyTorch op. If it "
-		       "does use them, it "
-		       "bypassed the recorder, as one does that is setuid, or runs in a container "
-		       "or on another machine";
+		       "does use them, it bypassed the recorder, as one does that is setuid, or "
+		       "runs in a container or on another machine";
 	if (session->setup_error == CUDA_ERROR_NO_BINARY_FOR_GPU)
 		return "the program has no code that loads on this device. Rebuild it with a "
 		       "-gencode for this one";

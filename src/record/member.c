@@ -38,10 +38,9 @@ static struct rk_member *join_job(void)
 	struct rk_member *member;
 	unsigned index;
 
-	for (index = 0; index < RK_MIN(session->member_count, RK_MAX_MEMBERS); index++)
-		if (session->members[index].pid == getpid() &&
-		    session->members[index].birth == birth)
-			return &session->members[index];
+	EACH_MEMBER(i, session)
+		if (session->members[i].pid == getpid() && session->members[i].birth == birth)
+			return &session->members[i];
 	if ((index = session->member_count++) >= RK_MAX_MEMBERS)
 		return &one_too_many;
 	member = &session->members[index];
@@ -67,6 +66,8 @@ static void write_own_facts(struct rk_writer *writer)
 
 	if (rk_add_process_facts(&facts, &names))
 		rk_write_facts(writer, &facts);
+	else
+		rk_give_up("out of memory");
 	rk_vec_free(&facts.list);
 	rk_arena_free(&names);
 }
@@ -153,8 +154,7 @@ void rk_count_step(struct rk_hash kernel)
 	}
 }
 
-/* The launcher ends the program during this wait, unless other processes still have steps to make.
- */
+/* The launcher ends the program during this wait, unless other processes have steps to make. */
 void rk_pause_beyond_end(void)
 {
 	const struct rk_session *session = rk_recorder.session;

@@ -63,7 +63,10 @@ void rk_lock(void);
 void rk_note_init(void);
 /* Whether this process may write now. It stays so until the hook ends. */
 bool rk_claim_trace(void);
+/* The launcher then ends the trace with a gap. */
 void rk_give_up(const char *reason);
+/* An event that was being put together at that time may lack something. */
+bool rk_has_given_up(void);
 /* Whether events at this point of the run are wanted. */
 bool rk_step_is_wanted(void);
 /* Whether to write an event for work that has gone into this stream. It claims the trace. */
@@ -352,9 +355,6 @@ struct rk_error rk_step_label(const struct rk_event *event);
 void rk_note_failed_step(const struct rk_event *event, const char *how);
 /* Adds the driver's words on an error, and counts a gap. False if the step is one. */
 bool rk_write_step_ending(struct rk_event *event);
-/* Appends the call's parameters, which still lie in the program's memory. */
-int rk_read_params(struct rk_launch *launch, const struct rk_launch_call *call,
-		   const struct rk_kernel_info *info, struct rk_error *err);
 /* Finds it if the event has it already. NULL when out of memory. */
 struct rk_buffer *rk_add_buffer(struct rk_event *event, const struct rk_allocation *allocation);
 /* Of a function that has been prepared. Without readable PTX, it says the worst. */

@@ -62,8 +62,7 @@ struct rk_member {
 	int ranks;
 	unsigned goal; /* its index plus one */
 	uint64_t last_launches;
-	/* A recorder sets `busy` and then reads `stop`; the launcher does it the other way round.
-	 */
+	/* A recorder sets `busy` and then reads `stop`; the launcher does the reverse. */
 	atomic_bool busy;
 	atomic_bool has_trace;
 	atomic_bool begun;   /* some step is in the trace, if only in part */
@@ -146,6 +145,10 @@ struct rk_session {
 	atomic_uint input_files;
 	atomic_uint_least64_t seen_files[RK_FILE_SLOTS];
 };
+
+/* Loops over their indexes. The count goes on beyond the processes that have found a place. */
+#define EACH_MEMBER(i, session) \
+	for (unsigned i = 0; i < RK_MIN((session)->member_count, RK_MAX_MEMBERS); i++)
 
 static inline bool rk_is_past_window(const struct rk_session *session,
 				     const struct rk_member *member)

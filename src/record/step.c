@@ -23,9 +23,9 @@ static const uint8_t *packed_params(void **extra, size_t *size)
 	return packed;
 }
 
-/* Each is kept by itself, because their offsets can differ between architectures. */
-int rk_read_params(struct rk_launch *launch, const struct rk_launch_call *call,
-		   const struct rk_kernel_info *info, struct rk_error *err)
+/* Each is kept by itself, as offsets differ between architectures. Its bytes are the program's. */
+static int read_params(struct rk_launch *launch, const struct rk_launch_call *call,
+		       const struct rk_kernel_info *info, struct rk_error *err)
 {
 	size_t packed_size = 0;
 	const uint8_t *packed = packed_params(call->extra, &packed_size);
@@ -227,7 +227,7 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 
 	if ((rc = rk_prepare_function(function, (CUdevice)event->device, err)) < 0)
 		return rk_fail(err, rc, "its code could not be read: %s", err->message);
-	if ((rc = rk_read_params(&event->launch, call, &function->info, err)) < 0)
+	if ((rc = read_params(&event->launch, call, &function->info, err)) < 0)
 		return rc;
 	RK_EACH(param, &event->launch.params)
 		rk_note_parameter(*param);
@@ -243,6 +243,8 @@ static int capture_inputs(struct rk_step *step, const struct rk_launch_call *cal
 				     err);
 	if (rc < 0)
 		return rc;
+	if (rk_has_given_up())
+		return rk_no_memory(err);
 	event->launch.kernel = function->kernel.id;
 	event->launch.shared_opt_in = RK_MAX(call->shape.shared_opt_in, function->shared_opt_in);
 	if (!rk_recorder.driver.cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE))
@@ -357,10 +359,10 @@ static void explain_failure(struct rk_event *event, struct rk_error *note)
 	if (ending->run_error && finding.text[0])
 		rk_error_set(note, "%s: %s", note->message, finding.text);
 	ending->note = note->message;
-	if (finding.is_limit && code == CUDA_ERROR_NOT_SUPPORTED)
-		ending->gap = rk_arena_copy(&event->arena, finding.text, strlen(finding.text));
-	else
+	if (!finding.is_limit || code != CUDA_ERROR_NOT_SUPPORTED)
 		rk_note_failed_step(event, note->message);
+	else if (!(ending->gap = rk_arena_copy(&event->arena, finding.text, strlen(finding.text))))
+		ending->gap = note->message;
 }
 
 static int snapshot_outputs(struct rk_event *event, struct rk_error *err)
@@ -434,6 +436,9 @@ static bool finish_in_summary(struct rk_step *step, CUresult launch_result)
 	rk_collect_sketches();
 	if (step->context->failed)
 		*ending = (struct rk_ending){.gap = "the device had already failed"};
+	else if (ending->run_error == CUDA_ERROR_OUT_OF_MEMORY) /* in our work, not the kernel's */
+		*ending = (struct rk_ending){
+			.gap = "its outputs could not be summarized: out of memory"};
 	step->context->failed |= ending->run_error != CUDA_SUCCESS;
 	step->event.sketches.count = 0;
 	return rk_write_step_ending(&step->event);

@@ -5,6 +5,8 @@
 
 /* A larger upload is taken to be data. */
 #define MAX_POINTER_TABLE RK_MIB
+/* Beyond so many in one allocation, those that lead nowhere are dropped. */
+#define MANY_POINTERS 1024
 
 static bool is_wanted(CUstream stream, struct rk_extent extent)
 {
@@ -53,7 +55,7 @@ static void add_view(struct rk_event *event, enum rk_view_role role, struct rk_s
 	struct rk_view view = {event->buffers.count, .length = reach_of(side, extent),
 			       .role = role};
 
-	if (view.length != extent.width * extent.height * extent.depth)
+	if (view.length != rk_extent_size(extent))
 		view.rows = (struct rk_rows){extent.width, side.row_pitch, extent.height,
 					     side.layer_pitch};
 	if (!a || !rk_fits(view.offset = side.address - a->address, view.length, a->size))
@@ -75,6 +77,28 @@ static const uint8_t *host_address_of(struct rk_side side)
 	return host;
 }
 
+/* One pointer for each target is enough, however many uploads a long run makes. */
+static bool add_pointer(struct rk_allocation *table, uint64_t pointer)
+{
+	const struct rk_allocation *target = rk_allocation_at(pointer);
+
+	RK_EACH(known, &table->uploaded_pointers)
+		if (*known == pointer ||
+		    (target && rk_fits(*known - target->address, 1, target->size)))
+			return true;
+	return rk_vec_push(&table->uploaded_pointers, pointer);
+}
+
+static void drop_stale_pointers(struct rk_allocation *table)
+{
+	size_t kept = 0;
+
+	RK_EACH(known, &table->uploaded_pointers)
+		if (rk_allocation_at(*known))
+			table->uploaded_pointers.items[kept++] = *known;
+	table->uploaded_pointers.count = kept;
+}
+
 static void note_pointers(const struct rk_event *event, const uint8_t *data, size_t size)
 {
 	struct rk_allocation *table = rk_allocation_at(event->buffers.items[0].address);
@@ -83,13 +107,10 @@ static void note_pointers(const struct rk_event *event, const uint8_t *data, siz
 
 	if (size == table->size)
 		table->uploaded_pointers.count = 0;
-	RK_EACH(pointer, &found.list) {
-		bool is_known = false;
-
-		RK_EACH(known, &table->uploaded_pointers)
-			is_known |= *known == *pointer;
-		ok = ok && (is_known || rk_vec_push(&table->uploaded_pointers, *pointer));
-	}
+	else if (found.list.count && table->uploaded_pointers.count > MANY_POINTERS)
+		drop_stale_pointers(table);
+	RK_EACH(pointer, &found.list)
+		ok = ok && add_pointer(table, *pointer);
 	if (!ok)
 		rk_give_up("out of memory");
 	rk_vec_free(&found.list);
@@ -109,7 +130,7 @@ static void store(struct rk_event *event, const uint8_t *data, size_t size)
 static void store_rows(struct rk_event *event, struct rk_side from, struct rk_extent extent)
 {
 	const uint8_t *host = host_address_of(from);
-	uint64_t size = extent.width * extent.height * extent.depth;
+	uint64_t size = rk_extent_size(extent);
 	struct rk_buf packed = {0};
 
 	if (reach_of(from, extent) == size) {
@@ -122,8 +143,19 @@ static void store_rows(struct rk_event *event, struct rk_side from, struct rk_ex
 				   extent.width);
 	if (packed.failed)
 		rk_give_up("out of memory");
-	store(event, packed.data, packed.size);
+	else
+		store(event, packed.data, packed.size);
 	rk_buf_free(&packed);
+}
+
+/* One that lacks a side or its data would pass for another transfer. */
+static void finish(struct rk_event *event, CUstream stream)
+{
+	if (!rk_has_given_up() && !event->arena.failed)
+		rk_write_ordered(event, rk_plain_stream(stream));
+	else
+		rk_give_up("out of memory");
+	rk_event_free(event);
 }
 
 static void write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
@@ -138,8 +170,7 @@ static void write_copy(const char *name, CUstream stream, struct rk_side to, str
 		add_view(&event, RK_VIEW_SOURCE, from, extent);
 	else if (to.address && !goes_to_host)
 		store_rows(&event, from, extent);
-	rk_write_ordered(&event, rk_plain_stream(stream));
-	rk_event_free(&event);
+	finish(&event, stream);
 }
 
 static void write_fill(const char *name, CUstream stream, struct rk_side to, uint64_t value,
@@ -149,8 +180,7 @@ static void write_fill(const char *name, CUstream stream, struct rk_side to, uin
 
 	event.fill = value;
 	add_view(&event, RK_VIEW_DESTINATION, to, extent);
-	rk_write_ordered(&event, rk_plain_stream(stream));
-	rk_event_free(&event);
+	finish(&event, stream);
 }
 
 /* As opposed to a graph's node, or a value that a stream writes. */
@@ -190,11 +220,15 @@ static bool is_on_other_device(struct rk_side side)
 	       holder != current && !rk_is_on_host(side);
 }
 
+static bool is_between_devices(const char *name, struct rk_side to, struct rk_side from)
+{
+	return strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from);
+}
+
 /* Such a copy comes after all earlier work of the devices, and before all their later work. */
 static bool joins_devices(const char *name, struct rk_side to, struct rk_side from)
 {
-	return is_blocking(name) &&
-	       (strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from));
+	return is_blocking(name) && is_between_devices(name, to, from);
 }
 
 /* An upload from pageable memory may return a moment before it ends, but counts all the same. */
@@ -219,14 +253,9 @@ static const char *direction_of(const char *name, struct rk_side to, struct rk_s
 		return is_upload ? "copy within the host" : "copy to the host";
 	if (is_upload)
 		return "copy to the device";
-	if (strstr(name, "Peer") || is_on_other_device(to) || is_on_other_device(from))
+	if (is_between_devices(name, to, from))
 		return "copy between devices";
 	return "copy within the device";
-}
-
-static uint64_t bytes_in(struct rk_extent extent)
-{
-	return extent.width * extent.height * extent.depth;
 }
 
 void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct rk_side from,
@@ -235,7 +264,7 @@ void rk_write_copy(const char *name, CUstream stream, struct rk_side to, struct 
 	bool is_barrier;
 
 	if (rk_is_timing()) {
-		rk_describe_transfer(direction_of(name, to, from), bytes_in(extent),
+		rk_describe_transfer(direction_of(name, to, from), rk_extent_size(extent),
 				     host_awaits_copy(name, to, from));
 		return;
 	}
@@ -255,7 +284,7 @@ void rk_write_fill(const char *name, CUstream stream, struct rk_side to, uint64_
 		   struct rk_extent extent)
 {
 	if (rk_is_timing()) {
-		rk_describe_transfer("memset", bytes_in(extent),
+		rk_describe_transfer("memset", rk_extent_size(extent),
 				     is_blocking(name) && host_can_reach(to));
 		return;
 	}

@@ -1,5 +1,4 @@
-/* Writes the same headings, tables and blocks as Markdown or as HTML. Whatever it is given stays
- * text. */
+/* Writes headings, tables and blocks as Markdown or as HTML. Whatever it is given stays text. */
 #ifndef RK_REPORT_DOCUMENT_H
 #define RK_REPORT_DOCUMENT_H
 
@@ -49,5 +48,8 @@ void rk_table_end(struct rk_document *doc);
 /* One or two columns. The rows that differ come first, and are marked. */
 void rk_environment_table(struct rk_document *doc, const struct rk_environment *columns,
 			  const char *const *titles, size_t count);
+/* A section with that table, for one or two traces. */
+void rk_write_environments(struct rk_document *doc, struct rk_trace *const *traces,
+			   const char *const *titles, size_t count);
 
 #endif
