@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #define MAX_GPUS 64
+#define MAX_ROWS 1024
 #define SAFE_SIGNS "%+,-./:=@_"
 
 const char *rk_environment_value(const struct rk_environment *env, const char *name)
@@ -29,7 +30,8 @@ static void add_row(struct rk_environment *env, const char *name, const char *va
 		}
 		return;
 	}
-	env->arena.failed |= !rk_add_fact(&env->rows, &env->arena, "", name, plain.message);
+	if (env->rows.list.count < MAX_ROWS)
+		env->arena.failed |= !rk_add_fact(&env->rows, &env->arena, "", name, plain.message);
 }
 
 void rk_environment_add_gpu(struct rk_environment *env, const struct rk_device_info *device)

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* Triton names its files after the kernel, and cuts the name to this length. */
@@ -33,14 +32,6 @@ static bool kept_path(struct rk_path *path, const uint8_t *cubin, size_t size)
 	return true;
 }
 
-/* A write past `ulimit -f` would kill the program. */
-static bool may_write(size_t size)
-{
-	struct rlimit limit;
-
-	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
-}
-
 /* Several ranks may compile the same kernel at once, so each writes a draft of its own. */
 void rk_keep_ptx(const uint8_t *cubin, size_t size, const char *ptx)
 {
@@ -48,7 +39,7 @@ void rk_keep_ptx(const uint8_t *cubin, size_t size, const char *ptx)
 	struct rk_path path;
 	int fd;
 
-	if (!kept_path(&path, cubin, size) || !may_write(strlen(ptx)))
+	if (!kept_path(&path, cubin, size) || !rk_may_grow_to(strlen(ptx)))
 		return;
 	draft = rk_path_of("%s.XXXXXX", path.text);
 	if ((fd = mkostemp(draft.text, O_CLOEXEC)) < 0)

@@ -130,10 +130,14 @@ static void drop_older_half(struct rk_relay *relay)
 /* What is printed last goes with the last steps, so --last makes room for it. */
 static void add_line(struct rk_relay *relay, struct rk_entry line)
 {
-	if (relay->kept_bytes + cost_of(&line) >= MAX_KEPT_BYTES) {
-		if ((relay->is_full = !relay->session->last_steps))
-			return;
+	static const char cut[] = "(rekern has kept no more of the output; see --last)";
+	bool fits = relay->kept_bytes + cost_of(&line) < MAX_KEPT_BYTES;
+
+	if (!fits && relay->session->last_steps) {
 		drop_older_half(relay);
+	} else if (!fits) {
+		relay->is_full = true;
+		line.data = (struct rk_bytes){(const uint8_t *)cut, strlen(cut)};
 	}
 	if (rk_journal_add(relay->journal, line))
 		relay->kept_bytes += cost_of(&line);

@@ -18,6 +18,10 @@
 #define RK_MAX_TENSORS 65536
 #define RK_MAX_OTHER_ITEMS 262144
 
+/* Of all the records of a kind together, since those are loaded whole. */
+#define RK_MAX_FACTS (1 << 20)
+#define RK_MAX_JOURNAL_BYTES RK_GIB
+
 /* For one step that is run again, whatever the trace says of its duration. */
 #define RK_MOST_SECONDS 3600
 

@@ -1,6 +1,7 @@
 #include "trace/reader.h"
 
 #include "trace/index.h"
+#include "trace/limits.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -59,6 +60,9 @@ static int read_facts(struct rk_trace *trace, struct rk_error *err)
 			if (rc == 0 && !rk_vec_push(&trace->summary.facts.list, *fact))
 				rc = rk_no_memory(err);
 		rk_vec_free(&facts.list);
+		if (rc == 0 && trace->summary.facts.list.count > RK_MAX_FACTS)
+			rc = rk_damaged(&trace->last.file, err,
+					"it has over %d facts, which is the limit", RK_MAX_FACTS);
 	}
 	return rc == RK_ENOTFOUND ? 0 : rc;
 }
@@ -292,19 +296,34 @@ int rk_trace_step(struct rk_event *event, struct rk_trace *trace, uint64_t step,
 		       trace->last.file.path, step);
 }
 
+/* The caller frees the page in any case. RK_ENOTFOUND after the last. */
+static int read_journal_page(struct rk_journal *page, struct rk_trace *trace, uint64_t id,
+			     struct rk_error *err)
+{
+	struct rk_codec c = {.arena = &page->arena};
+	int rc = start_page(&c, trace, RK_RECORD_JOURNAL, id, err);
+
+	if (rc < 0)
+		return rc;
+	rk_code_journal(&c, page);
+	return finish_decoding(&c, trace, "journal page", id, err);
+}
+
 int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk_entry_kind kind,
 		     struct rk_error *err)
 {
+	uint64_t bytes = 0;
 	int rc = 0;
 
 	for (uint64_t id = 0; rc == 0; id++) {
 		struct rk_journal page = {0};
-		struct rk_codec c = {.arena = &page.arena};
 
-		if ((rc = start_page(&c, trace, RK_RECORD_JOURNAL, id, err)) < 0)
-			break;
-		rk_code_journal(&c, &page);
-		rc = finish_decoding(&c, trace, "journal page", id, err);
+		rc = read_journal_page(&page, trace, id, err);
+		bytes += trace->payload.size + page.entries.count * sizeof *page.entries.items;
+		if (rc == 0 && bytes > RK_MAX_JOURNAL_BYTES)
+			rc = rk_damaged(&trace->last.file, err,
+					"its context has over %s, which is the limit",
+					rk_size_label(RK_MAX_JOURNAL_BYTES).text);
 		RK_EACH(entry, &page.entries)
 			if (rc == 0 && (!kind || entry->kind == kind) &&
 			    !rk_journal_add(journal, *entry))
@@ -316,12 +335,17 @@ int rk_trace_journal(struct rk_journal *journal, struct rk_trace *trace, enum rk
 
 bool rk_trace_has_entries(struct rk_trace *trace, enum rk_entry_kind kind)
 {
-	struct rk_journal journal = {0};
-	bool has;
+	bool has = false;
+	int rc = 0;
 
-	rk_trace_journal(&journal, trace, kind, NULL);
-	has = journal.entries.count;
-	rk_journal_free(&journal);
+	for (uint64_t id = 0; rc == 0 && !has; id++) {
+		struct rk_journal page = {0};
+
+		rc = read_journal_page(&page, trace, id, NULL);
+		RK_EACH(entry, &page.entries)
+			has |= rc == 0 && entry->kind == kind;
+		rk_journal_free(&page);
+	}
 	return has;
 }
 

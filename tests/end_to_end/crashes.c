@@ -167,6 +167,17 @@ START_TEST(a_failed_write_harms_neither_the_program_nor_the_older_trace)
 }
 END_TEST
 
+START_TEST(a_failed_export_leaves_the_older_file_and_no_draft)
+{
+	record(STEPPER " ops -s 100000");
+	assert_has(sh(128, "mkdir out; echo old >out/a.npy; ulimit -f 8; "
+			   "rekern export t.rekern --step 0 --buffer buffer -o out/a.npy")
+			   .err,
+		   "File too large");
+	ck_assert_str_eq(sh(0, "ls -A out; cat out/a.npy").out, "a.npy\nold\n");
+}
+END_TEST
+
 void add_crashes(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "crashes");
@@ -177,4 +188,5 @@ void add_crashes(SRunner *runner)
 	tcase_add_test(tests, a_crash_without_the_launcher_leaves_a_cut_trace);
 	tcase_add_loop_test(tests, a_failed_write_harms_neither_the_program_nor_the_older_trace, 0,
 			    2);
+	tcase_add_test(tests, a_failed_export_leaves_the_older_file_and_no_draft);
 }

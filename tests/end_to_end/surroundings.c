@@ -144,6 +144,7 @@ START_TEST(a_flood_of_output_keeps_its_start_or_with_last_its_end)
 	sh(0, RECORD "%s", command);
 	assert_holds("t.rekern", "early-1", true);
 	assert_holds("t.rekern", "late-2", false);
+	assert_holds("t.rekern", "kept no more of the output", true);
 	sh(0, RECORD "--last 2 %s", command);
 	assert_holds("t.rekern", "early-1", false);
 	assert_holds("t.rekern", "late-2", true);

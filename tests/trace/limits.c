@@ -158,6 +158,25 @@ START_TEST(a_record_has_at_most_64_mebibytes)
 }
 END_TEST
 
+START_TEST(facts_are_counted_across_records)
+{
+	struct rk_writer *writer = start();
+	struct rk_facts facts = {0};
+	struct rk_trace *trace;
+
+	FILL(&facts.list, 262144, (struct rk_fact){"a", "b"});
+	for (int i = 0; i < 4 + _i; i++)
+		rk_write_facts(writer, &facts);
+	rk_writer_free(writer);
+	rk_vec_free(&facts.list);
+	ck_assert_int_eq(rk_trace_open(&trace, "t.partial", &err) < 0, _i);
+	if (_i)
+		assert_has(err.message, "over 1048576 facts");
+	else
+		rk_trace_free(trace);
+}
+END_TEST
+
 void add_trace_limits(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "trace_limits");
@@ -165,6 +184,7 @@ void add_trace_limits(SRunner *runner)
 	tcase_add_loop_test(tests, a_list_is_written_up_to_its_limit, 0, RK_COUNT(lists));
 	tcase_add_loop_test(tests, a_longer_list_is_refused_though_its_checksums_hold, 0,
 			    RK_COUNT(lists));
+	tcase_add_loop_test(tests, facts_are_counted_across_records, 0, 2);
 	tcase_add_test(tests, a_buffer_has_at_most_a_tebibyte);
 	tcase_add_test(tests, a_record_has_at_most_64_mebibytes);
 }
