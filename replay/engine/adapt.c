@@ -123,7 +123,7 @@ static int adapt_variable(struct rk_buffer *buffer, struct rk_trace *trace,
 {
 	const char *symbol = symbol_in(substitute, buffer->symbol);
 	const struct rk_ptx_variable *old = definition_of(kernel, buffer->symbol);
-	const struct rk_ptx_variable *new =
+	const struct rk_ptx_variable *built =
 		symbol ? definition_of(substitute->kernel, symbol) : NULL;
 	bool is_loaded = is_as_loaded(trace, kernel, buffer, writes);
 
@@ -132,13 +132,12 @@ static int adapt_variable(struct rk_buffer *buffer, struct rk_trace *trace,
 			       "the build's kernel lacks the variable %s, which gets written, or "
 			       "has several of that name",
 			       buffer->symbol);
-	if (!is_loaded && old && new && !have_same_first_value(old, new) &&
-	    rk_map_get(&writes->allocations, rk_key(0, buffer->allocation)) !=
-		    WHOLLY &&count_unwritten(trace, buffer, old, new))
+	if (!is_loaded && old && built && !have_same_first_value(old, built) &&
+	    rk_map_get(&writes->allocations, rk_key(0, buffer->allocation)) != WHOLLY &&
+	    count_unwritten(trace, buffer, old, built))
 		return rk_fail(err, RK_EUNSUPPORTED,
 			       "the first value of %s has changed, and the recording has "
-			       "overwritten only a part of "
-			       "it; 'rekern check' tells",
+			       "overwritten only a part of it; 'rekern check' tells",
 			       buffer->symbol);
 	buffer->symbol = symbol ? symbol : buffer->symbol;
 	buffer->kind = is_loaded ? RK_BUFFER_AS_LOADED : buffer->kind;

@@ -52,8 +52,9 @@ bool rk_may_grow_to(uint64_t size)
 	return false;
 }
 
-int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
+int rk_read_small_file(struct rk_buf *out, const char *path, uint64_t most, struct rk_error *err)
 {
+	size_t start = out->size;
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	uint8_t block[16384];
 	ssize_t count;
@@ -68,9 +69,20 @@ int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
 			rc = rk_fail(err, RK_EIO, "cannot read %s: %s", path, strerror(errno));
 		if (out->failed)
 			rc = rk_no_memory(err);
+		else if (out->size - start > most)
+			rc = rk_fail(err, RK_EINVALID, "%s has over %s, which is the limit for it",
+				     path, rk_size_label(most).text);
 	}
 	close(fd);
 	return rc;
+}
+
+int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
+{
+	struct stat status = {0};
+
+	stat(path, &status);
+	return rk_read_small_file(out, path, (uint64_t)status.st_size + RK_GIB, err);
 }
 
 int rk_output_open(struct rk_output *output, const char *path, struct rk_error *err)

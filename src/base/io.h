@@ -19,8 +19,9 @@ bool rk_read_at(int fd, void *data, size_t size, uint64_t offset);
  */
 bool rk_may_grow_to(uint64_t size);
 
-/* Appends the whole file to `out`. */
+/* Appends the whole file to `out`. A pipe or a device may never end, and so may give 1 GiB. */
 int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err);
+int rk_read_small_file(struct rk_buf *out, const char *path, uint64_t most, struct rk_error *err);
 
 /* A file that takes the place of an older one only when it is whole. */
 struct rk_output {

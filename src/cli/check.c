@@ -127,8 +127,7 @@ static int run_once(struct rk_verdict *verdict, struct check *c, struct rk_error
 	if (c->options.hands_back_clocks)
 		rk_remark(verdict, RK_REMARK_NOTE, 0, "",
 			  "the program was also given the reference's first readings of its "
-			  "clocks, so "
-			  "its timers may be wrong");
+			  "clocks, so its timers may be wrong");
 	rk_job_free(&job);
 	return rc;
 }

@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#define TF32_SHARE 0x1p-8
 /* Two results are about as imprecise when their errors are within this ratio. */
 #define LIKE_ERRORS 8
 /* One side is the wrong one when it is so many times as far off. */
@@ -405,7 +404,7 @@ static struct rk_opinion opinion_on(const struct rk_pair *pair, const struct rk_
 
 static bool fits_tf32(struct bound b)
 {
-	b.limits.share = TF32_SHARE;
+	b.limits.share = RK_TF32_SHARE;
 	return b.pair->region.dtype == RK_F32 && !search_floats(&b).found.mismatches;
 }
 
@@ -436,7 +435,7 @@ void rk_rule_blindly(struct rk_pair *pair, double slack, bool may_use_tf32)
 	if (fits_whole(pair, rk_quick_share(pair->region.dtype) + slack))
 		pair->ruling = RK_CLOSE;
 	else if (may_use_tf32 && pair->region.dtype == RK_F32 &&
-		 fits_whole(pair, TF32_SHARE + slack))
+		 fits_whole(pair, RK_TF32_SHARE + slack))
 		pair->ruling = RK_BY_TF32;
 }
 

@@ -7,6 +7,9 @@
 
 #include "compare/batch.h"
 
+/* The most by which TF32's rounding moves a product, as a share of its norm. */
+#define RK_TF32_SHARE 0x1p-8
+
 /* From the best to the worst. */
 enum rk_ruling {
 	RK_EQUAL,

@@ -4,15 +4,16 @@
  */
 #include "compare/rules.h"
 
+#include "base/io.h"
+
 #include <ctype.h>
-#include <errno.h>
 #include <iconv.h>
 #include <ini.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #define BLANKS " \t"
-#define MAX_FILE_MIB 16
+#define MAX_FILE_SIZE (16 * RK_MIB)
 
 enum key {
 	BUFFER,
@@ -266,35 +267,10 @@ static int parse(struct rk_rules *rules, char *text, struct rk_error *err)
 	return r.failed_line || !end_rule(&r) ? RK_EINVALID : 0;
 }
 
-/* It stops at the limit, since a pipe or a device may never end. */
-static int read_text(struct rk_buf *text, const char *path, struct rk_error *err)
-{
-	FILE *file = fopen(path, "re");
-	char block[BUFSIZ];
-	size_t count;
-	int rc = 0;
-
-	if (!file)
-		return rk_fail(err, RK_EIO, "cannot open %s: %s", path, strerror(errno));
-	while (rc == 0 && (count = fread(block, 1, sizeof block, file))) {
-		rk_buf_add(text, block, count);
-		if (text->failed)
-			rc = rk_no_memory(err);
-		else if (text->size > MAX_FILE_MIB * RK_MIB)
-			rc = rk_fail(err, RK_EINVALID,
-				     "%s has over %d MiB, which is the limit for rules", path,
-				     MAX_FILE_MIB);
-	}
-	if (rc == 0 && ferror(file))
-		rc = rk_fail(err, RK_EIO, "cannot read %s: %s", path, strerror(errno));
-	fclose(file);
-	return rc;
-}
-
 int rk_read_rules(struct rk_rules *rules, const char *path, struct rk_error *err)
 {
 	struct rk_buf text = {0};
-	int rc = read_text(&text, path, err);
+	int rc = rk_read_small_file(&text, path, MAX_FILE_SIZE, err);
 	bool is_wide = rk_starts_with(rk_buf_text(&text), "\xff\xfe") ||
 		       rk_starts_with(rk_buf_text(&text), "\xfe\xff");
 

@@ -234,8 +234,8 @@ static void blame_fresh_memory(struct rk_match *m, const struct rk_culprit *culp
 	rk_error_set(&d.error, "it reads memory that nothing has written");
 	rk_error_set(&d.evidence,
 		     "nothing had written %s[%" PRIu64
-		     "] in %s, and with what the reference found in "
-		     "such places the step gives other results",
+		     "] in %s, and with what the reference found in such places the step gives "
+		     "other results",
 		     culprit->region.name, culprit->tally.first.index,
 		     culprit->marks[RK_RUN].author ? "the reference" : "this run");
 	rk_enter_divergence(m->walk, &d);

@@ -79,8 +79,7 @@ static int pass(const struct trial *t, const struct rk_comparison *comparison)
 	if (t->inputs.has_feedback)
 		rk_remark(verdict, RK_REMARK_NOTE, t->step, t->name,
 			  "the host gave it other values, which are taken to come from results "
-			  "that had "
-			  "drifted apart");
+			  "that had drifted apart");
 	for (size_t i = 0; i < t->m->regions.list.count; i++)
 		if (t->m->links[i].output.count)
 			note_landmarks(t, i);

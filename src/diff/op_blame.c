@@ -105,16 +105,14 @@ static int blame_other_path(const struct rk_op_match *m)
 
 	if (rk_tally_share(&input->pair.tally) <= clear) {
 		doubt(m, "its input comes from ops that only one run has, and differs by more than "
-			 "the "
-			 "drift that went into those is sure to explain");
+			 "the drift that went into those is sure to explain");
 		return 0;
 	}
 	if (input->detours[RK_REF] || input->detours[RK_RUN])
 		return blame_detour(m);
 	if (input->lineage == RK_MAY_BE_FEEDBACK && m->walk->host_drift > 0) {
 		doubt(m, "it is given another tensor, or another part of one. The host may have "
-			 "chosen that by "
-			 "results that had drifted apart");
+			 "chosen that by results that had drifted apart");
 		return 0;
 	}
 	d.cause = "input";

@@ -1,13 +1,11 @@
 /* Reads a cause off the differences between two steps: their parameters, code and surroundings. */
 #include "explain/pair.h"
 
+#include "compare/arrays.h"
 #include "engine/origin.h"
 #include "image/ptx_reach.h"
 
 #include <inttypes.h>
-
-/* The most by which TF32's rounding moves a product, as a share of its norm. */
-#define TF32_SHARE 0x1p-8
 
 static bool follows_sms(uint64_t a, uint64_t a_sms, uint64_t b, uint64_t b_sms)
 {
@@ -76,7 +74,7 @@ static void read_machine_code(const struct rk_kernel_pair *p)
 	struct rk_error versions = changed_settings(p, "library ");
 
 	if (is_named_for_tf32(ref) != is_named_for_tf32(run) && p->has_values &&
-	    p->seen.share <= TF32_SHARE)
+	    p->seen.share <= RK_TF32_SHARE)
 		rk_blame(ref, "tf32", 0,
 			 "only %s has a kernel that is named for TF32, and the results differ by "
 			 "%.2g of their norm, as its rounding would. No experiment could run",

@@ -133,6 +133,9 @@ int rk_trace_blob(struct rk_buf *out, struct rk_trace *trace, struct rk_blob blo
 	const uint8_t *data;
 	int rc = rk_check_memory_for(blob.size, err);
 
+	/* An empty blob has an address too. */
+	if (rc == 0 && !rk_buf_extend(out, 0))
+		rc = rk_no_memory(err);
 	if (rc == 0)
 		rc = rk_trace_chunk_names(&names, trace, blob, err);
 	for (uint64_t i = 0; rc == 0 && i < rk_chunk_count(blob.size); i++) {
