@@ -69,6 +69,14 @@ static inline bool rk_streq(const char *a, const char *b)
 	return strcmp(a, b) == 0;
 }
 
+static inline bool rk_is_one_of(const char *text, const char *const *choices, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (rk_streq(text, choices[i]))
+			return true;
+	return false;
+}
+
 static inline bool rk_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

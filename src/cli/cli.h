@@ -1,8 +1,8 @@
-/* The command line. Each verb has a file, and a row in verbs.c. Only this layer prints and exits.
- */
+/* The command line: a file and a row in verbs.c for each verb. Only this layer prints or exits. */
 #ifndef RK_CLI_CLI_H
 #define RK_CLI_CLI_H
 
+#include "base/io.h"
 #include "diff/diff.h"
 #include "report/report.h"
 #include "repro/repro.h"
@@ -174,6 +174,8 @@ int rk_reading_status(const struct rk_set *set);
 bool rk_would_replace(const char *output, const struct rk_set *set);
 /* Refuses to replace anything but an older trace. */
 int rk_check_trace_output(const char *path, struct rk_error *err);
+/* For an output that is no trace, and so must not replace one. */
+int rk_open_result(struct rk_output *output, const char *path, struct rk_error *err);
 bool rk_same_file(const char *a, const char *b);
 
 #endif

@@ -66,7 +66,7 @@ static int write_file(const char *path, const struct rk_open_step *step,
 		      const struct rk_region *region, bool after, struct rk_error *err)
 {
 	struct rk_output output;
-	int rc = rk_output_open(&output, path, err);
+	int rc = rk_open_result(&output, path, err);
 
 	if (rc < 0)
 		return rc;

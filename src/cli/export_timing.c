@@ -167,7 +167,7 @@ static int write_file(const char *path, struct exporter *e, const struct rk_time
 		      struct rk_error *err)
 {
 	struct rk_output output;
-	int rc = rk_output_open(&output, path, err);
+	int rc = rk_open_result(&output, path, err);
 
 	if (rc < 0)
 		return rc;

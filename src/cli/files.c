@@ -172,6 +172,15 @@ int rk_check_trace_output(const char *path, struct rk_error *err)
 	return 0;
 }
 
+int rk_open_result(struct rk_output *output, const char *path, struct rk_error *err)
+{
+	if (rk_is_trace_file(path))
+		return rk_fail(err, RK_EINVALID,
+			       "%s is a trace, so it is left alone. Give the output another name",
+			       path);
+	return rk_output_open(output, path, err);
+}
+
 bool rk_same_file(const char *a, const char *b)
 {
 	struct stat first;

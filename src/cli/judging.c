@@ -1,8 +1,6 @@
 /* The options and the output of the verbs that give a verdict. */
 #include "cli/cli.h"
 
-#include "base/io.h"
-#include <errno.h>
 #include <inttypes.h>
 
 #define MAX_THREADS 4096
@@ -38,10 +36,7 @@ static bool decides_tolerance(const char *option)
 {
 	static const char *const names[] = {"ignore", "rules", "exact", "rtol", "atol", "ulps"};
 
-	for (size_t i = 0; i < RK_COUNT(names); i++)
-		if (rk_streq(option, names[i]))
-			return true;
-	return false;
+	return rk_is_one_of(option, names, RK_COUNT(names));
 }
 
 /* The reporter's tolerance holds for a zip, unless the user sets one. */
@@ -234,6 +229,18 @@ void rk_start_judging(struct rk_verdict *verdict, const struct rk_rules *rules,
 	verdict->rules_path = rules->path;
 }
 
+/* An error is reported there too, so this may run before any input was looked at. */
+static bool is_an_input(const char *path, const struct rk_args *args)
+{
+	RK_EACH(given, &args->given)
+		if (!rk_streq(given->name, "junit") && rk_same_file(path, given->value))
+			return true;
+	for (char **operand = args->operands; operand && *operand; operand++)
+		if (rk_same_file(path, *operand))
+			return true;
+	return false;
+}
+
 int rk_save_junit(const struct rk_args *args, int status, const char *summary, const char *text,
 		  struct rk_error *err)
 {
@@ -246,12 +253,13 @@ int rk_save_junit(const struct rk_args *args, int status, const char *summary, c
 
 	if (!path)
 		return 0;
-	if (rk_same_file(path, result.name))
+	if (is_an_input(path, args))
 		return rk_fail(err, RK_EINVALID,
-			       "--junit would replace the trace; give it another name");
+			       "--junit would replace %s, which is an input; give it another name",
+			       path);
 	if (status == RK_EXIT_SAME)
 		result.problem = NULL;
-	if ((rc = rk_output_open(&output, path, err)) < 0)
+	if ((rc = rk_open_result(&output, path, err)) < 0)
 		return rc;
 	rk_report_junit(output.file, &result);
 	return rk_output_close(&output, 0, err);

@@ -145,9 +145,8 @@ static void print_text(const struct inventory *v, const json_t *written)
 	printf("\nWhat goes out:\n");
 	json_array_foreach(v->items, i, item)
 		printf("  %-9s %s\n", text_in(item, "what"), text_in(item, "detail"));
-	printf("Home folders, and the names of users and hosts, are removed from text and from "
-	       "the\n"
-	       "paths in code. %s\n",
+	printf("Home folders, and the names of users and hosts, are removed from text and from\n"
+	       "the paths in code. %s\n",
 	       d->omits_data ? "Tensors and code are left out."
 			     : "--no-data leaves out tensors and code.");
 }

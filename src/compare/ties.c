@@ -18,10 +18,8 @@ static bool gives_indexes(const char *name)
 					    "topk",	 "sort",   "kthvalue", "median",
 					    "nanmedian", "mode",   "cummax",   "cummin"};
 
-	for (size_t i = 0; i < RK_COUNT(names); i++)
-		if (rk_starts_with(name, "aten::") && rk_streq(name + strlen("aten::"), names[i]))
-			return true;
-	return false;
+	return rk_starts_with(name, "aten::") &&
+	       rk_is_one_of(name + strlen("aten::"), names, RK_COUNT(names));
 }
 
 /* The dimensions from `first` up to `end` are those that are chosen from. */

@@ -13,10 +13,7 @@ static bool is_about_the_device(const char *name)
 					    "memory_format", "non_blocking", "generator",
 					    "benchmark",     "allow_tf32",   "deterministic"};
 
-	for (size_t i = 0; i < RK_COUNT(names); i++)
-		if (rk_streq(name, names[i]))
-			return true;
-	return false;
+	return rk_is_one_of(name, names, RK_COUNT(names));
 }
 
 static struct rk_line text_of(const json_t *value)

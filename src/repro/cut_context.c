@@ -11,11 +11,8 @@ static bool is_replaced(const char *name, const struct rk_cut *cut, const char *
 {
 	static const char *const names[] = {"cut-to", "traces", "ranks", "stopped"};
 
-	for (size_t i = 0; i < RK_COUNT(names); i++)
-		if (rk_streq(name, names[i]))
-			return true;
-	return rk_starts_with(name, "private ") || (steps && rk_streq(name, "steps")) ||
-	       (!cut->has_steps && rk_streq(name, "level"));
+	return rk_is_one_of(name, names, RK_COUNT(names)) || rk_starts_with(name, "private ") ||
+	       (steps && rk_streq(name, "steps")) || (!cut->has_steps && rk_streq(name, "level"));
 }
 
 int rk_start_cut(struct rk_writer **writer, const struct rk_cut *cut, enum rk_side_name side,

@@ -210,10 +210,7 @@ static bool holds_a_keyword(const char *key)
 	static const char *const keys[] = {"verdict", "kind",  "dtype",	 "code", "inputs",
 					   "level",   "cause", "result", "by"};
 
-	for (size_t i = 0; i < RK_COUNT(keys); i++)
-		if (rk_streq(key, keys[i]))
-			return true;
-	return false;
+	return rk_is_one_of(key, keys, RK_COUNT(keys));
 }
 
 void rk_redact_json(struct rk_privacy *privacy, json_t *json)

@@ -28,17 +28,25 @@ struct rk_member_path rk_named_beside(const char *name, const char *infix)
 	return path;
 }
 
-bool rk_may_replace(const char *path)
+bool rk_is_trace_file(const char *path)
 {
 	struct rk_container old;
 	struct stat status;
 	int rc;
 
-	if (stat(path, &status) < 0 || (S_ISREG(status.st_mode) && status.st_size == 0))
-		return true;
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+		return false;
 	if ((rc = rk_container_open(&old, path, false, NULL)) == 0)
 		rk_container_close(&old);
 	return rc == 0 || rc == RK_EDAMAGED || rc == RK_EUNSUPPORTED;
+}
+
+bool rk_may_replace(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) < 0 || (S_ISREG(status.st_mode) && status.st_size == 0) ||
+	       rk_is_trace_file(path);
 }
 
 struct rk_member_path rk_member_path(const char *name, struct rk_role role)

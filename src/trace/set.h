@@ -50,6 +50,8 @@ struct rk_member_path rk_member_path(const char *name, struct rk_role role);
 struct rk_member_path rk_named_beside(const char *name, const char *infix);
 /* Whether nothing is there but a trace, whole or not, or an empty file. */
 bool rk_may_replace(const char *path);
+/* Also a damaged one, or one of a newer format. */
+bool rk_is_trace_file(const char *path);
 /* Calls `visit` for each file that is named like a member of this set, until it fails. */
 int rk_each_member_file(const char *name, int (*visit)(void *data, const char *path, int rank),
 			void *data);

@@ -132,6 +132,23 @@ START_TEST(show_lists_steps_and_buffers)
 }
 END_TEST
 
+START_TEST(no_other_output_replaces_a_trace)
+{
+	static const char *const commands[] = {
+		"export t.rekern --step 0 --buffer param0 -o other.rekern",
+		"diff t.rekern other.rekern --junit other.rekern",
+		"diff t.rekern missing.rekern --junit other.rekern",
+	};
+
+	record("plumbing simple");
+	sh(0, "cp t.rekern other.rekern");
+	for (size_t i = 0; i < RK_COUNT(commands); i++) {
+		sh(128, "rekern %s", commands[i]);
+		sh(0, "cmp t.rekern other.rekern");
+	}
+}
+END_TEST
+
 START_TEST(numpy_reads_what_export_writes)
 {
 	if (system("/usr/bin/python3 -c 'import numpy' 2>/dev/null") != 0)
@@ -216,6 +233,7 @@ void add_verbs(SRunner *runner)
 	ADD_ROWS(tests, a_bad_trace_gets_a_message_that_names_the_cause, bad_traces);
 	tcase_add_test(tests, replay_notices_damage_anywhere);
 	tcase_add_test(tests, wrong_values_under_right_checksums_crash_nothing);
+	tcase_add_test(tests, no_other_output_replaces_a_trace);
 	tcase_add_test(tests, the_golden_trace_opens_whole);
 	tcase_add_test(tests, show_lists_steps_and_buffers);
 	tcase_add_test(tests, numpy_reads_what_export_writes);

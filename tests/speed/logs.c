@@ -87,6 +87,7 @@ START_TEST(the_text_and_junit_tell_the_same)
 	assert_has(r.out, "The machine was not read");
 	sh(0, "grep -q '<failure message=\"drifting\">Took' out.xml");
 	assert_has(speed(128, "--junit train.log").err, "would replace the log");
+	sh(1, "grep -q '<testsuite' train.log");
 }
 END_TEST
 
