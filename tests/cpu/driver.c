@@ -223,6 +223,16 @@ START_TEST(virtual_memory_keeps_to_its_rules)
 }
 END_TEST
 
+START_TEST(a_reservation_that_does_not_fit_spoils_no_other)
+{
+	CUdeviceptr address;
+
+	driver = start_driver("cpu");
+	EXPECT(OUT_OF_MEMORY, driver.cuMemAddressReserve(&address, (size_t)3 << 45, 0, 0, 0));
+	OK(driver.cuMemAddressReserve(&address, 2 * RK_MIB, 0, 0, 0));
+}
+END_TEST
+
 START_TEST(contexts_keep_their_own_settings)
 {
 	CUcontext first;
@@ -360,6 +370,7 @@ void add_driver(SRunner *runner)
 	tcase_add_test(tests, a_fault_comes_late_and_stays);
 	tcase_add_test(tests, streams_wait_only_where_they_must);
 	tcase_add_test(tests, virtual_memory_keeps_to_its_rules);
+	tcase_add_test(tests, a_reservation_that_does_not_fit_spoils_no_other);
 	tcase_add_test(tests, contexts_keep_their_own_settings);
 	tcase_add_test(tests, a_library_keeps_to_its_rules);
 	tcase_add_test(tests, a_callback_is_told_of_a_fault_and_may_make_no_call);

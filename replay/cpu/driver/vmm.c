@@ -63,6 +63,21 @@ static bool grants(uint64_t hint, uint64_t size)
 	       size % block == 0 && is_free(hint, size);
 }
 
+/* 0 when there is no room, which leaves what there is to later calls. */
+static uint64_t choose_address(uint64_t size, uint64_t alignment)
+{
+	uint64_t unit = RK_MAX(RK_MAX(alignment, page()), RESERVATION_ALIGNMENT);
+
+	for (uint64_t at = rk_round_up(next_reservation, unit); rk_fits(at, size, ADDRESS_LIMIT);
+	     at = rk_round_up(at + size + unit, unit)) {
+		if (is_free(at, size)) {
+			next_reservation = at + size + unit;
+			return at;
+		}
+	}
+	return 0;
+}
+
 static bool describes_our_memory(const CUmemAllocationProp *prop)
 {
 	return prop && prop->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
@@ -83,24 +98,18 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint,
 			     unsigned long long flags)
 {
-	uint64_t unit = RK_MAX(RK_MAX(alignment, page()), RESERVATION_ALIGNMENT);
 	CUresult result;
+	uint64_t start;
 
 	ENTER(NEED_INIT);
 	if ((result = check_in_units(hint, size, RK_MIN(page(), RESERVATION_ALIGNMENT))))
 		return result;
 	if (!address || flags || alignment & (alignment - 1))
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!grants(hint, size)) {
-		do {
-			hint = rk_round_up(next_reservation, unit);
-			next_reservation = hint + size + unit;
-		} while (!is_free(hint, size));
-	}
-	if (!rk_fits(hint, size, ADDRESS_LIMIT) ||
-	    !rk_ranges_add(&reservations, (struct rk_range){hint, size, &reservations}))
+	start = grants(hint, size) ? hint : choose_address(size, alignment);
+	if (!start || !rk_ranges_add(&reservations, (struct rk_range){start, size}))
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	*address = hint;
+	*address = start;
 	return CUDA_SUCCESS;
 }
 
