@@ -11,6 +11,8 @@ static struct rk_driver driver;
 #define CALL(name) ((__typeof__(name) *)dlsym(driver.library, #name))
 #define EXPECT(code, call) ck_assert_int_eq(call, CUDA_ERROR_##code)
 #define OK(call) ck_assert_int_eq(call, CUDA_SUCCESS)
+/* Neither the host nor the driver puts anything here by itself. */
+#define UNUSED_ADDRESS ((CUdeviceptr)0x6e5b << 32)
 
 static const char store_ptx[] = ".version 7.0\n.target sm_60\n"
 				".entry store(.param .u64 to) .maxntid 64 {"
@@ -197,7 +199,7 @@ START_TEST(virtual_memory_keeps_to_its_rules)
 				    .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
 	CUmemAccessDesc access = {prop.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 	CUmemGenericAllocationHandle memory;
-	CUdeviceptr hint = (uint64_t)0x7f << 40;
+	CUdeviceptr hint = UNUSED_ADDRESS;
 	CUdeviceptr first;
 	CUdeviceptr second;
 	size_t page = 2 * RK_MIB;
@@ -230,6 +232,32 @@ START_TEST(a_reservation_that_does_not_fit_spoils_no_other)
 	driver = start_driver("cpu");
 	EXPECT(OUT_OF_MEMORY, driver.cuMemAddressReserve(&address, (size_t)3 << 45, 0, 0, 0));
 	OK(driver.cuMemAddressReserve(&address, 2 * RK_MIB, 0, 0, 0));
+}
+END_TEST
+
+static bool host_takes_page(CUdeviceptr address)
+{
+	return mmap((void *)address, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+	       (void *)address;
+}
+
+static bool is_granted(CUdeviceptr hint, size_t size)
+{
+	CUdeviceptr address;
+
+	OK(driver.cuMemAddressReserve(&address, size, 0, hint, 0));
+	return address == hint;
+}
+
+START_TEST(the_host_and_the_device_share_no_address)
+{
+	driver = start_driver("cpu:page=1");
+	ck_assert(is_granted(UNUSED_ADDRESS, 8) && is_granted(UNUSED_ADDRESS + 8, 8));
+	OK(driver.cuMemAddressFree(UNUSED_ADDRESS, 8));
+	ck_assert(!host_takes_page(UNUSED_ADDRESS));
+	OK(driver.cuMemAddressFree(UNUSED_ADDRESS + 8, 8));
+	ck_assert(host_takes_page(UNUSED_ADDRESS));
+	ck_assert(!is_granted(UNUSED_ADDRESS, 8));
 }
 END_TEST
 
@@ -371,6 +399,7 @@ void add_driver(SRunner *runner)
 	tcase_add_test(tests, streams_wait_only_where_they_must);
 	tcase_add_test(tests, virtual_memory_keeps_to_its_rules);
 	tcase_add_test(tests, a_reservation_that_does_not_fit_spoils_no_other);
+	tcase_add_test(tests, the_host_and_the_device_share_no_address);
 	tcase_add_test(tests, contexts_keep_their_own_settings);
 	tcase_add_test(tests, a_library_keeps_to_its_rules);
 	tcase_add_test(tests, a_callback_is_told_of_a_fault_and_may_make_no_call);

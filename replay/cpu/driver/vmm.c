@@ -1,6 +1,9 @@
 /* Virtual memory management: reserve addresses, create memory, map one onto the other. */
 #include "cpu/driver/driver.h"
 
+#include <sys/mman.h>
+
+#define HOST_PAGE 4096
 #define USUAL_PAGE (2 * RK_MIB)
 #define FIRST_RESERVATION ((uint64_t)0x4f79 << 32)
 #define LOWEST_HINT ((uint64_t)1 << 32)
@@ -17,6 +20,8 @@ struct rk_physical {
 };
 
 static struct rk_ranges reservations;
+/* Those at the caller's own addresses. Each page that they touch is kept from the host. */
+static struct rk_ranges granted;
 static uint64_t next_reservation = FIRST_RESERVATION;
 
 static uint64_t page(void)
@@ -55,12 +60,57 @@ static bool is_free(uint64_t address, uint64_t size)
 	return !rk_reserved_until(address, size) && !rk_memory_overlaps(address, size);
 }
 
-static bool grants(uint64_t hint, uint64_t size)
+static bool may_grant(uint64_t hint, uint64_t size)
 {
 	uint64_t block = page() == USUAL_PAGE ? RK_ADDRESS_BLOCK : page();
 
 	return rk_cpu.spec.switches.address_hints && hint >= LOWEST_HINT && hint % block == 0 &&
 	       size % block == 0 && is_free(hint, size);
+}
+
+/* The host's pages that this range touches, and no granted one does. */
+static struct rk_range own_pages(uint64_t address, uint64_t size)
+{
+	uint64_t start = address / HOST_PAGE * HOST_PAGE;
+	uint64_t end = rk_round_up(address + size, HOST_PAGE);
+
+	if (rk_ranges_overlap(&granted, start, HOST_PAGE))
+		start += HOST_PAGE;
+	if (start < end && rk_ranges_overlap(&granted, end - HOST_PAGE, HOST_PAGE))
+		end -= HOST_PAGE;
+	return (struct rk_range){start, end - start};
+}
+
+/*
+ * A GPU's addresses lie among the host's, and a copy tells the two apart by address alone. So a
+ * range is granted only where the host has nothing, and the host can then put nothing there.
+ */
+static bool grant(uint64_t address, uint64_t size)
+{
+	struct rk_range pages = own_pages(address, size);
+	void *wanted = (void *)(uintptr_t)pages.start;
+	void *held = wanted;
+
+	if (pages.size)
+		held = mmap(wanted, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (held == wanted && rk_ranges_add(&granted, (struct rk_range){address, size}))
+		return true;
+	if (pages.size && held != MAP_FAILED)
+		munmap(held, pages.size);
+	return false;
+}
+
+/* It does nothing for a range that the driver has chosen. */
+static void withdraw_grant(uint64_t address, uint64_t size)
+{
+	struct rk_range pages;
+
+	if (!rk_ranges_overlap(&granted, address, size))
+		return;
+	rk_ranges_remove(&granted, address);
+	pages = own_pages(address, size);
+	if (pages.size)
+		munmap((void *)(uintptr_t)pages.start, pages.size);
 }
 
 /* 0 when there is no room, which leaves what there is to later calls. */
@@ -106,9 +156,13 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment
 		return result;
 	if (!address || flags || alignment & (alignment - 1))
 		return CUDA_ERROR_INVALID_VALUE;
-	start = grants(hint, size) ? hint : choose_address(size, alignment);
-	if (!start || !rk_ranges_add(&reservations, (struct rk_range){start, size}))
+	start = may_grant(hint, size) && grant(hint, size) ? hint : choose_address(size, alignment);
+	if (!start)
 		return CUDA_ERROR_OUT_OF_MEMORY;
+	if (!rk_ranges_add(&reservations, (struct rk_range){start, size})) {
+		withdraw_grant(start, size);
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	}
 	*address = start;
 	return CUDA_SUCCESS;
 }
@@ -123,6 +177,7 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
 	    rk_memory_overlaps(address, size))
 		return CUDA_ERROR_INVALID_VALUE;
 	rk_ranges_remove(&reservations, address);
+	withdraw_grant(address, size);
 	return CUDA_SUCCESS;
 }
 
