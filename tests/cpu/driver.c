@@ -139,6 +139,21 @@ START_TEST(launches_keep_to_the_limits)
 }
 END_TEST
 
+START_TEST(no_kernel_allows_more_threads_than_the_card)
+{
+	CUfunction function;
+	CUmodule module;
+
+	driver = start_driver("cpu");
+	OK(driver.cuModuleLoadData(
+		&module, ".version 7.0\n.target sm_60\n.entry k .reqntid 65536, 32768 {ret;}"));
+	OK(driver.cuModuleGetFunction(&function, module, "k"));
+	ck_assert_uint_eq(
+		rk_function_attribute(&driver, function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+		1024);
+}
+END_TEST
+
 START_TEST(a_fault_comes_late_and_stays)
 {
 	CUdeviceptr address;
@@ -395,6 +410,7 @@ void add_driver(SRunner *runner)
 	tcase_add_test(tests, stale_handles_are_refused);
 	tcase_add_test(tests, bad_code_is_refused);
 	ADD_ROWS(tests, launches_keep_to_the_limits, shared_limits);
+	tcase_add_test(tests, no_kernel_allows_more_threads_than_the_card);
 	tcase_add_test(tests, a_fault_comes_late_and_stays);
 	tcase_add_test(tests, streams_wait_only_where_they_must);
 	tcase_add_test(tests, virtual_memory_keeps_to_its_rules);

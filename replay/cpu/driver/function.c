@@ -3,14 +3,11 @@
 
 unsigned rk_function_max_threads(const struct rk_function *function)
 {
-	const struct rk_ptx_function *source = function->source;
-	const uint32_t *required = source->required_threads;
-	uint64_t threads = RK_MIN(rk_warps_by_registers(function->info.registers) * RK_WARP_SIZE,
-				  RK_MAX_BLOCK_THREADS);
+	uint64_t threads = function->source->max_threads; /* from .maxntid or .reqntid */
 
-	if (required[0])
-		return required[0] * RK_MAX(required[1], 1) * RK_MAX(required[2], 1);
-	return source->max_threads ? RK_MIN(source->max_threads, RK_MAX_BLOCK_THREADS) : threads;
+	if (!threads)
+		threads = (uint64_t)rk_warps_by_registers(function->info.registers) * RK_WARP_SIZE;
+	return RK_MIN(threads, RK_MAX_BLOCK_THREADS);
 }
 
 static int64_t constant_bytes(const struct rk_module *module)
