@@ -336,14 +336,24 @@ static void note_status(CUstream stream, CUresult status, void *data)
 	seen[1] = driver.cuCtxSynchronize();
 }
 
+static const struct {
+	const char *library;
+	const char *call;
+} callback_adders[] = {
+	{BUILD_FOLDER "/lib/rekern/cpu/libcuda.so.1", "cuStreamAddCallback"},
+	{BUILD_FOLDER "/lib/rekern/cpu/libcudart.so.13", "cudaStreamAddCallback"},
+};
+
 START_TEST(a_callback_is_told_of_a_fault_and_may_make_no_call)
 {
+	__typeof__(cuStreamAddCallback) *add_callback =
+		dlsym(dlopen(callback_adders[_i].library, RTLD_NOW), callback_adders[_i].call);
 	CUresult seen[2] = {0};
 
 	driver = start_driver("cpu");
 	OK(CALL(cuLaunchHostFunc)(NULL, wait_at_gate, NULL));
 	OK(launch(load_store(), 1, 0, 64));
-	OK(CALL(cuStreamAddCallback)(NULL, note_status, seen, 0));
+	OK(add_callback(NULL, note_status, seen, 0));
 	gate_open = true;
 	EXPECT(ILLEGAL_ADDRESS, driver.cuCtxSynchronize());
 	EXPECT(ILLEGAL_ADDRESS, seen[0]);
@@ -418,7 +428,7 @@ void add_driver(SRunner *runner)
 	tcase_add_test(tests, the_host_and_the_device_share_no_address);
 	tcase_add_test(tests, contexts_keep_their_own_settings);
 	tcase_add_test(tests, a_library_keeps_to_its_rules);
-	tcase_add_test(tests, a_callback_is_told_of_a_fault_and_may_make_no_call);
+	ADD_ROWS(tests, a_callback_is_told_of_a_fault_and_may_make_no_call, callback_adders);
 	tcase_add_loop_test(tests, a_kernel_reaches_another_card_only_as_a_peer, 0, 2);
 	ADD_ROWS(tests, lookups_give_the_exports, lookups);
 }

@@ -88,6 +88,7 @@
 	X(cuStreamSynchronize, 7000, cuStreamSynchronize) \
 	X(cuStreamQuery, 7000, cuStreamQuery) \
 	X(cuStreamWaitEvent, 7000, cuStreamWaitEvent) \
+	X(cuStreamAddCallback, 7000, cuStreamAddCallback) \
 	X(cuStreamBeginCapture, 10010, cuStreamBeginCapture_v2) \
 	X(cuStreamEndCapture, 10000, cuStreamEndCapture) \
 	X(cuStreamIsCapturing, 10000, cuStreamIsCapturing) \

@@ -2,7 +2,6 @@
 #include "cpu/runtime/runtime.h"
 
 #include <cuda_runtime_api.h>
-#include <stdlib.h>
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority)
 {
@@ -54,37 +53,11 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void 
 	return IN_CONTEXT(cuLaunchHostFunc(stream, function, data));
 }
 
-struct callback {
-	cudaStreamCallback_t function;
-	cudaStream_t stream;
-	void *data;
-};
-
-static void call_back(void *data)
-{
-	struct callback *callback = data;
-
-	callback->function(callback->stream, cudaSuccess, callback->data);
-	free(callback);
-}
-
+/* The two APIs have the same streams and error codes, so their callbacks are alike. */
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data,
 				  unsigned flags)
 {
-	enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-	cudaError_t error = cudaStreamIsCapturing(stream, &capture);
-	struct callback *callback;
-
-	if (error || capture)
-		return rk_result(error ? error : cudaErrorStreamCaptureUnsupported);
-	if (!function || flags)
-		return rk_result(cudaErrorInvalidValue);
-	if (!(callback = malloc(sizeof *callback)))
-		return rk_result(cudaErrorMemoryAllocation);
-	*callback = (struct callback){function, stream, data};
-	if ((error = cudaLaunchHostFunc(stream, call_back, callback)))
-		free(callback);
-	return error; /* NOLINT(clang-analyzer-unix.Malloc): call_back frees it */
+	return IN_CONTEXT(cuStreamAddCallback(stream, (CUstreamCallback)function, data, flags));
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
