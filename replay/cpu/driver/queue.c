@@ -87,9 +87,11 @@ void rk_queue_detach(struct rk_stream *stream)
 		*orphan = (struct rk_stream){
 			.context = stream->context, .flags = stream->flags, .queue = stream->queue};
 		streams.items[at] = orphan;
-	} else {
-		rk_vec_remove(&streams, at);
+		return;
 	}
+	if (stream->queue.first)
+		rk_cpu.sticky_error = CUDA_ERROR_OUT_OF_MEMORY; /* its work is lost */
+	rk_vec_remove(&streams, at);
 }
 
 bool rk_is_pending(uint64_t serial)
