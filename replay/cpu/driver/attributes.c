@@ -46,7 +46,7 @@ CUresult rk_set_attribute(struct rk_attributes *attributes, CUlaunchAttributeID 
 		 value->syncPolicy <= CU_SYNC_POLICY_BLOCKING_SYNC)
 		attributes->waiting = value->syncPolicy;
 	else if (id == CU_LAUNCH_ATTRIBUTE_PRIORITY)
-		attributes->priority = RK_MAX(RK_MIN(value->priority, 0), GREATEST_PRIORITY);
+		attributes->priority = rk_clamp_priority(value->priority);
 	else
 		return CUDA_ERROR_INVALID_VALUE;
 	return CUDA_SUCCESS;

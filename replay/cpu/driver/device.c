@@ -26,18 +26,22 @@ CUresult cuDeviceGetCount(int *count)
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (check(ordinal, device))
-		return check(ordinal, device);
+	if ((result = check(ordinal, device)))
+		return result;
 	*device = ordinal;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 {
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (check(device, length > 0 ? name : NULL))
-		return check(device, length > 0 ? name : NULL);
+	if ((result = check(device, length > 0 ? name : NULL)))
+		return result;
 	snprintf(name, length, "%s (emulated)", rk_cpu.spec.profile->card);
 	return CUDA_SUCCESS;
 }
@@ -45,10 +49,11 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
 {
 	struct rk_hash hash;
+	CUresult result;
 
 	ENTER(NEED_INIT);
-	if (check(device, uuid))
-		return check(device, uuid);
+	if ((result = check(device, uuid)))
+		return result;
 	hash = rk_hash_text(rk_cpu.spec.profile->name);
 	hash.high += device;
 	memcpy(uuid->bytes, &hash, sizeof uuid->bytes);
@@ -57,18 +62,22 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
 
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
 {
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (check(device, bytes))
-		return check(device, bytes);
+	if ((result = check(device, bytes)))
+		return result;
 	*bytes = rk_cpu.spec.profile->memory_gib * RK_GIB;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
 {
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (check(device, can) || check(peer, can))
-		return can ? CUDA_ERROR_INVALID_DEVICE : CUDA_ERROR_INVALID_VALUE;
+	if ((result = check(device, can)) || (result = check(peer, can)))
+		return result;
 	*can = device != peer;
 	return CUDA_SUCCESS;
 }
@@ -157,9 +166,11 @@ static unsigned attribute_value(CUdevice_attribute attribute)
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
+	CUresult result;
+
 	ENTER(NEED_INIT);
-	if (check(device, value))
-		return check(device, value);
+	if ((result = check(device, value)))
+		return result;
 	if (attribute == 0 || attribute > UINT8_MAX)
 		return CUDA_ERROR_INVALID_VALUE;
 	*value = (int)attribute_value(attribute);

@@ -60,6 +60,11 @@ static inline bool rk_is_device(CUdevice device)
 	return device >= 0 && device < (int)rk_cpu.spec.switches.gpus;
 }
 
+static inline bool rk_is_on_a_device(CUmemLocation location)
+{
+	return location.type == CU_MEM_LOCATION_TYPE_DEVICE && rk_is_device(location.id);
+}
+
 /* Lets other threads take the lock. With `seconds`, also sleeps until rk_wake or the time is up. */
 void rk_pause(double seconds);
 void rk_wake(void);
@@ -270,6 +275,11 @@ struct rk_work_list {
 };
 
 #define GREATEST_PRIORITY (-5)
+
+static inline int rk_clamp_priority(int priority)
+{
+	return RK_MAX(RK_MIN(priority, 0), GREATEST_PRIORITY);
+}
 
 struct rk_attributes {
 	CUaccessPolicyWindow window;

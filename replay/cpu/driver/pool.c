@@ -84,14 +84,10 @@ CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool handle)
 	return CUDA_SUCCESS;
 }
 
-static bool is_on_a_device(CUmemLocation location)
-{
-	return location.type == CU_MEM_LOCATION_TYPE_DEVICE && rk_is_device(location.id);
-}
-
 CUresult rk_check_pool_props(const CUmemPoolProps *props)
 {
-	if (props->allocType != CU_MEM_ALLOCATION_TYPE_PINNED || !is_on_a_device(props->location))
+	if (props->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
+	    !rk_is_on_a_device(props->location))
 		return CUDA_ERROR_INVALID_VALUE;
 	if (props->handleTypes != CU_MEM_HANDLE_TYPE_NONE)
 		return rk_explain(CUDA_ERROR_NOT_SUPPORTED,
@@ -207,7 +203,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
 bool rk_grant_access(unsigned *peers, const CUmemAccessDesc *grants, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (!grants || !is_on_a_device(grants[i].location))
+		if (!grants || !rk_is_on_a_device(grants[i].location))
 			return false;
 		*peers &= ~(1U << grants[i].location.id);
 		if (grants[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE)
@@ -231,7 +227,7 @@ CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool handle, CUmem
 	const struct rk_pool *pool;
 
 	ENTER(NEED_INIT);
-	if (!flags || !location || !is_on_a_device(*location) || !(pool = find(handle)))
+	if (!flags || !location || !rk_is_on_a_device(*location) || !(pool = find(handle)))
 		return CUDA_ERROR_INVALID_VALUE;
 	*flags = location->id == pool->device || pool->peers >> location->id & 1
 			 ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE

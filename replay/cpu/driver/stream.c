@@ -60,7 +60,7 @@ CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priori
 	if (!(stream = new_stream()))
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	stream->flags = flags;
-	stream->attributes.priority = RK_MAX(RK_MIN(priority, 0), GREATEST_PRIORITY);
+	stream->attributes.priority = rk_clamp_priority(priority);
 	*handle = stream->object.handle;
 	return CUDA_SUCCESS;
 }

@@ -131,8 +131,7 @@ static uint64_t choose_address(uint64_t size, uint64_t alignment)
 static bool describes_our_memory(const CUmemAllocationProp *prop)
 {
 	return prop && prop->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-	       prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-	       rk_is_device(prop->location.id);
+	       rk_is_on_a_device(prop->location);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
@@ -193,10 +192,11 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 		     const CUmemAllocationProp *prop, unsigned long long flags)
 {
 	struct rk_physical *physical;
+	CUresult result;
 
 	ENTER(NEED_INIT);
-	if (check_range(0, size))
-		return check_range(0, size);
+	if ((result = check_range(0, size)))
+		return result;
 	if (!handle || flags || !describes_our_memory(prop))
 		return CUDA_ERROR_INVALID_VALUE;
 	physical = rk_object_new(sizeof *physical, KIND_PHYSICAL, NULL, release_physical);
@@ -250,10 +250,11 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 {
 	struct rk_physical *physical;
 	struct rk_memory *memory;
+	CUresult result;
 
 	ENTER(NEED_INIT);
-	if (check_range(address, size))
-		return check_range(address, size);
+	if ((result = check_range(address, size)))
+		return result;
 	physical = find_physical(handle);
 	if (!physical || offset || flags || size > physical->size ||
 	    rk_reserved_until(address, 1) < address + size || rk_memory_overlaps(address, size))
@@ -282,18 +283,6 @@ static bool is_whole_mappings(uint64_t address, uint64_t size)
 	return size && address == end;
 }
 
-static void set_access(uint64_t address, uint64_t size, const CUmemAccessDesc *access)
-{
-	unsigned bit = 1U << access->location.id;
-
-	for (uint64_t at = address; at < address + size;) {
-		struct rk_memory *memory = rk_memory_at(at);
-
-		memory->access = access->flags ? memory->access | bit : memory->access & ~bit;
-		at += memory->span.size;
-	}
-}
-
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
 			size_t count)
 {
@@ -301,11 +290,14 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
 	if (!access || !count || !is_whole_mappings(address, size))
 		return CUDA_ERROR_INVALID_VALUE;
 	for (size_t i = 0; i < count; i++)
-		if (access[i].location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-		    !rk_is_device(access[i].location.id))
+		if (!rk_is_on_a_device(access[i].location))
 			return CUDA_ERROR_INVALID_VALUE;
-	for (size_t i = 0; i < count; i++)
-		set_access(address, size, &access[i]);
+	for (uint64_t end = address + size; address < end;) {
+		struct rk_memory *memory = rk_memory_at(address);
+
+		rk_grant_access(&memory->access, access, count);
+		address += memory->span.size;
+	}
 	return CUDA_SUCCESS;
 }
 
