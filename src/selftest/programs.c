@@ -117,11 +117,11 @@ static bool prepare(struct job *job, const struct rk_subject *subject,
 		    const struct program *program)
 {
 	struct rk_device_spec spec = subject->target.spec;
+	const char *why_not = obstacle(subject, program->flags);
 	const char **word;
 
-	if (obstacle(subject, program->flags)) {
-		rk_report_check(subject, program->check, RK_SKIPPED, "%s",
-				obstacle(subject, program->flags));
+	if (why_not) {
+		rk_report_check(subject, program->check, RK_SKIPPED, "%s", why_not);
 		return false;
 	}
 	spec.switches.gpus += (program->flags & TWO_GPUS) != 0;
@@ -170,20 +170,29 @@ static struct rk_command record(const struct job *job, const char *const *comman
 			     command);
 }
 
+/* What a command with --json has concluded, or else why it has not. */
+static struct rk_label verdict_of(struct rk_command command)
+{
+	const char *verdict = command.status < 0 ? "out of time" : "an error";
+	struct rk_label label;
+
+	json_unpack(command.json, "{ss}", "verdict", &verdict);
+	snprintf(label.text, sizeof label.text, "%s", verdict);
+	return label;
+}
+
 static struct replayed replay(const struct job *job, const char *device)
 {
 	const char *gaps = job->program->flags & HAS_GAPS ? "--allow-gaps" : NULL;
 	struct rk_command command = rk_run_rekern(
 		job->subject, job->program->check,
 		WORDS("replay", job->trace.text, "--json", "--device", device, gaps), NULL);
-	struct replayed result = {command.status};
-	const char *verdict = command.status < 0 ? "out of time" : "an error";
+	struct replayed result = {command.status, verdict_of(command)};
 
-	json_unpack(command.json, "{ss s{sI sI}}", "verdict", &verdict, "steps", "total",
-		    &result.total, "compared", &result.compared);
+	json_unpack(command.json, "{s{sI sI}}", "steps", "total", &result.total, "compared",
+		    &result.compared);
 	json_unpack(command.json, "{s{sI sI}}", "first_divergence", "step", &result.step, "index",
 		    &result.index);
-	snprintf(result.verdict.text, sizeof result.verdict.text, "%s", verdict);
 	json_decref(command.json);
 	return result;
 }
@@ -283,13 +292,10 @@ static struct rk_label check_at(const struct job *job, const char *level)
 			      WORDS("check", job->trace.text, "--json", "--device",
 				    job->device.text, "--level", level, "-o", trace.text, "--"),
 			      job->command);
-	const char *verdict = command.status < 0 ? "out of time" : "an error";
-	struct rk_label label;
+	struct rk_label verdict = verdict_of(command);
 
-	json_unpack(command.json, "{ss}", "verdict", &verdict);
-	snprintf(label.text, sizeof label.text, "%s", verdict);
 	json_decref(command.json);
-	return label;
+	return verdict;
 }
 
 /* The device's summaries are compared with those that the host makes of the full data. */
