@@ -3,11 +3,6 @@
 
 #include <stdio.h>
 
-unsigned rk_reserved_shared(void)
-{
-	return rk_cpu.spec.profile->arch >= 80 ? RK_KIB : 0;
-}
-
 static CUresult check(CUdevice device, const void *out)
 {
 	if (!out)

@@ -154,8 +154,7 @@ struct rk_memory {
 	struct rk_span span;
 	CUdevice device;
 	bool untouched;	 /* its garbage is not yet written */
-	unsigned access; /* for mapped memory, a bit for each device that was granted it; else all
-			    bits */
+	unsigned access; /* a bit for each device that was granted it; all, unless it is mapped */
 	struct rk_physical *physical;
 	struct rk_pool *pool; /* of stream-ordered memory */
 	struct rk_loan *loan; /* of a graph's memory, which has no host pages while it is freed */
@@ -255,12 +254,11 @@ struct rk_work {
 	size_t size;
 	/* CUDA_ERROR_NOT_READY to be called again. Any other error is sticky. */
 	CUresult (*run)(struct rk_work *work);
-	/* These may be NULL. They run before it is freed, in a new copy, and when it has its
-	 * serial. */
-	void (*cancel)(struct rk_work *work);
-	void (*copied)(struct rk_work *work);
-	void (*queued)(struct rk_work *work);
-	CUgraphNodeType type; /* of the node that it becomes in a graph */
+	/* These three may be NULL. */
+	void (*cancel)(struct rk_work *work); /* before it is freed */
+	void (*copied)(struct rk_work *work); /* in a new copy */
+	void (*queued)(struct rk_work *work); /* when it has its serial */
+	CUgraphNodeType type;		      /* of the node that it becomes in a graph */
 	uint64_t serial;
 	uint64_t after; /* the serial of work in another stream that must be done first */
 	uint64_t turns;
@@ -364,7 +362,7 @@ CUresult rk_copy_frontier(struct rk_frontier *copy, const struct rk_stream *stre
 CUresult rk_join_capture(struct rk_stream *stream, const struct rk_frontier *frontier);
 CUresult rk_refuse_captured_event(const struct rk_frontier *frontier);
 
-/* module.c and launch.c */
+/* module.c */
 
 struct rk_module {
 	struct rk_object object;
@@ -382,8 +380,8 @@ struct rk_function {
 	struct rk_program *program;
 	struct rk_kernel_info info;
 	int max_dynamic_shared;
-	unsigned set_on_function; /* a bit for each attribute, which cuKernelSetAttribute then
-				     leaves alone */
+	/* A bit for each attribute, which cuKernelSetAttribute then leaves alone. */
+	unsigned set_on_function;
 	int carveout;
 };
 
@@ -399,10 +397,9 @@ CUresult rk_module_global(CUdeviceptr *address, size_t *size, const struct rk_mo
 /* library.c: NULL when `handle` is no CUkernel. */
 struct rk_function *rk_kernel_function(const void *handle, CUdevice device);
 
-/* function.c */
+/* function.c and occupancy.c */
 
 unsigned rk_function_max_threads(const struct rk_function *function);
-/* occupancy.c */
 unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
 			  size_t dynamic_shared);
 unsigned rk_reserved_shared(void);

@@ -11,8 +11,8 @@ struct rk_heap {
 	struct rk_object object;
 	struct rk_span span;
 	struct rk_ranges blocks;
-	uint64_t
-		next; /* the search for room starts here, so a freed block stays invalid for long */
+	/* The search for room starts here, so a freed block stays invalid for long. */
+	uint64_t next;
 };
 
 static void release(struct rk_object *object)

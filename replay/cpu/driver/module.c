@@ -1,8 +1,7 @@
 /* Modules. An image loads when it would on the card, but what runs is always its PTX. */
-#include "cpu/driver/driver.h"
+#include "cpu/driver/jit.h"
 
 #include "base/io.h"
-#include "cpu/driver/jit.h"
 #include "image/cubin.h"
 #include "image/linker.h"
 #include "image/ptx_reach.h"

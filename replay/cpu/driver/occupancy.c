@@ -3,6 +3,11 @@
 
 #define SHARED_STEP 128
 
+unsigned rk_reserved_shared(void)
+{
+	return rk_cpu.spec.profile->arch >= 80 ? RK_KIB : 0;
+}
+
 unsigned rk_blocks_per_sm(const struct rk_function *function, unsigned threads,
 			  size_t dynamic_shared)
 {

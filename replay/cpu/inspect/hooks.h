@@ -9,8 +9,7 @@
 
 struct rk_decoder;
 
-/* Sets `effect`, `ordering` and `nan_literals` in the ops of the current routine, before they are
- * optimized. */
+/* Sets `effect`, `ordering` and `nan_literals` in the current routine, before it is optimized. */
 void rk_mark_effects(struct rk_decoder *d);
 
 /* NULL when out of memory. */

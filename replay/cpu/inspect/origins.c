@@ -1,5 +1,4 @@
-/* Tags through registers: which op makes a value that is not finite, and which only passes it on.
- */
+/* Tags through registers: which op makes a value that is not finite, and which passes it on. */
 #include "cpu/inspect/origins.h"
 
 #include <math.h>
