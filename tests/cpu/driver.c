@@ -11,6 +11,8 @@ static struct rk_driver driver;
 #define CALL(name) ((__typeof__(name) *)dlsym(driver.library, #name))
 #define EXPECT(code, call) ck_assert_int_eq(call, CUDA_ERROR_##code)
 #define OK(call) ck_assert_int_eq(call, CUDA_SUCCESS)
+/* Neither the host nor the driver puts anything here by itself. */
+#define UNUSED_ADDRESS ((CUdeviceptr)0x6e5b << 32)
 
 static const char store_ptx[] = ".version 7.0\n.target sm_60\n"
 				".entry store(.param .u64 to) .maxntid 64 {"
@@ -137,6 +139,21 @@ START_TEST(launches_keep_to_the_limits)
 }
 END_TEST
 
+START_TEST(no_kernel_allows_more_threads_than_the_card)
+{
+	CUfunction function;
+	CUmodule module;
+
+	driver = start_driver("cpu");
+	OK(driver.cuModuleLoadData(
+		&module, ".version 7.0\n.target sm_60\n.entry k .reqntid 65536, 32768 {ret;}"));
+	OK(driver.cuModuleGetFunction(&function, module, "k"));
+	ck_assert_uint_eq(
+		rk_function_attribute(&driver, function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+		1024);
+}
+END_TEST
+
 START_TEST(a_fault_comes_late_and_stays)
 {
 	CUdeviceptr address;
@@ -197,7 +214,7 @@ START_TEST(virtual_memory_keeps_to_its_rules)
 				    .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
 	CUmemAccessDesc access = {prop.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 	CUmemGenericAllocationHandle memory;
-	CUdeviceptr hint = (uint64_t)0x7f << 40;
+	CUdeviceptr hint = UNUSED_ADDRESS;
 	CUdeviceptr first;
 	CUdeviceptr second;
 	size_t page = 2 * RK_MIB;
@@ -220,6 +237,42 @@ START_TEST(virtual_memory_keeps_to_its_rules)
 	EXPECT(INVALID_VALUE, driver.cuMemAddressFree(first, page));
 	OK(driver.cuMemUnmap(first, page));
 	OK(driver.cuMemAddressFree(first, page));
+}
+END_TEST
+
+START_TEST(a_reservation_that_does_not_fit_spoils_no_other)
+{
+	CUdeviceptr address;
+
+	driver = start_driver("cpu");
+	EXPECT(OUT_OF_MEMORY, driver.cuMemAddressReserve(&address, (size_t)3 << 45, 0, 0, 0));
+	OK(driver.cuMemAddressReserve(&address, 2 * RK_MIB, 0, 0, 0));
+}
+END_TEST
+
+static bool host_takes_page(CUdeviceptr address)
+{
+	return mmap((void *)address, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+	       (void *)address;
+}
+
+static bool is_granted(CUdeviceptr hint, size_t size)
+{
+	CUdeviceptr address;
+
+	OK(driver.cuMemAddressReserve(&address, size, 0, hint, 0));
+	return address == hint;
+}
+
+START_TEST(the_host_and_the_device_share_no_address)
+{
+	driver = start_driver("cpu:page=1");
+	ck_assert(is_granted(UNUSED_ADDRESS, 8) && is_granted(UNUSED_ADDRESS + 8, 8));
+	OK(driver.cuMemAddressFree(UNUSED_ADDRESS, 8));
+	ck_assert(!host_takes_page(UNUSED_ADDRESS));
+	OK(driver.cuMemAddressFree(UNUSED_ADDRESS + 8, 8));
+	ck_assert(host_takes_page(UNUSED_ADDRESS));
+	ck_assert(!is_granted(UNUSED_ADDRESS, 8));
 }
 END_TEST
 
@@ -283,14 +336,24 @@ static void note_status(CUstream stream, CUresult status, void *data)
 	seen[1] = driver.cuCtxSynchronize();
 }
 
+static const struct {
+	const char *library;
+	const char *call;
+} callback_adders[] = {
+	{BUILD_FOLDER "/lib/rekern/cpu/libcuda.so.1", "cuStreamAddCallback"},
+	{BUILD_FOLDER "/lib/rekern/cpu/libcudart.so.13", "cudaStreamAddCallback"},
+};
+
 START_TEST(a_callback_is_told_of_a_fault_and_may_make_no_call)
 {
+	__typeof__(cuStreamAddCallback) *add_callback =
+		dlsym(dlopen(callback_adders[_i].library, RTLD_NOW), callback_adders[_i].call);
 	CUresult seen[2] = {0};
 
 	driver = start_driver("cpu");
 	OK(CALL(cuLaunchHostFunc)(NULL, wait_at_gate, NULL));
 	OK(launch(load_store(), 1, 0, 64));
-	OK(CALL(cuStreamAddCallback)(NULL, note_status, seen, 0));
+	OK(add_callback(NULL, note_status, seen, 0));
 	gate_open = true;
 	EXPECT(ILLEGAL_ADDRESS, driver.cuCtxSynchronize());
 	EXPECT(ILLEGAL_ADDRESS, seen[0]);
@@ -357,12 +420,15 @@ void add_driver(SRunner *runner)
 	tcase_add_test(tests, stale_handles_are_refused);
 	tcase_add_test(tests, bad_code_is_refused);
 	ADD_ROWS(tests, launches_keep_to_the_limits, shared_limits);
+	tcase_add_test(tests, no_kernel_allows_more_threads_than_the_card);
 	tcase_add_test(tests, a_fault_comes_late_and_stays);
 	tcase_add_test(tests, streams_wait_only_where_they_must);
 	tcase_add_test(tests, virtual_memory_keeps_to_its_rules);
+	tcase_add_test(tests, a_reservation_that_does_not_fit_spoils_no_other);
+	tcase_add_test(tests, the_host_and_the_device_share_no_address);
 	tcase_add_test(tests, contexts_keep_their_own_settings);
 	tcase_add_test(tests, a_library_keeps_to_its_rules);
-	tcase_add_test(tests, a_callback_is_told_of_a_fault_and_may_make_no_call);
+	ADD_ROWS(tests, a_callback_is_told_of_a_fault_and_may_make_no_call, callback_adders);
 	tcase_add_loop_test(tests, a_kernel_reaches_another_card_only_as_a_peer, 0, 2);
 	ADD_ROWS(tests, lookups_give_the_exports, lookups);
 }

@@ -1,6 +1,9 @@
 /* Virtual memory management: reserve addresses, create memory, map one onto the other. */
 #include "cpu/driver/driver.h"
 
+#include <sys/mman.h>
+
+#define HOST_PAGE 4096
 #define USUAL_PAGE (2 * RK_MIB)
 #define FIRST_RESERVATION ((uint64_t)0x4f79 << 32)
 #define LOWEST_HINT ((uint64_t)1 << 32)
@@ -17,6 +20,8 @@ struct rk_physical {
 };
 
 static struct rk_ranges reservations;
+/* Those at the caller's own addresses. Each page that they touch is kept from the host. */
+static struct rk_ranges granted;
 static uint64_t next_reservation = FIRST_RESERVATION;
 
 static uint64_t page(void)
@@ -55,7 +60,7 @@ static bool is_free(uint64_t address, uint64_t size)
 	return !rk_reserved_until(address, size) && !rk_memory_overlaps(address, size);
 }
 
-static bool grants(uint64_t hint, uint64_t size)
+static bool may_grant(uint64_t hint, uint64_t size)
 {
 	uint64_t block = page() == USUAL_PAGE ? RK_ADDRESS_BLOCK : page();
 
@@ -63,11 +68,70 @@ static bool grants(uint64_t hint, uint64_t size)
 	       size % block == 0 && is_free(hint, size);
 }
 
+/* The host's pages that this range touches, and no granted one does. */
+static struct rk_range own_pages(uint64_t address, uint64_t size)
+{
+	uint64_t start = address / HOST_PAGE * HOST_PAGE;
+	uint64_t end = rk_round_up(address + size, HOST_PAGE);
+
+	if (rk_ranges_overlap(&granted, start, HOST_PAGE))
+		start += HOST_PAGE;
+	if (start < end && rk_ranges_overlap(&granted, end - HOST_PAGE, HOST_PAGE))
+		end -= HOST_PAGE;
+	return (struct rk_range){start, end - start};
+}
+
+/*
+ * A GPU's addresses lie among the host's, and a copy tells the two apart by address alone. So a
+ * range is granted only where the host has nothing, and the host can then put nothing there.
+ */
+static bool grant(uint64_t address, uint64_t size)
+{
+	struct rk_range pages = own_pages(address, size);
+	void *wanted = (void *)(uintptr_t)pages.start;
+	void *held = wanted;
+
+	if (pages.size)
+		held = mmap(wanted, pages.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (held == wanted && rk_ranges_add(&granted, (struct rk_range){address, size}))
+		return true;
+	if (pages.size && held != MAP_FAILED)
+		munmap(held, pages.size);
+	return false;
+}
+
+/* It does nothing for a range that the driver has chosen. */
+static void withdraw_grant(uint64_t address, uint64_t size)
+{
+	struct rk_range pages;
+
+	if (!rk_ranges_overlap(&granted, address, size))
+		return;
+	rk_ranges_remove(&granted, address);
+	pages = own_pages(address, size);
+	if (pages.size)
+		munmap((void *)(uintptr_t)pages.start, pages.size);
+}
+
+/* 0 when there is no room, which leaves what there is to later calls. */
+static uint64_t choose_address(uint64_t size, uint64_t alignment)
+{
+	uint64_t unit = RK_MAX(RK_MAX(alignment, page()), RESERVATION_ALIGNMENT);
+
+	for (uint64_t at = rk_round_up(next_reservation, unit); rk_fits(at, size, ADDRESS_LIMIT);
+	     at = rk_round_up(at + size + unit, unit)) {
+		if (is_free(at, size)) {
+			next_reservation = at + size + unit;
+			return at;
+		}
+	}
+	return 0;
+}
+
 static bool describes_our_memory(const CUmemAllocationProp *prop)
 {
 	return prop && prop->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-	       prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-	       rk_is_device(prop->location.id);
+	       rk_is_on_a_device(prop->location);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
@@ -83,24 +147,22 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint,
 			     unsigned long long flags)
 {
-	uint64_t unit = RK_MAX(RK_MAX(alignment, page()), RESERVATION_ALIGNMENT);
 	CUresult result;
+	uint64_t start;
 
 	ENTER(NEED_INIT);
 	if ((result = check_in_units(hint, size, RK_MIN(page(), RESERVATION_ALIGNMENT))))
 		return result;
 	if (!address || flags || alignment & (alignment - 1))
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!grants(hint, size)) {
-		do {
-			hint = rk_round_up(next_reservation, unit);
-			next_reservation = hint + size + unit;
-		} while (!is_free(hint, size));
-	}
-	if (!rk_fits(hint, size, ADDRESS_LIMIT) ||
-	    !rk_ranges_add(&reservations, (struct rk_range){hint, size, &reservations}))
+	start = may_grant(hint, size) && grant(hint, size) ? hint : choose_address(size, alignment);
+	if (!start)
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	*address = hint;
+	if (!rk_ranges_add(&reservations, (struct rk_range){start, size})) {
+		withdraw_grant(start, size);
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	}
+	*address = start;
 	return CUDA_SUCCESS;
 }
 
@@ -114,6 +176,7 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
 	    rk_memory_overlaps(address, size))
 		return CUDA_ERROR_INVALID_VALUE;
 	rk_ranges_remove(&reservations, address);
+	withdraw_grant(address, size);
 	return CUDA_SUCCESS;
 }
 
@@ -129,10 +192,11 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 		     const CUmemAllocationProp *prop, unsigned long long flags)
 {
 	struct rk_physical *physical;
+	CUresult result;
 
 	ENTER(NEED_INIT);
-	if (check_range(0, size))
-		return check_range(0, size);
+	if ((result = check_range(0, size)))
+		return result;
 	if (!handle || flags || !describes_our_memory(prop))
 		return CUDA_ERROR_INVALID_VALUE;
 	physical = rk_object_new(sizeof *physical, KIND_PHYSICAL, NULL, release_physical);
@@ -186,10 +250,11 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 {
 	struct rk_physical *physical;
 	struct rk_memory *memory;
+	CUresult result;
 
 	ENTER(NEED_INIT);
-	if (check_range(address, size))
-		return check_range(address, size);
+	if ((result = check_range(address, size)))
+		return result;
 	physical = find_physical(handle);
 	if (!physical || offset || flags || size > physical->size ||
 	    rk_reserved_until(address, 1) < address + size || rk_memory_overlaps(address, size))
@@ -218,18 +283,6 @@ static bool is_whole_mappings(uint64_t address, uint64_t size)
 	return size && address == end;
 }
 
-static void set_access(uint64_t address, uint64_t size, const CUmemAccessDesc *access)
-{
-	unsigned bit = 1U << access->location.id;
-
-	for (uint64_t at = address; at < address + size;) {
-		struct rk_memory *memory = rk_memory_at(at);
-
-		memory->access = access->flags ? memory->access | bit : memory->access & ~bit;
-		at += memory->span.size;
-	}
-}
-
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
 			size_t count)
 {
@@ -237,11 +290,14 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
 	if (!access || !count || !is_whole_mappings(address, size))
 		return CUDA_ERROR_INVALID_VALUE;
 	for (size_t i = 0; i < count; i++)
-		if (access[i].location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-		    !rk_is_device(access[i].location.id))
+		if (!rk_is_on_a_device(access[i].location))
 			return CUDA_ERROR_INVALID_VALUE;
-	for (size_t i = 0; i < count; i++)
-		set_access(address, size, &access[i]);
+	for (uint64_t end = address + size; address < end;) {
+		struct rk_memory *memory = rk_memory_at(address);
+
+		rk_grant_access(&memory->access, access, count);
+		address += memory->span.size;
+	}
 	return CUDA_SUCCESS;
 }
 
