@@ -63,6 +63,7 @@ tests_run_SOURCES = \
 	tests/end_to_end/timing.c \
 	tests/end_to_end/two_ways.c \
 	tests/end_to_end/verbs.c \
+	tests/end_to_end/windows.c \
 	tests/image/images.c \
 	tests/nvidia/driver.c \
 	tests/nvidia/tools.c \

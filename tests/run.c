@@ -28,7 +28,7 @@
 	X(float_results) X(instructions) X(fingerprints) X(driver) X(device_names) X(numbers) \
 	X(clients) X(graph_steps) X(textures) X(graphs) X(tensor_cores) X(census) X(sampling) \
 	X(async_copies) X(linking) X(versions) X(cores) X(library) X(charts) X(containers) \
-	X(corpus) X(containment) X(code_limits) X(crashes) X(damage) X(properties) X(trace_limits)
+	X(corpus) X(containment) X(code_limits) X(crashes) X(damage) X(properties) X(trace_limits) X(windows)
 /* clang-format on */
 
 #define DECLARE(name) void add_##name(SRunner *runner);

@@ -85,6 +85,11 @@ int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err)
 	return rk_read_small_file(out, path, (uint64_t)status.st_size + RK_GIB, err);
 }
 
+struct rk_path rk_draft_of(const char *path)
+{
+	return rk_path_of("%s.%d.new", path, (int)getpid());
+}
+
 int rk_output_open(struct rk_output *output, const char *path, struct rk_error *err)
 {
 	struct stat status;
@@ -94,7 +99,7 @@ int rk_output_open(struct rk_output *output, const char *path, struct rk_error *
 	if (!exists || S_ISREG(status.st_mode)) {
 		if (!exists || !realpath(path, output->target.text))
 			output->target = output->draft;
-		output->draft = rk_path_of("%s.%d.new", output->target.text, (int)getpid());
+		output->draft = rk_draft_of(output->target.text);
 	}
 	if (!(output->file = fopen(output->draft.text, "we")))
 		return rk_fail(err, RK_EIO, "cannot write %s: %s", path, strerror(errno));

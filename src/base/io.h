@@ -23,6 +23,9 @@ bool rk_may_grow_to(uint64_t size);
 int rk_read_file(struct rk_buf *out, const char *path, struct rk_error *err);
 int rk_read_small_file(struct rk_buf *out, const char *path, uint64_t most, struct rk_error *err);
 
+/* A name beside it that is this process's own. */
+struct rk_path rk_draft_of(const char *path);
+
 /* A file that takes the place of an older one only when it is whole. */
 struct rk_output {
 	FILE *file;

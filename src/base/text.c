@@ -192,3 +192,12 @@ bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end)
 		return false;
 	return *first < *end;
 }
+
+struct rk_label rk_range_label(uint64_t first, uint64_t end)
+{
+	struct rk_label label;
+
+	snprintf(label.text, sizeof label.text,
+		 end == UINT64_MAX ? "%" PRIu64 ":" : "%" PRIu64 ":%" PRIu64, first, end);
+	return label;
+}

@@ -58,5 +58,7 @@ char *rk_printout_close(struct rk_printout *printout, const char *allowed);
 
 /* The range [first, end), from "N", "A:B", "A:" or ":B". An empty range is refused. */
 bool rk_parse_range(const char *text, uint64_t *first, uint64_t *end);
+/* "A:B", or "A:" for an end of UINT64_MAX. */
+struct rk_label rk_range_label(uint64_t first, uint64_t end);
 
 #endif

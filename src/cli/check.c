@@ -65,6 +65,17 @@ static int name_output(struct check *c, struct rk_error *err)
 	return rk_check_trace_output(c->options.output, err);
 }
 
+/* NULL if they differ, as with --last. Then each process goes by its own reference. */
+static const char *common_steps(const struct rk_set *set)
+{
+	const struct rk_trace *model = set->members.items[0].trace;
+
+	RK_EACH(member, &set->members)
+		if (rk_selection_of(member->trace).first_step != rk_selection_of(model).first_step)
+			return NULL;
+	return rk_trace_fact(model, "steps");
+}
+
 static int prepare(struct check *c, struct rk_error *err)
 {
 	struct rk_job_options *o = &c->options;
@@ -79,7 +90,7 @@ static int prepare(struct check *c, struct rk_error *err)
 	o->command = c->args->operands + 1;
 	o->reference = o->seed_source = &c->reference;
 	o->route = RK_OUTPUT_TO_STDERR;
-	o->steps = rk_trace_fact(model, "steps");
+	o->steps = common_steps(&c->reference);
 	o->only = rk_trace_fact(model, "only");
 	o->iterations = rk_trace_fact(model, "iterations");
 	o->ignores_ops = rk_trace_fact(model, "ops");

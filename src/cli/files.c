@@ -7,21 +7,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static int explain_absence(const char *path, int rc, struct rk_error *err)
+{
+	struct rk_partials partials;
+
+	rk_find_partials(&partials, path, NULL);
+	if (!partials.list.count)
+		rk_error_set(err, "%s. Check the name, or make a trace with 'rekern record'",
+			     err->message);
+	else if (partials.list.count == 1)
+		rk_error_set(err,
+			     "%s does not exist, because its recording has not finished. %s has "
+			     "the steps so far, and every verb reads it",
+			     path, partials.list.items[0].path.text);
+	else
+		rk_error_set(err,
+			     "%s does not exist, because its recording has not finished. %s and "
+			     "%zu more have the steps so far. 'rekern verify %s --recover -o NEW' "
+			     "saves them all",
+			     path, partials.list.items[0].path.text, partials.list.count - 1, path);
+	rk_vec_free(&partials.list);
+	return rc;
+}
+
 static int open_traces(struct rk_set *set, const char *path, struct rk_error *err)
 {
 	int rc = rk_set_open(set, path, err);
-	struct rk_path partial;
 
 	if (rc == 0 || rc == RK_EDAMAGED || access(path, F_OK) == 0 || errno != ENOENT)
 		return rc;
-	snprintf(partial.text, sizeof partial.text, "%s" RK_PARTIAL_SUFFIX, path);
-	if (access(partial.text, F_OK) == 0)
-		return rk_fail(err, rc,
-			       "%s does not exist, because its recording has not finished. %s has "
-			       "the steps so far, and every verb reads it",
-			       path, partial.text);
-	return rk_fail(err, rc, "%s. Check the name, or make a trace with 'rekern record'",
-		       err->message);
+	return explain_absence(path, rc, err);
 }
 
 /* `wanted` has a bit for each side. */

@@ -68,8 +68,9 @@ static void summarize_last_steps(const struct rk_job *job)
 	RK_EACH(trace, &job->traces)
 		has_dropped |= trace->member->has_rotated;
 	if (has_dropped)
-		rk_say("--last has kept the last %" PRIu64 "%s", count,
-		       job->traces.count > 1 ? " of each process" : "");
+		rk_say("--last has kept the last %" PRIu64 "%s%s", count,
+		       job->traces.count > 1 ? " of each process" : "",
+		       job->session->has_failed ? " before the recording ended" : "");
 	RK_EACH(trace, &job->traces) {
 		if (trace->nan_path.text[0])
 			rk_say("step %" PRIu64 " wrote the first NaN. %s ends with it",
@@ -85,6 +86,9 @@ static void summarize_last_steps(const struct rk_job *job)
 /* The step that was running is most often the one that ended the program. */
 static void summarize_crash(const struct rk_job *job)
 {
+	if (job->session->has_failed && job->program.stop.reason == RK_STOP_SIGNALED)
+		rk_say("the program was killed (%s) after the recording had ended",
+		       strsignal((int)job->program.stop.status));
 	RK_EACH(own, &job->traces) {
 		struct rk_trace *trace = NULL;
 		struct rk_running running;

@@ -34,9 +34,13 @@ int rk_find_running(struct rk_running *running, struct rk_trace *trace, struct r
 	*running = (struct rk_running){0};
 	for (uint64_t id = rk_trace_summary(trace)->events; rc == 0 && id-- > 0;) {
 		struct rk_event event;
+		const char *gap;
 
 		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
 			break;
+		gap = rk_has_text(event.gap) ? event.gap : event.ending.gap;
+		if (rk_has_text(gap) && running->gaps++ == 0)
+			running->last_gap = rk_plain_text(gap);
 		if (rk_event_is_step(&event) && !rk_has_text(event.gap))
 			rc = take_step(running, &event, err);
 		rk_event_free(&event);

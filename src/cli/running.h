@@ -17,6 +17,8 @@ struct rk_running {
 	struct rk_named_step steps[RK_MOST_RUNNING]; /* the latest of them, and that first */
 	uint64_t finished;
 	struct rk_named_step last_finished;
+	uint64_t gaps;
+	struct rk_error last_gap;
 };
 
 int rk_find_running(struct rk_running *running, struct rk_trace *trace, struct rk_error *err);

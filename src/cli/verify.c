@@ -9,6 +9,8 @@ struct findings {
 	uint64_t events;
 	uint64_t bytes;
 	uint64_t finished;
+	uint64_t gaps;
+	uint64_t unread;
 	json_t *running; /* NULL for text */
 };
 
@@ -27,6 +29,9 @@ static void print_member(const struct rk_trace_summary *summary, const struct rk
 	if (running->count || (running->finished && summary->stop.reason != RK_STOP_EXITED))
 		printf("  It has %" PRIu64 " finished step%s, and ended %s\n", running->finished,
 		       rk_plural(running->finished), rk_running_text(running).message);
+	if (running->gaps)
+		printf("  It has %" PRIu64 " gap%s. The last: %s\n", running->gaps,
+		       rk_plural(running->gaps), running->last_gap.message);
 	if (summary->unread)
 		printf("  Its last %s are no whole record. 'rekern verify --recover -o NEW' looks "
 		       "for more there\n",
@@ -45,6 +50,8 @@ static int add_member(struct findings *f, const struct rk_set_member *member, st
 	f->events += summary->events;
 	f->bytes += summary->bytes;
 	f->finished += running.finished;
+	f->gaps += running.gaps;
+	f->unread += summary->complete ? 0 : summary->unread;
 	if (!f->running)
 		print_member(summary, &running);
 	for (size_t i = 0; f->running && i < RK_MIN(running.count, RK_MOST_RUNNING); i++)
@@ -66,11 +73,12 @@ static int report(const struct rk_set *set, bool as_json, struct rk_error *err)
 			rc = add_member(&f, member, err);
 	if (rc == 0 && as_json)
 		rc = rk_json_print(stdout,
-				   json_pack("{si ss sI sI sI sO}", "schema", RK_JSON_SCHEMA,
+				   json_pack("{si ss sI sI sI sI sI sO}", "schema", RK_JSON_SCHEMA,
 					     "state", state_of(f.is_complete), "events",
 					     (json_int_t)f.events, "bytes", (json_int_t)f.bytes,
-					     "finished_steps", (json_int_t)f.finished, "running",
-					     f.running),
+					     "finished_steps", (json_int_t)f.finished, "gaps",
+					     (json_int_t)f.gaps, "unread_bytes",
+					     (json_int_t)f.unread, "running", f.running),
 				   err);
 	json_decref(f.running);
 	return rc < 0 ? rc : rk_reading_status(set);

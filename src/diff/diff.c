@@ -19,13 +19,28 @@ static uint64_t first_kernel_of(struct rk_trace *trace)
 	return name;
 }
 
-/* Siblings may start in either order, so their first kernels go before that. */
+/* From the surest to the weakest. Siblings may start in either order. */
+enum kinship {
+	SAME_KERNEL_AND_PLACE,
+	SAME_KERNEL,
+	SAME_RANK,
+	KINSHIPS
+};
+
+static bool are_kin(const struct rk_set_member *a, const struct rk_set_member *b,
+		    enum kinship kinship)
+{
+	if (kinship == SAME_KERNEL_AND_PLACE && a->role.process != b->role.process)
+		return false;
+	return kinship == SAME_RANK || first_kernel_of(a->trace) == first_kernel_of(b->trace);
+}
+
 static void pair_members(struct rk_trace **partners, bool *taken, const struct rk_set *reference,
 			 const struct rk_set *run)
 {
 	bool are_single = reference->members.count == 1 && run->members.count == 1;
 
-	for (int by_order = 0; by_order < 2; by_order++) {
+	for (enum kinship kinship = 0; kinship < KINSHIPS; kinship++) {
 		for (size_t i = 0; i < reference->members.count; i++) {
 			const struct rk_set_member *own = &reference->members.items[i];
 
@@ -34,8 +49,7 @@ static void pair_members(struct rk_trace **partners, bool *taken, const struct r
 
 				if (taken[k] ||
 				    (own->role.rank != other->role.rank && !are_single) ||
-				    (!by_order &&
-				     first_kernel_of(own->trace) != first_kernel_of(other->trace)))
+				    !are_kin(own, other, kinship))
 					continue;
 				partners[i] = other->trace;
 				taken[k] = true;

@@ -131,6 +131,17 @@ static void mention_cut(struct rk_walk *w)
 			  trace->path);
 }
 
+static void mention_unshared(struct rk_walk *w)
+{
+	const struct rk_history *ref = &w->sides[RK_REF];
+
+	if (ref->unshared)
+		rk_remark(w->verdict, RK_REMARK_GAP, ref->first_unshared, "",
+			  "this run's recording has left out %" PRIu64
+			  " step%s of the reference, by --steps, --iterations, --only or --last",
+			  ref->unshared, rk_plural(ref->unshared));
+}
+
 /* The steps agree, so whatever went wrong did so on the host. */
 static void judge_status(struct rk_walk *w)
 {
@@ -153,12 +164,14 @@ static void judge_status(struct rk_walk *w)
 int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES])
 {
 	uint64_t lacking = steps_from(w, RK_REF, tails[RK_REF]);
-	bool is_whole = has_ended(w, RK_REF) && !w->sides[RK_REF].ends_with_gap &&
-			!rk_trace_fact(rk_trace_of(w, RK_REF), "steps") &&
-			!rk_trace_fact(rk_trace_of(w, RK_REF), "iterations");
+	bool goes_on = has_ended(w, RK_REF) && !w->sides[RK_REF].ends_with_gap &&
+		       steps_from(w, RK_RUN, tails[RK_RUN]);
+	bool starts_late = rk_trace_fact(rk_trace_of(w, RK_REF), "steps") ||
+			   rk_trace_fact(rk_trace_of(w, RK_REF), "iterations");
 	bool may_have_more = !has_ended(w, RK_RUN) || w->sides[RK_RUN].has_unseen_work;
 
 	mention_cut(w);
+	mention_unshared(w);
 	if (w->has_diverged)
 		return 0;
 	if (lacking && may_have_more)
@@ -168,9 +181,14 @@ int rk_judge_ending(struct rk_walk *w, const uint32_t tails[RK_SIDES])
 			  lacking, rk_plural(lacking));
 	else if (lacking)
 		return blame_tail(w, tails, RK_REF);
-	else if (is_whole && steps_from(w, RK_RUN, tails[RK_RUN]))
+	else if (goes_on && !starts_late)
 		return blame_tail(w, tails, RK_RUN);
 	else if (has_ended(w, RK_REF) && has_ended(w, RK_RUN) && !ended_alike(w))
 		judge_status(w);
+	else if (goes_on && !rk_trace_fact(rk_trace_of(w, RK_REF), "cut-to"))
+		rk_remark(w->verdict, RK_REMARK_GAP, rk_record_of(w, RK_RUN, tails[RK_RUN])->step,
+			  "",
+			  "this run has more steps than the reference, whose first ones were not "
+			  "kept");
 	return 0;
 }

@@ -154,22 +154,62 @@ static bool add_item(struct rk_history *history, const struct rk_event *event, s
 							 : item_of(event, names));
 }
 
-int rk_read_history(struct rk_history *history, struct rk_error *err)
+/* What the other recording has left out, and this one has not. A reproducer's two sides are a pair.
+ */
+static struct rk_selection narrowing_by(const struct rk_trace *other, const struct rk_trace *trace)
+{
+	struct rk_selection own = rk_selection_of(trace);
+	struct rk_selection s = rk_selection_of(other);
+
+	if (rk_trace_fact(trace, "cut-to") && rk_trace_fact(other, "cut-to"))
+		return (struct rk_selection){0, UINT64_MAX, 0, UINT64_MAX};
+	return (struct rk_selection){
+		s.first_step > own.first_step ? s.first_step : 0,
+		s.end_step < own.end_step ? s.end_step : UINT64_MAX,
+		s.first_iteration > own.first_iteration ? s.first_iteration : 0,
+		s.end_iteration < own.end_iteration ? s.end_iteration : UINT64_MAX,
+		s.only && !(own.only && rk_streq(own.only, s.only)) ? s.only : NULL};
+}
+
+/* In a loop, steps from another part of the run would be paired as well as the right ones. */
+static bool is_shared(const struct rk_event *event, const struct rk_selection *s)
+{
+	uint64_t iteration = event->op.place.iteration;
+
+	if (event->kind == RK_EVENT_GAP)
+		return true;
+	return event->step >= s->first_step && event->step < s->end_step &&
+	       iteration >= s->first_iteration && iteration < s->end_iteration &&
+	       (!s->only || !rk_event_is_step(event) || rk_name_matches(s->only, event->name, 0));
+}
+
+static void leave_out(struct rk_history *history, const struct rk_event *event)
+{
+	history->is_selection = true;
+	if (rk_event_is_step(event) && history->unshared++ == 0)
+		history->first_unshared = event->step;
+}
+
+int rk_read_history(struct rk_history *history, const struct rk_trace *other, struct rk_error *err)
 {
 	struct rk_trace *trace = history->catalog.trace;
+	struct rk_selection shared = narrowing_by(other, trace);
 	struct rk_map names = {0};
 	int rc = 0;
 
-	history->has_unseen_work = rk_trace_is_selection(trace);
+	history->is_selection = rk_trace_is_selection(trace);
 	for (uint64_t id = 0; rc == 0 && id < rk_trace_summary(trace)->events; id++) {
 		struct rk_event event;
 
 		if ((rc = rk_trace_event(&event, trace, id, err)) < 0)
 			break;
-		if (is_an_item(&event, trace) && !add_item(history, &event, &names))
+		if (is_an_item(&event, trace) && !is_shared(&event, &shared))
+			leave_out(history, &event);
+		else if (is_an_item(&event, trace) && !add_item(history, &event, &names))
 			rc = rk_no_memory(err);
 		rk_event_free(&event);
 	}
+	history->has_unseen_work = history->is_selection;
 	history->has_workers = has_workers(&history->items);
 	rk_map_free(&names);
 	return rc;

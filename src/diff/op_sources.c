@@ -137,8 +137,7 @@ static struct writer writer_of(const struct rk_op_match *m, enum rk_side_name si
 		holds = still_holds(rk_trace_of(m->walk, side), &mark, address, tensor->dtype,
 				    side == RK_REF ? tally->worst.expected : tally->worst.actual);
 	if (mark.author == RK_BY_NOBODY && m->walk->sides[side].has_unseen_work)
-		mark.author = rk_trace_is_selection(rk_trace_of(m->walk, side)) ? RK_BY_IGNORED
-										: RK_BY_UNSEEN;
+		mark.author = m->walk->sides[side].is_selection ? RK_BY_IGNORED : RK_BY_UNSEEN;
 	else if (mark.author == RK_BY_NOBODY || (mark.author == RK_BY_STEP && !holds))
 		mark.author = RK_BY_HOST;
 	return (struct writer){mark.author, mark.item, mark.part, mark.when,

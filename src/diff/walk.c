@@ -328,8 +328,9 @@ static int walk(struct rk_walk *w)
 	int rc;
 
 	RK_EACH_SIDE(side)
-		if ((rc = rk_read_history(&w->sides[side], w->err)) < 0)
+		if ((rc = rk_read_history(&w->sides[side], rk_trace_of(w, !side), w->err)) < 0)
 			return rc;
+	w->verdict->total += w->sides[RK_REF].unshared;
 	RK_EACH(item, &w->sides[RK_REF].items.list)
 		w->verdict->total += item->family == RK_STEPS;
 	if ((rc = rk_align(&w->sides[RK_REF].items, &w->sides[RK_RUN].items, w->err)) < 0 ||

@@ -50,6 +50,9 @@ struct rk_history {
 	struct rk_items items;
 	RK_VEC(struct rk_record) records;
 	struct rk_ledger ledger;
+	bool is_selection; /* by its own recording, or since the other run's is one */
+	uint64_t unshared; /* steps that the other recording has left out, which are no items */
+	uint64_t first_unshared;
 	bool has_unseen_work;
 	bool ends_with_gap; /* that is no step, and so may stand for any number */
 	bool has_ops;
@@ -230,7 +233,7 @@ static inline bool rk_is_whole_op(const struct rk_half *half)
 
 /* history.c */
 
-int rk_read_history(struct rk_history *history, struct rk_error *err);
+int rk_read_history(struct rk_history *history, const struct rk_trace *other, struct rk_error *err);
 void rk_history_free(struct rk_history *history);
 /* The pointer at this place of a step's parameters, or NULL. */
 const struct rk_view *rk_pointer_at(const struct rk_event *event, uint32_t param, uint32_t offset);

@@ -281,7 +281,7 @@ int rk_job_run(struct rk_job *job, const struct rk_job_options *options, struct 
 	*job = (struct rk_job){options, rk_own_rank()};
 	if ((rc = rk_stage_open(&job->stage, &options->target, true, err)) == 0)
 		rc = run_on_stage(job, err);
-	rk_settle_old_partial(job);
+	rk_settle_old_partials(job);
 	rk_stage_close(&job->stage);
 	return rc;
 }

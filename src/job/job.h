@@ -65,8 +65,8 @@ struct rk_job {
 	struct rk_sampler sampler;
 	struct rk_gpu_view gpu_view;
 	struct rk_news news;
-	bool stopped;	      /* by rekern */
-	bool has_old_partial; /* which has been set aside */
+	bool stopped;			 /* by rekern */
+	struct rk_partials old_partials; /* which have been set aside */
 	bool outlived[RK_MAX_MEMBERS];
 	RK_VEC(struct rk_job_trace) traces; /* by role */
 };
@@ -92,7 +92,7 @@ void rk_job_free(struct rk_job *job);
 /* trace_start.c */
 
 int rk_start_traces(struct rk_job *job, struct rk_error *err);
-void rk_settle_old_partial(struct rk_job *job);
+void rk_settle_old_partials(struct rk_job *job);
 bool rk_is_being_written(const char *path);
 
 /* trace_context.c */

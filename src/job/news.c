@@ -79,10 +79,13 @@ struct rk_error rk_why_it_ended(const struct rk_job *job)
 	const struct rk_session *session = job->session;
 	struct rk_error text;
 
-	rk_error_set(&text, "recording %s, and the program went on without it: %s%s",
-		     session->is_full ? "stopped" : "failed", session->failure.message,
-		     session->is_full ? ". Raise --max-size, or keep less by --last or --steps"
-				      : "");
+	rk_error_set(&text, "recording %s, and the program went on without it: %s",
+		     session->is_full ? "stopped" : "failed", session->failure.message);
+	if (session->is_full)
+		rk_error_set(&text,
+			     "%s. Give it more room or a larger --max-size, or keep less by %s",
+			     text.message,
+			     session->last_steps ? "a smaller --last" : "--last or --steps");
 	return text;
 }
 

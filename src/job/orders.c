@@ -132,6 +132,9 @@ int rk_set_goals(struct rk_session *session, const struct rk_set *reference, str
 		rk_map_free(&launches);
 		session->ends_at_goals |= rk_trace_fact(member->trace, "stopped") != NULL;
 		goal->rank = member->role.rank;
+		goal->process = member->role.process;
+		goal->is_alone = reference->members.count == 1;
+		goal->first_step = rk_selection_of(member->trace).first_step;
 		snprintf(goal->path.text, sizeof goal->path.text, "/proc/%d/fd/%d", (int)getpid(),
 			 rk_trace_descriptor(member->trace));
 		goal->most_steps = SLACK_IF_STOPPED * goal->steps + EXTRA_STEPS;

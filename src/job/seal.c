@@ -57,6 +57,17 @@ static void seal_nan_trace(struct rk_job_trace *trace)
 		snprintf(trace->nan_path.text, sizeof trace->nan_path.text, "%s", partial.text);
 }
 
+/* It would pass for a finding of this recording. */
+static void remove_older_nan_trace(const char *beside_path)
+{
+	struct rk_member_path path = rk_named_beside(beside_path, RK_NAN_SUFFIX);
+	struct rk_trace *trace = NULL;
+
+	if (rk_trace_open(&trace, path.text, NULL) == 0 && rk_trace_fact(trace, "nan"))
+		unlink(path.text);
+	rk_trace_free(trace);
+}
+
 static int seal(const struct rk_job *job, struct rk_job_trace *trace, struct rk_error *err)
 {
 	uint64_t size = 0;
@@ -71,6 +82,8 @@ static int seal(const struct rk_job *job, struct rk_job_trace *trace, struct rk_
 	if (rc < 0)
 		return rk_refer_to_partial(trace, rc, err);
 	trace->member->bytes = size;
+	if (!trace->member->has_nan)
+		remove_older_nan_trace(trace->path.text);
 	unlink(beside(trace, RK_EARLIER_SUFFIX).text);
 	return 0;
 }
@@ -90,6 +103,7 @@ static int remove_if_older(void *data, const char *path, int rank)
 	if (rk_trace_open(&trace, path, NULL) == 0) {
 		rk_trace_free(trace);
 		unlink(path);
+		remove_older_nan_trace(path);
 	}
 	return 0;
 }
@@ -103,8 +117,10 @@ int rk_job_seal(struct rk_job *job, struct rk_error *err)
 			return rc;
 	if (!job->traces.count)
 		return 0;
-	if (!rk_streq(job->traces.items[0].path.text, job->options->output))
+	if (!rk_streq(job->traces.items[0].path.text, job->options->output)) {
 		unlink(job->options->output);
+		remove_older_nan_trace(job->options->output);
+	}
 	return rk_each_member_file(job->options->output, remove_if_older, job);
 }
 

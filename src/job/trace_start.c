@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 bool rk_is_being_written(const char *path)
@@ -78,40 +77,53 @@ static int name_stem(struct rk_job *job, struct rk_error *err)
 	return 0;
 }
 
-static struct rk_member_path old_partial(const struct rk_job *job)
+static struct rk_path aside(const struct rk_partial *partial)
 {
-	struct rk_member_path path;
-
-	snprintf(path.text, sizeof path.text, "%s.old", rk_partial_path(job->session, 0).text);
-	return path;
+	return rk_path_of("%s.old", partial->path.text);
 }
 
-/* What a killed recording left stays, until this one has steps of its own. */
-static int set_old_partial_aside(struct rk_job *job, struct rk_error *err)
+static int set_aside(const struct rk_partial *partial, struct rk_error *err)
 {
-	struct rk_partial_path first = rk_partial_path(job->session, 0);
-	struct stat status;
+	const char *path = partial->path.text;
 
-	if (stat(first.text, &status) < 0 || status.st_size == 0)
-		return 0;
-	if (!rk_may_replace(first.text))
+	if (!rk_may_replace(path))
 		return rk_fail(
 			err, RK_EINVALID,
 			"%s exists and is not a trace, so it is left alone. Give -o another name",
-			first.text);
-	if (rename(first.text, old_partial(job).text) < 0)
-		return rk_fail(err, RK_EIO, "cannot set %s aside: %s. Give -o another name",
-			       first.text, strerror(errno));
-	job->has_old_partial = true;
+			path);
+	if (rename(path, aside(partial).text) < 0)
+		return rk_fail(err, RK_EIO, "cannot set %s aside: %s. Give -o another name", path,
+			       strerror(errno));
 	return 0;
 }
 
-void rk_settle_old_partial(struct rk_job *job)
+/* What a killed recording left stays, until this one has steps of its own. */
+static int set_old_partials_aside(struct rk_job *job, struct rk_error *err)
 {
-	if (job->has_old_partial && job->traces.count)
-		unlink(old_partial(job).text);
-	else if (job->has_old_partial)
-		rename(old_partial(job).text, rk_partial_path(job->session, 0).text);
+	struct rk_partials found;
+	int rc = rk_find_partials(&found, job->session->trace_stem, err);
+
+	RK_EACH(partial, &found.list) {
+		if (rc < 0 || partial->launcher != RK_NO_RANK || (rc = set_aside(partial, err)) < 0)
+			continue;
+		if (!rk_vec_push(&job->old_partials.list, *partial)) {
+			rename(aside(partial).text, partial->path.text);
+			rc = rk_no_memory(err);
+		}
+	}
+	rk_vec_free(&found.list);
+	return rc;
+}
+
+void rk_settle_old_partials(struct rk_job *job)
+{
+	RK_EACH(partial, &job->old_partials.list) {
+		if (job->traces.count)
+			unlink(aside(partial).text);
+		else
+			rename(aside(partial).text, partial->path.text);
+	}
+	rk_vec_free(&job->old_partials.list);
 }
 
 int rk_start_traces(struct rk_job *job, struct rk_error *err)
@@ -126,7 +138,7 @@ int rk_start_traces(struct rk_job *job, struct rk_error *err)
 	if (rk_is_being_written(first.text))
 		return rk_fail(err, RK_EBUSY,
 			       "another recording is writing %s. Give -o another name", first.text);
-	if ((rc = set_old_partial_aside(job, err)) < 0)
+	if ((rc = set_old_partials_aside(job, err)) < 0)
 		return rc;
 	describe_run(&notes, job);
 	if ((rc = create(rk_stage_path(&job->stage, RK_FACTS_FILE).text, &notes, err)) == 0)

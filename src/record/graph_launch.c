@@ -23,7 +23,7 @@ static uint64_t first_wanted(uint64_t kernels)
 {
 	struct rk_member *member = rk_member();
 	uint64_t first = member->next_step;
-	uint64_t wanted = RK_MAX(first, rk_recorder.session->first_step);
+	uint64_t wanted = RK_MAX(first, member->first_step);
 	bool is_wanted;
 
 	member->next_step = wanted;

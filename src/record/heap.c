@@ -11,7 +11,7 @@ static bool may_have_missed_a_user(const struct rk_function *function)
 {
 	const struct rk_session *session = rk_recorder.session;
 
-	return (session->first_step || session->first_iteration || session->only[0] ||
+	return (rk_member()->first_step || session->first_iteration || session->only[0] ||
 		rk_member()->gaps) &&
 	       function->has_ptx && rk_ptx_function(function->module->ptx, "malloc");
 }

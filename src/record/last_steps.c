@@ -6,6 +6,7 @@
 
 #include "trace/copy.h"
 #include "trace/nans.h"
+#include "trace/set.h"
 
 void rk_rotate_if_due(void)
 {

@@ -30,6 +30,25 @@ static uint64_t own_birth(void)
 	return ticks;
 }
 
+static unsigned count_elders(const struct rk_session *session, const struct rk_member *member)
+{
+	unsigned count = 0;
+
+	for (const struct rk_member *other = session->members; other < member; other++)
+		count += other->rank == member->rank && other->next_step > 0;
+	return count;
+}
+
+/* With --last, each process of a reference has kept other steps. */
+static uint64_t first_step_of(const struct rk_session *session, const struct rk_member *member)
+{
+	for (unsigned i = 0; !session->first_step && i < session->goal_count; i++)
+		if (session->goals[i].rank == member->rank &&
+		    session->goals[i].process == member->process)
+			return session->goals[i].first_step;
+	return session->first_step;
+}
+
 static struct rk_member *join_job(void)
 {
 	static struct rk_member one_too_many;
@@ -47,6 +66,8 @@ static struct rk_member *join_job(void)
 	member->birth = birth;
 	member->rank = rk_own_rank().rank;
 	member->ranks = rk_own_rank().ranks;
+	member->process = count_elders(session, member);
+	member->first_step = first_step_of(session, member);
 	member->pid = getpid();
 	return member;
 }
@@ -58,13 +79,26 @@ struct rk_member *rk_member(void)
 	return rk_recorder.member;
 }
 
-/* A script may have set variables since the launcher started it. */
-static void write_own_facts(struct rk_writer *writer)
+static bool add_number(struct rk_facts *facts, struct rk_arena *names, const char *name, int number)
+{
+	return rk_add_fact(facts, names, "", name, rk_path_of("%d", number).text);
+}
+
+/* A script may have set variables since the launcher started it, and that may not live to the end.
+ */
+static void write_own_facts(struct rk_writer *writer, const struct rk_member *member)
 {
 	struct rk_facts facts = {0};
 	struct rk_arena names = {0};
+	bool ok = rk_add_process_facts(&facts, &names);
 
-	if (rk_add_process_facts(&facts, &names))
+	if (member->rank != RK_NO_RANK)
+		ok = ok && add_number(&facts, &names, "rank", member->rank) &&
+		     add_number(&facts, &names, "ranks", member->ranks);
+	if (member->first_step != rk_recorder.session->first_step)
+		ok = ok && rk_add_fact(&facts, &names, "", "steps",
+				       rk_range_label(member->first_step, UINT64_MAX).text);
+	if (ok)
 		rk_write_facts(writer, &facts);
 	else
 		rk_give_up("out of memory");
@@ -104,7 +138,7 @@ int rk_open_own_trace(struct rk_error *err)
 		return rc;
 	rk_writer_limit(rk_recorder.writer, &rk_recorder.session->quota);
 	if (!atomic_exchange(&member->has_trace, true))
-		write_own_facts(rk_recorder.writer);
+		write_own_facts(rk_recorder.writer, member);
 	rk_host_note((struct rk_entry){RK_ENTRY_LAUNCHER, .name = ""});
 	return 0;
 }
@@ -119,6 +153,7 @@ static unsigned take_goal(struct rk_hash first_kernel)
 			struct rk_goal *goal = &session->goals[i];
 
 			if (goal->rank == rk_member()->rank &&
+			    (!goal->is_alone || goal->process <= rk_member()->process) &&
 			    (any_kernel || rk_hash_equal(goal->first_kernel, first_kernel)) &&
 			    !atomic_exchange(&goal->taken, true))
 				return i + 1;

@@ -24,8 +24,6 @@
 #define RK_JOURNAL_FILE "journal"
 /* A struct rk_seed_table, when seeds are handed back. */
 #define RK_SEEDS_FILE "seeds"
-/* After the name of a partial trace, that of the steps up to its first NaN. */
-#define RK_NAN_SUFFIX ".nan"
 /* The recorder needs a library of this name, which the launcher links to the real driver. */
 #define RK_REAL_DRIVER "librekern-driver.so"
 
@@ -38,6 +36,9 @@
 /* Where one trace of a reference ends. */
 struct rk_goal {
 	int rank;
+	unsigned process; /* among those of its rank */
+	bool is_alone;	  /* the traces of the others are not in the reference */
+	uint64_t first_step;
 	struct rk_hash first_kernel;
 	struct rk_hash last_kernel;
 	uint64_t steps;
@@ -60,7 +61,9 @@ struct rk_member {
 	uint64_t birth; /* in clock ticks since boot */
 	int rank;
 	int ranks;
-	unsigned goal; /* its index plus one */
+	unsigned goal;	     /* its index plus one */
+	unsigned process;    /* how many of its rank had made steps when it joined */
+	uint64_t first_step; /* the session's, or its goal's if that has none */
 	uint64_t last_launches;
 	/* A recorder sets `busy` and then reads `stop`; the launcher does the reverse. */
 	atomic_bool busy;
@@ -159,7 +162,7 @@ static inline bool rk_is_past_window(const struct rk_session *session,
 
 static inline bool rk_is_in_window(const struct rk_session *session, const struct rk_member *member)
 {
-	return member->next_step >= session->first_step &&
+	return member->next_step >= member->first_step &&
 	       member->iteration >= session->first_iteration && !member->full &&
 	       !rk_is_past_window(session, member);
 }

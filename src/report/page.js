@@ -222,7 +222,8 @@ function drawPictures(parent, picture) {
 	note(element, `${count(picture.count)} elements of ${picture.dtype}, in rows of ${count(picture.width)}, ` +
 		`which is a guess from ${picture.width_from}. NaN and infinity are magenta.` +
 		(whole.per_cell > 1 ? ` Each dot is the one of ${count(whole.per_cell)} elements that differs the most.` : "") +
-		(picture.was_rerun ? " Expected is what the reference's code makes of this run's inputs, on the CPU device." : ""));
+		(picture.was_rerun ? " Expected is what the reference's code makes of this run's inputs, on the CPU device." : "") +
+		(picture.rerun_failed ? " The reference's code could not run again here, so this shows earlier drift too." : ""));
 	drawView(element, whole);
 	if (!detail)
 		return;

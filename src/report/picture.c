@@ -277,13 +277,14 @@ static int draw(json_t **out, struct rk_trace *const traces[RK_SIDES],
 int rk_chart_picture(json_t **picture, const struct rk_case *subject, struct rk_error *err)
 {
 	struct rk_divergence d = subject->verdict->first;
+	bool wants_rerun = d.was_rerun && d.kind == RK_DIVERGENCE_VALUES;
 	struct rk_set kept = {0};
 	int rc = 0;
 
 	*picture = json_null();
 	if (!subject->verdict->diverged || !d.has_elements || subject->verdict->is_summary)
 		return 0;
-	if (d.was_rerun && d.kind == RK_DIVERGENCE_VALUES)
+	if (wants_rerun)
 		rerun_reference(&kept, subject);
 	if (kept.members.count) {
 		d.step = d.run_step;
@@ -293,8 +294,11 @@ int rk_chart_picture(json_t **picture, const struct rk_case *subject, struct rk_
 			&d, err);
 		json_object_set_new(*picture, "was_rerun", json_true());
 	}
-	if (rc == 0 && json_is_null(*picture))
+	if (rc == 0 && json_is_null(*picture)) {
 		rc = draw(picture, subject->traces, &subject->verdict->first, err);
+		if (wants_rerun)
+			json_object_set_new(*picture, "rerun_failed", json_true());
+	}
 	rk_set_free(&kept);
 	return rc;
 }

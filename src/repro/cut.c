@@ -320,8 +320,7 @@ static const char *range_of(struct rk_label *text, const struct copier *c, const
 	if (!c->cut->has_steps || (w->first == 0 && has_end) ||
 	    (cause && rk_streq(cause, "uninitialized")))
 		return NULL;
-	snprintf(text->text, sizeof text->text, has_end ? "%" PRIu64 ":" : "%" PRIu64 ":%" PRIu64,
-		 w->first_step, w->end_step);
+	*text = rk_range_label(w->first_step, has_end ? UINT64_MAX : w->end_step);
 	return text->text;
 }
 

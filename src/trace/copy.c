@@ -2,27 +2,20 @@
 
 #include "trace/tensor.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 int rk_start_copy(struct rk_writer **out, const char *path, struct rk_trace *source,
 		  uint64_t first_step, uint64_t end_step, struct rk_error *err)
 {
-	const char *chosen = rk_trace_fact(source, "steps");
-	uint64_t range[] = {0, UINT64_MAX};
+	struct rk_selection chosen = rk_selection_of(source);
 	struct rk_facts facts = {0};
 	struct rk_label text;
 	bool ok = true;
 	int rc;
 
-	if (chosen)
-		rk_parse_range(chosen, &range[0], &range[1]);
-	first_step = RK_MAX(first_step, range[0]);
-	end_step = RK_MIN(end_step, range[1]);
-	snprintf(text.text, sizeof text.text,
-		 end_step == UINT64_MAX ? "%" PRIu64 ":" : "%" PRIu64 ":%" PRIu64, first_step,
-		 end_step);
+	first_step = RK_MAX(first_step, chosen.first_step);
+	end_step = RK_MIN(end_step, chosen.end_step);
+	text = rk_range_label(first_step, end_step);
 	if (first_step || end_step != UINT64_MAX)
 		ok = rk_vec_push(&facts.list, (struct rk_fact){"steps", text.text});
 	RK_EACH(fact, &rk_trace_summary(source)->facts.list)

@@ -67,10 +67,35 @@ static int read_facts(struct rk_trace *trace, struct rk_error *err)
 	return rc == RK_ENOTFOUND ? 0 : rc;
 }
 
+/* A segment's first event shows where it starts, and so it reads like a trace of --steps. */
+static int note_first_step(struct rk_trace *trace, struct rk_error *err)
+{
+	struct rk_facts *facts = &trace->summary.facts;
+	struct rk_selection chosen = rk_selection_of(trace);
+	struct rk_fact steps = {"steps"};
+	struct rk_label range;
+	struct rk_event event;
+	int rc = rk_trace_event(&event, trace, 0, err);
+
+	if (rc < 0)
+		return rc == RK_EDAMAGED ? 0 : rc;
+	rk_event_free(&event);
+	range = rk_range_label(RK_MAX(event.step, chosen.first_step), chosen.end_step);
+	if (!(steps.value = rk_arena_copy(&trace->arena, range.text, strlen(range.text))))
+		return rk_no_memory(err);
+	RK_EACH(fact, &facts->list)
+		if (rk_streq(fact->name, steps.name))
+			*fact = steps;
+	return rk_trace_fact(trace, steps.name) || rk_vec_push(&facts->list, steps)
+		       ? 0
+		       : rk_no_memory(err);
+}
+
 int rk_trace_start(struct rk_trace *trace, struct rk_error *err)
 {
 	const struct rk_segment *last = &trace->last;
 	struct rk_trace_summary *summary = &trace->summary;
+	int rc;
 
 	summary->path = last->file.path;
 	summary->version = last->file.version;
@@ -82,7 +107,9 @@ int rk_trace_start(struct rk_trace *trace, struct rk_error *err)
 		summary->events += segment->scan.events;
 		trace->first_event = segment->scan.first_event;
 	}
-	return read_facts(trace, err);
+	if ((rc = read_facts(trace, err)) < 0 || !trace->first_event)
+		return rc;
+	return note_first_step(trace, err);
 }
 
 /* A file of that name that does not lead up to this one is left from another recording. */
@@ -196,6 +223,19 @@ bool rk_trace_is_timing(const struct rk_trace *trace)
 	const char *level = rk_trace_fact(trace, "level");
 
 	return level && rk_streq(level, "timing");
+}
+
+struct rk_selection rk_selection_of(const struct rk_trace *trace)
+{
+	struct rk_selection s = {0, UINT64_MAX, 0, UINT64_MAX, rk_trace_fact(trace, "only")};
+	const char *steps = rk_trace_fact(trace, "steps");
+	const char *iterations = rk_trace_fact(trace, "iterations");
+
+	if (steps)
+		rk_parse_range(steps, &s.first_step, &s.end_step);
+	if (iterations)
+		rk_parse_range(iterations, &s.first_iteration, &s.end_iteration);
+	return s;
 }
 
 bool rk_trace_is_selection(const struct rk_trace *trace)

@@ -43,6 +43,16 @@ bool rk_trace_was_stopped(const struct rk_trace *trace);
 bool rk_trace_is_summary(const struct rk_trace *trace);
 /* Such a trace has spans in place of steps. Its only events are gaps. */
 bool rk_trace_is_timing(const struct rk_trace *trace);
+/* What its recording was to keep. The ranges leave out their ends. */
+struct rk_selection {
+	uint64_t first_step;
+	uint64_t end_step;
+	uint64_t first_iteration;
+	uint64_t end_iteration;
+	const char *only; /* a glob, or NULL */
+};
+
+struct rk_selection rk_selection_of(const struct rk_trace *trace);
 /* Whether it holds only some of the steps that ran while it was recorded. */
 bool rk_trace_is_selection(const struct rk_trace *trace);
 /* Whether its steps are ops, and none is a kernel. It may read all events. */

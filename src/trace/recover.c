@@ -1,5 +1,6 @@
 #include "trace/recover.h"
 
+#include "base/io.h"
 #include "trace/copy.h"
 
 #include <unistd.h>
@@ -131,28 +132,19 @@ static int rescue_all(struct rescue *r)
 	return 0;
 }
 
-/* Segments do not say where they start, but by their events. */
-static uint64_t first_step_of(struct rk_trace *source)
+int rk_recover(struct rk_recovery *recovery, const char *from, const char *to,
+	       const struct rk_facts *added, struct rk_error *err)
 {
-	struct rk_event event;
-
-	if (!rk_trace_is_selection(source) || rk_trace_event(&event, source, 0, NULL) < 0)
-		return 0;
-	rk_event_free(&event);
-	return rk_trace_fact(source, "last") ? event.step : 0;
-}
-
-int rk_recover(struct rk_recovery *recovery, const char *from, const char *to, struct rk_error *err)
-{
-	struct rk_path draft = rk_path_of("%s" RK_DRAFT_SUFFIX, to);
+	struct rk_path draft = rk_draft_of(to);
 	struct rescue r = {recovery, .err = err};
 	int rc;
 
 	*recovery = (struct rk_recovery){0};
 	if ((rc = rk_trace_salvage(&r.source, &recovery->has_lost, from, err)) < 0)
 		return rc;
-	rc = rk_start_copy(&r.writer, draft.text, r.source, first_step_of(r.source), UINT64_MAX,
-			   err);
+	rc = rk_start_copy(&r.writer, draft.text, r.source, 0, UINT64_MAX, err);
+	if (rc == 0 && added)
+		rk_write_facts(r.writer, added);
 	if (rc == 0 && (rc = rescue_all(&r)) == 0)
 		rc = rk_writer_seal(r.writer, rk_trace_summary(r.source)->stop, to, err);
 	if (rc < 0)

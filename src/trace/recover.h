@@ -14,9 +14,9 @@ struct rk_recovery {
 
 /*
  * Writes a complete trace at `to`, with a gap wherever something is missing. After an error, any
- * older file there is as it was.
+ * older file there is as it was. `added` may be NULL.
  */
 int rk_recover(struct rk_recovery *recovery, const char *from, const char *to,
-	       struct rk_error *err);
+	       const struct rk_facts *added, struct rk_error *err);
 
 #endif

@@ -71,8 +71,10 @@ static int take_numbered(const char **text, const char *word)
 	return (int)(strtol(digits, (char **)text, 10) & INT_MAX);
 }
 
-int rk_each_member_file(const char *name, int (*visit)(void *data, const char *path, int rank),
-			void *data)
+/* `rest` is what a file's name has beyond the stem. */
+typedef int file_fn(void *data, const char *path, const char *rest);
+
+static int each_file_like(const char *name, file_fn *visit, void *data)
 {
 	const char *file = basename(name);
 	int folder_length = (int)(file - name);
@@ -85,21 +87,82 @@ int rk_each_member_file(const char *name, int (*visit)(void *data, const char *p
 	if (!(folder = opendir(path.text)))
 		return 0;
 	while (rc == 0 && (entry = readdir(folder))) {
-		const char *rest = entry->d_name;
-		int rank;
-		int process;
-
-		if (strncmp(rest, file, stem_length(file)) != 0)
+		if (strncmp(entry->d_name, file, stem_length(file)) != 0)
 			continue;
-		rest += stem_length(file);
-		rank = take_numbered(&rest, ".rank");
-		process = take_numbered(&rest, ".process");
 		snprintf(path.text, sizeof path.text, "%.*s%s", folder_length, name, entry->d_name);
-		if ((rank >= 0 || process >= 0) && rk_streq(rest, SUFFIX))
-			rc = visit(data, path.text, rank);
+		rc = visit(data, path.text, entry->d_name + stem_length(file));
 	}
 	closedir(folder);
 	return rc;
+}
+
+struct member_visit {
+	int (*visit)(void *data, const char *path, int rank);
+	void *data;
+};
+
+static int visit_if_member(void *data, const char *path, const char *rest)
+{
+	const struct member_visit *v = data;
+	int rank = take_numbered(&rest, ".rank");
+	int process = take_numbered(&rest, ".process");
+
+	return (rank >= 0 || process >= 0) && rk_streq(rest, SUFFIX) ? v->visit(v->data, path, rank)
+								     : 0;
+}
+
+int rk_each_member_file(const char *name, int (*visit)(void *data, const char *path, int rank),
+			void *data)
+{
+	return each_file_like(name, visit_if_member, &(struct member_visit){visit, data});
+}
+
+struct partial_search {
+	struct rk_partials *found;
+	const char *ending; /* of the name, beyond its stem */
+};
+
+static int add_if_partial(void *data, const char *path, const char *rest)
+{
+	static const char *const kinds[] = {
+		[RK_PARTIAL_STEPS] = RK_PARTIAL_SUFFIX,
+		[RK_PARTIAL_EARLIER] = RK_PARTIAL_SUFFIX RK_EARLIER_SUFFIX,
+		[RK_PARTIAL_NAN] = RK_PARTIAL_SUFFIX RK_NAN_SUFFIX,
+	};
+	const struct partial_search *search = data;
+	struct rk_partial partial = {rk_path_of("%s", path), take_numbered(&rest, ".rank")};
+	const char *ending = partial.launcher == RK_NO_RANK ? search->ending : SUFFIX;
+
+	if (!rk_starts_with(rest, ending))
+		return 0;
+	rest += strlen(ending);
+	partial.member = take_numbered(&rest, ".");
+	while (partial.kind < RK_COUNT(kinds) && !rk_streq(rest, kinds[partial.kind]))
+		partial.kind++;
+	return partial.kind == RK_COUNT(kinds) || rk_vec_push(&search->found->list, partial)
+		       ? 0
+		       : RK_ENOMEM;
+}
+
+static int partial_order(const void *first, const void *second)
+{
+	const struct rk_partial *a = first;
+	const struct rk_partial *b = second;
+
+	if (a->launcher != b->launcher)
+		return RK_ORDER(a->launcher, b->launcher);
+	return a->member != b->member ? RK_ORDER(a->member, b->member) : RK_ORDER(a->kind, b->kind);
+}
+
+int rk_find_partials(struct rk_partials *partials, const char *name, struct rk_error *err)
+{
+	struct partial_search search = {partials, name + stem_length(name)};
+
+	*partials = (struct rk_partials){0};
+	if (each_file_like(name, add_if_partial, &search) < 0)
+		return rk_no_memory(err);
+	rk_vec_sort(&partials->list, partial_order);
+	return 0;
 }
 
 static int number_fact(const struct rk_trace *trace, const char *name, int otherwise)

@@ -56,6 +56,30 @@ bool rk_is_trace_file(const char *path);
 int rk_each_member_file(const char *name, int (*visit)(void *data, const char *path, int rank),
 			void *data);
 
+/* After the name of a partial trace, that of the steps up to its first NaN. */
+#define RK_NAN_SUFFIX ".nan"
+
+enum rk_partial_kind {
+	RK_PARTIAL_STEPS,
+	RK_PARTIAL_EARLIER,
+	RK_PARTIAL_NAN,
+};
+
+/* A file that an unfinished recording has left. */
+struct rk_partial {
+	struct rk_path path;
+	int launcher; /* its rank, if each rank had a rekern of its own */
+	int member;   /* it rises in the order in which that launcher's processes began */
+	enum rk_partial_kind kind;
+};
+
+struct rk_partials {
+	RK_VEC(struct rk_partial) list; /* by launcher, member and kind */
+};
+
+/* Free the list even after an error. */
+int rk_find_partials(struct rk_partials *partials, const char *name, struct rk_error *err);
+
 struct rk_role rk_trace_role(const struct rk_trace *trace);
 /* "rank 1", "process 0" or "rank 1, process 2". Empty for the only process of a job. */
 struct rk_label rk_role_label(struct rk_role role);

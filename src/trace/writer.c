@@ -470,6 +470,18 @@ static int write_end(struct rk_writer *writer, struct rk_stop stop, struct rk_er
 	return rk_writer_status(writer, err);
 }
 
+/* It makes the new name outlast a power cut. Not every file system can. */
+static void flush_folder_of(const char *path)
+{
+	struct rk_path folder = rk_path_of("%.*s.", (int)(basename(path) - path), path);
+	int fd = open(folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd >= 0) {
+		fsync(fd);
+		close(fd);
+	}
+}
+
 int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *path,
 		   struct rk_error *err)
 {
@@ -477,6 +489,8 @@ int rk_writer_seal(struct rk_writer *writer, struct rk_stop stop, const char *pa
 
 	if (rc == 0 && (fsync(writer->file->fd) < 0 || rename(writer->file->path, path) < 0))
 		return rk_fail(err, RK_EIO, "cannot finish %s: %s", path, strerror(errno));
+	if (rc == 0)
+		flush_folder_of(path);
 	return rc;
 }
 

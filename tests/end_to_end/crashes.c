@@ -88,13 +88,13 @@ static void kill_somewhere(pid_t pid, enum victim victim, uint64_t seed)
 		continue;
 }
 
-/* Only the earlier segment has its name for a moment. */
-static const char *trace_left(void)
+static void assert_nothing_lost(const char *path, bool keeps_last)
 {
-	if (access("t.rekern", F_OK) == 0)
-		return "t.rekern";
-	return access("t.rekern.partial", F_OK) == 0 ? "t.rekern.partial"
-						     : "t.rekern.partial.earlier";
+	struct whole_steps steps = check_steps(path);
+
+	ck_assert_uint_ge(steps.end, finished_steps());
+	ck_assert_uint_eq(steps.count, steps.end - steps.first);
+	ck_assert_uint_ge(steps.count, keeps_last ? RK_MIN(steps.end, LAST - 1) : steps.end);
 }
 
 START_TEST(a_kill_loses_no_finished_step)
@@ -103,17 +103,15 @@ START_TEST(a_kill_loses_no_finished_step)
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	for (unsigned round = 0; round < by_effort(2, KILLS_PER_TEST); round++) {
-		struct whole_steps steps;
-
 		sh(0, "rm -rf tally t.rekern* rekern-*");
 		kill_somewhere(start(kills[row].command), kills[row].victim,
 			       _i * KILLS_PER_TEST + round);
-		steps = check_steps(trace_left());
-		ck_assert_uint_ge(steps.end, finished_steps());
-		ck_assert_uint_eq(steps.count, steps.end - steps.first);
-		ck_assert_uint_ge(steps.count,
-				  kills[row].keeps_last ? RK_MIN(steps.end, LAST - 1) : steps.end);
-		ck_assert(steps.is_complete || kills[row].victim != THE_PROGRAM);
+		if (kills[row].victim == THE_PROGRAM)
+			sh(0, "rekern verify t.rekern");
+		if (access("t.rekern.partial", F_OK) == 0)
+			assert_nothing_lost("t.rekern.partial", kills[row].keeps_last);
+		sh(0, "rekern verify t.rekern --recover -o t.rekern.saved");
+		assert_nothing_lost("t.rekern.saved", kills[row].keeps_last);
 	}
 }
 END_TEST
@@ -144,6 +142,61 @@ START_TEST(a_crash_without_the_launcher_leaves_a_cut_trace)
 	assert_has(sh(0, "rekern verify t.rekern --recover -o new.rekern").out,
 		   "saved 6 whole steps");
 	assert_has(sh(0, "rekern show new.rekern").out, "recovered from one that was cut short");
+}
+END_TEST
+
+#define KILLED_JOB(options, script) \
+	"rekern record --device cpu -o t.rekern " options " -- sh -c '" script "; kill -9 $PPID'"
+
+START_TEST(each_process_of_a_killed_job_is_recovered)
+{
+	sh(137,
+	   KILLED_JOB("", STEPPER " kernels -n 0;" STEPPER " kernels -n 3;" STEPPER " ops -n 5"));
+	assert_has(sh(128, "rekern show t.rekern").err, "and 2 more have the steps so far");
+	assert_number(sh(0, "rekern verify t.rekern --recover -o new.rekern --json"), "whole_steps",
+		      8);
+	ck_assert_uint_eq(check_steps("new.process0.rekern").count, 3);
+	ck_assert_uint_eq(check_steps("new.process1.rekern").count, 5);
+	assert_has(sh(125, "rm new.process0.rekern; rekern verify new.rekern").err,
+		   "lacks a trace");
+
+	sh(137, KILLED_JOB("", "for r in 1 0; do RANK=$r WORLD_SIZE=2 " STEPPER
+			       " ops -n $((r + 2)); done"));
+	assert_number(sh(0, "rekern verify t.rekern --recover -o ranks.rekern --json"),
+		      "whole_steps", 5);
+	ck_assert_uint_eq(check_steps("ranks.rank1.rekern").count, 3);
+	sh(0, "rekern verify ranks.rekern");
+}
+END_TEST
+
+START_TEST(a_killed_job_stays_until_another_has_steps)
+{
+	sh(137, KILLED_JOB("--last 2", STEPPER " ops -n 5 -N 1;" STEPPER " ops -n 5"));
+	sh(0, "cksum t.* >before; rekern record --device cpu -o t.rekern -- true; cksum t.* | cmp "
+	      "- before");
+	record(STEPPER " ops");
+	ck_assert_str_eq(sh(0, "ls t.*").out, "t.rekern\n");
+}
+END_TEST
+
+/* The second kill comes between the two renames of a rotation. */
+START_TEST(the_first_nan_and_a_lone_segment_are_recovered)
+{
+	sh(137, KILLED_JOB("--last 4", STEPPER " ops -n 22 -N 9"));
+	sh(0, "rekern verify t.rekern --recover -o new.rekern");
+	assert_has(sh(0, "rekern show new.nan.rekern --step 9").out, " NaN");
+	ck_assert_uint_eq(check_steps("new.rekern").end, 22);
+	sh(0, "mv t.rekern.partial t.rekern.partial.next; rekern verify t.rekern --recover -o "
+	      "new.rekern");
+	ck_assert_uint_eq(check_steps("new.rekern").end, 20);
+}
+END_TEST
+
+START_TEST(recovery_overwrites_no_file_beside_its_output)
+{
+	record(STEPPER " ops");
+	sh(0, "cp t.rekern new.next; rekern verify new.next --recover -o new && cmp t.rekern "
+	      "new.next");
 }
 END_TEST
 
@@ -186,6 +239,10 @@ void add_crashes(SRunner *runner)
 			    (int)by_effort(RK_COUNT(kills), 1000 / KILLS_PER_TEST));
 	tcase_add_test(tests, the_step_that_crashed_is_named);
 	tcase_add_test(tests, a_crash_without_the_launcher_leaves_a_cut_trace);
+	tcase_add_test(tests, each_process_of_a_killed_job_is_recovered);
+	tcase_add_test(tests, a_killed_job_stays_until_another_has_steps);
+	tcase_add_test(tests, the_first_nan_and_a_lone_segment_are_recovered);
+	tcase_add_test(tests, recovery_overwrites_no_file_beside_its_output);
 	tcase_add_loop_test(tests, a_failed_write_harms_neither_the_program_nor_the_older_trace, 0,
 			    2);
 	tcase_add_test(tests, a_failed_export_leaves_the_older_file_and_no_draft);

@@ -214,7 +214,7 @@ START_TEST(a_trace_without_its_header_is_recovered_whole)
 	record(STEPPER " kernels");
 	sh(0, "cp t.rekern bad; head -c 48 /dev/zero | dd of=bad conv=notrunc");
 	assert_has(sh(0, "rekern verify bad --recover -o new").out,
-		   "4 whole steps. Nothing was lost");
+		   "4 whole steps. The old trace was whole");
 	assert_has(sh(0, "rekern check new --device cpu -- " STEPPER " kernels").out, "identical");
 }
 END_TEST

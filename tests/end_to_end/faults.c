@@ -123,14 +123,23 @@ static struct outcome run_verb_failing_at(unsigned call, unsigned verb)
 	return outcome;
 }
 
-/* What goes wrong in a worker or a referee is a gap or a caution, which names its reason. */
-static bool admits_trouble(const struct outcome *outcome)
+static size_t count_of(const char *word, const struct outcome *outcome)
 {
-	static const char *const reasons[] = {"memory", "MEMORY", "Input/output error",
-					      "No space left", "inconclusive"};
+	size_t count = 0;
+
+	for (const char *at = rk_buf_text(&outcome->out); (at = strstr(at, word)); at++)
+		count++;
+	return count;
+}
+
+/* What goes wrong in a worker or a referee is a gap or a caution, which names its reason. */
+static bool admits_trouble(const struct outcome *got, const struct outcome *right)
+{
+	static const char *const reasons[] = {"memory",	       "MEMORY",       "Input/output error",
+					      "No space left", "inconclusive", "rerun_failed"};
 
 	for (size_t i = 0; i < RK_COUNT(reasons); i++)
-		if (strstr(rk_buf_text(&outcome->out), reasons[i]))
+		if (count_of(reasons[i], got) > count_of(reasons[i], right))
 			return true;
 	return false;
 }
@@ -145,7 +154,7 @@ static bool is_acceptable(const struct outcome *got, const struct outcome *right
 		return got->err.size &&
 		       (!has_output || rk_streq(rk_buf_text(&got->out), OLD_FILE) ||
 			are_equal(&got->out, &right->out));
-	return (got->status == 125 || got->status == right->status) && admits_trouble(got);
+	return (got->status == 125 || got->status == right->status) && admits_trouble(got, right);
 }
 
 static void try_verb(struct rk_buf *wrong, unsigned verb)

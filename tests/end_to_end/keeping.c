@@ -36,6 +36,9 @@ START_TEST(recording_stops_at_its_limit_and_the_program_goes_on)
 	ck_assert_str_eq(r.out, "made 30 steps\n");
 	assert_has(r.err, "the trace has reached 1 MiB, which is its --max-size");
 	ck_assert(steps.is_complete && steps.count == 10 && steps.gaps == 1);
+	assert_has(sh(0, "rekern verify t.rekern").out,
+		   "It has 1 gap. The last: recording stopped");
+	assert_number(sh(0, "rekern verify t.rekern --json"), "gaps", 1);
 	ck_assert_uint_le(size_of("t.rekern"), RK_MIB + 8 * RK_KIB);
 	check(125, "", rk_path_of("-- " STEPPER " %s -n 30 -s 100000", kinds[_i]).text);
 	check(0, "", rk_path_of("--allow-gaps -- " STEPPER " %s -n 30 -s 100000", kinds[_i]).text);
@@ -77,8 +80,7 @@ static const struct {
 	{{61, 1001, 100 * RK_GIB}, "projected size: 700 MiB at the end, at 1 MiB a step"},
 	{{0, 0, 6 * RK_GIB},
 	 "projected size: 35.2 GiB after an hour, at 1 MiB a step. Recording ends at 6 GiB, in "
-	 "about "
-	 "10 minutes; see --last, --stop-after and --max-size"},
+	 "about 10 minutes; see --last, --stop-after and --max-size"},
 };
 
 START_TEST(a_size_is_projected_from_the_growth_after_the_first_step)
@@ -132,6 +134,17 @@ START_TEST(only_two_segments_count_against_the_limit)
 }
 END_TEST
 
+START_TEST(last_steps_that_do_not_fit_are_not_taken_for_the_end)
+{
+	struct result r =
+		sh(139, RECORD "--last 3 --max-size 0.5 -- " STEPPER " ops -n 30 -s 100000 -x 20");
+
+	assert_has(r.err, "keep less by a smaller --last");
+	assert_has(r.err, "kept the last 3 before the recording ended");
+	assert_has(r.err, "killed (Segmentation fault) after the recording had ended");
+}
+END_TEST
+
 START_TEST(each_segment_stands_alone)
 {
 	sh(137, RECORD "--last 5 -- sh -c '" STEPPER " kernels -n 23; kill -9 $PPID'");
@@ -160,7 +173,7 @@ START_TEST(the_steps_up_to_the_first_nan_are_kept_too)
 	assert_has(sh(0, "rekern show t.nan.rekern --step 9").out, "17500 NaN");
 	assert_has(sh(0, "rekern verify t.rekern --json").out, "\"finished_steps\": 4");
 	ck_assert_ptr_null(strstr(sh(0, "rekern show t.rekern --json").out, ".partial"));
-	r = sh(0, "rm *; " RECORD "--last 4 %s -n 30 -s 70000 && ls", nan_runs[_i]);
+	r = sh(0, RECORD "--last 4 %s -n 30 -s 70000 && ls", nan_runs[_i]);
 	ck_assert_str_eq(r.out, "made 30 steps\nt.rekern\n");
 }
 END_TEST
@@ -196,7 +209,7 @@ START_TEST(bad_bounds_are_refused)
 }
 END_TEST
 
-/* tests/bench/size.c does the same with a buffer of 1 GB. */
+/* tests/bench/size.sh does the same with a buffer of 1 GB. */
 START_TEST(a_step_costs_what_it_changes)
 {
 	uint64_t before;
@@ -234,6 +247,7 @@ void add_keeping(SRunner *runner)
 	tcase_add_test(tests, the_projection_comes_while_the_program_runs);
 	ADD_ROWS(tests, the_last_steps_are_kept, kinds);
 	ADD_ROWS(tests, only_two_segments_count_against_the_limit, kinds);
+	tcase_add_test(tests, last_steps_that_do_not_fit_are_not_taken_for_the_end);
 	tcase_add_test(tests, each_segment_stands_alone);
 	ADD_ROWS(tests, the_steps_up_to_the_first_nan_are_kept_too, nan_runs);
 	ADD_ROWS(tests, threads_and_nested_ops_keep_their_last_steps, kinds);

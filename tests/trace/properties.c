@@ -230,7 +230,7 @@ START_TEST(any_trace_reads_back_as_written)
 	assert_events("scanned", events, count);
 	assert_ok(rk_writer_seal(writer, (struct rk_stop){0}, "indexed", &err), err);
 	assert_events("indexed", events, count);
-	assert_ok(rk_recover(&(struct rk_recovery){0}, "indexed", "recovered", &err), err);
+	assert_ok(rk_recover(&(struct rk_recovery){0}, "indexed", "recovered", NULL, &err), err);
 	assert_events("recovered", events, count);
 	for (size_t i = 0; i < count; i++)
 		rk_event_free(&events[i]);

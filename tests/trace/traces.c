@@ -1,7 +1,6 @@
 #include "tests/support/support.h"
 
-#include "trace/container.h"
-#include "trace/reader.h"
+#include "trace/index.h"
 #include "trace/writer.h"
 
 #include <sys/stat.h>
@@ -277,6 +276,24 @@ START_TEST(one_process_writes_at_a_time_and_drops_a_torn_record)
 }
 END_TEST
 
+/* The file has a hole, which only a scan would look into. */
+START_TEST(records_may_lie_beyond_four_gibibytes)
+{
+	struct rk_writer *writer = start();
+	struct rk_container *file = &rk_writer_peek(writer)->last.file;
+	struct rk_trace *trace;
+
+	file->size += 5ULL << 30;
+	ck_assert_int_eq(ftruncate(file->fd, (off_t)file->size), 0);
+	write_steps(writer);
+	seal(writer);
+	assert_ok(rk_trace_open(&trace, "t.rekern", &err), err);
+	ck_assert_uint_gt(rk_trace_summary(trace)->bytes, 5ULL << 30);
+	ck_assert_int_eq(count_right_steps(trace), STEPS);
+	rk_trace_free(trace);
+}
+END_TEST
+
 void add_traces(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "traces");
@@ -287,5 +304,6 @@ void add_traces(SRunner *runner)
 	tcase_add_test(tests, trees_hold_any_number_of_chunks);
 	tcase_add_test(tests, unknown_records_are_skipped_or_refused);
 	tcase_add_test(tests, a_newer_format_is_read_only_if_it_says_so);
+	tcase_add_test(tests, records_may_lie_beyond_four_gibibytes);
 	tcase_add_test(tests, one_process_writes_at_a_time_and_drops_a_torn_record);
 }
