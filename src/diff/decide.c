@@ -368,6 +368,33 @@ static int judge(struct trial *t)
 	return try_step(t);
 }
 
+static bool changes_nothing(const struct rk_match *m)
+{
+	for (size_t i = 0; i < m->regions.list.count; i++)
+		if (m->links[i].changed)
+			return false;
+	return true;
+}
+
+/* A loop on the same inputs writes the same outputs again, and only its first round changes them.
+ */
+static int judge_idle_step(struct trial *t)
+{
+	const struct rk_walk *w = t->w;
+	int rc;
+
+	if (w->has_diverged || w->variation || !changes_nothing(t->m) ||
+	    !(w->sides[RK_REF].is_selection || w->sides[RK_RUN].is_selection))
+		return 0;
+	rc = rk_survey_inputs(&t->inputs, t->m);
+	if (rc == 0 && t->inputs.culprit.origin == RK_UNSEEN_WORK)
+		doubt(t, "it changes nothing, but its buffers differ already, by work that was not "
+			 "recorded. "
+			 "It may write the same other values each time");
+	rk_outputs_free(&t->inputs.restored);
+	return rc;
+}
+
 int rk_decide(struct rk_match *m)
 {
 	const struct rk_half *ref = &m->halves[RK_REF];
@@ -387,7 +414,7 @@ int rk_decide(struct rk_match *m)
 	}
 	record->share = (float)t.share;
 	if (!record->differs)
-		return 0;
+		return judge_idle_step(&t);
 	if (m->walk->has_diverged) {
 		m->walk->verdict->following++;
 		return 0;

@@ -1,5 +1,5 @@
 /* The verbs that read traces, and what all verbs do with bad input. */
-#include "tests/support/support.h"
+#include "tests/support/steps.h"
 
 #include "trace/container.h"
 
@@ -119,6 +119,24 @@ START_TEST(the_golden_trace_opens_whole)
 }
 END_TEST
 
+START_TEST(the_golden_ops_summaries_and_times_open_whole)
+{
+	struct whole_steps steps =
+		check_steps(SOURCE_FOLDER "/fixtures/golden/format-1-ops.rekern");
+
+	ck_assert(steps.first == 6 && steps.count == 3 && steps.is_complete && !steps.gaps);
+	sh(0, "cp $SOURCE/fixtures/golden/format-1-*.rekern .");
+	assert_number(sh(1, "rekern check format-1-summary.rekern --json --device cpu -- " STEPPER
+			    " kernels -w 2"),
+		      "first_divergence.step", 2);
+	sh(0, "rekern check format-1-summary.rekern --device cpu -- " STEPPER " kernels");
+	sh(0, "rekern verify format-1-times.rekern && rekern export format-1-times.rekern -o "
+	      "times.json");
+	/* Each has a span on the host and one on the device. */
+	ck_assert_str_eq(sh(0, "grep -o '\"fill\"' times.json | wc -l").out, "12\n");
+}
+END_TEST
+
 START_TEST(show_lists_steps_and_buffers)
 {
 	record("plumbing simple");
@@ -234,6 +252,7 @@ void add_verbs(SRunner *runner)
 	tcase_add_test(tests, replay_notices_damage_anywhere);
 	tcase_add_test(tests, wrong_values_under_right_checksums_crash_nothing);
 	tcase_add_test(tests, no_other_output_replaces_a_trace);
+	tcase_add_test(tests, the_golden_ops_summaries_and_times_open_whole);
 	tcase_add_test(tests, the_golden_trace_opens_whole);
 	tcase_add_test(tests, show_lists_steps_and_buffers);
 	tcase_add_test(tests, numpy_reads_what_export_writes);

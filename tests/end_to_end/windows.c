@@ -48,6 +48,18 @@ START_TEST(only_steps_that_both_have_kept_are_compared)
 }
 END_TEST
 
+START_TEST(a_step_that_repeats_its_wrong_values_is_not_called_the_same)
+{
+	const char *options = _i ? "--last 5 --level summary" : "--last 5";
+
+	record_as("a", options, "kernels", "-r -n 20");
+	record_as("b", options, "kernels", "-r -n 20 -d 1");
+	record_as("c", options, "kernels", "-r -n 20 -d 1e-7");
+	assert_has(sh(125, "rekern diff a b").out, "it changes nothing, but its buffers differ");
+	sh(0, "rekern diff a c");
+}
+END_TEST
+
 START_TEST(a_killed_recording_is_checked_where_it_starts)
 {
 	static const char check[] =
@@ -91,6 +103,8 @@ void add_windows(SRunner *runner)
 
 	tcase_add_loop_test(tests, only_steps_that_both_have_kept_are_compared, 0,
 			    2 * RK_COUNT(pairs));
+	tcase_add_loop_test(tests, a_step_that_repeats_its_wrong_values_is_not_called_the_same, 0,
+			    2);
 	ADD_ROWS(tests, a_killed_recording_is_checked_where_it_starts, kinds);
 	tcase_add_test(tests, each_process_is_checked_on_its_own_last_steps);
 	tcase_add_test(tests, the_nan_of_one_process_is_checked_against_that_process);

@@ -31,6 +31,7 @@ static const char usage[] =
 	"  -a FILE    gets a byte for each finished step\n"
 	"  -e         put all steps into one more op\n"
 	"  -f         start with other values than zeros\n"
+	"  -r         give each kernel the values of step 0\n"
 	"  -o TRACE   record by rekern_start\n";
 
 /* The faults are in the code, as they would be in another build. */
@@ -55,6 +56,7 @@ static struct {
 	bool uses_kernels;
 	bool is_enclosed;
 	bool starts_full;
+	bool repeats;
 	uint32_t steps;
 	uint32_t threads;
 	size_t floats;
@@ -146,7 +148,7 @@ static void *make_kernels(void *unused)
 	free(values);
 	for (uint32_t step = 0; step < plan.steps; step++) {
 		CUdeviceptr to = buffer + start_of(step) * sizeof(float);
-		void *parameters[] = {&to, &plan.part, &step};
+		void *parameters[] = {&to, &plan.part, plan.repeats ? &(uint32_t){0} : &step};
 
 		before_step(step);
 		if (step == plan.crash_step)
@@ -195,6 +197,8 @@ static bool take_option(int letter, const char *text)
 		plan.is_enclosed = true;
 	else if (letter == 'f')
 		plan.starts_full = true;
+	else if (letter == 'r')
+		plan.repeats = true;
 	else if (letter != '?')
 		*counts[letter] = strtoul(text, NULL, 0);
 	return letter != '?';
@@ -202,7 +206,7 @@ static bool take_option(int letter, const char *text)
 
 static bool read_plan(int argc, char **argv)
 {
-	for (int letter; (letter = getopt(argc, argv, "n:t:s:c:d:w:N:x:p:a:o:ef")) != -1;)
+	for (int letter; (letter = getopt(argc, argv, "n:t:s:c:d:w:N:x:p:a:o:efr")) != -1;)
 		if (!take_option(letter, optarg))
 			return false;
 	plan.part = plan.part ? plan.part : plan.floats;
