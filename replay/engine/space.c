@@ -240,16 +240,21 @@ static int place_variable(struct rk_placement *placement, size_t index,
 	return rk_no_memory(err);
 }
 
-static bool any_overlap(const struct rk_event *event)
+static int refuse_overlap(const struct rk_event *event, struct rk_error *err)
 {
 	struct rk_ranges seen = {0};
-	bool overlap = false;
+	int rc = 0;
 
-	RK_EACH(buffer, &event->buffers)
-		overlap = overlap || rk_ranges_overlap(&seen, buffer->address, buffer->size) ||
-			  !rk_ranges_add(&seen, (struct rk_range){buffer->address, buffer->size});
+	RK_EACH(buffer, &event->buffers) {
+		if (rc == 0 && rk_ranges_overlap(&seen, buffer->address, buffer->size))
+			rc = rk_fail(err, RK_EUNSUPPORTED,
+				     "two of its buffers overlap in the trace");
+		if (rc == 0 &&
+		    !rk_ranges_add(&seen, (struct rk_range){buffer->address, buffer->size}))
+			rc = rk_no_memory(err);
+	}
 	rk_ranges_free(&seen);
-	return overlap;
+	return rc;
 }
 
 static int place_in_blocks(struct rk_placement *placement, struct rk_bench *bench,
@@ -277,10 +282,10 @@ static int place_in_blocks(struct rk_placement *placement, struct rk_bench *benc
 int rk_place(struct rk_placement *placement, struct rk_bench *bench, const struct rk_event *event,
 	     CUmodule module, struct rk_error *err)
 {
-	int rc = 0;
+	int rc = refuse_overlap(event, err);
 
-	if (any_overlap(event))
-		return rk_fail(err, RK_EUNSUPPORTED, "two of its buffers overlap in the trace");
+	if (rc < 0)
+		return rc;
 	*placement = (struct rk_placement){calloc(event->buffers.count + 1, sizeof(void *)),
 					   event->buffers.count};
 	if (!placement->buffers)

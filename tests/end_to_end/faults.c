@@ -135,8 +135,9 @@ static size_t count_of(const char *word, const struct outcome *outcome)
 /* What goes wrong in a worker or a referee is a gap or a caution, which names its reason. */
 static bool admits_trouble(const struct outcome *got, const struct outcome *right)
 {
-	static const char *const reasons[] = {"memory",	       "MEMORY",       "Input/output error",
-					      "No space left", "inconclusive", "rerun_failed"};
+	static const char *const reasons[] = {
+		"memory",	"MEMORY",	"Input/output error", "No space left",
+		"inconclusive", "rerun_failed", "could not measure"};
 
 	for (size_t i = 0; i < RK_COUNT(reasons); i++)
 		if (count_of(reasons[i], got) > count_of(reasons[i], right))

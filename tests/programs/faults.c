@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,32 @@ static bool strikes(enum fault_kind kind, const void *caller, int error)
 #define BREAKS(fd, error) \
 	((fd) != STDERR_FILENO && (STRIKES(FAULT_IO, error) || STRIKES(FAULT_INTERRUPTION, EINTR)))
 #define PART_OF(size) ((size) > 1 && STRIKES(FAULT_SHORT_COUNT, errno) ? (size) / 2 : (size))
+
+/* rekern asks NVIDIA's libraries for their versions, and they allocate without end as they load. */
+void *dlopen(const char *name, int flags)
+{
+	void *(*real)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
+	struct fault_plan *kept = plan;
+	void *library;
+
+	plan = name && strstr(name, "libcuda.so") ? plan : NULL;
+	library = real(name, flags);
+	plan = kept;
+	return library;
+}
+
+/* glibc 2.36 crashes when an allocation fails while it first reads nsswitch.conf. */
+struct passwd *getpwuid(uid_t user)
+{
+	struct passwd *(*real)(uid_t) = dlsym(RTLD_NEXT, "getpwuid");
+	struct fault_plan *kept = plan;
+	struct passwd *entry;
+
+	plan = NULL;
+	entry = real(user);
+	plan = kept;
+	return entry;
+}
 
 void *malloc(size_t size)
 {

@@ -147,9 +147,11 @@ CUresult rk_module_load(struct rk_module **out, const void *loaded, const void *
 	struct rk_image image;
 	struct rk_error err;
 	CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+	int rc = rk_image_parse(&image, data, size, &err);
 
-	if (rk_image_parse(&image, data, size, &err) < 0)
-		return rk_explain(CUDA_ERROR_INVALID_IMAGE, "%s", err.message);
+	if (rc < 0)
+		return rk_explain(rc == RK_ENOMEM ? result : CUDA_ERROR_INVALID_IMAGE, "%s",
+				  err.message);
 	module = rk_object_new(sizeof *module, KIND_MODULE, owner, release_module);
 	if (module)
 		module->device = device;
