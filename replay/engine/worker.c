@@ -50,7 +50,7 @@ static bool answer(struct rk_bench *bench, struct request request)
 	if (rc == 0 && (rc = rk_receive_probe(bench, &event, &err)) == 0)
 		rc = rk_bench_run(&run, bench, &event, request.choice, &err);
 	if (rc == 0)
-		rc = rk_memory_status(&err);
+		rc = rk_hidden_failure(&err);
 	rk_event_free(&event);
 	if (rc == RK_EUNSUPPORTED || rc == RK_EDEVICE || rc == RK_ENOMEM) {
 		run.state = RK_RUN_IMPOSSIBLE;

@@ -35,10 +35,11 @@ void rk_error_set(struct rk_error *err, const char *format, ...) RK_PRINTF(2, 3)
 
 /*
  * Some results are optional, such as a type that is guessed, and go missing without an error when
- * memory runs out. So the `rekern` program notes each small allocation that fails (cli/memory.c),
- * and asks before it gives out a result.
+ * memory runs out or a read fails. So the `rekern` program notes each small allocation that fails
+ * (cli/memory.c) and each record that it cannot read, and asks before it gives out a result.
  */
 void rk_note_no_memory(void);
-int rk_memory_status(struct rk_error *err);
+void rk_note_failed_read(int error);
+int rk_hidden_failure(struct rk_error *err);
 
 #endif

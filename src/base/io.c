@@ -113,7 +113,7 @@ int rk_output_close(struct rk_output *output, int rc, struct rk_error *err)
 
 	failed |= fclose(output->file) != 0;
 	if (rc == 0)
-		rc = rk_memory_status(err);
+		rc = rk_hidden_failure(err);
 	if (rc == 0 &&
 	    (failed || (is_draft && rename(output->draft.text, output->target.text) < 0)))
 		rc = rk_fail(err, RK_EIO, "cannot write %s: %s", output->name, strerror(errno));

@@ -282,10 +282,12 @@ int rk_print_verdict(struct rk_verdict *verdict, const struct rk_rules *rules,
 	};
 	int status = verdict->causes.count ? RK_EXIT_DIVERGED : statuses[rk_conclude(verdict)];
 	char *text;
-	int rc = 0;
+	int rc;
 
 	rk_mention_unused_rules(verdict, rules);
-	if (rk_memory_status(err) < 0 || !(text = rk_report_text(verdict, false)))
+	if ((rc = rk_hidden_failure(err)) < 0)
+		return rc;
+	if (!(text = rk_report_text(verdict, false)))
 		return rk_no_memory(err);
 	rk_progress_clear();
 	if (rk_arg(args, "json"))

@@ -1,5 +1,5 @@
 /*
- * The linker sends the program's allocations here, for rk_memory_status. A large one may fail on a
+ * The linker sends the program's allocations here, for rk_hidden_failure. A large one may fail on a
  * sound machine, and its caller then makes that one step a gap.
  */
 #include "base/error.h"

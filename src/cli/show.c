@@ -398,7 +398,7 @@ static int show_set(const struct rk_set *set, const struct rk_args *args, struct
 		l.trace = set->members.items[i].trace;
 		rc = show_all(l, err);
 	}
-	if (rc < 0 || !l.is_json || (rc = rk_memory_status(err)) < 0)
+	if (rc < 0 || !l.is_json || (rc = rk_hidden_failure(err)) < 0)
 		return rc;
 	puts(is_list ? "}]\n}" : "}");
 	return 0;

@@ -91,8 +91,8 @@ int rk_main(int argc, char **argv)
 		return RK_EXIT_ERROR;
 	}
 	status = dispatch(argc - 1, argv + 1, &err);
-	if (status >= 0 && rk_memory_status(&err) < 0)
-		status = RK_ENOMEM;
+	if (status >= 0 && rk_hidden_failure(&err) < 0)
+		status = RK_EIO;
 	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		status = rk_fail(&err, RK_EIO, "cannot write the results: %s", strerror(errno));
 	if (status >= 0)

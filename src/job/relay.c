@@ -205,6 +205,9 @@ static void take(struct rk_relay *relay, struct rk_channel *channel)
 	}
 	if (count > 0 && pass_on(channel->target, text, count))
 		return;
+	/* A terminal tells of its end by an error. */
+	if (count < 0 && !channel->is_terminal)
+		relay->write_error = errno;
 	if (count > 0 && errno != EPIPE) {
 		relay->write_error = errno;
 		return;

@@ -32,13 +32,15 @@ void rk_json_print_part(FILE *out, json_t *json, size_t flags)
 
 int rk_json_print(FILE *out, json_t *json, struct rk_error *err)
 {
-	if (!json || rk_memory_status(err) < 0) {
+	int rc = json ? rk_hidden_failure(err) : rk_no_memory(err);
+
+	if (rc < 0) {
 		json_decref(json);
-		return rk_no_memory(err);
+		return rc;
 	}
 	rk_json_print_part(out, json, JSON_INDENT(2));
 	fputc('\n', out);
-	return rk_memory_status(err);
+	return rk_hidden_failure(err);
 }
 
 json_t *rk_json_device(const struct rk_device_info *device)

@@ -80,7 +80,7 @@ void rk_json_add_place(json_t *json, const struct rk_place *place);
 json_t *rk_json_shape(const struct rk_shape *shape);
 /* null outside of a job with ranks. */
 json_t *rk_json_rank(struct rk_role role);
-/* Frees `json`. Ask for rk_memory_status before the whole is closed. */
+/* Frees `json`. Ask for rk_hidden_failure before the whole is closed. */
 void rk_json_print_part(FILE *out, json_t *json, size_t flags);
 /* Prints and frees `json`, which may be NULL after a lack of memory. */
 int rk_json_print(FILE *out, json_t *json, struct rk_error *err);

@@ -286,6 +286,13 @@ int rk_container_append(struct rk_container *file, struct rk_record *record, con
 	return 0;
 }
 
+static int cannot_read(const struct rk_container *file, struct rk_error *err)
+{
+	if (errno)
+		rk_note_failed_read(errno);
+	return rk_cannot("read", file, err);
+}
+
 static int ends_early(const struct rk_container *file, struct rk_error *err)
 {
 	return rk_fail(err, RK_ENOTFOUND, "%s is cut short", file->path);
@@ -320,7 +327,7 @@ int rk_container_header(struct rk_record *record, struct rk_container *file, uin
 	if (!rk_fits(offset, sizeof bytes, file->size))
 		return ends_early(file, err);
 	if (!read_bytes(bytes, file, sizeof bytes, offset))
-		return rk_cannot("read", file, err);
+		return cannot_read(file, err);
 	/* A power cut can leave a file longer than what was written to it. */
 	if (memcmp(bytes, unwritten, sizeof bytes) == 0)
 		return ends_early(file, err);
@@ -377,7 +384,7 @@ int rk_container_payload(struct rk_buf *out, struct rk_container *file,
 	stored = packed ? data + record->size : data;
 	out->size = record->size;
 	if (!read_bytes(stored, file, record->stored_size, record->offset + RK_RECORD_HEADER_SIZE))
-		return rk_cannot("read", file, err);
+		return cannot_read(file, err);
 	return unpack(data, stored, file, record, err);
 }
 
