@@ -125,11 +125,11 @@ static uint64_t try_recovery(const char *harm)
 
 START_TEST(a_cut_at_any_byte_gives_no_wrong_answer)
 {
-	struct subject s = record_subject(kinds[_i]);
-	uint64_t saved = 0;
+	struct subject s = record_subject(kinds[_i % 2]);
+	size_t stride = by_effort(97, PARTS);
+	uint64_t saved = STEPS;
 
-	for (size_t size = s.trace.size - 1, stride = by_effort(97, 1); size < s.trace.size;
-	     size -= stride) {
+	for (size_t size = s.trace.size - 1 - _i / 2; size < s.trace.size; size -= stride) {
 		struct rk_path harm = rk_path_of("cut to %zu bytes", size);
 		uint64_t now;
 
@@ -256,7 +256,8 @@ void add_damage(SRunner *runner)
 {
 	TCase *tests = new_suite(runner, "damage");
 
-	tcase_add_loop_test(tests, a_cut_at_any_byte_gives_no_wrong_answer, 0, 2);
+	tcase_add_loop_test(tests, a_cut_at_any_byte_gives_no_wrong_answer, 0,
+			    (int)by_effort(2, 2 * PARTS));
 	tcase_add_loop_test(tests, any_flipped_bit_gives_no_wrong_answer, 0,
 			    (int)by_effort(2, 2 * PARTS));
 	tcase_add_loop_test(tests, recovery_goes_on_behind_lost_pages, 0, 4);
