@@ -146,8 +146,8 @@ INLINE void select_words(struct rk_warp *warp, const struct rk_op *op, rk_mask m
 	u32 values[2 * LANES];
 
 	FOR_VECTORS(first, LANES * words_per_lane)
-	VECTOR_AT(values + first) = blend(choices, first, words_per_lane, VECTOR_AT(yes + first),
-					  VECTOR_AT(no + first));
+		VECTOR_AT(values + first) = blend(choices, first, words_per_lane,
+						  VECTOR_AT(yes + first), VECTOR_AT(no + first));
 	keep(rk_row(warp, op->results[0]), mask, values, words_per_lane * sizeof(u32));
 }
 

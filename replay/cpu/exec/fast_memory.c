@@ -88,13 +88,16 @@ INLINE void load_words(struct rk_warp *warp, const struct rk_op *op, rk_mask mas
 		copy_words(values, p.host, LANES);
 	else if (repeats == ALL_BUT_FIRST)
 		FOR_VECTORS(first, LANES)
-	VECTOR_AT(values + first) = broadcast(p.host);
-	else if (fill_all_vectors(follows)) FOR_VECTORS(first, LANES) VECTOR_AT(values + first) =
-		VECTOR_AT(place_of(p, first));
-	else if (fill_all_vectors(repeats)) FOR_VECTORS(first, LANES) VECTOR_AT(values + first) =
-		broadcast(place_of(p, first));
-	else FOR_VECTORS(first, LANES) VECTOR_AT(values + first) =
-		gather(p.host, p.pattern->bytes + first, 1);
+			VECTOR_AT(values + first) = broadcast(p.host);
+	else if (fill_all_vectors(follows))
+		FOR_VECTORS(first, LANES)
+			VECTOR_AT(values + first) = VECTOR_AT(place_of(p, first));
+	else if (fill_all_vectors(repeats))
+		FOR_VECTORS(first, LANES)
+			VECTOR_AT(values + first) = broadcast(place_of(p, first));
+	else
+		FOR_VECTORS(first, LANES)
+			VECTOR_AT(values + first) = gather(p.host, p.pattern->bytes + first, 1);
 	keep(row, mask, values, sizeof(u32));
 }
 
@@ -107,8 +110,10 @@ INLINE void store_words(struct rk_warp *warp, const struct rk_op *op, rk_mask ma
 			memcpy(place_of(p, lane), &values[lane], sizeof(u32));
 	else if (fill_all_vectors(p.pattern->follows))
 		FOR_VECTORS(first, LANES)
-	VECTOR_AT(place_of(p, first)) = VECTOR_AT(values + first);
-	else FOR_ALL_LANES(lane) memcpy(place_of(p, lane), &values[lane], sizeof(u32));
+			VECTOR_AT(place_of(p, first)) = VECTOR_AT(values + first);
+	else
+		FOR_ALL_LANES(lane)
+			memcpy(place_of(p, lane), &values[lane], sizeof(u32));
 }
 
 /*
@@ -161,7 +166,7 @@ INLINE void fill_row(void *row, rk_mask mask, u64 value, bool is_wide)
 	u32 words[2 * LANES];
 
 	FOR_VECTORS(first, 2 * LANES)
-	VECTOR_AT(words + first) = repeated;
+		VECTOR_AT(words + first) = repeated;
 	if (is_wide)
 		keep(row, mask, words, sizeof(u64));
 	else
@@ -203,8 +208,9 @@ INLINE void load_element(void *row, rk_mask mask, struct places p, unsigned size
 		bool are_few = fill_all_vectors(p.pattern->repeats);
 
 		FOR_VECTORS(first, LANES)
-		VECTOR_AT(narrow + first) = are_few ? broadcast(place_of(p, first))
-						    : gather(p.host, p.pattern->bytes + first, 1);
+			VECTOR_AT(narrow + first) =
+				are_few ? broadcast(place_of(p, first))
+					: gather(p.host, p.pattern->bytes + first, 1);
 		keep(row, mask, narrow, sizeof(u32));
 	} else {
 		FOR_ALL_LANES(lane)

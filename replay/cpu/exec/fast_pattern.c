@@ -11,8 +11,7 @@ INLINE void lower_words(u32 lower[LANES], const struct rk_warp *warp, const stru
 	bool is_wide = op->sources[0] & REF_WIDE;
 	vector repeated = (vector){0} + (s32)words[__builtin_ctz(mask) << is_wide];
 
-	FOR_VECTORS(first, LANES)
-	{
+	FOR_VECTORS(first, LANES) {
 		vector own = is_wide ? EVEN_WORDS(VECTOR_AT(words + 2 * first),
 						  VECTOR_AT(words + 2 * first + VECTOR_LANES))
 				     : VECTOR_AT(words + first);
@@ -27,8 +26,7 @@ INLINE void find_neighbours(struct rk_pattern *pattern, unsigned size)
 	rk_mask follows = 0;
 	rk_mask repeats = 0;
 
-	FOR_VECTORS(first, LANES)
-	{
+	FOR_VECTORS(first, LANES) {
 		const u32 *bytes =
 			(u32 *)((char *)pattern + offsetof(struct rk_pattern, bytes)) + first;
 		vector gap = VECTOR_AT(bytes) - VECTOR_AT(bytes - 1);
@@ -66,7 +64,7 @@ static bool learn(struct rk_pattern *pattern, const struct rk_warp *warp, const 
 	FOR_ALL_LANES(lane)
 		pattern->bytes[lane] = (lower[lane] - low) * scale;
 	FOR_VECTORS(first, LANES)
-	misaligned |= VECTOR_AT(pattern->bytes + first) & (s32)(size - 1);
+		misaligned |= VECTOR_AT(pattern->bytes + first) & (s32)(size - 1);
 	find_neighbours(pattern, size);
 	pattern->length = (high - low) * scale + size;
 	pattern->lane_stride = 0;

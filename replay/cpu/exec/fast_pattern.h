@@ -34,9 +34,10 @@ INLINE bool matches(const struct rk_pattern *pattern, const u32 *index, rk_mask 
 	 lowest)
 	if (mask == ALL_LANES)
 		FOR_VECTORS(first, LANES * words_per_lane)
-	off |= OFF(first);
-	else FOR_VECTORS(first, LANES * words_per_lane) off |=
-		blend(mask, first, words_per_lane, OFF(first), (vector){0});
+			off |= OFF(first);
+	else
+		FOR_VECTORS(first, LANES * words_per_lane)
+			off |= blend(mask, first, words_per_lane, OFF(first), (vector){0});
 #undef OFF
 	return is_zero(off);
 }

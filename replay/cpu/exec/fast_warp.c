@@ -44,7 +44,7 @@ INLINE void shuffle(struct rk_warp *warp, const struct rk_op *op, rk_mask mask,
 		return;
 	}
 	FOR_VECTORS(first, LANES)
-	VECTOR_AT(values + first) = gather(offered, read + first, sizeof(u32));
+		VECTOR_AT(values + first) = gather(offered, read + first, sizeof(u32));
 	keep(rk_row(warp, op->results[0]), mask, values, sizeof(u32));
 	if (op->results[1])
 		rk_set_pred(warp, op->results[1], inside, mask);

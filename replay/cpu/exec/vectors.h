@@ -76,7 +76,7 @@ INLINE rk_mask true_lanes(const s32 flags[LANES])
 	rk_mask lanes = 0;
 
 	FOR_VECTORS(first, LANES)
-	lanes |= bits_of(VECTOR_AT(flags + first)) << first;
+		lanes |= bits_of(VECTOR_AT(flags + first)) << first;
 	return lanes;
 }
 
@@ -93,7 +93,7 @@ INLINE vector blend(rk_mask mask, unsigned first, unsigned words_per_lane, vecto
 INLINE void copy_words(void *to, const void *from, unsigned words)
 {
 	FOR_VECTORS(first, words)
-	VECTOR_AT((u32 *)to + first) = VECTOR_AT((const u32 *)from + first);
+		VECTOR_AT((u32 *)to + first) = VECTOR_AT((const u32 *)from + first);
 }
 
 /* Sets the lanes in `mask` to their values, which have `size` bytes each. */
@@ -107,9 +107,9 @@ INLINE void keep(void *row, rk_mask mask, const void *values, size_t size)
 		return;
 	}
 	FOR_VECTORS(first, LANES * words_per_lane)
-	VECTOR_AT(words + first) =
-		blend(mask, first, words_per_lane, VECTOR_AT((const u32 *)values + first),
-		      VECTOR_AT(words + first));
+		VECTOR_AT(words + first) =
+			blend(mask, first, words_per_lane, VECTOR_AT((const u32 *)values + first),
+			      VECTOR_AT(words + first));
 }
 
 /* The words at origin + index[i] * scale. AVX2's own gather is slower on many processors. */

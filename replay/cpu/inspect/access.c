@@ -43,8 +43,7 @@ static rk_mask changing_lanes(const struct rk_warp *warp, const struct rk_op *op
 				   << lane;
 		return changes;
 	}
-	FOR_VECTORS(first, LANES)
-	{
+	FOR_VECTORS(first, LANES) {
 		vector held = p.pattern->follows == ALL_BUT_FIRST
 				      ? VECTOR_AT(place_of(p, first))
 				      : gather(p.host, p.pattern->bytes + first, 1);
