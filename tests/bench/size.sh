@@ -52,7 +52,7 @@ run_case() {
 	local kind=$1 bytes=$3 steps wrong share
 	echo "$2 $1 of $bytes bytes"
 	for share in 10 1; do
-		steps=$(($2 / share)) wrong=$(($2 / share * 3 / 4))
+		steps=$(($2 / share)) wrong=$(($2 * 3 / 4 / share))
 		rm -f ./*.rekern
 		measure record 0 --device cpu -o a.rekern -- "$stepper" "$1" -n $steps -s "$bytes"
 		measure verify 0 a.rekern
