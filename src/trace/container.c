@@ -69,17 +69,38 @@ int rk_cannot(const char *verb, const struct rk_container *file, struct rk_error
 		       errno ? strerror(errno) : "it has become shorter");
 }
 
+/* A program that runs without a stdout would otherwise print into its trace. */
+static int above_stderr(int fd)
+{
+	int higher = fd < 0 || fd > STDERR_FILENO ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+
+	if (higher < 0)
+		return fd;
+	close(fd);
+	return higher;
+}
+
+/*
+ * A recorded program may close our descriptor, and get its number for a file of its own. The flags
+ * tell, since hardly another file has ours. fstat would be surer, but waits for the server on NFS.
+ */
+static bool is_still_ours(const struct rk_container *file)
+{
+	return fcntl(file->fd, F_GETFL) == file->flags;
+}
+
 static int take_file(struct rk_container *file, int fd, const char *path, const char *verb,
 		     struct rk_error *err)
 {
 	int cause = errno;
 	struct stat status;
 
-	*file = (struct rk_container){.fd = fd, .path = strdup(path)};
+	*file = (struct rk_container){.fd = above_stderr(fd), .path = strdup(path)};
 	if (!file->path) {
-		close(fd);
+		close(file->fd);
 		return rk_no_memory(err);
 	}
+	file->flags = fcntl(file->fd, F_GETFL);
 	errno = cause;
 	if (file->fd < 0 || fstat(file->fd, &status) < 0)
 		return rk_cannot(verb, file, err);
@@ -201,10 +222,16 @@ int rk_container_open_any(struct rk_container *file, const char *path, struct rk
 	return rc;
 }
 
+void rk_container_let_go(struct rk_container *file)
+{
+	if (file->path && file->fd >= 0 && is_still_ours(file))
+		close(file->fd);
+	file->fd = -1;
+}
+
 void rk_container_close(struct rk_container *file)
 {
-	if (file->path && file->fd >= 0)
-		close(file->fd);
+	rk_container_let_go(file);
 	free(file->path);
 	rk_packer_free(&file->packer);
 	*file = (struct rk_container){.fd = -1};
@@ -280,6 +307,9 @@ int rk_container_append(struct rk_container *file, struct rk_record *record, con
 				   ? 0
 				   : checksum(0, stored.data, stored.size);
 	encode_header(header, file, record);
+	if (!is_still_ours(file))
+		return rk_fail(err, RK_EIO, "the program has closed the descriptor of %s",
+			       file->path);
 	if (!append_bytes(file, header, stored))
 		return rk_cannot("write", file, err);
 	file->size = rk_record_end(record);

@@ -47,6 +47,7 @@ struct rk_read_ahead {
 
 struct rk_container {
 	int fd;
+	int flags; /* of the descriptor */
 	char *path;
 	uint32_t salt; /* what the trace's id adds to the checksum of each record's header */
 	uint32_t version;
@@ -82,6 +83,8 @@ int rk_cannot(const char *verb, const struct rk_container *file, struct rk_error
 /* For a file whose header may be damaged. Then the salt is 0, and has to be found. */
 int rk_container_open_any(struct rk_container *file, const char *path, struct rk_error *err);
 void rk_container_close(struct rk_container *file);
+/* Closes only the descriptor, which is safe in the child of a fork. */
+void rk_container_let_go(struct rk_container *file);
 
 /* Takes type, flags and key from `record`, and fills in the rest. It compresses where that pays. */
 int rk_container_append(struct rk_container *file, struct rk_record *record, const void *data,

@@ -507,5 +507,5 @@ int rk_writer_reopen(struct rk_trace **out, struct rk_writer *writer, struct rk_
 
 void rk_writer_abandon(struct rk_writer *writer)
 {
-	close(writer->file->fd);
+	rk_container_let_go(writer->file);
 }

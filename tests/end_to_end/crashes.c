@@ -220,6 +220,31 @@ START_TEST(a_failed_write_harms_neither_the_program_nor_the_older_trace)
 }
 END_TEST
 
+static const char *const grabbers[] = {
+	"rekern record --device cpu -o t.rekern -- " STEPPER " kernels",
+	"rekern record --device cpu -o t.rekern -- " STEPPER " ops",
+	STEPPER " ops -o t.rekern",
+};
+
+START_TEST(a_program_that_takes_our_descriptor_keeps_its_file)
+{
+	struct result r = sh(0, "%s -n 6 -a own -k 4 || true", grabbers[_i]);
+
+	ck_assert_str_eq(r.out, "made 6 steps\n");
+	assert_has(r.err, "the program has closed the descriptor of ");
+	ck_assert_str_eq(sh(0, "cat own").out, "......");
+	sh(0, "mv t.rekern* kept");
+	ck_assert_uint_eq(check_steps("kept").count, 4);
+}
+END_TEST
+
+START_TEST(a_program_without_a_stdout_does_not_print_into_its_trace)
+{
+	sh(0, STEPPER " ops -o t.rekern -n 6 -a - >&-; rekern verify t.rekern");
+	ck_assert_uint_eq(check_steps("t.rekern").count, 6);
+}
+END_TEST
+
 START_TEST(a_failed_export_leaves_the_older_file_and_no_draft)
 {
 	record(STEPPER " ops -s 100000");
@@ -245,5 +270,8 @@ void add_crashes(SRunner *runner)
 	tcase_add_test(tests, recovery_overwrites_no_file_beside_its_output);
 	tcase_add_loop_test(tests, a_failed_write_harms_neither_the_program_nor_the_older_trace, 0,
 			    2);
+	tcase_add_loop_test(tests, a_program_that_takes_our_descriptor_keeps_its_file, 0,
+			    RK_COUNT(grabbers));
+	tcase_add_test(tests, a_program_without_a_stdout_does_not_print_into_its_trace);
 	tcase_add_test(tests, a_failed_export_leaves_the_older_file_and_no_draft);
 }

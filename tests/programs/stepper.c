@@ -9,6 +9,7 @@
 #include "device/driver.h"
 #include "rekern.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
@@ -19,6 +20,7 @@
 
 #define BLOCK 256
 #define MAX_THREADS 16
+#define DESCRIPTORS 64
 #define NEVER UINT32_MAX
 
 static const char usage[] =
@@ -28,7 +30,8 @@ static const char usage[] =
 	"  -d SHARE   scale all values up   -w STEP     double the values of this step\n"
 	"  -N STEP    write NaN there       -x STEP     crash in that op, or before that kernel\n"
 	"  -p STEP    wait before it until a file named go exists\n"
-	"  -a FILE    gets a byte for each finished step\n"
+	"  -a FILE    gets a byte for each finished step; - is stdout\n"
+	"  -k STEP    before it, give every descriptor above stderr to that file\n"
 	"  -e         put all steps into one more op\n"
 	"  -f         start with other values than zeros\n"
 	"  -r         give each kernel the values of step 0\n"
@@ -66,9 +69,10 @@ static struct {
 	uint32_t nan_step;
 	uint32_t crash_step;
 	uint32_t pause_step;
+	uint32_t grab_step;
 	int tally; /* a descriptor, or -1 */
 	const char *trace;
-} plan = {.steps = 4, 1, 256, 0, STEPPER_SCALE, NEVER, NEVER, NEVER, NEVER, -1};
+} plan = {.steps = 4, 1, 256, 0, STEPPER_SCALE, NEVER, NEVER, NEVER, NEVER, NEVER, -1};
 
 static struct rk_driver driver;
 static CUcontext context;
@@ -84,6 +88,7 @@ static void need(bool condition, const char *what)
 
 static size_t start_of(uint32_t step)
 {
+	need(plan.part && plan.part <= plan.floats, "fit a step into the buffer");
 	return step % (plan.floats / plan.part) * plan.part;
 }
 
@@ -91,11 +96,13 @@ static void before_step(uint32_t step)
 {
 	while (step == plan.pause_step && access("go", F_OK) < 0)
 		usleep(1000);
+	for (int fd = STDERR_FILENO + 1; step == plan.grab_step && fd < DESCRIPTORS; fd++)
+		need(dup2(plan.tally, fd) == fd, "take a descriptor");
 }
 
 static void after_step(void)
 {
-	need(plan.tally < 0 || rk_write_all(plan.tally, ".", 1), "count a step");
+	need(plan.tally < 0 || rk_write_all(plan.tally, ".", 1) || errno == EBADF, "count a step");
 }
 
 static void fill(float *to, uint32_t step)
@@ -181,7 +188,8 @@ static bool take_option(int letter, const char *text)
 {
 	uint32_t *const counts[] = {
 		['n'] = &plan.steps,	['t'] = &plan.threads,	  ['w'] = &plan.wrong_step,
-		['N'] = &plan.nan_step, ['x'] = &plan.crash_step, ['p'] = &plan.pause_step};
+		['N'] = &plan.nan_step, ['x'] = &plan.crash_step, ['p'] = &plan.pause_step,
+		['k'] = &plan.grab_step};
 
 	if (letter == 's')
 		plan.floats = strtoull(text, NULL, 0) / sizeof(float);
@@ -189,6 +197,8 @@ static bool take_option(int letter, const char *text)
 		plan.part = strtoull(text, NULL, 0) / sizeof(float);
 	else if (letter == 'd')
 		plan.scale *= 1 + strtof(text, NULL);
+	else if (letter == 'a' && rk_streq(text, "-"))
+		plan.tally = STDOUT_FILENO;
 	else if (letter == 'a')
 		plan.tally = open(text, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0666);
 	else if (letter == 'o')
@@ -206,13 +216,12 @@ static bool take_option(int letter, const char *text)
 
 static bool read_plan(int argc, char **argv)
 {
-	for (int letter; (letter = getopt(argc, argv, "n:t:s:c:d:w:N:x:p:a:o:efr")) != -1;)
+	for (int letter; (letter = getopt(argc, argv, "n:t:s:c:d:w:N:x:p:k:a:o:efr")) != -1;)
 		if (!take_option(letter, optarg))
 			return false;
 	plan.part = plan.part ? plan.part : plan.floats;
 	plan.uses_kernels = optind < argc && rk_streq(argv[optind], "kernels");
-	return optind + 1 == argc && plan.part && plan.part <= plan.floats &&
-	       plan.threads <= MAX_THREADS;
+	return optind + 1 == argc && plan.threads <= MAX_THREADS;
 }
 
 static void make_steps(void)
@@ -245,6 +254,8 @@ int main(int argc, char **argv)
 	make_steps();
 	if (plan.trace && (!is_recording || rekern_stop() != 0))
 		fprintf(stderr, "stepper: %s\n", rekern_error());
+	for (int fd = STDERR_FILENO + 1; plan.grab_step != NEVER && fd < DESCRIPTORS; fd++)
+		need(fcntl(fd, F_GETFD) >= 0, "use a descriptor of its own");
 	printf("made %u steps\n", plan.steps * plan.threads);
 	return 0;
 }
