@@ -167,6 +167,7 @@ lib_rekern_cpu_libcuda_so_1_SOURCES = \
 	replay/cpu/driver/link.c \
 	replay/cpu/driver/lookup.c \
 	replay/cpu/driver/memory.c \
+	replay/cpu/driver/memset.c \
 	replay/cpu/driver/module.c \
 	replay/cpu/driver/nodes.c \
 	replay/cpu/driver/object.c \
@@ -175,6 +176,8 @@ lib_rekern_cpu_libcuda_so_1_SOURCES = \
 	replay/cpu/driver/pool.c \
 	replay/cpu/driver/queries.c \
 	replay/cpu/driver/queue.c \
+	replay/cpu/driver/side.c \
+	replay/cpu/driver/side.h \
 	replay/cpu/driver/stream.c \
 	replay/cpu/driver/texture.c \
 	replay/cpu/driver/twins.c \

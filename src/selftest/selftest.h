@@ -93,6 +93,9 @@ struct rk_command rk_run_rekern(const struct rk_subject *subject, const char *ch
 void rk_check_programs(const struct rk_subject *subject);
 void rk_check_planted_fault(const struct rk_subject *subject);
 void rk_check_second_run(const struct rk_subject *subject);
+
+/* overhead.c */
+
 void rk_measure_overhead(const struct rk_subject *subject);
 
 #endif
