@@ -211,10 +211,12 @@ cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *params, cudaStream
 
 cudaError_t cudaMalloc3D(struct cudaPitchedPtr *out, struct cudaExtent extent)
 {
-	if (!out)
+	size_t rows;
+
+	if (!out || __builtin_mul_overflow(extent.height, extent.depth, &rows))
 		return rk_result(cudaErrorInvalidValue);
 	*out = (struct cudaPitchedPtr){.xsize = extent.width, .ysize = extent.height};
-	return cudaMallocPitch(&out->ptr, &out->pitch, extent.width, extent.height * extent.depth);
+	return cudaMallocPitch(&out->ptr, &out->pitch, extent.width, rows);
 }
 
 /* Copies in two dimensions, which count in bytes. */
