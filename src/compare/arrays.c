@@ -251,6 +251,12 @@ static bool has_quick_bound(const struct rk_pair *pair)
 	return is_automatic(pair) && rk_dtype_is_float(pair->region.dtype);
 }
 
+/* The quick bound is tightest for an element of 0. */
+static bool may_exceed(const struct bound *b, double distance)
+{
+	return !has_quick_bound(b->pair) || distance > b->limits.share * b->limits.floor;
+}
+
 static void rule_on_block(struct search *s, const struct bound *b, const struct rk_batch *block)
 {
 	struct rk_excess excess = {.score = s->worst_score};
@@ -280,7 +286,8 @@ static int rule_quickly(struct reading *r)
 			break;
 		for (struct rk_batch block; rk_take_block(&block, &batch);) {
 			rk_tally_batch(&tally, block);
-			rule_on_block(&s, &b, &block);
+			if (may_exceed(&b, tally.furthest))
+				rule_on_block(&s, &b, &block);
 		}
 	}
 	pair->tally = tally;

@@ -10,7 +10,8 @@
 #define MARGIN (1 - 0x1p-18)
 #define MOST_ROUGH_SCORE 1e30
 /* The processor does not look ahead beyond a page, nor while a block is gone through again. */
-#define LOOK_AHEAD 4096
+#define LOOK_AHEAD 16384
+#define INTO_SECOND_CACHE 2
 
 #define FOR_ITS_TYPE(block, function, ...)                          \
 	((block)->dtype == RK_F32   ? function(RK_F32, __VA_ARGS__) \
@@ -44,11 +45,13 @@ INLINED struct vector load(enum rk_dtype dtype, const uint8_t *bytes, size_t ind
 	return v;
 }
 
+/* Each of the two loops of a tally fetches one side, so that memory is kept busy throughout. */
 INLINED void fetch_ahead(enum rk_dtype dtype, const uint8_t *bytes, size_t index)
 {
 	size_t offset = index * (dtype == RK_F32 ? sizeof(float) : sizeof(uint16_t));
 
-	__builtin_prefetch((const void *)((uintptr_t)bytes + offset + LOOK_AHEAD));
+	__builtin_prefetch((const void *)((uintptr_t)bytes + offset + LOOK_AHEAD), 0,
+			   INTO_SECOND_CACHE);
 }
 
 INLINED __m256d magnitudes(__m256d values)
@@ -92,6 +95,7 @@ INLINED void tally_bits(enum rk_dtype dtype, struct rk_tally *tally, const struc
 		__m256i x = load(dtype, block->expected, i).bits;
 		__m256i y = load(dtype, block->actual, i).bits;
 
+		fetch_ahead(dtype, block->actual, i);
 		equal = _mm256_sub_epi32(equal, _mm256_cmpeq_epi32(x, y));
 		bag = _mm256_add_epi32(bag, _mm256_sub_epi32(bag_marks(x), bag_marks(y)));
 	}
@@ -110,7 +114,6 @@ INLINED bool tally_as(enum rk_dtype dtype, struct rk_tally *tally, const struct 
 		struct vector y = load(dtype, block->actual, i);
 
 		fetch_ahead(dtype, block->expected, i);
-		fetch_ahead(dtype, block->actual, i);
 #pragma GCC unroll 2
 		for (int h = 0; h < 2; h++) {
 			__m256d gap = magnitudes(x.halves[h] - y.halves[h]);
