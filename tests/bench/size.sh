@@ -22,29 +22,55 @@ require() {
 	missed=1
 }
 
-# timed STATUS COMMAND... sets $seconds and $megabytes.
+# timed STATUS COMMAND... sets $seconds, $megabytes, and $own_seconds, which leave out the system's work.
 timed() {
-	local status=0 start=$EPOCHREALTIME
-	/usr/bin/time -q -f %M -o peak "${@:2}" >out 2>log || status=$?
+	local status=0 kibibytes start=$EPOCHREALTIME
+	/usr/bin/time -q -f '%U %M' -o usage "${@:2}" >out 2>log || status=$?
 	seconds=$(awk "BEGIN { printf \"%.3f\", $EPOCHREALTIME - $start }")
-	megabytes=$(($(cat peak) * 1024 / 1000000))
+	read -r own_seconds kibibytes <usage
+	megabytes=$((kibibytes * 1024 / 1000000))
 	[ $status = "$1" ] || { cat log out; echo "${*:2} exited with $status"; exit 1; } >&2
+}
+
+# Else a tenth would be read from memory, and the whole from the disk.
+drop_from_cache() {
+	find . -name '*.rekern' -exec dd if={} iflag=nocache count=0 status=none \;
+}
+
+# ratio A B
+ratio() {
+	awk "BEGIN { printf \"%.1f\", $1 / $2 }"
+}
+
+# compare_with_tenth NAME starts a line and sets $growth, or fails after it has noted a tenth's times.
+compare_with_tenth() {
+	if [ "$share" = 10 ]; then
+		tenth[$1]=$seconds tenth[$1-own]=$own_seconds
+		return 1
+	fi
+	growth=$(ratio "$seconds" "${tenth[$1]}")
+	printf '  %-7s %6.1f s, %4s times a tenth' "$1" "$seconds" "$growth"
 }
 
 # measure VERB STATUS ARGUMENT...
 measure() {
-	local verb=$1 own=0 ratio
+	local verb=$1 own=0
+	drop_from_cache
 	timed "$2" rekern "$verb" "${@:3}"
-	if [ "$share" = 10 ]; then
-		tenth[$verb]=$seconds
-		return
-	fi
+	compare_with_tenth "$verb" || return 0
 	# The program has its buffer, and so has a worker that runs one of its kernels again.
 	case $verb-$kind in record-* | diff-kernels | report-kernels) own=$((bytes / 1000000)) ;; esac
-	ratio=$(awk "BEGIN { printf \"%.1f\", $seconds / ${tenth[$verb]} }")
-	printf '  %-7s %7.1f s, %4s times a tenth; %4d MB and %d of buffers\n' \
-		"$verb" "$seconds" "$ratio" $((megabytes - own)) $own
-	require "$ratio <= $most_ratio && $megabytes - $own < $most_megabytes"
+	echo " ($(ratio "$own_seconds" "${tenth[$verb-own]}") in user time); $((megabytes - own)) MB and $own of buffers"
+	require "$growth <= $most_ratio && $megabytes - $own < $most_megabytes"
+}
+
+# What the system alone takes for such a file. It has no target, and shows whose a missed ratio is.
+measure_the_disk() {
+	drop_from_cache
+	timed 0 dd if=a.rekern of=copy bs=64K conv=fsync
+	rm copy
+	compare_with_tenth dd || return 0
+	echo
 }
 
 # run_case KIND STEPS BYTES
@@ -56,13 +82,17 @@ run_case() {
 		rm -f ./*.rekern
 		measure record 0 --device cpu -o a.rekern -- "$stepper" "$1" -n $steps -s "$bytes"
 		measure verify 0 a.rekern
+		measure_the_disk
 		timed 0 rekern record --device cpu -o b.rekern -- "$stepper" "$1" -n $steps -s "$bytes" -d 1e-6 -w $wrong
 		measure diff 1 a.rekern b.rekern
 		measure report 0 a.rekern b.rekern -o issue.md -o report.html -o repro.zip
 		grep -q "diverged at step $wrong" issue.md
 	done
+	drop_from_cache
 	timed 0 rekern show a.rekern --step $wrong
-	echo "  show of one step takes $seconds s, in a trace of $(stat -c %s a.rekern) bytes"
+	echo -n "  show of one step, in a trace of $(stat -c %s a.rekern) bytes, takes $seconds s from the disk"
+	timed 0 rekern show a.rekern --step $wrong
+	echo ", and then $seconds s"
 	require "$seconds < $most_show_seconds"
 }
 
