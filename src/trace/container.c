@@ -89,6 +89,13 @@ static bool is_still_ours(const struct rk_container *file)
 	return fcntl(file->fd, F_GETFL) == file->flags;
 }
 
+int rk_container_check_descriptor(const struct rk_container *file, struct rk_error *err)
+{
+	if (is_still_ours(file))
+		return 0;
+	return rk_fail(err, RK_EIO, "the program has closed the descriptor of %s", file->path);
+}
+
 static int take_file(struct rk_container *file, int fd, const char *path, const char *verb,
 		     struct rk_error *err)
 {
@@ -291,6 +298,7 @@ int rk_container_append(struct rk_container *file, struct rk_record *record, con
 {
 	uint8_t header[RK_RECORD_HEADER_SIZE];
 	struct rk_bytes stored = {data, size};
+	int rc;
 
 	if (size > most_bytes_of(record->type))
 		return rk_fail(err, RK_EUNSUPPORTED, "a record of %s is over the limit of %s",
@@ -307,9 +315,8 @@ int rk_container_append(struct rk_container *file, struct rk_record *record, con
 				   ? 0
 				   : checksum(0, stored.data, stored.size);
 	encode_header(header, file, record);
-	if (!is_still_ours(file))
-		return rk_fail(err, RK_EIO, "the program has closed the descriptor of %s",
-			       file->path);
+	if ((rc = rk_container_check_descriptor(file, err)) < 0)
+		return rc;
 	if (!append_bytes(file, header, stored))
 		return rk_cannot("write", file, err);
 	file->size = rk_record_end(record);

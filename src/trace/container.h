@@ -83,6 +83,8 @@ int rk_cannot(const char *verb, const struct rk_container *file, struct rk_error
 /* For a file whose header may be damaged. Then the salt is 0, and has to be found. */
 int rk_container_open_any(struct rk_container *file, const char *path, struct rk_error *err);
 void rk_container_close(struct rk_container *file);
+/* Fails when the recorded program has closed it. */
+int rk_container_check_descriptor(const struct rk_container *file, struct rk_error *err);
 /* Closes only the descriptor, which is safe in the child of a fork. */
 void rk_container_let_go(struct rk_container *file);
 

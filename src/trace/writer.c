@@ -282,6 +282,7 @@ void rk_writer_rotate(struct rk_writer *writer, struct rk_event *opener)
 	struct rk_container file;
 
 	if (writer->rc < 0 ||
+	    (writer->rc = rk_container_check_descriptor(writer->file, &writer->failure)) < 0 ||
 	    (writer->rc = rk_container_create(&file, draft.text, &writer->failure)) < 0)
 		return;
 	if (writer->quota)

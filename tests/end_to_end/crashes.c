@@ -220,21 +220,24 @@ START_TEST(a_failed_write_harms_neither_the_program_nor_the_older_trace)
 }
 END_TEST
 
-static const char *const grabbers[] = {
-	"rekern record --device cpu -o t.rekern -- " STEPPER " kernels",
-	"rekern record --device cpu -o t.rekern -- " STEPPER " ops",
-	STEPPER " ops -o t.rekern",
+static const struct {
+	const char *command;
+	const char *trace;
+} grabbers[] = {
+	{"rekern record --device cpu -o t.rekern -- " STEPPER " kernels", "t.rekern"},
+	{"rekern record --device cpu -o t.rekern -- " STEPPER " ops", "t.rekern"},
+	{"rekern record --device cpu -o t.rekern --last 4 -- " STEPPER " ops", "t.rekern"},
+	{STEPPER " ops -o t.rekern", "t.rekern.partial"},
 };
 
 START_TEST(a_program_that_takes_our_descriptor_keeps_its_file)
 {
-	struct result r = sh(0, "%s -n 6 -a own -k 4 || true", grabbers[_i]);
+	struct result r = sh(0, "%s -n 6 -a own -k 4", grabbers[_i].command);
 
 	ck_assert_str_eq(r.out, "made 6 steps\n");
 	assert_has(r.err, "the program has closed the descriptor of ");
 	ck_assert_str_eq(sh(0, "cat own").out, "......");
-	sh(0, "mv t.rekern* kept");
-	ck_assert_uint_eq(check_steps("kept").count, 4);
+	ck_assert_uint_eq(check_steps(grabbers[_i].trace).count, 4);
 }
 END_TEST
 
