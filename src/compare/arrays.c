@@ -251,24 +251,24 @@ static bool has_quick_bound(const struct rk_pair *pair)
 	return is_automatic(pair) && rk_dtype_is_float(pair->region.dtype);
 }
 
-/* The quick bound is tightest for an element of 0. */
-static bool may_exceed(const struct bound *b, double distance)
-{
-	return !has_quick_bound(b->pair) || distance > b->limits.share * b->limits.floor;
-}
-
-static void rule_on_block(struct search *s, const struct bound *b, const struct rk_batch *block)
+/* No element of the block is further off than `furthest`. */
+static void rule_on_block(struct search *s, const struct bound *b, const struct rk_batch *block,
+			  double furthest)
 {
 	struct rk_excess excess = {.score = s->worst_score};
 
 	if (!has_quick_bound(b->pair)) {
 		if (!rk_batch_is_equal(block))
 			search_plainly(s, b->pair, block);
-	} else if (rk_find_excess(&excess, block, b->limits) && excess.score <= s->worst_score) {
-		s->found.mismatches += excess.count;
-	} else {
-		search_block(s, b, block);
+		return;
 	}
+	/* The bound is tightest for an element of 0. */
+	if (furthest <= b->limits.share * b->limits.floor)
+		return;
+	if (rk_find_excess(&excess, block, b->limits) && excess.score <= s->worst_score)
+		s->found.mismatches += excess.count;
+	else
+		search_block(s, b, block);
 }
 
 /* Each block is read from memory once, for the tally and for the rule. */
@@ -286,8 +286,7 @@ static int rule_quickly(struct reading *r)
 			break;
 		for (struct rk_batch block; rk_take_block(&block, &batch);) {
 			rk_tally_batch(&tally, block);
-			if (may_exceed(&b, tally.furthest))
-				rule_on_block(&s, &b, &block);
+			rule_on_block(&s, &b, &block, tally.furthest);
 		}
 	}
 	pair->tally = tally;
