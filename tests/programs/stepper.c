@@ -88,7 +88,7 @@ static void need(bool condition, const char *what)
 
 static size_t start_of(uint32_t step)
 {
-	need(plan.part && plan.part <= plan.floats, "fit a step into the buffer");
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): read_plan has refused a part of 0 */
 	return step % (plan.floats / plan.part) * plan.part;
 }
 
@@ -102,7 +102,9 @@ static void before_step(uint32_t step)
 
 static void after_step(void)
 {
-	need(plan.tally < 0 || rk_write_all(plan.tally, ".", 1) || errno == EBADF, "count a step");
+	need(plan.tally < 0 || rk_write_all(plan.tally, ".", 1) ||
+		     (plan.tally == STDOUT_FILENO && errno == EBADF),
+	     "count a step");
 }
 
 static void fill(float *to, uint32_t step)
@@ -221,7 +223,8 @@ static bool read_plan(int argc, char **argv)
 			return false;
 	plan.part = plan.part ? plan.part : plan.floats;
 	plan.uses_kernels = optind < argc && rk_streq(argv[optind], "kernels");
-	return optind + 1 == argc && plan.threads <= MAX_THREADS;
+	return optind + 1 == argc && plan.part && plan.part <= plan.floats &&
+	       plan.threads <= MAX_THREADS;
 }
 
 static void make_steps(void)
